@@ -1,0 +1,1 @@
+"""A performance gate for pull requests on ML kernels and compilers."""

@@ -1,0 +1,73 @@
+"""The `regress` command: finds the subcommand, and turns errors into exit codes."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Final
+
+import click
+
+from regress.cli.exits import BAD_INPUT, INTERRUPTED
+from regress.model.errors import RegressError
+from regress.version import __version__
+
+#: Each is a module of this package with a `command`. They import their work late, so that `--help` is quick.
+COMMANDS: Final = (
+    "check", "run", "compare", "show", "convert", "baseline", "history", "dashboard", "upload", "calibrate",
+    "init", "demo", "action",
+)  # fmt: skip
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"regress.cli.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="regress")
+def regress() -> None:
+    """A performance gate for ML kernels and compilers.
+
+    Exit codes: 0 nothing regressed, 1 a regression, 2 bad usage or input, 3 evidence lost.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line. A command returns its exit code, or nothing for 0."""
+    try:
+        return int(regress.main(list(arguments), prog_name="regress", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        click.echo("regress: interrupted", err=True)
+        return INTERRUPTED
+    except RegressError as error:
+        click.echo(f"regress: error: {error}", err=True)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        click.echo(f"regress: error: {place}{error.strerror or error}. Check the path and try again.", err=True)
+    except Exception as error:  # Python's own exit code for a crash is 1, which would read as a regression.
+        if os.environ.get("REGRESS_TRACEBACK"):
+            traceback.print_exc()
+        click.echo(
+            f"regress: internal error: {type(error).__name__}: {error}. "
+            "Please report it, with the output under REGRESS_TRACEBACK=1.",
+            err=True,
+        )
+    return BAD_INPUT
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled job cleans up as after Ctrl-C.
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""One module a file format, and the registry that tells them apart."""

@@ -1,0 +1,1 @@
+"""Publishability, comparability and verdicts. No I/O."""

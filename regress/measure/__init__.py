@@ -1,0 +1,1 @@
+"""Discovery, scheduling and the worker. Never imports the judge."""

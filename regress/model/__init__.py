@@ -1,0 +1,1 @@
+"""Runs, results, units and settings. Imports nothing else of regress."""

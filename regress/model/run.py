@@ -1,0 +1,92 @@
+"""Evidence: raw measurements in base units, with nothing decided."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from regress.model.context import Environment, Origin, Protocol, Workload
+from regress.model.errors import RegressError
+from regress.model.key import Key
+from regress.model.notes import Note
+from regress.model.structure import Structure
+
+Direction = Literal["lower", "higher"]
+
+#: What one value stands for: a fresh process, a whole job (a lone value), or an iteration inside one process.
+Evidence = Literal["process", "job", "iteration"]
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What a source gives in place of its samples."""
+
+    mean: float
+    std: float | None = None  #: The sample deviation (n - 1).
+    n: int | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    median: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pairs:
+    """A row's lockstep trials. The base side's values are in the same row of `Run.base`."""
+
+    head: tuple[float, ...]
+    log_ratios: tuple[float, ...]  #: For each trial, the median of log(head / base) over its pairs of blocks.
+    log_total_ratios: tuple[float, ...] = ()  #: For each trial, log(head total / base total). Empty for compiles.
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One metric of one case. It has `values`, a `summary` or a `refusal`; a refused row may keep its trials."""
+
+    key: Key
+    unit: str = "s"  #: A base unit: see `regress.model.units`.
+    better: Direction | None = "lower"
+    evidence: Evidence = "process"
+    values: tuple[float, ...] = ()  #: Measured by regress: each trial's median block, per call.
+    totals: tuple[float, ...] = ()  #: Beside `values`: each trial's total time over its calls.
+    reference: tuple[float, ...] = ()  #: Beside `values`: the reference implementation in the same trial.
+    summary: Summary | None = None
+    rounding: float = 0.0  #: The step, in `unit`, to which the source rounded its values or its mean.
+    required_n: int | None = None  #: The source's own bar for publishing.
+    refusal: Note | None = None  #: The suite's, source's or worker's. The judge adds those that need settings.
+    caveats: tuple[Note, ...] = ()
+    workload: Workload = field(default_factory=Workload)
+    protocol: Protocol = field(default_factory=Protocol)
+    environment: Environment = field(default_factory=Environment)
+    pairs: Pairs | None = None
+    flops: float | None = None  #: Of one call.
+    bytes: float | None = None  #: Of one call.
+    phases: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  #: Seconds a trial in each compile phase.
+    structure: Structure | None = None
+    extra: Mapping[str, object] = field(default_factory=dict)  #: JSON that a format keeps, under its name, to export.
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """The rows of one job, or of one shard or file of it."""
+
+    rows: tuple[Row, ...]
+    origin: Origin = field(default_factory=Origin)
+    format: str = "regress"  #: The format that the rows first came in.
+    problems: tuple[Note, ...] = ()  #: Evidence lost beyond a row: a suite that does not import, an absent shard.
+    caveats: tuple[Note, ...] = ()
+    accepted: tuple[str, ...] = ()  #: Patterns of rows whose new level was declared intended at this commit.
+    selection: tuple[str, ...] = ()  #: Patterns for `Key.matches` if only some cases were asked for.
+    base: Run | None = None  #: The other side, where it was measured in the same job.
+
+    def __post_init__(self) -> None:
+        seen: set[Key] = set()
+        for row in self.rows:
+            if row.key in seen:
+                raise RegressError(
+                    f"{row.key.id} has two rows of {row.key.metric}. Give each a name or a parameter of its own."
+                )
+            seen.add(row.key)
+
+    def by_key(self) -> dict[Key, Row]:
+        return {row.key: row for row in self.rows}

@@ -1,0 +1,1 @@
+"""Joins measuring, judging and the store."""

@@ -1,0 +1,1 @@
+"""Baselines in a folder or on a git branch."""
