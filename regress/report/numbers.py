@@ -1,0 +1,140 @@
+"""Numbers as people read them. Everything is rounded here, for display only."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timezone
+from typing import Final
+
+from regress.report.text import plain
+
+NOTHING: Final = "-"
+
+_Scales = tuple[tuple[float, str], ...]
+
+
+def _decimal(unit: str) -> _Scales:
+    return tuple((10.0**power, prefix + unit) for power, prefix in zip(range(15, -1, -3), [*"PTGMk", ""], strict=True))
+
+
+#: For each base unit, its multiples from the largest down.
+SCALES: Final[Mapping[str, _Scales]] = {
+    "s": ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
+    "B": ((2.0**40, "TiB"), (2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")),
+    "B/s": _decimal("B/s"),
+    "FLOP/s": _decimal("FLOP/s"),
+    "1/s": _decimal("/s"),
+    "count": ((1.0, ""),),
+    "": ((1.0, ""),),
+}
+
+_BARS: Final = "▁▂▃▄▅▆▇█"
+_STEP: Final = "┊"
+_SPARK_POINTS: Final = 12
+#: A sparkline spans at least this share of its level, so that a quiet series looks flat.
+_SPARK_SPAN: Final = 0.1
+
+
+def quantity(value: float | None, unit: str) -> str:
+    return quantities(value, None, unit)[0]
+
+
+def quantities(first: float | None, second: float | None, unit: str) -> tuple[str, str]:
+    """Two values on one scale, that of the smaller, so that the eye can compare them."""
+    factor, name = _scale(min(abs(first or second or 1.0), abs(second or first or 1.0)), unit)
+    return _scaled(first, factor, name), _scaled(second, factor, name)
+
+
+def _scale(size: float, unit: str) -> tuple[float, str]:
+    scales = SCALES.get(unit)
+    if scales is None:
+        return 1.0, plain(unit, 20)
+    for scale in scales:
+        if size >= scale[0] * 0.9995:  # 999.7 µs rounds to 1.00 ms.
+            return scale
+    return scales[-1]
+
+
+def _scaled(value: float | None, factor: float, name: str) -> str:
+    if value is None:
+        return NOTHING
+    value /= factor
+    if name:
+        return f"{_digits(value)} {name}"
+    return f"{value:,.0f}" if abs(value) < 1e12 and value == int(value) else _digits(value)
+
+
+def _digits(value: float) -> str:
+    size = abs(value)
+    if 0.9995 <= size < 1e12:
+        return f"{value:.2f}" if size < 9.995 else f"{value:.1f}" if size < 99.95 else f"{value:,.0f}"
+    return f"{value:.3g}"
+
+
+def percent(change: float | None) -> str:
+    return NOTHING if change is None else f"{_points(change)}%"
+
+
+def interval(bounds: tuple[float, float] | None) -> str:
+    return "" if bounds is None else f"({_points(bounds[0])} to {_points(bounds[1])})"
+
+
+def _points(change: float) -> str:
+    points = change * 100
+    size = abs(points)
+    if size < 0.05:
+        return "0.0"
+    return f"{points:+.1f}" if size < 99.95 else f"{points:+,.0f}" if size < 1e7 else f"{points:+.1e}"
+
+
+def times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{_digits(ratio)}×"
+
+
+def throughput(flops_per_s: float | None, bytes_per_s: float | None) -> str:
+    rates = ((flops_per_s, "FLOP/s"), (bytes_per_s, "B/s"))
+    return ", ".join(quantity(rate, unit) for rate, unit in rates if rate is not None)
+
+
+def sparkline(values: Sequence[float], steps: Sequence[int] = ()) -> str:
+    """The newest values as bars, with a dotted line before each index in `steps`."""
+    start = max(0, len(values) - _SPARK_POINTS)
+    shown = values[start:]
+    if len(shown) < 2:
+        return ""
+    low, high = min(shown), max(shown)
+    span = max(high - low, abs(low) * _SPARK_SPAN) or 1.0
+    if not math.isfinite(span + sum(shown)):
+        return ""
+    bars = [_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in shown]
+    for step in set(steps):
+        if start < step < len(values):
+            bars[step - start] = _STEP + bars[step - start]
+    return "".join(bars)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}{'es' if noun.endswith('s') else 's'}"
+
+
+def age(then: str | None, now: str | None) -> str:
+    """How long before `now` something was measured; its date if that cannot be told."""
+    start, end = _moment(then), _moment(now)
+    if start is None:
+        return ""
+    if end is None or end < start:
+        return f"on {start.date().isoformat()}"
+    seconds = (end - start).total_seconds()
+    for size, noun in ((86400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= size:
+            return f"{counted(int(seconds // size), noun)} earlier"
+    return "just before"
+
+
+def _moment(text: str | None) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat((text or "").replace("Z", "+00:00"))
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
