@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,3 +54,33 @@ class Git:
     def read(self, commit: str, path: str) -> bytes | None:
         done = self.attempt("cat-file", "blob", f"{commit}:{path}")
         return None if done.returncode else done.stdout
+
+    def parents(self, commit: str) -> list[str]:
+        """Read from the commit itself, since a shallow clone hides them from `rev-parse` and `log`."""
+        header = self.run("cat-file", "commit", commit).partition("\n\n")[0]
+        return [line.removeprefix("parent ") for line in header.splitlines() if line.startswith("parent ")]
+
+    def is_shallow(self) -> bool:
+        return self.answer("rev-parse", "--is-shallow-repository") == "true"
+
+    def files(self, *args: str) -> list[str]:
+        """What `git ls-files` lists, with paths taken as they are and not as patterns."""
+        return [path for path in self.run("--literal-pathspecs", "ls-files", "-z", *args).split("\0") if path]
+
+    def tree(self, commit: str, folder: str) -> dict[str, str]:
+        """The blob of each file under `folder`, by its path from there."""
+        listing = self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", f"{folder}/")
+        records = (record.split("\t", 1) for record in listing.split("\0") if record)
+        return {path[len(folder) + 1 :]: info.split()[2] for info, path in records if info.split()[1] == "blob"}
+
+    def blobs(self, names: Sequence[str]) -> list[bytes]:
+        """The content of many blobs, from one process."""
+        stream = io.BytesIO(self.attempt("cat-file", "--batch", stdin="\n".join(names).encode()).stdout)
+        contents = []
+        for name in names:
+            header = stream.readline().split()
+            if header[1:2] != [b"blob"]:
+                raise RegressError(f"git cannot read object {name} in {self.root}. Fetch again, or run `git fsck`.")
+            contents.append(stream.read(int(header[2])))
+            stream.read(1)
+        return contents

@@ -1,0 +1,69 @@
+"""Puts stored runs in the order of a commit's first-parent history."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from regress.git import Git
+from regress.store.layout import Entry
+from regress.store.store import Store
+
+
+class Lineage(NamedTuple):
+    """Each list is oldest first."""
+
+    ancestors: list[Entry]  #: At the commit or before it.
+    unplaced: list[Entry]  #: Without a commit, or at one that the repository does not have.
+    elsewhere: list[Entry]  #: On another branch, or later.
+
+
+def lineage(store: Store, git: Git | None, commit: str | None) -> Lineage:
+    """Sort the store's runs by `commit`, or by HEAD. Without a repository, time stands in for ancestry."""
+    entries = store.entries()
+    git = store.history or git
+    tip = git.resolve(commit or "HEAD") if git and entries else None
+    if git is None or tip is None:
+        return Lineage(entries, [], [])
+    line = git.run("rev-list", "--first-parent", "--reverse", tip, "--").split()
+    places = _places(entries, line)
+    strays = [entry for entry in entries if entry not in places]
+    if strays and store.tracked_as:
+        places |= _places_by_file(strays, git, store.tracked_as, line)
+        strays = [entry for entry in strays if entry not in places]
+    known = _places(strays, git.run("rev-list", "--all").split()) if strays else {}
+    return Lineage(
+        sorted(places, key=lambda entry: (places[entry], entry)),
+        [entry for entry in strays if entry not in known],
+        [entry for entry in strays if entry in known],
+    )
+
+
+def interleave(*orders: Iterable[Entry]) -> list[Entry]:
+    """Merge by time, keeping the order within each list."""
+    return list(heapq.merge(*orders))
+
+
+def _places(entries: Sequence[Entry], commits: Sequence[str]) -> dict[Entry, int]:
+    lengths = {len(entry.commit) for entry in entries if entry.commit}
+    index = {commit[:length]: place for length in lengths for place, commit in enumerate(commits)}
+    return {entry: index[entry.commit] for entry in entries if entry.commit in index}
+
+
+def _places_by_file(strays: Sequence[Entry], git: Git, folder: str, line: Sequence[str]) -> dict[Entry, int]:
+    """Place a committed run at the commit that brought its file.
+
+    Baselines are often refreshed in a pull request, and no merge leaves that branch on the first-parent line.
+    """
+    options = ("--first-parent", "-m", "--no-renames", "--diff-filter=A", "--name-only", "--no-show-signature")
+    log = git.run("-c", "core.quotePath=false", "log", *options, "--format=%x00%H", line[-1], "--", folder)
+    place = {commit: number for number, commit in enumerate(line)}
+    added: dict[str, int] = {}
+    for record in log.split("\0")[1:]:
+        commit, *paths = record.splitlines()
+        for path in paths:
+            added.setdefault(path.removeprefix(f"{folder}/"), place[commit])
+    committed = [entry for entry in strays if entry.path in added]
+    unmerged = _places(committed, git.run("rev-list", "--all", f"^{line[-1]}", "--").split()) if committed else {}
+    return {entry: added[entry.path] for entry in committed if entry not in unmerged}

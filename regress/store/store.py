@@ -1,0 +1,107 @@
+"""A store of runs, on top of anything that holds files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone
+from typing import Final, Protocol
+
+from regress.formats import native
+from regress.git import Git
+from regress.model.run import Run
+from regress.store import layout
+from regress.store.layout import Entry
+
+#: Runs kept for each set of suites on each kind of machine.
+DEFAULT_KEEP: Final = 1000
+
+_EPOCH: Final = datetime.fromtimestamp(0, timezone.utc)
+
+
+class Files(Protocol):
+    """Paths are relative to the store, with forward slashes."""
+
+    @property
+    def name(self) -> str: ...
+
+    def paths(self) -> list[str]: ...
+
+    def place(self, path: str) -> str:
+        """Where a person finds the file."""
+
+    def read(self, paths: Sequence[str]) -> list[bytes]: ...
+
+    def change(self, add: Mapping[str, bytes], remove: Sequence[str]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Store:
+    files: Files
+    is_folder: bool = True
+    tracked_as: str | None = None  #: The folder's path from the root of the repository that holds it.
+    history: Git | None = None  #: Knows the ancestry, where the checkout is too shallow to.
+
+    @property
+    def name(self) -> str:
+        return self.files.name
+
+    def entries(self) -> list[Entry]:
+        """Every run once, oldest first."""
+        found = [layout.parse(path) or self._entry_by_content(path) for path in self.files.paths() if _is_run(path)]
+        return sorted({entry.digest: entry for entry in sorted(found, reverse=True)}.values())
+
+    def load(self, entries: Sequence[Entry]) -> list[Run]:
+        return self._load([entry.path for entry in entries])
+
+    def save(self, run: Run) -> bool:
+        """File `run` under its commit. False if it was there already."""
+        return self.save_all([run])[0]
+
+    def save_all(self, runs: Sequence[Run], keep: int | None = None) -> list[bool]:
+        """Save in one change, which with `keep` also prunes."""
+        entries = self.entries()
+        known = {entry.digest for entry in entries}
+        start = datetime.now(timezone.utc)
+        add: dict[str, bytes] = {}
+        saved = []
+        for place, run in enumerate(map(layout.as_stored, runs)):
+            now = start + timedelta(microseconds=place)  # Undated runs keep the order they were given in.
+            entry = layout.entry_of(run, now)
+            saved.append(entry.digest not in known)
+            if saved[-1]:
+                origin = replace(run.origin, created=run.origin.created or layout.timestamp(now))
+                add[entry.path] = native.dumps(replace(run, origin=origin))
+                known.add(entry.digest)
+                entries.append(entry)
+        if add:
+            old = [] if keep is None else surplus(entries, keep)
+            self.files.change(add, [entry.path for entry in old])
+        return saved
+
+    def remove(self, entries: Sequence[Entry]) -> None:
+        digests = {entry.digest for entry in entries}
+        copies = [path for path in self.files.paths() if (copy := layout.parse(path)) and copy.digest in digests]
+        if paths := sorted({*copies, *(entry.path for entry in entries)}):
+            self.files.change({}, paths)
+
+    def _load(self, paths: Sequence[str]) -> list[Run]:
+        contents = self.files.read(paths) if paths else []
+        return [native.loads(data, self.files.place(path)) for path, data in zip(paths, contents, strict=True)]
+
+    def _entry_by_content(self, path: str) -> Entry:
+        """A file under another name is a run copied in by hand, or an error: it is never passed over."""
+        return replace(layout.entry_of(self._load([path])[0], _EPOCH), path=path)
+
+
+def surplus(oldest_first: Sequence[Entry], keep: int) -> list[Entry]:
+    """All but the last `keep` of each lane, so that a busy machine does not push out a quiet one."""
+    lanes: dict[str, list[Entry]] = {}
+    for entry in oldest_first:
+        lanes.setdefault(entry.lane, []).append(entry)
+    return sorted(entry for lane in lanes.values() for entry in lane[: max(0, len(lane) - keep)])
+
+
+def _is_run(path: str) -> bool:
+    # Hidden files include those that a killed writer left half written.
+    return path.endswith(".json") and not any(part.startswith(".") for part in path.split("/"))
