@@ -1,0 +1,94 @@
+"""The flags that several commands share. They arrive as typed; `configure` checks them and adds the settings file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from regress.model.options import Options
+    from regress.model.settings import Settings
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def _group(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
+    def decorate(function: _F) -> _F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _one(flag: str, metavar: str, text: str) -> Callable[[Any], Any]:
+    return click.option(flag, metavar=metavar, help=text)
+
+
+def _many(flag: str, metavar: str, text: str) -> Callable[[Any], Any]:
+    return click.option(flag, metavar=metavar, multiple=True, help=text)
+
+
+_CONFIG = _one("--config", "FILE", "The settings file. Default: regress.toml, else pyproject.toml.")
+_BASELINES = _one("--baselines", "DIR|git:BRANCH", "The store of earlier runs. Default: baselines.")
+
+measuring = _group(
+    _one("--trials", "N", "Fresh processes a side. Default: --required-n, and more in lockstep while undecided."),
+    click.option("--measure-compile-time/--no-measure-compile-time", default=None, help="Time the cold first call."),
+    _many("-k", "PATTERN", "Only the cases that match. May be repeated."),
+    _one("--shard", "I/N", "Only the I-th of N parts of the suite."),
+    _one("--timeout", "SECONDS", "The limit for one case in one trial. Default: 300."),
+    _one("--budget", "SECONDS", "The limit for the job; undecided rows end inconclusive."),
+    _one("--python", "EXE", "The interpreter that runs the suite."),
+    _one("--base-python", "EXE", "The interpreter for the base side, if another."),
+    _one("--setup", "CMD", "A shell command that builds a side."),
+    _one("--command", "'CMD {out}'", "Another harness, run once a trial, that writes its results to {out}."),
+)
+
+#: `judging` for a command that has no use for the store.
+limiting = _group(
+    _one("--required-n", "N", "Trials needed to publish a value. Default: 5."),
+    _one("--alpha", "A", "The chance of a false alarm, over the whole suite. Default: 0.01."),
+    _many("--threshold", "[METRIC=]PCT", "The smallest change that counts. Default: 2%, compile_time=10%."),
+    _many("--resolution", "[METRIC=]PCT", "The worsening that 'unchanged' rules out. Default: 2.5 x threshold."),
+    _many("--drift", "[METRIC=]PCT", "How much two jobs of the same code differ. Default: 1%."),
+    _many("--max-noise", "[METRIC=]PCT", "Refuse a row whose trials deviate by more. Default: no limit."),
+    _many("--accept", "PATTERN", "Declare the regressions of these benchmarks intended."),
+    _many("--fail-on", "LIST", "Of regressed, lost, inconclusive, missing, refused; or none. Default: regressed,lost."),
+    _many("--ignore-environment", "FIELD", "Compare although this hardware field differs, such as gpu; '*' for all."),
+    _CONFIG,
+)
+
+judging = _group(_BASELINES, limiting)
+
+#: For a command that uses the store and judges nothing.
+storing = _group(_BASELINES, _CONFIG)
+
+
+def configure(flags: Mapping[str, object]) -> tuple[Options, Settings]:
+    """Lay a command's flags over the settings file. Flags that are no settings are passed over."""
+    from regress.formats.config import FLAGS, read_table, resolve
+
+    path = flags.get("config")
+    folder = Path() if path else _settings_folder()
+
+    def read(name: str) -> bytes | None:
+        return (folder / name).read_bytes() if (folder / name).exists() else None
+
+    table = read_table(read, str(path) if path else None)
+    return resolve(table, {name: value for name, value in flags.items() if name in FLAGS})
+
+
+def _settings_folder() -> Path:
+    """The nearest folder that has settings, looking no higher than the repository's root."""
+    here = Path.cwd()
+    folders = [here, *here.parents]
+    depth = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    for folder in folders[: depth + 1]:
+        project = folder / "pyproject.toml"
+        if (folder / "regress.toml").is_file() or (project.is_file() and b"tool.regress" in project.read_bytes()):
+            return folder
+    return here

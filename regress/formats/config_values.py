@@ -1,0 +1,167 @@
+"""One parser for each kind of setting. A value may be text, as typed, or what TOML or Python gives.
+
+A parser raises ValueError with the end of a sentence; the caller knows the setting's name and where it was found.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Final, get_args
+
+from regress.model.context import Shard
+from regress.model.settings import Acceptance, FailOn
+
+Parser = Callable[[object], object]
+
+_BOOLEANS: Final = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+_SECONDS: Final = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    names = sorted(known)
+    close = get_close_matches(word.lower(), names, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(names)}."
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("Give some text, in quotes.")
+    return value.strip()
+
+
+def texts(value: object) -> tuple[str, ...]:
+    """A list, or text with an item a line. Commas are no separator, since ids hold them."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return tuple(line.strip() for item in items for line in text(item).splitlines() if line.strip())
+
+
+def words(value: object) -> tuple[str, ...]:
+    return tuple(word for line in texts(value) for word in re.split(r"[,\s]+", line) if word)
+
+
+def boolean(value: object) -> bool:
+    found = _BOOLEANS.get(str(value).strip().lower())
+    if found is None:
+        raise ValueError("Use true or false.")
+    return found
+
+
+def one_of(*choices: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        word = str(value).strip().lower()
+        if word not in choices:
+            raise ValueError(suggestion(word, choices))
+        return word
+
+    return parse
+
+
+def at_least(least: int) -> Callable[[object], int]:
+    def parse(value: object) -> int:
+        if not re.fullmatch(r"[0-9]{1,6}", str(value).strip()) or int(str(value)) < least:
+            raise ValueError(f"Give a whole number from {least} to 999999.")
+        return int(str(value))
+
+    return parse
+
+
+def _number(value: object, advice: str) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        raise ValueError(advice) from None
+    if not math.isfinite(number) or number < 0:
+        raise ValueError(advice)
+    return number
+
+
+def seconds(value: object) -> float:
+    advice = "Give a time above zero, such as 90, 90s or 10m."
+    found = re.fullmatch(r"(.*?)\s*(s|min|m|h|)", str(value).strip(), re.DOTALL)
+    number = _number(found[1], advice) * _SECONDS[found[2]] if found else 0
+    if not 0 < number < 1e9:
+        raise ValueError(advice)
+    return number
+
+
+def fraction(value: object) -> float:
+    word = str(value).strip()
+    number = _number(word.removesuffix("%"), "Give a percentage such as 2%, or a fraction such as 0.02.")
+    if word.endswith("%"):
+        return number / 100
+    if number >= 1:
+        raise ValueError(f"Write {number:g}% if you mean a percentage; a bare number is a fraction below 1.")
+    return number
+
+
+def probability(value: object) -> float:
+    number = fraction(value) if str(value).strip().endswith("%") else _number(value, "Give a number such as 0.01.")
+    if not 1e-12 <= number < 0.5:
+        raise ValueError("Give a probability above 0 and below 0.5, such as 0.01.")
+    return number
+
+
+def positive_fraction(value: object) -> float:
+    number = fraction(value)
+    if not number:
+        raise ValueError("Give a percentage above zero, such as 5%.")
+    return number
+
+
+def by_metric(parse: Callable[[object], float]) -> Callable[[object], tuple[tuple[str, float], ...]]:
+    """`2%`, `compile_time=15%`, several of these, or a table. What names no metric comes first, and so gives way."""
+
+    def pairs(value: object) -> list[tuple[str, float]]:
+        if isinstance(value, Mapping):
+            return [(str(metric), parse(size)) for metric, size in value.items()]
+        if isinstance(value, list | tuple):
+            return [pair for item in value for pair in pairs(item)]
+        if re.search(r"\d,\d+\s*(%|$)", str(value)):
+            raise ValueError("Write decimals with a point, as in 1.5%.")
+        items = [item.rpartition("=") for item in re.split(r"[,\n]|(?<=%) +", str(value).strip()) if item.strip()]
+        return [(metric.strip() or "*", parse(size)) for metric, _, size in items or [("", "", "")]]
+
+    return lambda value: tuple(sorted(pairs(value), key=lambda pair: pair[0] != "*"))
+
+
+def shard(value: object) -> Shard:
+    if isinstance(value, Shard):
+        return value
+    found = re.fullmatch(r"([0-9]{1,4})\s*/\s*([0-9]{1,4})", str(value).strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise ValueError("Write I/N with I from 1 to N, such as 2/4.")
+    return Shard(int(found[1]), int(found[2]))
+
+
+def fail_on(value: object) -> frozenset[str]:
+    names = frozenset(map(one_of(*get_args(FailOn), "none"), words(value)))
+    if "none" in names and len(names) > 1:
+        raise ValueError("Give 'none' alone, or leave it out.")
+    if not names:
+        raise ValueError("Name a verdict, or write 'none' for a gate that never fails.")
+    return names - {"none"}
+
+
+def acceptances(value: object) -> tuple[Acceptance, ...]:
+    if isinstance(value, Acceptance):
+        return (value,)
+    if isinstance(value, list | tuple):
+        return tuple(found for item in value for found in acceptances(item))
+    if not isinstance(value, Mapping):
+        return tuple(map(Acceptance, texts(value)))
+    if "pattern" not in value or value.keys() - {"pattern", "reason"}:
+        raise ValueError("An entry has a 'pattern' and may have a 'reason'.")
+    return (Acceptance(text(value["pattern"]), str(value.get("reason", ""))),)

@@ -1,0 +1,81 @@
+"""Means with their uncertainty, and the tests that follow from them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import dist, inf, sqrt
+from typing import Final, NamedTuple
+
+from regress.stats.student import critical, tail
+
+#: A variance below the precision of a logarithm is none; this keeps constant samples free of 0 / 0.
+_NO_VARIANCE: Final = 1e-26
+
+TRIM: Final = 0.2
+TRIM_FROM: Final = 10
+
+
+class Estimate(NamedTuple):
+    mean: float
+    variance: float  #: Of the mean.
+    df: float = inf  #: Infinite where the variance is known, not estimated.
+
+    @property
+    def error(self) -> float:
+        return sqrt(self.variance + _NO_VARIANCE)
+
+    def p_value(self) -> float:
+        """One-sided, against a mean of zero, in the direction of the estimate."""
+        return tail(abs(self.mean) / self.error, self.df)
+
+    def margin(self, p: float = 0.025) -> float:
+        """The distance that chance exceeds, in one direction, with probability `p`."""
+        return critical(p, self.df) * self.error
+
+    def at_least(self, variance: float) -> Estimate:
+        """With a known floor under the variance."""
+        return self if self.variance >= variance else combined(self.mean, self, Estimate(0, variance - self.variance))
+
+
+def median(values: Sequence[float]) -> float:
+    ordered = sorted(values)
+    return ordered[len(ordered) // 2] / 2 + ordered[(len(ordered) - 1) // 2] / 2
+
+
+def mean_of(values: Sequence[float]) -> Estimate:
+    n = len(values)
+    mean = sum(values) / n
+    if n == 1:
+        return Estimate(mean, 0.0)
+    return Estimate(mean, dist(values, [mean] * n) ** 2 / ((n - 1) * n), n - 1)
+
+
+def trimmed_mean_of(values: Sequence[float]) -> Estimate:
+    """Yuen's trimmed mean with its winsorized variance. A small sample has no values to spare, and keeps them all."""
+    if len(values) < TRIM_FROM:
+        return mean_of(values)
+    cut = int(TRIM * len(values))
+    kept = sorted(values)[cut:-cut]
+    winsorized = mean_of([kept[0]] * cut + kept + [kept[-1]] * cut)
+    n, h = len(values), len(kept)
+    return Estimate(sum(kept) / h, winsorized.variance * n * (n - 1) / (h * (h - 1)), h - 1)
+
+
+def combined(mean: float, *parts: Estimate) -> Estimate:
+    """An estimate whose variance is the sum of the parts', with Satterthwaite's degrees of freedom."""
+    variance = wobble = 0.0
+    for _, part, df in parts:
+        variance += part
+        wobble += part * part / df
+    return Estimate(mean, variance, max(1.0, variance * variance / wobble) if wobble else inf)
+
+
+def holm(p_values: Sequence[float], alpha: float, family: int) -> list[bool]:
+    """Which tests are significant. The rest of a `family` larger than `p_values` counts as not significant."""
+    significant = [False] * len(p_values)
+    family = max(family, len(p_values))
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        if p_values[index] > alpha / (family - rank):
+            break
+        significant[index] = True
+    return significant
