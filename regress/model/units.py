@@ -1,0 +1,101 @@
+"""Any spelling of a unit, as a base unit and a factor, and which way is better."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import Final
+
+from regress.model.run import Direction
+
+_TIMES: Final = {
+    spelling: factor
+    for factor, spellings in {
+        1e-12: "ps psec picosecond",
+        1e-9: "ns nsec nano nanosec nanosecond",
+        1e-6: "us usec μs μsec micro microsec microsecond",
+        1e-3: "ms msec milli millisec millisecond",
+        1.0: "s sec second",
+        60.0: "min minute",
+        3600.0: "h hr hour",
+    }.items()
+    for word in spellings.split()
+    for spelling in ((word,) if len(word) < 3 else (word, word + "s"))
+}
+_PREFIXES: Final = {
+    "": 1.0,
+    **{name: 1000.0**power for power, name in enumerate("kmgtp", 1)},
+    **{name: 1000.0**power for power, name in enumerate(("kilo", "mega", "giga", "tera", "peta"), 1)},
+    **{f"{name}i": 1024.0**power for power, name in enumerate("kmgtp", 1)},
+}
+_EVENTS: Final = "op operation it iter iteration call run item loop elem element"
+#: What may follow a prefix: the base unit, and how many of it.
+_AMOUNTS: Final = {
+    **dict.fromkeys(("b", "byte", "bytes"), ("B", 1.0)),
+    **dict.fromkeys(("bit", "bits"), ("B", 0.125)),
+    **dict.fromkeys(("flop",), ("FLOP", 1.0)),
+    **dict.fromkeys(("flops",), ("FLOP/s", 1.0)),
+    **dict.fromkeys(("bps",), ("B/s", 1.0)),  # Kernel benchmarks write GB/s as `gbps`; `Gbps` is handled apart.
+    **dict.fromkeys(("hz",), ("1/s", 1.0)),
+    **{word + plural: ("count", 1.0) for word in _EVENTS.split() for plural in ("", "s")},
+}
+_PLAIN: Final = {"count": "count", "1": "count", "allocs": "count", "percent": "%", "pct": "%", "×": "x", "ratio": "x"}
+_PER_CALL: Final = frozenset(_EVENTS.split())
+_BITS: Final = re.compile(r"([kKMGT])b(?:ps|/s)")
+
+_HIGHER: Final = re.compile(r"speed_?up|throughput|bandwidth|accuracy|flops|gbps|per_sec|pass_?rate|\b(qps|fps)\b")
+_LOWER: Final = re.compile(
+    r"latency|duration|instruction|cycles|alloc|misses|kernel_count|graph_break|recompil|memory"
+    r"|(?<![a-z])(run|wall)?time(?![a-z])|(?<![a-z])(peak)?mem(?![a-z])"
+)
+
+
+@lru_cache(maxsize=1024)
+def to_base(unit: str) -> tuple[str, float]:
+    """The base unit, and the factor that takes a value to it. A unit that is not known is its own base."""
+    written = unicodedata.normalize("NFKC", unit).strip()
+    if bits := _BITS.fullmatch(written):
+        return "B/s", _PREFIXES[bits[1].lower()] / 8
+    top, *rest = (part.strip() for part in re.split(r"/|[ _]per[ _]", written.lower()))
+    base, factor = _amount(top.rstrip("."))
+    below = [part.rstrip(".") for part in rest if part not in _PER_CALL]
+    if not below:
+        return base, factor
+    if len(below) == 1 and below[0] in _TIMES:
+        return {"count": "1/s", "": "1/s", "FLOP/s": "FLOP/s"}.get(base, f"{base}/s"), factor / _TIMES[below[0]]
+    return "/".join((base, *below)), factor
+
+
+def _amount(word: str) -> tuple[str, float]:
+    if word in _TIMES:
+        return "s", _TIMES[word]
+    for prefix, scale in _PREFIXES.items():
+        if word.startswith(prefix) and (amount := _AMOUNTS.get(word[len(prefix) :].lstrip())):
+            return amount[0], scale * amount[1]
+    return _PLAIN.get(word, word), 1.0
+
+
+def is_known(unit: str) -> bool:
+    """Whether `unit` is a time, a size or a rate, and so cannot be just a word in a name."""
+    base = to_base(unit)[0]
+    return base in ("s", "B", "FLOP") or base.endswith("/s")
+
+
+def scaled(value: float, factor: float) -> float:
+    """`value` times `factor`. A power of ten below 1 divides, so that 22.5 µs is exactly 2.25e-05 s."""
+    return value / round(1 / factor) if factor in (1e-3, 1e-6, 1e-9, 1e-12) else value * factor
+
+
+@lru_cache(maxsize=1024)
+def direction(unit: str, metric: str) -> Direction | None:
+    """Which way is better, going by the unit and then by the metric's name. None where neither tells."""
+    base = to_base(unit)[0]
+    if base in ("s", "B") or (base.startswith(("s/", "B/")) and not base.endswith("/s")):
+        return "lower"
+    if base.endswith("/s"):
+        return "higher"
+    words = f"{metric} {unit}".lower()
+    if _HIGHER.search(words):
+        return "higher"
+    return "lower" if _LOWER.search(words) else None
