@@ -52,7 +52,7 @@ def _passes_quickly(document: object, kind: Kind) -> bool:
 def _compiled(kind: Kind) -> Callable[[object], object]:
     import fastjsonschema  # type: ignore[import-untyped,unused-ignore]
 
-    check: Callable[[object], object] = fastjsonschema.compile(load(kind), use_default=False, detailed_exceptions=False)
+    check: Callable[[object], object] = fastjsonschema.compile(load(kind), use_default=False)
     return check
 
 
