@@ -1,0 +1,74 @@
+import pytest
+
+from regress.model.context import Origin
+from regress.model.notes import Note
+from regress.model.report import Side
+from regress.report.headline import headline, sides
+from tests.report.samples import refused, report, result
+
+FINE = result("fine")
+CRASHED = refused("a", "crashed", lost=True)
+
+
+@pytest.mark.parametrize(
+    ("made", "tone", "text"),
+    [
+        (report(FINE), "good", "No regression in 1 result"),
+        (report(FINE, refused("a", "declined")), "good", "No regression in 2 results: 1 declined"),
+        (report(result("a", "accepted")), "good", "No unintended regression in 1 result: 1 accepted"),
+        (report(FINE, result("a", "regressed", gated=False)), "good", "No regression in 2 results"),
+        (report(FINE, result("a", "regressed")), "bad", "1 regression in 2 results"),
+        (report(CRASHED, result("b", "regressed")), "bad", "1 regression in 2 results, and evidence lost"),
+        (report(FINE, result("a", "missing")), "unsure", "No regression found in 2 results: 1 missing"),
+        (
+            report(FINE, refused("a", "unit_mismatch"), refused("b", "environment_mismatch")),
+            "unsure",
+            "No regression found in 3 results: 2 mismatched",
+        ),
+        (
+            report(FINE, result("a", "inconclusive"), outcome="inconclusive"),
+            "unsure",
+            "No regression found in 2 results: 1 inconclusive",
+        ),
+        (
+            report(result("a", "inconclusive"), outcome="inconclusive"),
+            "unsure",
+            "Could not tell in 1 result: 1 inconclusive",
+        ),
+        (
+            report(FINE, result("a", "missing"), gate="fail"),
+            "bad",
+            "Failed by the fail-on setting. No regression found in 2 results: 1 missing",
+        ),
+        (report(FINE, CRASHED, outcome="lost"), "lost", "Evidence lost in 2 results: 1 crashed"),
+        (report(FINE, CRASHED, outcome="lost", gate="pass"), "lost", "Evidence lost in 2 results: 1 crashed"),
+        (report(outcome="lost", problems=(Note("import", "x"),)), "lost", "Evidence lost, and no results"),
+        (report(result("a", "new"), outcome="no_baseline"), "none", "No baseline yet for 1 result"),
+        (report(refused("a", "declined")), "none", "Nothing was judged in 1 result: 1 declined"),
+        (report(result("a", "new")), "none", "Nothing was judged in 1 result"),
+        (report(), "none", "Nothing was judged in 0 results"),
+        (report(result("a", gated=False)), "none", "Nothing is gated in 1 result"),
+    ],
+)
+def test_the_headline_gives_the_answer_and_all_that_is_open(made, tone, text):
+    assert headline(made)[:2] == (tone, text)
+
+
+def test_every_row_is_counted_once():
+    made = report(
+        result("a", "regressed"), result("b", "regressed", gated=False), FINE, refused("c", "from the future")
+    )
+    assert headline(made).rest == "1 unchanged, 1 worse but not gated, 1 refused"
+
+
+def test_the_baseline_is_named_with_its_age():
+    base = Side(Origin("9f8e7d6c", "main", created="2026-01-01T00:00:00Z"), jobs=12)
+    head = Side(Origin("a1b2c3d4", dirty=True, created="2026-02-01T05:00:00Z"), jobs=1)
+    assert sides(report(FINE, base=base, head=head), str) == (
+        "a1b2c3d with uncommitted changes against main at 9f8e7d6 (12 jobs, the newest 31 days earlier)"
+    )
+
+
+def test_a_base_measured_in_lockstep_has_no_age():
+    side = Side(Origin("9f8e7d6c", created="2026-01-01T00:00:00Z"), jobs=1)
+    assert sides(report(result(method="paired"), base=side, head=side), str) == "9f8e7d6 against 9f8e7d6"
