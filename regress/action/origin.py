@@ -31,6 +31,11 @@ def server_url(environ: Mapping[str, str]) -> str:
     return (environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/")
 
 
+def run_url(environ: Mapping[str, str]) -> str | None:
+    run, repository = environ.get("GITHUB_RUN_ID"), environ.get("GITHUB_REPOSITORY")
+    return f"{server_url(environ)}/{repository}/actions/runs/{run}" if run and repository else None
+
+
 def _branch(environ: Mapping[str, str]) -> str | None:
     ref = environ.get("GITHUB_REF", "")
     return environ.get("GITHUB_HEAD_REF") or environ.get("GITHUB_REF_NAME") or ref.removeprefix("refs/heads/") or None
@@ -43,12 +48,12 @@ def _repository(git: Git) -> str | None:
 
 
 def _ci(environ: Mapping[str, str]) -> dict[str, str]:
-    run, repository = environ.get("GITHUB_RUN_ID"), environ.get("GITHUB_REPOSITORY")
+    run = environ.get("GITHUB_RUN_ID")
     facts = {
         "workflow": environ.get("GITHUB_WORKFLOW"),
         "workflow_id": run,
         "run_attempt": environ.get("GITHUB_RUN_ATTEMPT"),
         "job_id": environ.get("JOB_ID") if run else None,  # GitHub exports none; PyTorch's workflows set this.
-        "url": f"{server_url(environ)}/{repository}/actions/runs/{run}" if run and repository else None,
+        "url": run_url(environ),
     }
     return {name: value for name, value in facts.items() if value}

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from regress.git import Git
+from regress.model.errors import RegressError
 from regress.store.layout import Entry
 from regress.store.store import Store
 
@@ -22,10 +23,12 @@ class Lineage(NamedTuple):
 def lineage(store: Store, git: Git | None, commit: str | None) -> Lineage:
     """Sort the store's runs by `commit`, or by HEAD. Without a repository, time stands in for ancestry."""
     entries = store.entries()
-    git = store.history or git
     tip = git.resolve(commit or "HEAD") if git and entries else None
+    if git and entries and commit and tip is None:
+        raise RegressError(f"{commit} is no commit of this repository. Fetch it, or name another.")
     if git is None or tip is None:
         return Lineage(entries, [], [])
+    git = store.history or git
     line = git.run("rev-list", "--first-parent", "--reverse", tip, "--").split()
     places = _places(entries, line)
     strays = [entry for entry in entries if entry not in places]

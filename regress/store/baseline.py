@@ -46,7 +46,7 @@ def timeline(store: Store, git: Git | None, commit: str | None) -> list[Run]:
 
 
 def as_jobs(runs: Sequence[Run]) -> list[Run]:
-    """Join the shards of each job, in the place of its newest. A shard that ran again replaces the earlier one."""
+    """Join the shards of each job, in the place of its newest. The earlier run of a repeated shard stands alone."""
     jobs: list[list[Run]] = []
     sharded: dict[object, list[list[Run]]] = {}
     for run in reversed(runs):

@@ -5,11 +5,10 @@ from __future__ import annotations
 import random
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
-from regress.git import Git
 from regress.model.errors import RegressError
 from regress.store.remote import Remote
 
@@ -17,18 +16,15 @@ from regress.store.remote import Remote
 _ATTEMPTS: Final = 30
 #: Refusals that leave the branch where it was: a lock or an outage passes, a rule does not.
 _UNEXPLAINED_ATTEMPTS: Final = 4
-_NETWORK_ATTEMPTS: Final = 3
 
 
 class Branch:
     """Fetches the tip alone, and of its files only those that are read. Never forces a push."""
 
-    def __init__(
-        self, remote: Remote, branch: str, prefix: str, scratch: Path, sleep: Callable[[float], None] = time.sleep
-    ) -> None:
+    def __init__(self, remote: Remote, branch: str, prefix: str, scratch: Path) -> None:
         self.name = f"git:{branch}"
-        self._remote, self._branch, self._prefix, self._sleep = remote, branch, prefix, sleep
-        self._ref = f"refs/heads/{branch}"
+        self._remote, self._branch, self._prefix = remote, branch, prefix
+        self._ref, self._what = f"refs/heads/{branch}", f"branch {branch}"
         self._git = remote.scratch(scratch)
         if branch.startswith("-") or self._git.answer("check-ref-format", self._ref) is None:
             raise RegressError(f"{branch!r} is not a valid branch name. Use one such as regress-baselines.")
@@ -46,8 +42,8 @@ class Branch:
         listed = self._git.run("rev-list", "--objects", "--missing=print", f"{self._tip}:{self._prefix}")
         if absent := set(blobs).intersection(re.findall(r"^\?(\w+)", listed, re.MULTILINE)):
             # Left alone, git would fetch them one round trip at a time.
-            fetch = ("fetch", "--quiet", "--no-tags", "--filter=blob:none", "--stdin", "origin")
-            self._ask("-c", "fetch.negotiationAlgorithm=noop", *fetch, stdin="\n".join(absent).encode())
+            wanted = "\n".join(absent).encode()
+            self._remote.fetch(self._git, self._what, "--filter=blob:none", "--stdin", "origin", stdin=wanted)
         return self._git.blobs(blobs)
 
     def change(self, add: Mapping[str, bytes], remove: Sequence[str]) -> None:
@@ -64,7 +60,7 @@ class Branch:
                 self._tip, self._blobs = commit, self._git.tree(commit, self._prefix)
                 return
             reason = self._remote.explain(done.stderr)
-            self._sleep(random.uniform(0, min(0.25 * 2**attempt, 2.0)))
+            time.sleep(random.uniform(0, min(0.25 * 2**attempt, 2.0)))
             self._refresh()
             unexplained += self._tip == parent
             if unexplained == _UNEXPLAINED_ATTEMPTS:
@@ -95,22 +91,11 @@ class Branch:
 
     def _refresh(self) -> dict[str, str]:
         # Only a listing that succeeds shows that the branch is absent: a failed fetch must not read as no history.
-        heads = self._ask("ls-remote", "origin", self._ref).splitlines()
+        heads = self._remote.ask(self._git, self._what, "ls-remote", "origin", self._ref).splitlines()
         if any(line.endswith(f"\t{self._ref}") for line in heads):
-            self._ask("fetch", "--quiet", "--no-tags", "--depth=1", "--filter=blob:none", "origin", f"+{self._ref}:tip")
+            self._remote.fetch(self._git, self._what, "--depth=1", "--filter=blob:none", "origin", f"+{self._ref}:tip")
             self._tip = self._git.run("rev-parse", "refs/heads/tip")
             self._blobs = self._git.tree(self._tip, self._prefix)
         else:
             self._tip, self._blobs = None, {}
         return self._blobs
-
-    def _ask(self, *args: str, stdin: bytes = b"") -> str:
-        for attempt in range(_NETWORK_ATTEMPTS):
-            self._sleep(attempt / 2)
-            done = self._git.attempt(*args, stdin=stdin)
-            if done.returncode == 0:
-                return done.stdout.decode(errors="replace")
-        raise RegressError(
-            f"Cannot read branch {self._branch} of {self._remote}: {self._remote.explain(done.stderr)}. "
-            "Check the remote's address and that the token may read it."
-        )

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import base64
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Final
 
 from regress.git import Git
+from regress.model.errors import RegressError
 
+_ATTEMPTS: Final = 3
 #: These would point a scratch repository back at the checkout, as they do inside a git hook.
 _LOCAL_VARIABLES: Final = frozenset(
     {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_SHALLOW_FILE"}
@@ -20,6 +23,7 @@ _SCRATCH_CONFIG: Final = (
     ("user.name", "regress"),
     ("user.email", "regress@users.noreply.invalid"),
     ("core.hooksPath", "/dev/null"),
+    ("fetch.negotiationAlgorithm", "noop"),  # Having a commit here does not mean having its files.
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
     ("http.lowSpeedLimit", "1"),  # With the next, gives up on a server that has stalled.
@@ -45,6 +49,8 @@ class Remote:
         settings = checkout.answer("config", "--local", "--includes", "--null", "--get-regexp", _TRANSPORT_KEYS) or ""
         parts = [setting.partition("\n") for setting in settings.split("\0") if setting]
         config = tuple((key, value if separator else "true") for key, separator, value in parts)
+        # Headers add up, so they are cleared first: the checkout itself would otherwise send each twice.
+        config = (*((key, "") for key, _ in config if key.endswith(".extraheader")), *config)
         return cls(url, checkout.environ, config, checkout.run("rev-parse", "--show-object-format"))
 
     def with_token(self, server: str, token: str) -> Remote:
@@ -69,6 +75,22 @@ class Remote:
         self.git(folder).run("init", "--quiet", "--bare", "--template=", f"--object-format={self.object_format}")
         git = self.git(folder, ("remote.origin.url", self.url), *_SCRATCH_CONFIG)
         return Git(folder, {**git.environ, "GIT_DIR": str(folder)})
+
+    def fetch(self, git: Git, what: str, *args: str, stdin: bytes = b"") -> None:
+        self.ask(git, what, "fetch", "--quiet", "--no-tags", *args, stdin=stdin)
+
+    def ask(self, git: Git, what: str, *args: str, stdin: bytes = b"") -> str:
+        """Run a command that reads `what` from this remote, and outlast a brief outage."""
+        for attempt in range(_ATTEMPTS):
+            if attempt:
+                time.sleep(attempt)
+            done = git.attempt(*args, stdin=stdin)
+            if done.returncode == 0:
+                return done.stdout.decode(errors="replace")
+        raise RegressError(
+            f"Cannot read {what} from {self}: {self.explain(done.stderr)}. "
+            "Check that it exists and that the token may read it (in a workflow, `contents: read`)."
+        )
 
     def explain(self, stderr: bytes) -> str:
         """git's complaint on one line."""

@@ -1,0 +1,27 @@
+# A fork's token cannot comment, so this leaves the report for forks-comment.yml.
+name: Benchmarks
+on:
+  push:
+    branches: [main]
+  pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+jobs:
+  regress:
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write # Stores baselines.
+      pull-requests: write # Comments.
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - id: regress
+        uses: OWNER/regress@v0
+        with:
+          setup: pip install torch .
+      - if: ${{ !cancelled() && steps.regress.outputs.report }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: regress-report
+          path: ${{ steps.regress.outputs.report }}
+          overwrite: true

@@ -1,0 +1,62 @@
+"""One step of a workflow, from the event to the outputs."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Final, TextIO
+
+from regress.action import commenting
+from regress.action.announcing import verdict_outputs
+from regress.action.event import Event
+from regress.action.gate import Ending, Host, judge
+from regress.action.inputs import Inputs
+from regress.action.origin import run_url
+from regress.action.ownership import owner_restored
+from regress.action.relay import relay
+from regress.action.runner import Runner
+from regress.action.step import Step
+from regress.model.errors import RegressError
+
+_NO_VERDICT: Final = {"regressions": "0", "report": "", "hud-dir": ""}
+
+
+def run(workspace: Path, environ: Mapping[str, str], stream: TextIO, host: Host) -> Ending:
+    runner = Runner(environ, stream)
+    runner.stage({"outcome": "error", **_NO_VERDICT})
+    step = None
+    try:
+        with owner_restored(workspace, environ):
+            step = Step(workspace, environ, Inputs.read(environ), Event.read(environ), runner)
+            return _dispatch(step, host)
+    except Exception as error:  # Every failure must reach the summary, and none may read as a regression.
+        reason = _reason(error, runner)
+        runner.remark("error", reason)
+        if step and step.event.pull:
+            commenting.withdraw(step, step.event.pull.number, step.stamp, reason, run_url(environ) or "")
+        return Ending("pass", complete=False)
+    finally:
+        runner.write_outputs()
+
+
+def _dispatch(step: Step, host: Host) -> Ending:
+    if step.event.kind == "deletion":
+        step.runner.say("The push deleted a branch or a tag, so there is nothing to judge.")
+        step.runner.stage({"outcome": "skipped"})
+    elif step.event.kind == "workflow_run":
+        report = relay(step)
+        step.runner.stage(verdict_outputs(report) if report else {"outcome": "skipped"})
+    else:
+        return judge(step, host)
+    return Ending("pass")
+
+
+def _reason(error: Exception, runner: Runner) -> str:
+    if isinstance(error, RegressError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error}. Check the path and the free space."
+    with runner.commands_stopped() as log:
+        log.write(runner.masked(traceback.format_exc()))
+    return f"internal error: {type(error).__name__}: {error}. Please report it, with this step's log."
