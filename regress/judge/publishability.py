@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from math import isfinite, sqrt
 from typing import Final
 
-from regress.judge.limits import Limits, limits_of
+from regress.judge.limits import REQUIRED_N, Limits, limits_of
 from regress.model.notes import Note
 from regress.model.report import Reading
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
-from regress.stats.estimates import mean_of, median
+from regress.stats.estimates import Estimate, mean_of, median
+from regress.stats.scale import LOG, Scale
 
 ONE_PROCESS: Final = Note(
     "iteration_evidence",
@@ -47,7 +48,8 @@ def reading(row: Row, limits: Limits) -> Reading:
 
 
 def trials(row: Row) -> Sequence[float]:
-    return row.values or (row.pairs.head if row.pairs else ())
+    """Those measured alone, unless lockstep gave more where these are few."""
+    return row.pairs.head if row.pairs and len(row.values) < min(REQUIRED_N, len(row.pairs.head)) else row.values
 
 
 def count(row: Row) -> int:
@@ -64,13 +66,43 @@ def value_of(row: Row) -> float:
     return row.summary.mean if row.summary and not values else median(values)
 
 
+def samples(row: Row) -> Sequence[float]:
+    """The trials, or the mean that a source gives in their place."""
+    return trials(row) or ((row.summary.mean,) if row.summary else ())
+
+
+def is_timed(row: Row) -> bool:
+    """A time or a rate, as against a count or a size."""
+    return row.unit == "s" or row.unit.endswith("/s")
+
+
+def estimate_of(row: Row, scale: Scale) -> Estimate:
+    """The level of a sound row. Rounding sets a floor under its variance, since equal roundings do not average out."""
+    values = samples(row)
+    found = mean_of(scale.all(values))
+    if row.summary and row.summary.std and not trials(row) and (n := count(row)) > 1:
+        found = Estimate(found.mean, scale.relative(row.summary.std, values[0]) ** 2 / n, n - 1)
+    if not 0 < row.rounding < _LARGEST:
+        return found
+    return found.at_least(scale.relative(row.rounding, scale.back(found.mean)) ** 2 / 12)
+
+
+def noise_of(rows: Sequence[Row]) -> float:
+    """The relative variance that the trials of a typical one of these sound rows show."""
+    some = rows[:: 1 + len(rows) // 8]
+    return median([estimate_of(row, LOG).variance if min(samples(row)) > 0 else 0.0 for row in some])
+
+
 def is_lone(row: Row) -> bool:
     """One value that stands for a whole job. Only a history of such jobs can tell its noise."""
     return count(row) == 1 and (row.evidence != "process" or not trials(row))
 
 
 def is_usable_lone(row: Row, refusal: Note) -> bool:
-    return refusal.code == "too_few_trials" and row.refusal is None and is_lone(row)
+    """Too few to publish, but each value is a whole job, which a history of jobs can judge."""
+    if refusal.code != "too_few_trials" or row.refusal:
+        return False
+    return is_lone(row) or (row.evidence == "job" and count(row) > 1)
 
 
 def speedups(row: Row, limits: Limits) -> list[float]:
@@ -105,17 +137,17 @@ def refusal_of(row: Row, limits: Limits) -> Note | None:
 
 
 def _invalid(row: Row) -> str | None:
-    values = trials(row)
-    if not values and row.summary:
-        values = (row.summary.mean,)
-        if row.summary.std is not None and not 0 <= row.summary.std <= _LARGEST:
-            return f"The deviation is {row.summary.std}. Check the harness."
+    values = samples(row)
+    if row.summary and not trials(row) and not 0 <= (row.summary.std or 0) <= _LARGEST:
+        return f"The deviation is {row.summary.std}. Check the harness."
+    if row.pairs and not all(_SMALLEST <= value <= _LARGEST for value in row.pairs.head):
+        return "A time in lockstep is not a possible measurement. Check the timer."
     if row.pairs and not all(abs(ratio) < 200 for ratio in (*row.pairs.log_ratios, *row.pairs.log_total_ratios)):
         return "A ratio of head to base is not a number. Check the timer."
     if not values or (isfinite(sum(values)) and min(values) >= _SMALLEST and max(values) <= _LARGEST):
         return None
     # A count or a size may be zero. A time or a rate of zero is how harnesses write a failure.
-    may_be_zero = row.unit != "s" and not row.unit.endswith("/s")
+    may_be_zero = not is_timed(row)
     for value in values:
         if not (_SMALLEST <= value <= _LARGEST or (value == 0 and may_be_zero)):
             return f"{f'{value:g} {row.unit}'.strip()} is not a possible measurement. Check the timer or the harness."
@@ -134,5 +166,5 @@ def _too_noisy(row: Row, limit: float) -> Note | None:
         return None
     return Note(
         "too_noisy",
-        f"The samples deviate by {noise:.1%}, above max-noise of {limit:.1%}. Use a quieter machine, or raise the limit.",
+        f"The samples deviate by {noise:.1%}, above max-noise of {limit:.1%}. Use a quieter machine, or raise it.",
     )

@@ -1,0 +1,123 @@
+"""Gathers what can be said of one row of head: its tests, or why there is none."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Final
+
+from regress.judge.comparability import mismatch
+from regress.judge.exact import exact_finding
+from regress.judge.finding import Finding
+from regress.judge.limits import Limits, limits_of
+from regress.judge.paired import paired_finding
+from regress.judge.publishability import count, is_lone, is_usable_lone, refusal_of
+from regress.judge.stored import stored_finding
+from regress.judge.window import History, Window
+from regress.model.notes import FAILURE_CODES, MISMATCH_CODES, Note
+from regress.model.run import Row
+from regress.model.settings import Settings
+
+_NO_WINDOW: Final = Window()
+
+
+@dataclass(slots=True)
+class Case:
+    row: Row
+    limits: Limits
+    own: Note | None  #: Why head's row may not be published.
+    window: Window = _NO_WINDOW
+    twin: Row | None = None  #: Base's row, where it was measured in the same job.
+    stored: Finding | None = None
+    live: Finding | None = None  #: Against `twin`.
+    refusal: Note | None = None  #: Why there is no test, unless the row is new.
+    lost: bool = False
+
+    @property
+    def is_tested(self) -> bool:
+        return self.stored is not None or self.live is not None
+
+    @property
+    def is_sound(self) -> bool:
+        return self.own is None or is_usable_lone(self.row, self.own)
+
+
+def examine(row: Row, twin: Row | None, history: History, settings: Settings, shared: bool) -> Case:
+    limits = limits_of(row, settings)
+    case = Case(row, limits, refusal_of(row, limits), history.window(row, limits), twin)
+    if not case.is_sound:
+        case.refusal, case.lost = case.own, _is_lost(case)
+        return case
+    live = _test_live(case, twin, settings) if twin or row.pairs else None
+    stored = _test_stored(case, shared)
+    if live and live.code == "wrong_code":
+        case.stored, case.lost = None, True
+    if not case.is_tested:
+        case.refusal = live or stored
+    return case
+
+
+def _is_lost(case: Case) -> bool:
+    """Whether a measurement that should have come did not."""
+    assert case.own is not None
+    if case.own.code == "too_few_trials":
+        return bool(case.window.rows) or case.row.pairs is not None or _is_publishable(case.twin, case.limits)
+    if case.own.code not in FAILURE_CODES:
+        return False
+    if case.own.code == "wrong_code" and case.twin:  # One fault of the set-up marks both sides.
+        return True
+    before = refusal_of(case.twin, case.limits) if case.twin else case.window.obstacle
+    return before is None or before.code != case.own.code
+
+
+def _is_publishable(row: Row | None, limits: Limits) -> bool:
+    return row is not None and refusal_of(row, limits) is None
+
+
+def _test_live(case: Case, twin: Row | None, settings: Settings) -> Note | None:
+    row, limits = case.row, case.limits
+    if twin is not None:
+        before = twin.refusal if row.pairs else refusal_of(twin, limits)
+        if before:
+            return _of_base(before)
+        if apart := mismatch(twin, row, settings.ignore_environment):
+            return apart
+    if row.pairs and (n := len(row.pairs.log_ratios)) < max(2, limits.required_n):
+        case.lost = not case.window.rows or len(row.values) < limits.required_n
+        return Note("too_few_trials", f"{n} of the {limits.required_n} paired trials needed. Allow more time.")
+    if row.pairs:
+        case.live = paired_finding(row.pairs, limits)
+    elif twin is not None and case.own is None:
+        same_job = limits._replace(drift=0.0, drift_is_set=True)
+        case.live = exact_finding([twin], row) or stored_finding(Window([twin]), row, same_job, False)
+    return case.own
+
+
+def _test_stored(case: Case, shared: bool) -> Note | None:
+    row, limits, window = case.row, case.limits, case.window
+    if not window.rows:
+        return _of_base(window.obstacle) if window.obstacle else None
+    if row.pairs and len(row.values) < limits.required_n:
+        return None
+    jobs = len(window.rows)
+    if jobs < limits.required_n:
+        known = sum(1 if is_lone(each) else count(each) for each in window.rows)
+        if case.own:
+            case.lost = case.twin is None and _is_publishable(window.rows[-1], limits)
+            return case.own if jobs == 1 else _too_few_jobs(jobs, limits)
+        if known < limits.required_n:
+            return _too_few_jobs(jobs, limits)
+    level = window.rows[window.steps[-1] :] if window.steps else window.rows
+    case.stored = exact_finding(level, row) or stored_finding(window, row, limits, shared)
+    return None
+
+
+def _too_few_jobs(jobs: int, limits: Limits) -> Note:
+    needed = limits.required_n
+    return Note(
+        "too_few_trials",
+        f"Lone values are judged against {needed} jobs, and base has {jobs}. Store {needed - jobs} more.",
+    )
+
+
+def _of_base(note: Note) -> Note:
+    return note if note.code in MISMATCH_CODES else Note(note.code, f"In base: {note.message}")

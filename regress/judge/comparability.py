@@ -1,0 +1,95 @@
+"""Whether two rows measure the same thing in the same way on the same kind of machine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Final
+
+from regress.model.key import glob_matches
+from regress.model.notes import Note
+from regress.model.run import Row
+
+_SOURCE_EDITED: Final = Note(
+    "source_changed", "The benchmark's own source was edited. If it now does other work, raise its version."
+)
+_UNKNOWN_MACHINE: Final = Note(
+    "environment_unknown", "Only one side records its hardware, so the two machines may differ."
+)
+
+
+def mismatch(base: Row, head: Row, ignored: Sequence[str] = ()) -> Note | None:
+    """Why the rows cannot be compared. `ignored` holds patterns of hardware fields that may differ."""
+    if base.unit != head.unit:
+        return Note("unit_mismatch", f"Base is in '{base.unit}' and head in '{head.unit}'. Store a new baseline.")
+    if base.better != head.better and base.better and head.better:
+        return Note("unit_mismatch", f"For base {base.better} is better, for head {head.better}. Store a new baseline.")
+    return _workload(base, head) or _environment(base, head, ignored) or _protocol(base, head)
+
+
+def reservations(base: Row, head: Row) -> tuple[Note, ...]:
+    """What differs between two comparable rows, and a reader should know."""
+    notes: tuple[Note, ...] = ()
+    if base.workload.source != head.workload.source and base.workload.source and head.workload.source:
+        notes += (_SOURCE_EDITED,)
+    old, new = base.environment.hardware, head.environment.hardware
+    if old != new and old and new:
+        notes += (Note("environment_ignored", f"Compared although the hardware differs: {_listed(old, new)}."),)
+    elif old != new:
+        notes += (_UNKNOWN_MACHINE,)
+    return notes
+
+
+def software_changes(base: Row, head: Row) -> str:
+    """The versions that both rows record, and differently."""
+    old, new = base.environment.software, head.environment.software
+    return ", ".join(
+        f"{name} {old[name]} to {new[name]}" for name in sorted(new) if old.get(name, new[name]) != new[name]
+    )
+
+
+def _workload(base: Row, head: Row) -> Note | None:
+    old, new = base.workload, head.workload
+    if old.version != new.version:
+        what = f"version {old.version or 'none'} against {new.version or 'none'}"
+    elif old.digest != new.digest and old.digest and new.digest:
+        what = "the source's workload digests differ"
+    else:
+        return None
+    return Note("workload_mismatch", f"The workload changed ({what}). It is judged again once base has the new one.")
+
+
+def _environment(base: Row, head: Row, ignored: Sequence[str]) -> Note | None:
+    old, new = base.environment, head.environment
+    if old.hardware and new.hardware:  # An imported digest also covers software, which never blocks.
+        what = "" if old.hardware == new.hardware else _listed(old.hardware, new.hardware, ignored)
+    else:
+        what = "the source's digests" if _differ(old.digest, new.digest) and "*" not in ignored else ""
+    if not what:
+        return None
+    return Note(
+        "environment_mismatch",
+        f"The machines differ in {what}. Measure both sides on one kind, or allow it with --ignore-environment FIELD.",
+    )
+
+
+def _protocol(base: Row, head: Row) -> Note | None:
+    old, new = base.protocol, head.protocol
+    if old.fields and new.fields:  # An imported digest also covers counts.
+        what = "" if old.fields == new.fields else _listed(old.fields, new.fields)
+    else:
+        what = "the source's digests" if _differ(old.digest, new.digest) else ""
+    if not what:
+        return None
+    return Note("protocol_mismatch", f"The ways of measuring differ in {what}. Measure both sides alike.")
+
+
+def _differ(old: str | None, new: str | None) -> bool:
+    return bool(old and new and old != new)
+
+
+def _listed(old: Mapping[str, str], new: Mapping[str, str], ignored: Sequence[str] = ()) -> str:
+    return ", ".join(
+        f"{name} ({old.get(name, 'none')} against {new.get(name, 'none')})"
+        for name in sorted({*old, *new})
+        if old.get(name) != new.get(name) and not any(glob_matches(pattern, name) for pattern in ignored)
+    )

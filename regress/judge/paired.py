@@ -1,0 +1,29 @@
+"""The test of trials in which base and head took turns."""
+
+from __future__ import annotations
+
+from math import log
+from typing import Final
+
+from regress.judge.finding import Finding
+from regress.judge.limits import Limits
+from regress.judge.totals import with_totals
+from regress.model.run import Pairs
+from regress.stats.estimates import mean_of, median, trimmed_mean_of
+
+#: The trials are tested at these multiples of `required_n`.
+LOOKS: Final = (1, 2, 4)
+
+_ADVICE: Final = "More trials (--trials) or a quieter machine would show less."
+
+
+def paired_finding(pairs: Pairs, limits: Limits) -> Finding:
+    shift = trimmed_mean_of(pairs.log_ratios)
+    n = len(pairs.log_ratios)
+    # The ratio is known far better than either side's level, so base is derived from it.
+    base = log(median(pairs.head)) - shift.mean
+    finding = Finding("paired", base, shift, shift.p_value(), n, n, "process", _ADVICE, looks=len(LOOKS))
+    if len(pairs.log_total_ratios) < 2:
+        return finding
+    # Untrimmed: a slow call that only some trials meet is what this looks for.
+    return with_totals(finding, mean_of(pairs.log_total_ratios), limits)

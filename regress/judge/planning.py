@@ -1,0 +1,81 @@
+"""Tells a measuring job which rows need more evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import log1p
+from typing import Final
+
+from regress.judge.baseline import ENOUGH_JOBS, baseline_of
+from regress.judge.case import examine
+from regress.judge.finding import rules_out, verdict_alone
+from regress.judge.limits import limits_of
+from regress.judge.paired import LOOKS
+from regress.judge.publishability import is_lone, samples
+from regress.judge.window import History
+from regress.model.key import Key
+from regress.model.run import Row, Run
+from regress.model.settings import Settings
+from regress.stats.scale import scale_for
+
+#: Stopping at the first look that says `unchanged` gives a slowdown several chances to slip through, so an early
+#: stop asks for a wider interval than the verdict does.
+_EARLY_PASS: Final = 0.01
+
+
+def looks(required_n: int) -> tuple[int, ...]:
+    """The numbers of trials after which to ask `undecided`."""
+    return tuple(required_n * factor for factor in LOOKS)
+
+
+def undecided(head: Run, settings: Settings, family: int) -> frozenset[Key]:
+    """The gated rows measured beside base that more trials should go to. `family` counts all shards' gated rows."""
+    twins, nothing = head.base.by_key() if head.base else {}, History((), settings)
+    waiting = set()
+    for row in head.rows:
+        case = examine(row, twins.get(row.key), nothing, settings, shared=False)
+        if case.live is None:
+            more = row.pairs is not None and not row.refusal and case.refusal and case.refusal.code == "too_few_trials"
+        elif not case.limits.gated or case.live.method != "paired":
+            more = False
+        elif (verdict := verdict_alone(case.live, case.limits, settings.alpha, family)) == "unchanged":
+            more = not rules_out(case.live.shift, case.limits, case.limits.resolution, _EARLY_PASS)
+        else:
+            more = verdict == "inconclusive"
+        if more:
+            waiting.add(row.key)
+    return frozenset(waiting)
+
+
+def quiet(history: Sequence[Run], settings: Settings) -> frozenset[Key]:
+    """The rows of which enough comparable jobs show a drift below the threshold."""
+    stored = History(history, settings)
+    return frozenset(key for key, row in stored.current().items() if _is_quiet(stored, row, settings))
+
+
+def settled(history: Sequence[Run], head: Run, settings: Settings) -> frozenset[Key]:
+    """The quiet rows of `head` for which the store rules out a worsening of the threshold."""
+    stored = History(history, settings)
+    done = set()
+    for row in head.rows:
+        case = examine(row, None, stored, settings, head.origin.shared_runner)
+        if (finding := case.stored) is None or not finding.may_pass or not _is_quiet(stored, row, settings):
+            continue
+        if finding.method == "exact":
+            passes = verdict_alone(finding, case.limits, settings.alpha, 1) in ("unchanged", "improved")
+        else:
+            passes = rules_out(finding.shift, case.limits, case.limits.threshold)
+        if passes:
+            done.add(row.key)
+    return frozenset(done)
+
+
+def _is_quiet(stored: History, row: Row, settings: Settings) -> bool:
+    limits = limits_of(row, settings)
+    window = stored.window(row, limits)
+    if len(window.rows) < ENOUGH_JOBS or (is_lone(window.rows[-1]) and limits.required_n > 1):
+        return False
+    scale = scale_for([value for each in window.rows for value in samples(each)])
+    seen = baseline_of(window, scale, limits).scatter()
+    # The trials' own noise counts too: where it is large, a small drift cannot be told from none.
+    return seen.df >= ENOUGH_JOBS - 2 and max(seen.total, seen.within) <= log1p(limits.threshold) ** 2

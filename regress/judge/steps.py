@@ -1,0 +1,89 @@
+"""Steps and creep in one series of values. The baseline, the comment, `history` and the dashboard all use these."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import log1p, sqrt
+from typing import Final, NamedTuple
+
+from regress.stats.estimates import Estimate, mean_of
+from regress.stats.levels import ALPHA, Cut, cuts, despiked
+from regress.stats.scale import Scale, scale_for
+
+#: Each end of a creep is measured on at most this many values.
+_END: Final = 10
+
+
+class Step(NamedTuple):
+    place: int  #: Of the first value of the new level.
+    before: float
+    after: float
+    change: float | None  #: after / before - 1; None from zero.
+    interval: tuple[float, float] | None  #: 95%.
+    p_value: float  #: Corrected for the places where a step could have fallen.
+
+
+class Creep(NamedTuple):
+    change: float  #: From the first value to the last, without the steps.
+    interval: tuple[float, float]
+    p_value: float
+
+
+def find_steps(values: Sequence[float], threshold: float, noise: float = 0.0) -> list[Step]:
+    """Lasting, sudden changes beyond `threshold`. `noise` is a relative variance that each value is known to have."""
+    if len(values) < 4 or max(values) <= min(values) * (1 + threshold):
+        return []
+    scale = scale_for(values)
+    series = scale.all(values)
+    return [_step(cut, scale) for cut in _sudden(series, threshold, noise)]
+
+
+def find_creep(values: Sequence[float], threshold: float, noise: float = 0.0) -> Creep | None:
+    """A change beyond `threshold` from the first value to the last that the steps do not account for."""
+    if len(values) < 4 or min(values) <= 0 or max(values) <= min(values) * (1 + threshold):
+        return None
+    scale = scale_for(values)
+    series = scale.all(values)
+    places = [0, *(cut.place for cut in _sudden(series, threshold, noise)), len(series)]
+    parts = [_slide(series[start:stop], noise) for start, stop in zip(places, places[1:], strict=False)]
+    total = Estimate(*(sum(column) for column in zip(*parts, strict=True)))
+    if not total.df or abs(total.mean) <= log1p(threshold) or 2 * total.p_value() > ALPHA / 5:
+        return None
+    change, interval = scale.change(series[0], total)
+    return Creep(change, interval, 2 * total.p_value()) if change and interval else None
+
+
+def _step(cut: Cut, scale: Scale) -> Step:
+    before, after = scale.back(cut.before), scale.back(cut.before + cut.shift.mean)
+    return Step(cut.place, before, after, *scale.change(cut.before, cut.shift), cut.p_value)
+
+
+def _sudden(series: Sequence[float], threshold: float, noise: float) -> list[Cut]:
+    """The cuts that are large enough, and are not merely the middle of a slope."""
+    least = log1p(threshold)
+    large = [cut for cut in cuts(series, noise) if abs(cut.shift.mean) > least]
+    if not large:
+        return []
+    clean = despiked(series)
+    return [cut for cut in large if not _is_slope(clean, cut, least)]
+
+
+def _is_slope(series: Sequence[float], cut: Cut, least: float) -> bool:
+    """No one job near the cut moved by the threshold, although the levels on its two sides differ by more."""
+    near = series[max(0, cut.place - 3) : cut.place + 3]
+    sign = 1 if cut.shift.mean > 0 else -1
+    jump = max(sign * (after - before) for before, after in zip(near, near[1:], strict=False))
+    return jump <= least and jump < 0.7 * abs(cut.shift.mean)
+
+
+def _slide(level: Sequence[float], noise: float) -> Estimate:
+    """How far one level moved from its start to its end, with the noise that its neighbouring values show."""
+    if len(level) < 4:
+        return Estimate(0.0, 0.0, 0)
+    moves = mean_of([after - before for before, after in zip(level, level[1:], strict=False)])
+    clean = despiked(level)
+    variance = max(noise, moves.variance * (len(level) - 1) / 2)
+    # As few values at each end as the noise allows: more would reach into the slope itself.
+    width = max(1, min(_END, len(level) // 4, round(sqrt(variance) / 0.003)))
+    # Neighbouring differences overlap, which leaves two thirds of their degrees of freedom.
+    return Estimate((sum(clean[-width:]) - sum(clean[:width])) / width, 2 * variance / width, moves.df * 2 / 3)

@@ -1,0 +1,122 @@
+"""Splits a series into levels: propose many cuts, then keep those that a t-test of their two sides supports."""
+
+from __future__ import annotations
+
+from bisect import insort
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from math import sqrt
+from typing import Final, NamedTuple
+
+from regress.stats.estimates import Estimate, median
+
+#: The chance of a cut between two stretches of one level, corrected for the places where it could have fallen.
+ALPHA: Final = 0.005
+#: One value is an outlier and never a level.
+_SHORTEST: Final = 2
+#: Cuts are proposed in windows of this length, so that a short level inside a long series is seen.
+_WINDOW: Final = 32
+#: A level is measured on at most this many values next to the cut, since real series wander.
+_REACH: Final = 60
+_PROPOSE_FROM: Final = 2.5  # A t statistic.
+_SPIKE: Final = 3.0  # Deviations from the neighbours.
+_MAD_TO_SIGMA: Final = 1.4826 / sqrt(2)  # For differences of neighbours, under normal noise.
+
+
+class Cut(NamedTuple):
+    place: int  #: Of the first value of the new level.
+    before: float
+    shift: Estimate
+    p_value: float  #: Two-sided, and corrected for the choice of the place.
+
+
+def despiked(values: Sequence[float]) -> list[float]:
+    """Pulls each value that leaves both its neighbours back to within the series' usual noise of them."""
+    if len(values) < 4:
+        return list(values)
+    reach = _SPIKE * _MAD_TO_SIGMA * median([abs(b - a) for a, b in pairwise(values)])
+    smooth = [sorted(three)[1] for three in zip(values, values[1:], values[2:], strict=False)]
+    # Tukey's rule for the ends: a value may go on with the trend before it.
+    first = sorted((values[0], smooth[0], 3 * smooth[0] - 2 * smooth[1]))[1]
+    last = sorted((values[-1], smooth[-1], 3 * smooth[-1] - 2 * smooth[-2]))[1]
+    return [
+        centre - reach if value < centre - reach else centre + reach if value > centre + reach else value
+        for value, centre in zip(values, (first, *smooth, last), strict=True)
+    ]
+
+
+def cuts(values: Sequence[float], noise: float = 0.0) -> list[Cut]:
+    """Where the level of `values` changes. `noise` is a variance that each value is known to have at least."""
+    if len(values) < 2 * _SHORTEST:
+        return []
+    series = _Series(despiked(values), noise)
+    n, places = len(values), [0, len(values)]
+    for start in range(0, max(1, n - _WINDOW // 2), _WINDOW // 2):
+        for place in series.proposals(start, min(n, start + _WINDOW)):
+            _add(places, place)
+    series.prune(places)
+    for start, stop in list(pairwise(places)):  # A small step shows only between long levels.
+        for place in series.proposals(start, stop):
+            _add(places, place)
+    series.prune(places)
+    for at in range(1, len(places) - 1):
+        places[at] = series.best(max(places[at - 1], places[at] - _REACH), min(places[at + 1], places[at] + _REACH))
+    series.prune(places)
+    return [series.cut(*three) for three in zip(places, places[1:], places[2:], strict=False)]
+
+
+def _add(places: list[int], place: int) -> None:
+    if not any(near in places for near in range(place - _SHORTEST + 1, place + _SHORTEST)):
+        insort(places, place)
+
+
+class _Series:
+    def __init__(self, values: Sequence[float], noise: float) -> None:
+        self._origin, self._noise = values[0], max(noise, 1e-12)  # Above the rounding error of the sums.
+        centred = [value - self._origin for value in values]
+        self._sums = [0.0, *accumulate(centred)]
+        self._squares = [0.0, *accumulate(value * value for value in centred)]
+
+    def best(self, start: int, stop: int) -> int:
+        """The cut that leaves the least squared error."""
+        sums, n = self._sums, stop - start
+        first, mean = sums[start], (sums[stop] - sums[start]) / n
+        gains = [
+            (sums[start + left] - first - left * mean) ** 2 / (left * (n - left))
+            for left in range(_SHORTEST, n - _SHORTEST + 1)
+        ]
+        return start + _SHORTEST + gains.index(max(gains))
+
+    def proposals(self, start: int, stop: int) -> list[int]:
+        found, waiting = [], [(start, stop)]
+        while waiting:
+            start, stop = waiting.pop()
+            if stop - start >= 2 * _SHORTEST:
+                place = self.best(start, stop)
+                _, shift = self._shift(start, place, stop)
+                if abs(shift.mean) >= _PROPOSE_FROM * shift.error:
+                    found.append(place)
+                    waiting += [(start, place), (place, stop)]
+        return found
+
+    def prune(self, places: list[int]) -> None:
+        """Drop the weakest cut and test its neighbours again, until all hold."""
+        p_values = [self.cut(*three).p_value for three in zip(places, places[1:], places[2:], strict=False)]
+        while p_values and (weakest := max(p_values)) > ALPHA:
+            at = p_values.index(weakest)
+            del p_values[at], places[at + 1]
+            for near in range(max(0, at - 1), min(len(p_values), at + 1)):
+                p_values[near] = self.cut(*places[near : near + 3]).p_value
+
+    def cut(self, start: int, place: int, stop: int) -> Cut:
+        before, shift = self._shift(max(start, place - _REACH), place, min(stop, place + _REACH))
+        return Cut(place, before, shift, 2 * shift.p_value() * (stop - start - 2 * _SHORTEST + 1))
+
+    def _shift(self, start: int, place: int, stop: int) -> tuple[float, Estimate]:
+        left, right = place - start, stop - place
+        before = (self._sums[place] - self._sums[start]) / left
+        after = (self._sums[stop] - self._sums[place]) / right
+        squares = self._squares[stop] - self._squares[start] - left * before * before - right * after * after
+        df = left + right - 2
+        variance = max(squares / df, self._noise) * (1 / left + 1 / right)
+        return self._origin + before, Estimate(after - before, variance, df)
