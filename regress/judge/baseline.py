@@ -11,7 +11,7 @@ from regress.judge.limits import Limits
 from regress.judge.publishability import estimate_of, is_lone
 from regress.judge.window import Window
 from regress.stats.drift import Scatter, drift_of, level_of, scatter
-from regress.stats.estimates import Estimate, combined
+from regress.stats.estimates import Estimate, combined, median
 from regress.stats.scale import Scale
 
 #: From this many jobs on, a history speaks for its machine.
@@ -41,10 +41,18 @@ class Baseline(NamedTuple):
 
     def shift_to(self, job: Estimate) -> Estimate:
         level = level_of(self.jobs)
+        if len(self.jobs) > 1:
+            # A few trials that happen to miss the machine's slow spells look both fast and precise.
+            usual = median([each.variance * min(1.0, _trials(each) / _trials(job)) for each in self.jobs])
+            job = job.at_least(usual)
         return combined(job.mean - level.mean, level, job, self.drift())
 
     def without(self, place: int) -> Baseline:
         return self._replace(jobs=[*self.jobs[:place], *self.jobs[place + 1 :]])
+
+
+def _trials(job: Estimate) -> float:
+    return min(job.df + 1, 1e6)
 
 
 def baseline_of(window: Window, scale: Scale, limits: Limits, lone: bool = False, shared: bool = False) -> Baseline:

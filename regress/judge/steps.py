@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import log1p, sqrt
 from typing import Final, NamedTuple
 
@@ -45,9 +46,9 @@ def find_creep(values: Sequence[float], threshold: float, noise: float = 0.0) ->
     scale = scale_for(values)
     series = scale.all(values)
     places = [0, *(cut.place for cut in _sudden(series, threshold, noise)), len(series)]
-    parts = [_slide(series[start:stop], noise) for start, stop in zip(places, places[1:], strict=False)]
+    parts = [_slide(series[start:stop], noise) for start, stop in pairwise(places)]
     total = Estimate(*(sum(column) for column in zip(*parts, strict=True)))
-    if not total.df or abs(total.mean) <= log1p(threshold) or 2 * total.p_value() > ALPHA / 5:
+    if not total.df or abs(total.mean) <= log1p(threshold) or 2 * total.p_value() > ALPHA:
         return None
     change, interval = scale.change(series[0], total)
     return Creep(change, interval, 2 * total.p_value()) if change and interval else None
@@ -72,7 +73,7 @@ def _is_slope(series: Sequence[float], cut: Cut, least: float) -> bool:
     """No one job near the cut moved by the threshold, although the levels on its two sides differ by more."""
     near = series[max(0, cut.place - 3) : cut.place + 3]
     sign = 1 if cut.shift.mean > 0 else -1
-    jump = max(sign * (after - before) for before, after in zip(near, near[1:], strict=False))
+    jump = max(sign * (after - before) for before, after in pairwise(near))
     return jump <= least and jump < 0.7 * abs(cut.shift.mean)
 
 
@@ -80,7 +81,7 @@ def _slide(level: Sequence[float], noise: float) -> Estimate:
     """How far one level moved from its start to its end, with the noise that its neighbouring values show."""
     if len(level) < 4:
         return Estimate(0.0, 0.0, 0)
-    moves = mean_of([after - before for before, after in zip(level, level[1:], strict=False)])
+    moves = mean_of([after - before for before, after in pairwise(level)])
     clean = despiked(level)
     variance = max(noise, moves.variance * (len(level) - 1) / 2)
     # As few values at each end as the noise allows: more would reach into the slope itself.

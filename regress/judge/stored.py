@@ -67,7 +67,7 @@ def _scale(rows: Sequence[Row], head: Row) -> Scale:
 
 def _against(baseline: Baseline, rows: Sequence[Row], head: Row, scale: Scale, limits: Limits) -> Finding:
     level, job, drift = level_of(baseline.jobs), estimate_of(head, scale), baseline.drift()
-    shift = combined(job.mean - level.mean, level, job, drift)
+    shift = baseline.shift_to(job)
     advice = _LOCKSTEP if 2 * drift.variance > shift.variance else _MORE_TRIALS
     evidence = "job" if is_lone(head) else head.evidence
     n_base = sum(map(count, rows))

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 from regress.stats.estimates import Estimate, median
 
 #: The chance of a cut between two stretches of one level, corrected for the places where it could have fallen.
-ALPHA: Final = 0.005
+ALPHA: Final = 0.001
 #: One value is an outlier and never a level.
 _SHORTEST: Final = 2
 #: Cuts are proposed in windows of this length, so that a short level inside a long series is seen.
