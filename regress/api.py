@@ -57,7 +57,7 @@ def compare(
     }
     table = read_table(lambda name: None) if config is None else read_table(_read, os.fspath(config))
     _, settings = resolve(table, flags)
-    return judge.compare(_run(base), _run(head), settings)
+    return judge.compare([_run(base)], _run(head), settings)
 
 
 def _run(side: Run | str | os.PathLike[str]) -> Run:

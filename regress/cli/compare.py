@@ -43,7 +43,7 @@ def command(
     check_writable(json_path, markdown_path, hud_dir, inputs=base + head)
     if base:
         old, run = load(*base), load(*head)
-        report = compare(old, run, settings)
+        report = compare([old], run, settings)
     else:
         run = load(*head)
         report = against_reference(run, settings if flags.get("fail_on") else replace(settings, fail_on=frozenset()))

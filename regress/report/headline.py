@@ -38,6 +38,8 @@ class Headline(NamedTuple):
 
 def headline(report: Report) -> Headline:
     counts = Counter(map(_kind, report.results))
+    if is_against_reference(report) and report.outcome != "lost":
+        return _against_reference(report, counts)
     if report.outcome == "regressed" or counts["regressed"]:
         text = f"{counted(counts['regressed'], 'regression')} in {counted(len(report.results), 'result')}"
         if report.problems or any(result.lost for result in report.results):
@@ -50,6 +52,21 @@ def headline(report: Report) -> Headline:
     if report.gate == "fail":
         tone, text = "bad", f"Failed by the fail-on setting. {text}"
     return Headline(tone, text, _listed(counts, (kind for kind in _ORDER if kind not in named)))
+
+
+def is_against_reference(report: Report) -> bool:
+    """Each row was set against its own reference implementation, so a slower one is no regression."""
+    return any(note.code == "against_reference" for note in report.caveats)
+
+
+def _against_reference(report: Report, counts: Counter[str]) -> Headline:
+    worse = counts["regressed"] + counts[_UNGATED]
+    text = (
+        f"{worse:,} worse than {'its' if worse == 1 else 'their'} reference in {counted(len(report.results), 'result')}"
+    )
+    labels = {"improved": "better", "new": "without a reference"}
+    rest = (f"{counts[kind]:,} {labels.get(kind, kind)}" for kind in _ORDER if counts[kind] and kind != _UNGATED)
+    return Headline("bad" if report.gate == "fail" else "none", text, ", ".join(rest))
 
 
 def _answer(report: Report, counts: Counter[str]) -> tuple[Tone, str]:

@@ -101,17 +101,20 @@ def sparkline(values: Sequence[float], steps: Sequence[int] = ()) -> str:
     """The newest values as bars, with a dotted line before each index in `steps`."""
     start = max(0, len(values) - _SPARK_POINTS)
     shown = values[start:]
-    if len(shown) < 2:
+    bars = [_BARS[height] for height in heights(shown, len(_BARS) - 1)]
+    if len(bars) < 2:
         return ""
-    low, high = min(shown), max(shown)
-    span = max(high - low, abs(low) * _SPARK_SPAN) or 1.0
-    if not math.isfinite(span + sum(shown)):
-        return ""
-    bars = [_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in shown]
     for step in set(steps):
         if start < step < len(values):
             bars[step - start] = _STEP + bars[step - start]
     return "".join(bars)
+
+
+def heights(values: Sequence[float], top: int) -> list[int]:
+    """Each value as a height from 0 to `top`; nothing if they cannot be drawn."""
+    low, high = min(values, default=0.0), max(values, default=0.0)
+    span = max(high - low, abs(low) * _SPARK_SPAN) or 1.0
+    return [round((value - low) / span * top) for value in values] if math.isfinite(span + sum(values)) else []
 
 
 def counted(number: int, noun: str) -> str:

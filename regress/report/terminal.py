@@ -14,6 +14,7 @@ from regress.model.report import Reading, Report, Result
 from regress.model.run import Run
 from regress.report import digest, numbers
 from regress.report.columns import Column, aligned
+from regress.report.compiled import compiler_lines
 from regress.report.digest import Names, Remark
 from regress.report.headline import headline, sides
 from regress.report.numbers import counted
@@ -56,6 +57,7 @@ def render_readings(run: Run, readings: Sequence[Reading]) -> str:
     return _joined(
         [
             aligned(_reading_columns(readings, names)),
+            compiler_lines(run.rows, names),
             _section("Refused", refusals, names, len(readings)),
             _section("Caveats", caveats, names, len(readings), run.caveats, most=_FEW),
             _problems(run.problems),

@@ -66,4 +66,8 @@ def cell(markdown: str) -> str:
 
 def link(label: str, address: str) -> str:
     """A Markdown link, or nothing if `address` is not a plain web address."""
-    return f"[{label}]({address})" if len(address) <= 500 and _WEB_ADDRESS.fullmatch(address) else ""
+    return f"[{label}]({address})" if is_web_address(address) else ""
+
+
+def is_web_address(address: str) -> bool:
+    return len(address) <= 500 and _WEB_ADDRESS.fullmatch(address) is not None

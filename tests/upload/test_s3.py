@@ -65,11 +65,11 @@ class Bucket:
         self.client.create_bucket(Bucket=self.name)
         self.client.put_bucket_versioning(Bucket=self.name, VersioningConfiguration={"Status": "Enabled"})
 
-    def keys(self):
+    def written(self):
         return [each["Key"] for each in self.client.list_object_versions(Bucket=self.name).get("Versions", [])]
 
     def records(self):
-        bodies = (self.client.get_object(Bucket=self.name, Key=key)["Body"].read() for key in self.keys())
+        bodies = (self.client.get_object(Bucket=self.name, Key=key)["Body"].read() for key in self.written())
         return [json.loads(line) for body in bodies for line in gzip.decompress(body).splitlines()]
 
 
@@ -83,7 +83,7 @@ def bucket(minio, monkeypatch, job):
 def test_records_read_back_equal_under_hud_s_keys_and_a_repeat_writes_nothing(cli, bucket, path, prefix):
     assert cli("upload", "hud", "--to", f"s3://{bucket.name}{path}").out.count("Sent") == 2
     assert cli("upload", "hud", "--to", f"s3://{bucket.name}{path}").out.count("Already stored") == 2
-    assert [key.rpartition("/")[0] for key in bucket.keys()] == [f"{prefix}v3/o/r/77/77"] * 2
+    assert [key.rpartition("/")[0] for key in bucket.written()] == [f"{prefix}v3/o/r/77/77"] * 2
     stored = {
         each["model"]["name"]: (each["metric"]["benchmark_values"], each["head_sha"]) for each in bucket.records()
     }
@@ -93,7 +93,7 @@ def test_records_read_back_equal_under_hud_s_keys_and_a_repeat_writes_nothing(cl
 def test_a_wrong_key_fails_at_once_and_is_not_shown(cli, bucket, monkeypatch, pauses):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
     outcome = cli("upload", "hud", "--to", f"s3://{bucket.name}")
-    assert (outcome.code, pauses, bucket.keys()) == (2, [], [])
+    assert (outcome.code, pauses, bucket.written()) == (2, [], [])
     assert "SignatureDoesNotMatch" in outcome.err
     assert "wrong-secret" not in outcome.err
 
@@ -108,6 +108,6 @@ def test_after_an_outage_midway_a_second_upload_adds_only_the_rest(cli, bucket, 
 
     server = serve(gateway)
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{server.address}")
-    assert (cli("upload", "hud", "--to", f"s3://{bucket.name}").code, len(bucket.keys())) == (2, 1)
+    assert (cli("upload", "hud", "--to", f"s3://{bucket.name}").code, len(bucket.written())) == (2, 1)
     assert cli("upload", "hud", "--to", f"s3://{bucket.name}").code == 0
     assert sorted(each["model"]["name"] for each in bucket.records()) == sorted(NAMES)

@@ -1,0 +1,1 @@
+"""The static site: every benchmark over time, and where it stepped."""
