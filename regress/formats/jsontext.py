@@ -32,6 +32,12 @@ def documents(text: str, name: str) -> list[Any]:
     return found
 
 
+def opens(text: str) -> bool:
+    """Whether `text` starts with a document that no line of text formats can follow: an indented or a long one."""
+    first_line = text[:2000].lstrip().partition("\n")[0]
+    return first_line.rstrip() in ("{", "[") or (len(first_line) > 1000 and _START.match(first_line) is not None)
+
+
 def document(text: str, name: str) -> Any:
     """The one document that is the whole of `text`."""
     found, end = _decode(text, len(text) - len(text.lstrip()), name)

@@ -113,5 +113,5 @@ def matches(source: Source) -> bool:
     return source.find("kind", "schema").get("kind") == "regress.run"
 
 
-def read(source: Source) -> Run:
-    return from_document(source.only("kind", "schema"), source.name)
+def read(source: Source) -> list[Run]:
+    return [from_document(source.only("kind", "schema"), source.name)]

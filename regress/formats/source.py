@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from regress.formats import jsontext
+from regress.formats import fields, jsontext, limits
 from regress.model.errors import RegressError
 
 
@@ -25,7 +25,25 @@ class Source:
     def records(self) -> list[dict[str, Any]]:
         """The objects of the file, whether it is one object, an array, or lines of either."""
         groups = (document if isinstance(document, list) else (document,) for document in self.documents)
-        return [record for group in groups for record in group if isinstance(record, dict)]
+        records = [record for group in groups for record in group if isinstance(record, dict)]
+        self.within_limit(len(records))
+        return records
+
+    @cached_property
+    def is_json(self) -> bool:
+        """Whether the text opens as JSON does, which spares the text formats a search of all of it."""
+        return jsontext.opens(self.text)
+
+    def listed(self, member: str, *inner: str) -> bool:
+        """Whether a document has a list under `member` that starts with an object with the `inner` members."""
+        found = self.find(member).get(member)
+        return isinstance(found, list) and bool(found) and isinstance(found[0], dict) and found[0].keys() >= {*inner}
+
+    def results(self, member: str) -> tuple[dict[str, Any], list[Any]]:
+        """The one document with `member`, and the list under it."""
+        document = self.only(member)
+        self.within_limit(len(fields.items(document[member])))
+        return document, document[member]
 
     def having(self, *members: str) -> list[dict[str, Any]]:
         wanted = set(members)
@@ -45,3 +63,11 @@ class Source:
 
     def error(self, message: str) -> RegressError:
         return RegressError(f"{self.name}: {message}")
+
+    def within_limit(self, rows: int) -> None:
+        """Called before rows are built, so that the refusal is quick."""
+        if rows > limits.MAX_ROWS:
+            raise self.too_many_rows()
+
+    def too_many_rows(self) -> RegressError:
+        return self.error(f"holds more than the limit of {limits.MAX_ROWS:,} results. Split it into smaller files.")

@@ -44,7 +44,9 @@ _PLAIN: Final = {"count": "count", "1": "count", "allocs": "count", "percent": "
 _PER_CALL: Final = frozenset(_EVENTS.split())
 _BITS: Final = re.compile(r"([kKMGT])b(?:ps|/s)")
 
-_HIGHER: Final = re.compile(r"speed_?up|throughput|bandwidth|accuracy|flops|gbps|per_sec|pass_?rate|\b(qps|fps)\b")
+_HIGHER: Final = re.compile(
+    r"speed_?up|throughput|bandwidth|accuracy|flops|gbps|per_sec|pass_?rate|compression_ratio|\b(qps|fps)\b"
+)
 _LOWER: Final = re.compile(
     r"latency|duration|instruction|cycles|alloc|misses|kernel_count|graph_break|recompil|memory"
     r"|(?<![a-z])(run|wall)?time(?![a-z])|(?<![a-z])(peak)?mem(?![a-z])"
@@ -99,3 +101,32 @@ def direction(unit: str, metric: str) -> Direction | None:
     if _HIGHER.search(words):
         return "higher"
     return "lower" if _LOWER.search(words) else None
+
+
+def unscaled(value: float, factor: float) -> float:
+    """The inverse of `scaled`, in the fewest digits that give `value` back."""
+    plain = value * round(1 / factor) if factor < 1 else value / factor
+    short = float(f"{plain:.15g}")
+    return short if scaled(short, factor) == value else plain
+
+
+@lru_cache(maxsize=1024)
+def in_name(metric: str) -> str:
+    """The unit at the end of a name such as `latency_ms`, `tokens_per_sec` or `Peak memory (MB)`, else nothing."""
+    bracketed = re.search(r"[(\[]([^()\[\]]+)[)\]]\s*$", metric)
+    if bracketed and (is_known(bracketed[1]) or bracketed[1] == "%"):
+        return bracketed[1]
+    last = re.search(r"[^\W_]+(?:(?:[ _]per[ _]|/)[^\W_]+)*$", metric)
+    # In a name, `min` is a statistic, and `h` and `b` are dimensions.
+    if last is None or last[0].lower() in ("min", "mins", "h", "b"):
+        return ""
+    return last[0] if is_known(last[0]) else "count" if last[0] == "count" else ""
+
+
+def metric_for(base: str) -> str:
+    """The metric of a value that comes with a base unit and no other name."""
+    return "throughput" if base.endswith("/s") else {"s": "latency", "B": "memory"}.get(base, "value")
+
+
+#: What `metric_for` gives. A case that trades one of these for another has changed its unit.
+UNNAMED_METRICS: Final = frozenset({"latency", "throughput", "memory", "value"})

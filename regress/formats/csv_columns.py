@@ -1,0 +1,71 @@
+"""What the headings of a plain CSV mean. Any other heading names a parameter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Final, NamedTuple
+
+from regress.model import units
+
+PARAMETER: Final = "param:"  #: Before a parameter whose name would be taken for one of the roles.
+
+#: For each role, its headings in order of preference.
+_ROLES: Final = {
+    "benchmark": ("benchmark", "benchmark_name", "name", "series"),
+    "value": ("value",),
+    "unit": ("unit", "units"),
+    "commit": ("commit", "revision", "sha", "commit_sha"),
+    "date": ("date", "timestamp", "datetime", "created"),
+    **{role: (role,) for role in ("suite", "metric", "better", "evidence", "reference", "stddev", "required_n")},
+    **{role: (role,) for role in ("refusal", "reason", "refused_value")},
+}
+#: Columns that count or describe the trials. As parameters they would make each trial a row of its own.
+_IGNORED: Final = re.compile(
+    r"(trial|rep|repeat|repetition|run|round|sample|index)(_?(id|no|number|index))?"
+    r"|range|tool|extra|notes?|comments?|#|unnamed:_\d+|"
+)
+
+
+class Columns(NamedTuple):
+    roles: dict[str, int]
+    params: dict[str, int]
+    unit: str  #: From a heading such as `value (ms)`.
+
+
+def _normal(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.strip().lower())
+
+
+def columns(headings: Sequence[str]) -> Columns:
+    names, unit = [_normal(heading) for heading in headings], ""
+    for place, name in enumerate(names):
+        if "value" not in names and re.match(r"value[_(\[]", name) and (found := units.in_name(headings[place])):
+            names[place], unit = "value", found
+        elif re.fullmatch(r"(\w+_)?epoch_m?s", name):
+            names[place] = "date"
+    roles = {}
+    for role, spellings in _ROLES.items():
+        if name := next(filter(names.__contains__, spellings), ""):
+            roles[role] = names.index(name)
+    if "stddev" in roles and "samples" in names:
+        roles["samples"] = names.index("samples")
+    params = {
+        headings[place].removeprefix(PARAMETER): place
+        for place, name in enumerate(names)
+        if place not in roles.values() and not _IGNORED.fullmatch(name)
+    }
+    return Columns(roles, params, unit)
+
+
+def repeated(headings: Sequence[str]) -> str | None:
+    names = [heading if heading.startswith(PARAMETER) else _normal(heading) for heading in headings]
+    names = [heading if name not in _ROLES else name for heading, name in zip(headings, names, strict=True)]
+    return next((name for place, name in enumerate(names) if name and name in names[:place]), None)
+
+
+def heading_for(parameter: str) -> str:
+    """The heading under which a parameter reads back as itself."""
+    is_plain = parameter in columns(["benchmark", "value", "stddev", parameter]).params
+    is_plain = is_plain and _normal(parameter) not in _ROLES and re.match(r"\w", parameter) is not None
+    return parameter if is_plain else PARAMETER + parameter

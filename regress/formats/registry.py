@@ -1,0 +1,174 @@
+"""Reads result files of any known format, which it tells apart by content."""
+
+from __future__ import annotations
+
+import csv
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Final, Protocol
+
+from regress.formats import (
+    asv,
+    encoding,
+    files,
+    gab,
+    go_bench,
+    google_benchmark,
+    hud_read,
+    hyperfine,
+    kernelbench,
+    kernelindex,
+    limits,
+    native,
+    nvbench,
+    paths,
+    plain_csv,
+    pyperf,
+    pytest_benchmark,
+    series,
+    trial_table,
+    tritonbench,
+)
+from regress.formats.source import Source
+from regress.model.errors import RegressError
+from regress.model.notes import Note
+from regress.model.run import Run
+
+
+class Reader(Protocol):
+    def matches(self, source: Source) -> bool: ...
+
+    def read(self, source: Source) -> list[Run]:
+        """One run, or one for each job of a history."""
+
+
+#: The first that matches reads the file. Text formats come first, since their logs may hold lines of JSON.
+READERS: Final[dict[str, Reader]] = {
+    "go": go_bench,
+    "csv": plain_csv,
+    "tritonbench": tritonbench,
+    "regress": native,
+    "hud": hud_read,
+    "kernelindex": kernelindex,
+    "trials": trial_table,
+    "kernelbench": kernelbench,
+    "pytest-benchmark": pytest_benchmark,
+    "nvbench": nvbench,
+    "pyperf": pyperf,
+    "google-benchmark": google_benchmark,
+    "asv": asv,
+    "hyperfine": hyperfine,
+    "github-action-benchmark": gab,
+}
+
+#: In a folder, a file with one of these endings was meant as a result, so damage to it is an error.
+_RESULT_ENDINGS: Final = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".json.gz", ".jsonl.gz", ".csv.gz", "data.js")
+_WRONG_SHAPE: Final = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError, csv.Error)
+
+
+class _NoResults(RegressError):
+    """The file is of no known format. That is an error only if it was named outright."""
+
+
+def read_all(given: Sequence[str], root: Path) -> list[Run]:
+    """One run for each file. Of a file or an asv folder that holds a history, the newest job."""
+    runs: list[Run] = []
+    for name, histories in _arguments(given, root):
+        newest = [run for file, history in histories for run in series.newest(history, file)]
+        runs += series.newest(newest, name) if all(run.format == "asv" for run in newest) else newest
+    return series.told_apart(runs)
+
+
+def read_history(given: Sequence[str], root: Path) -> list[Run]:
+    """Every job in the files, oldest first."""
+    runs = [run for _, histories in _arguments(given, root) for _, history in histories for run in history]
+    return series.in_order(series.told_apart(runs))
+
+
+def _arguments(given: Sequence[str], root: Path) -> Iterator[tuple[str, list[tuple[str, list[Run]]]]]:
+    seen: set[Path] = set()  # A file that two patterns match must not count as two trials.
+    for name in given:
+        found, outright = paths.expand(name, root)
+        real = {file.path.resolve(): file for file in found}
+        fresh = [file for path, file in real.items() if path not in seen]
+        seen.update(real)
+        if fresh:
+            yield name, [(name, _read_file(fresh[0]))] if outright else _read_many(name, fresh)
+
+
+def _read_many(name: str, found: Sequence[paths.File]) -> list[tuple[str, list[Run]]]:
+    histories, passed = [], []
+    for file in found:
+        try:
+            histories.append((file.name, _read_file(file)))
+        except RegressError as error:
+            if isinstance(error, Damaged) or (
+                not isinstance(error, _NoResults) and file.name.lower().endswith(_RESULT_ENDINGS)
+            ):
+                raise
+            passed += [] if file.path.name in asv.COMPANIONS else [file.name]
+    if not histories:
+        raise RegressError(f"{name}: holds no result file. {_known()}")
+    if passed:
+        names = ", ".join(passed[:3]) + (f" and {len(passed) - 3} more" if len(passed) > 3 else "")
+        runs = histories[-1][1]
+        note = Note("files_passed_over", f"Passed over, as holding no results: {names}.")
+        runs[-1] = replace(runs[-1], caveats=(*runs[-1].caveats, note))
+    return histories
+
+
+class Damaged(RegressError):
+    """The file is of a known format, and cannot be read as such."""
+
+
+def _read_file(file: paths.File) -> list[Run]:
+    with _without_collection():
+        source = Source(encoding.decode(files.read_bytes(file.path, file.name), file.name), file.name, file.path)
+        for format_name, reader in READERS.items():
+            if reader.matches(source):
+                return _checked(_read(source, format_name, reader), source, format_name)
+    if source.find("kind", "schema").get("kind") in ("regress.report", "regress.readings"):
+        raise _NoResults(f"{file.name}: is a report of regress, not a result file. Give the file that was judged.")
+    raise _NoResults(f"{file.name}: is not a result file of a known format. {_known()}")
+
+
+def _read(source: Source, format_name: str, reader: Reader) -> list[Run]:
+    try:
+        return reader.read(source)
+    except RegressError as error:
+        raise Damaged(f"{source.name}: {str(error).removeprefix(f'{source.name}: ')}") from error
+    except _WRONG_SHAPE as error:
+        fault = f"a result lacks {error}" if isinstance(error, KeyError) else str(error)
+        if not isinstance(error, KeyError | ValueError | csv.Error):
+            fault = f"a member is not of the kind that the format gives it ({error})"
+        raise Damaged(f"{source.name}: is a damaged {format_name} file: {fault}. Write it again.") from error
+
+
+def _checked(runs: list[Run], source: Source, format_name: str) -> list[Run]:
+    if format_name == "regress":  # Its own run may be empty and say why, and knows where its rows came from.
+        return runs
+    runs = [run for run in runs if run.rows]
+    if not runs:
+        raise Damaged(f"{source.name}: is a {format_name} file that holds no results. Check that the benchmarks ran.")
+    if sum(len(run.rows) for run in runs) > limits.MAX_ROWS:
+        raise Damaged(str(source.too_many_rows()))
+    return runs
+
+
+def _known() -> str:
+    return f"Known formats: {', '.join(sorted(READERS))}. A plain CSV needs the columns benchmark, value and unit."
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Parsing makes many objects and no cycles. The collector would scan them over and over."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
