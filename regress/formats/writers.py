@@ -1,0 +1,30 @@
+"""The formats that `regress convert` writes, beside regress's own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Final, NamedTuple, Protocol
+
+from regress.formats import csv_write, hud, kernelindex_write, trial_table
+from regress.model.context import Origin
+from regress.model.report import Reading
+
+
+class Writer(Protocol):
+    def holds(self, reading: Reading) -> bool: ...
+
+    def dumps(self, readings: Sequence[Reading], origin: Origin) -> bytes:
+        """Called with the readings that the format holds, of which there is at least one."""
+
+
+class Target(NamedTuple):
+    writer: Writer
+    takes: str = "every row"  #: Completes "The format takes ...".
+
+
+WRITERS: Final = {
+    "hud": Target(hud, "only publishable and lone values"),
+    "kernelindex": Target(kernelindex_write),
+    "trials": Target(trial_table, "only latencies with their trials"),
+    "csv": Target(csv_write),
+}
