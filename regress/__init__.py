@@ -1,1 +1,33 @@
-"""A performance gate for pull requests on ML kernels and compilers."""
+"""A performance gate for ML kernels and compilers. `docs/python-api.md` and `docs/suites.md` describe these names."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from regress.version import __version__
+
+if TYPE_CHECKING:
+    from regress.api import compare, load
+    from regress.measure.worker.suite import Case, Refuse, benchmark
+    from regress.model.errors import RegressError
+    from regress.model.report import Report, Result
+    from regress.model.run import Row, Run
+
+__all__ = [
+    "Case", "Refuse", "RegressError", "Report", "Result", "Row", "Run", "__version__", "benchmark", "compare", "load",
+]  # fmt: skip
+
+_HOMES = ("model.errors", "model.run", "model.report", "measure.worker.suite", "api")
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that the command line starts quickly."""
+    for home in _HOMES if name in __all__ else ():
+        if (found := getattr(importlib.import_module(f"regress.{home}"), name, None)) is not None:
+            return found
+    raise AttributeError(f"module 'regress' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -32,7 +32,7 @@ def _many(flag: str, metavar: str, text: str) -> Callable[[Any], Any]:
     return click.option(flag, metavar=metavar, multiple=True, help=text)
 
 
-_CONFIG = _one("--config", "FILE", "The settings file. Default: regress.toml, else pyproject.toml.")
+settings_file = _one("--config", "FILE", "The settings file. Default: regress.toml, else pyproject.toml.")
 _BASELINES = _one("--baselines", "DIR|git:BRANCH", "The store of earlier runs. Default: baselines.")
 
 measuring = _group(
@@ -59,13 +59,13 @@ limiting = _group(
     _many("--accept", "PATTERN", "Declare the regressions of these benchmarks intended."),
     _many("--fail-on", "LIST", "Of regressed, lost, inconclusive, missing, refused; or none. Default: regressed,lost."),
     _many("--ignore-environment", "FIELD", "Compare although this hardware field differs, such as gpu; '*' for all."),
-    _CONFIG,
+    settings_file,
 )
 
 judging = _group(_BASELINES, limiting)
 
 #: For a command that uses the store and judges nothing.
-storing = _group(_BASELINES, _CONFIG)
+storing = _group(_BASELINES, settings_file)
 
 
 def configure(flags: Mapping[str, object]) -> tuple[Options, Settings]:

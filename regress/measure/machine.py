@@ -1,0 +1,82 @@
+"""Facts about this machine."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import re
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from regress.measure.worker.scheduler import allowed_cores
+from regress.model.context import Environment
+
+
+def describe(environ: Mapping[str, str]) -> Environment:
+    cores = len(allowed_cores()) or os.cpu_count() or 1
+    asked = environ.get("OMP_NUM_THREADS", "")
+    threads = int(asked) if asked.isdecimal() and int(asked) else cores
+    info = {"cpu_count": str(cores)}
+    if total := _field("/proc/meminfo", "MemTotal"):
+        info["memory_bytes"] = str(int(total.split()[0]) * 1024)
+    return Environment(
+        hardware={"cpu": _cpu_model(), "arch": platform.machine(), "threads": str(threads)},
+        software={"os": platform.system()},
+        info=info,
+    )
+
+
+def free_memory_bytes() -> int | None:
+    """What a new process could take, within the container's limit if there is one."""
+    available = _field("/proc/meminfo", "MemAvailable")
+    if available is None:
+        return None
+    free = int(available.split()[0]) * 1024
+    with contextlib.suppress(OSError, ValueError):
+        used = re.search(r"^anon (\d+)", Path("/sys/fs/cgroup/memory.stat").read_text(), re.MULTILINE)
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - int(used[1] if used else 0))
+    return free
+
+
+def memory_bytes(pid: int) -> int:
+    return int((_field(f"/proc/{pid}/status", "RssAnon") or "0").split()[0]) * 1024
+
+
+def only_waits(group: int) -> bool:
+    """Whether everything in a process group sleeps: on a timer, a socket or a device."""
+    if not Path(f"/proc/{group}").is_dir():
+        return False
+    newest_first = sorted((int(path.name) for path in Path("/proc").glob("[0-9]*")), reverse=True)
+    for pid in (group, *newest_first):
+        with contextlib.suppress(OSError):
+            if os.getpgid(pid) == group and any(map(_is_busy, Path(f"/proc/{pid}/task").iterdir())):
+                return False
+    return True
+
+
+def _is_busy(task: Path) -> bool:
+    return (task / "stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D")
+
+
+def _cpu_model() -> str:
+    if sys.platform == "darwin":
+        return subprocess.run(
+            ["sysctl", "-n", "machdep.cpu.brand_string"], capture_output=True, text=True
+        ).stdout.strip()
+    name, family, model, maker, part = (
+        _field("/proc/cpuinfo", key) for key in ("model name", "cpu family", "model", "CPU implementer", "CPU part")
+    )
+    if name and family:  # A hypervisor may give every generation the same name.
+        return f"{name} (family {family}, model {model})"
+    return name or (f"Arm {maker} {part}" if part else platform.processor() or "unknown")
+
+
+def _field(path: str, name: str) -> str | None:
+    try:
+        found = re.search(rf"^{name}\s*:\s*(.+)$", Path(path).read_text(errors="replace"), re.MULTILINE)
+    except OSError:
+        return None
+    return " ".join(found[1].split()) if found else None

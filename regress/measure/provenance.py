@@ -1,0 +1,116 @@
+"""Make sure that each side really runs its own tree, and not the other's or one installed copy."""
+
+from __future__ import annotations
+
+import filecmp
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import Final
+
+from regress.measure.channel import Reply
+from regress.measure.record import BASE, HEAD
+from regress.measure.tree import Tree
+from regress.measure.worker.imports import INSTALLED
+from regress.model.notes import Note
+
+#: A module under one of these folders may share its name with a library, and is not what the project ships.
+NOT_SHIPPED: Final = frozenset(
+    ["3rdparty", "benchmark", "benchmarks", "doc", "docs", "example", "examples", "extern", "external", "scripts", "stubs", "test", "tests", "third_party", "thirdparty", "tools", "vendor", "_vendor"]
+)
+ADVICE: Final = "Give each side its own build with --setup, such as 'pip install -e .', or use --base-python"
+
+
+class WrongCode(Exception):
+    def __init__(self, reason: str, *, in_head: bool = False) -> None:
+        super().__init__(reason)
+        self.note = Note("wrong_code", reason)
+        self.in_head = in_head  #: Head itself runs other code, so it is of no use without base either.
+
+
+class Provenance:
+    def __init__(self, tracked: Sequence[str]) -> None:
+        """`tracked` lists the project's files, from its root."""
+        self._sources = dict(_modules(tracked))
+
+    def check(self, origins: Mapping[str, Reply], known: Sequence[Tree]) -> None:
+        """`origins` has, for some sides, the file of each loaded module and the shared libraries."""
+        trees = {t.name: replace(t, twin=next((o.root for o in known if o is not t), None)) for t in known}
+        for name, loaded in origins.items():
+            _check_twin(trees[name], [*loaded["modules"].values(), *loaded["libraries"]])
+        if HEAD in origins:
+            self._check_copies(origins[HEAD], trees[HEAD])
+        if len(origins) > 1:
+            self._check_shared(origins[BASE]["modules"], origins[HEAD]["modules"], trees[HEAD])
+        if BASE in origins:
+            self._check_copies(origins[BASE], trees[BASE])
+
+    def _check_shared(self, base: Mapping[str, str], head: Mapping[str, str], tree: Tree) -> None:
+        for module in self._sources.keys() & base.keys() & head.keys():
+            if _real(base[module]) == _real(head[module]) and self._is_project(module, head, tree):
+                raise WrongCode(f"Both sides import {module} from one copy, {head[module]}. {ADVICE}")
+
+    def _check_copies(self, loaded: Reply, tree: Tree) -> None:
+        for module, file in loaded["modules"].items():
+            if module not in self._sources or not file.endswith(".py") or _is_in(file, tree.root):
+                continue
+            own = tree.root / self._sources[module]
+            if own.is_file() and not _same(own, file) and self._is_project(module, loaded["modules"], tree):
+                raise WrongCode(
+                    f"The {tree.name} side imports {module} from {file}, which differs from its own "
+                    f"{self._sources[module]}. {ADVICE}",
+                    in_head=tree.name == HEAD,
+                )
+
+    def _is_project(self, module: str, modules: Mapping[str, str], tree: Tree) -> bool:
+        """Whether a loaded module is a copy of the project's, and not a library that shares its name."""
+        top = module.partition(".")[0]
+        family = [name for name in modules if name.partition(".")[0] == top]
+        if len(family) > 1 or modules[module].endswith("__init__.py"):
+            return 2 * sum(name in self._sources for name in family) >= len(family)
+        roots = [root for root in (tree.root, tree.twin) if root]
+        return any(_same(root / self._sources[module], modules[module]) for root in roots)
+
+
+def _check_twin(tree: Tree, files: Sequence[str]) -> None:
+    for file in files:
+        if tree.twin and _is_in(file, tree.twin) and not _is_in(file, tree.scratch) and not _is_interpreter(file, tree):
+            place = Path(_real(file)).relative_to(tree.twin)
+            raise WrongCode(f"The {tree.name} side loads {place} from the other side's tree. {ADVICE}")
+
+
+def _is_interpreter(file: str, tree: Tree) -> bool:
+    """An environment may lie inside the project, with libraries beside its packages."""
+    assert tree.twin is not None
+    folders = [folder for folder in Path(_real(file)).parents if tree.twin in folder.parents]
+    return any((folder / mark).exists() for folder in folders for mark in ("pyvenv.cfg", "conda-meta", "bin/python3"))
+
+
+def _modules(tracked: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The name under which each Python file would be imported, if the folder above its package were on the path."""
+    packages = {PurePosixPath(path).parent for path in tracked if path.endswith("/__init__.py")}
+    for path in map(PurePosixPath, tracked):
+        if path.suffix != ".py":
+            continue
+        top = path.parent
+        while top in packages:
+            top = top.parent
+        parts = [part for part in path.relative_to(top).with_suffix("").parts if part != "__init__"]
+        if parts and not NOT_SHIPPED.intersection((*top.parts, parts[0])):
+            yield ".".join(parts), str(path)
+
+
+@lru_cache(maxsize=1 << 16)
+def _real(file: str) -> str:
+    return os.path.realpath(file)
+
+
+def _is_in(file: str, root: Path) -> bool:
+    real = _real(file)
+    return real.startswith(f"{root}/") and not INSTALLED.intersection(real[len(str(root)) :].split("/"))
+
+
+def _same(one: Path, other: str) -> bool:
+    return one.is_file() and Path(other).is_file() and filecmp.cmp(one, other, shallow=False)

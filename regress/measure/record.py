@@ -1,0 +1,48 @@
+"""All that a job has learnt about one case."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Final, NamedTuple
+
+from regress.measure.channel import Reply
+from regress.measure.samples import Sample
+from regress.model.key import Key
+from regress.model.notes import Note
+
+BASE: Final = "base"
+HEAD: Final = "head"
+
+
+class Pair(NamedTuple):
+    base: Sample
+    head: Sample
+    log_ratio: float
+
+
+@dataclass
+class SideRecord:
+    alone: defaultdict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
+    phases: list[dict[str, float]] = field(default_factory=list)  #: Of each cold compile that was not sliced.
+    compiles: list[bool] = field(default_factory=list)  #: For each cold first call, whether it compiled.
+    facts: Reply = field(default_factory=dict)
+    refusal: Note | None = None
+    refusals: dict[str, Note] = field(default_factory=dict)  #: Of single metrics.
+    caveats: dict[str, Note] = field(default_factory=dict)  #: By code.
+
+    @property
+    def has_compile(self) -> bool:
+        return 2 * sum(self.compiles) > len(self.compiles)
+
+
+@dataclass
+class Record:
+    key: Key
+    sides: dict[str, SideRecord] = field(default_factory=dict)
+    pairs: defaultdict[str, list[Pair]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
+    apart: bool = False  #: Both sides do not fit in memory at once.
+    unpairable: Note | None = None  #: The sides do not run different code.
+
+    def side(self, name: str) -> SideRecord:
+        return self.sides.setdefault(name, SideRecord())

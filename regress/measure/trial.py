@@ -1,0 +1,199 @@
+"""One trial of one case, on one side or on two in lockstep."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import exp, log
+from typing import Final, NamedTuple
+
+from regress.measure import machine, samples, slices
+from regress.measure.channel import Reply
+from regress.measure.record import BASE, HEAD, Pair, Record
+from regress.measure.samples import Sample
+from regress.measure.seat import Floor, Seat
+from regress.measure.side import Side
+from regress.measure.turns import Player, take_turns
+from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, LATENCY
+from regress.model.notes import Note
+
+#: A first call this long, and this many times a later one, compiled something, although no known compiler ran.
+LONG_FIRST_CALL_S: Final = 0.05
+LONG_FIRST_CALL_RATIO: Final = 20
+UNKNOWN_COMPILER: Final = Note(
+    "unknown_compiler", "No known compiler ran: the compile time is a slow first call, whose caches may not be empty."
+)
+
+
+class Wanted(NamedTuple):
+    latency: bool
+    compile_time: bool
+    phases_only: bool = False  #: A cold compile that is not sliced, for the compiler's own clocks. It gives no value.
+
+
+class Unprimed(Exception):
+    """The case turned out to need a toolchain that its worker has not paid for yet."""
+
+
+class Crowded(Exception):
+    """The second side would not fit in memory beside the first."""
+
+
+@dataclass
+class _Findings:
+    """What one side gave. It enters the record only when the whole trial has succeeded."""
+
+    samples: dict[str, Sample] = field(default_factory=dict)
+    first: Reply = field(default_factory=dict)
+    facts: Reply = field(default_factory=dict)
+    compiles: bool = False
+
+
+class Trial:
+    def __init__(self, record: Record, sides: Sequence[Side], wanted: Wanted, rng: random.Random) -> None:
+        self.seats = [Seat(side) for side in sides]
+        self._record = record
+        self._wanted = wanted
+        self._rng = rng
+        self._seed = rng.getrandbits(32)
+        self._floor = Floor()
+        self._entered: list[Seat] = []
+        self._found = {seat: _Findings() for seat in self.seats}
+        self._log_ratio = 0.0
+
+    def run(self, check_origins: Callable[[Mapping[str, Reply]], None]) -> None:
+        """Raises Failure, which one of `seats` then holds."""
+        try:
+            self._measure(check_origins)
+            self._leave()
+            if any(found.compiles for found in self._found.values()) and not self._wanted.phases_only:
+                self._first_calls("warm")
+                self._leave()
+        except Exception:
+            self._leave()
+            raise
+        self._commit()
+
+    def _measure(self, check_origins: Callable[[Mapping[str, Reply]], None]) -> None:
+        self._first_calls("cold" if self._wanted.compile_time else "any")
+        if not all(self._record.side(seat.name).facts for seat in self.seats):
+            check_origins({seat.name: self._floor.give(seat).ask("origins") for seat in self.seats})
+        if self._wanted.latency:
+            self._latency()
+        for seat, found in self._found.items():
+            inspect = not self._record.side(seat.name).facts
+            found.facts = self._floor.give(seat).ask("facts", inspect=inspect)
+            if self._wanted.compile_time:
+                found.compiles = self._compiles(seat, found)
+
+    def _first_calls(self, cache: str) -> None:
+        replies = self._set_up(cache)
+        sliced = cache != "any" and len(self.seats) > 1 and not self._wanted.phases_only
+        sliced = sliced and all(reply["sliceable"] for reply in replies)
+        if sliced:
+            seconds = slices.first_calls(self.seats, self._floor, self._rng)
+        else:
+            seconds = [self._floor.give(seat).ask("first_call")["seconds"] for seat in self.seats]
+        replies = [self._floor.give(seat).ask("after_first_call", cache=cache) for seat in self.seats]
+        self._prime_if([reply["toolchain"] and reply["compiled"] for reply in replies], cache)
+        for found, took, reply in zip(self._found.values(), seconds, replies, strict=True):
+            if cache == "warm":
+                found.samples[COMPILE_TIME_WARM] = Sample(took)
+            elif cache == "cold":
+                found.first = {**reply, "phases": {}} if sliced else reply
+                found.samples[COMPILE_TIME] = Sample(took)
+                found.samples.update({name: Sample(value) for name, value in reply.get("metrics", {}).items()})
+
+    def _set_up(self, cache: str) -> list[Reply]:
+        for seat in self.seats:
+            seat.side.prepare(untouched=cache != "any")
+        for seat in self.seats:
+            with seat.blamed():
+                seat.side.wait()
+        replies = []
+        for seat in self.seats:
+            if self._entered and _would_not_fit(self._entered[0]):
+                raise Crowded
+            self._entered.append(self._floor.give(seat))
+            with seat.blamed():
+                reply = seat.side.enter(
+                    self._record.key, self._seed, cold=cache == "cold", measures_compile=cache != "any"
+                )
+            replies.append(seat.noted(reply))
+        if cache == "cold":
+            self._prime_if([reply["toolchain"] for reply in replies], cache)
+        return replies
+
+    def _prime_if(self, needed: Sequence[bool], cache: str) -> None:
+        changed = [seat.side.want_toolchain() for seat, need in zip(self.seats, needed, strict=True) if need]
+        if any(changed) and cache == "cold":
+            raise Unprimed
+
+    def _latency(self) -> None:
+        has_reference = {seat: self._floor.give(seat).ask("before_timing")["reference"] for seat in self.seats}
+        players = [Player(seat) for seat in self.seats]
+        if len(players) == 1 and has_reference[self.seats[0]]:
+            players.append(Player(self.seats[0], reference=True))
+        series = take_turns(players, self._floor, self._rng)
+        for seat, own in zip(self.seats, series, strict=False):
+            reference = series[-1].value() if players[-1].reference else None
+            self._found[seat].samples[LATENCY] = Sample(own.value(), own.total(), reference)
+        if len(self.seats) > 1:
+            by_name = {seat.name: own for seat, own in zip(self.seats, series, strict=True)}
+            self._log_ratio = samples.log_ratio(by_name[BASE], by_name[HEAD])
+            self._head_reference(next(seat for seat in self.seats if seat.name == HEAD), has_reference)
+
+    def _head_reference(self, head: Seat, has_reference: Mapping[Seat, bool]) -> None:
+        """After the pairs, so that the reference disturbs neither side."""
+        if has_reference[head]:
+            own, reference = take_turns([Player(head), Player(head, reference=True)], self._floor, self._rng)
+            sample = self._found[head].samples[LATENCY]
+            speedup = exp(samples.log_ratio(own, reference))
+            self._found[head].samples[LATENCY] = replace(sample, reference=sample.value * speedup)
+
+    def _compiles(self, seat: Seat, found: _Findings) -> bool:
+        if found.first["compiled"]:
+            return True
+        if LATENCY not in found.samples:
+            return self._record.side(seat.name).has_compile
+        least = max(LONG_FIRST_CALL_S, LONG_FIRST_CALL_RATIO * found.samples[LATENCY].value)
+        return not found.first["on_device"] and found.samples[COMPILE_TIME].value >= least
+
+    def _leave(self) -> None:
+        while self._entered:
+            seat = self._entered.pop()
+            seat.side.leave(failed=seat.failure is not None)
+        self._floor = Floor()
+
+    def _commit(self) -> None:
+        for seat, found in self._found.items():
+            side = self._record.side(seat.name)
+            if found.first.get("phases"):
+                side.phases.append(found.first["phases"])
+            if self._wanted.phases_only:
+                continue
+            side.facts = {**found.facts, **side.facts}
+            side.refusals.update({name: Note(*note) for name, note in found.first.get("refusals", {}).items()})
+            side.caveats.update({note.code: note for note in seat.caveats})
+            if self._wanted.compile_time:
+                side.compiles.append(found.compiles)
+            if found.compiles and not found.first["compiled"]:
+                side.caveats[UNKNOWN_COMPILER.code] = UNKNOWN_COMPILER
+        if not self._wanted.phases_only:
+            self._commit_samples({seat.name: found.samples for seat, found in self._found.items()})
+
+    def _commit_samples(self, found: Mapping[str, Mapping[str, Sample]]) -> None:
+        shared = set(found.get(BASE, ())) & set(found.get(HEAD, ()))
+        for metric in shared:
+            base, head = found[BASE][metric], found[HEAD][metric]
+            ratio = self._log_ratio if metric == LATENCY else log(head.value / base.value)
+            self._record.pairs[metric].append(Pair(base, head, ratio))
+        for name, each in found.items():
+            for metric in each.keys() - shared:
+                self._record.side(name).alone[metric].append(each[metric])
+
+
+def _would_not_fit(first: Seat) -> bool:
+    free = machine.free_memory_bytes()
+    return free is not None and machine.memory_bytes(first.side.channel.pid) > free

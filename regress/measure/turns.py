@@ -1,0 +1,92 @@
+"""Lockstep for latency: functions take turns in blocks of a few milliseconds, on the same cores."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from math import ceil, isfinite
+from typing import Final, NamedTuple
+
+from regress.measure.process import Failure
+from regress.measure.samples import Block, Series
+from regress.measure.seat import NOT_PINNED, Floor, Seat
+from regress.measure.worker.scheduler import allowed_cores
+from regress.model.notes import Note
+
+BLOCK_S: Final = 0.0015
+ROUNDS: Final = 20
+FEWEST_ROUNDS: Final = 4
+
+#: A trial makes this many calls, so that it meets a slow one in fifty, unless they would take more than `LONGEST_S`.
+ENOUGH_CALLS: Final = 50
+LONGEST_S: Final = 1.5
+FEW_CALLS: Final = Note("few_calls", "Calls are long and a trial makes few, so a rare slow one could be missed.")
+
+
+class Player(NamedTuple):
+    seat: Seat
+    reference: bool = False  #: Time the case's reference, not the case.
+
+
+class Plan(NamedTuple):
+    rounds: int
+    calls: int
+    lead_in: int
+
+
+def plan_for(call_s: float) -> Plan:
+    if call_s * ENOUGH_CALLS > LONGEST_S:
+        return Plan(max(FEWEST_ROUNDS, 2 * int(LONGEST_S / 3 / call_s / 2)), 1, 0)
+    calls = max(1, round(BLOCK_S / call_s))
+    lead_in = ceil(calls / 4)
+    return Plan(max(ROUNDS, 2 * ceil(ENOUGH_CALLS / (calls + lead_in) / 2)), calls, lead_in)
+
+
+def balanced(rounds: int, rng: random.Random) -> list[bool]:
+    """For each round, whether the order is reversed. Every two rounds have both orders, so that a trend cancels."""
+    flips = [rng.random() < 0.5 for _ in range(ceil(rounds / 2))]
+    return [order for flip in flips for order in (flip, not flip)][:rounds]
+
+
+def take_turns(players: Sequence[Player], floor: Floor, rng: random.Random) -> list[Series]:
+    """Warm each player up, and give all the same blocks. With two players, the blocks of a round are a pair."""
+    warm = [floor.give(seat).ask("warm_up", reference=reference) for seat, reference in players]
+    plan = plan_for(max(reply["call"] for reply in warm))
+    threads = max(reply["threads"] for reply in warm)
+    computes = all(reply["computes"] for reply in warm)
+    seats = list(dict.fromkeys(seat for seat, _ in players))
+    pinned = len(seats) > 1 and computes and _pin(seats, threads, floor, rng)
+    blocks: list[list[Block]] = [[] for _ in players]
+    for backwards in balanced(plan.rounds, rng):
+        for index in sorted(range(len(players)), reverse=backwards):
+            blocks[index].append(_block(players[index], plan, floor))
+    for seat in seats:
+        if pinned:
+            floor.give(seat).ask("pin", cores=[])
+        if plan.rounds * (plan.calls + plan.lead_in) < ENOUGH_CALLS:
+            seat.caveats.append(FEW_CALLS)
+    return [Series(each, plan.calls, plan.lead_in, computes and threads == 1) for each in blocks]
+
+
+def _pin(seats: Sequence[Seat], threads: int, floor: Floor, rng: random.Random) -> bool:
+    cores = allowed_cores()
+    if cores and threads > len(cores):
+        return False
+    # With several threads, the first cores: Linux numbers the second thread of each physical core last.
+    chosen = [rng.choice(cores)] if cores and threads == 1 else cores[:threads]
+    pinned = [floor.give(seat).ask("pin", cores=chosen)["pinned"] for seat in seats]
+    if not all(pinned):
+        for seat in seats:
+            seat.caveats.append(NOT_PINNED)
+    return any(pinned)
+
+
+def _block(player: Player, plan: Plan, floor: Floor) -> Block:
+    seat = floor.give(player.seat)
+    block = Block(**seat.ask("block", calls=plan.calls, lead_in=plan.lead_in, reference=player.reference))
+    if not (isfinite(block.seconds + block.lead) and block.seconds > 0):
+        with seat.blamed():
+            raise Failure(
+                "invalid_value", f"the timer gave {block.seconds:g} s for a block; it must count up in seconds"
+            )
+    return block

@@ -1,0 +1,48 @@
+"""Give each case a copy of the loaded worker, so that it inherits nothing from another case."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import sys
+import warnings
+from pathlib import Path
+
+from . import imports
+
+PR_SET_PDEATHSIG = 1
+OMP_PAUSE_HARD = 2
+
+#: Accelerator runtimes do not survive a fork, and cannot all be asked whether they have started.
+DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/accel", "/dev/davinci_manager")
+
+
+def die_with_parent() -> None:
+    """The kernel ends this process, frozen or not, when its parent dies."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def is_safe() -> bool:
+    """Whether a copy would work, which it does when this process can be brought down to one thread."""
+    if sys.platform != "linux" or any(Path(device).exists() for device in DEVICES):
+        return False
+    for library in imports.libraries():
+        if Path(library).name.startswith("libgomp"):
+            pause = getattr(ctypes.CDLL(library), "omp_pause_resource_all", None)
+            if pause is not None:
+                pause(OMP_PAUSE_HARD)
+    child = fork()  # OpenBLAS stops its pool at a fork.
+    if child == 0:
+        os._exit(0)
+    os.waitpid(child, 0)
+    return len(list(Path("/proc/self/task").iterdir())) == 1
+
+
+def fork() -> int:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # About threads, which `is_safe` counts.
+        return os.fork()

@@ -1,0 +1,63 @@
+"""What the operating system's scheduler did to this process, and where it may run it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+TASKS = Path("/proc/self/task")
+
+
+def thread_ids() -> list[int]:
+    """This thread first."""
+    own = threading.get_native_id()
+    others = sorted(int(task.name) for task in TASKS.iterdir()) if TASKS.is_dir() else []
+    return [own, *(thread for thread in others if thread != own)]
+
+
+class Threads:
+    """Linux's account of each thread that exists now. Elsewhere there are none, and no delay."""
+
+    def __init__(self) -> None:
+        self._files: dict[int, int] = {}
+        for thread in thread_ids():
+            with contextlib.suppress(OSError):
+                self._files[thread] = os.open(TASKS / str(thread) / "schedstat", os.O_RDONLY)
+        self._last = dict.fromkeys(self._files, (0, 0))
+
+    def read(self) -> dict[int, tuple[int, int]]:
+        """Nanoseconds that each thread has run, and has waited for a core while ready to run."""
+        for thread, file in self._files.items():
+            with contextlib.suppress(OSError, ValueError):  # The thread has ended.
+                ran, waited, _ = os.pread(file, 96, 0).split()
+                self._last[thread] = int(ran), int(waited)
+        return dict(self._last)
+
+    def delay_s(self) -> float:
+        return sum(waited for _, waited in self.read().values()) / 1e9
+
+    def close(self) -> None:
+        for file in self._files.values():
+            os.close(file)
+        self._files.clear()
+
+
+def pin(threads: Sequence[int], cores: Sequence[Sequence[int]]) -> bool:
+    """Allow each thread the cores at its place in `cores`. False where the system does not allow it."""
+    if not hasattr(os, "sched_setaffinity"):
+        return False
+    for thread, allowed in zip(threads, cores, strict=False):
+        try:
+            os.sched_setaffinity(thread, allowed)
+        except ProcessLookupError:
+            continue
+        except OSError:
+            return False
+    return True
+
+
+def allowed_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []

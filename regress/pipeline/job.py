@@ -1,0 +1,38 @@
+"""What a check is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from regress.measure.progress import SILENT, Progress
+from regress.model.context import Origin
+from regress.model.notes import Note
+from regress.model.options import Options
+from regress.model.report import Report
+from regress.model.run import Run
+from regress.model.settings import Settings
+from regress.store.store import Store
+
+INTERRUPTED: Final = Note("interrupted", "The job was interrupted; the trials that had finished are kept.")
+
+
+@dataclass(frozen=True)
+class Job:
+    root: Path  #: The working directory, from which paths in `options` are taken.
+    environ: Mapping[str, str] = field(repr=False)
+    options: Options
+    settings: Settings
+    store: Store | None
+    origin: Origin
+    base_commit: str | None = None  #: Without it, `options.base_ref`, or the commit that head's changes start from.
+    to_store: bool = False  #: The run must have values measured alone, as a baseline needs.
+    progress: Progress = SILENT
+    isolate: bool = False  #: Unless `options.python` is set, suites run apart from the tool's own environment.
+
+
+class Checked(NamedTuple):
+    report: Report
+    run: Run
