@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from regress.cli.options import configure, storing
 from regress.model.errors import RegressError
 
 if TYPE_CHECKING:
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from regress.model.run import Run
     from regress.store.layout import Entry
     from regress.store.store import Store
-
-_baselines = click.option("--baselines", metavar="DIR|git:BRANCH", help="The store.  [default: baselines]")
 
 
 @click.group("baseline")
@@ -29,15 +28,15 @@ def command() -> None:
 @command.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--commit", metavar="SHA", help="The commit that was measured.  [default: the run's, else HEAD]")
-@_baselines
-def save(files: tuple[str, ...], commit: str | None, baselines: str | None) -> None:
+@storing
+def save(files: tuple[str, ...], commit: str | None, **flags: object) -> None:
     """Store result files of any readable format.
 
     A github-action-benchmark data.js or an asv results folder is stored commit by commit.
     """
     from regress.store.filing import at_commits, full_commit, join_files
 
-    with _opened(baselines) as (store, git):
+    with _opened(flags) as (store, git):
         runs = [run for name in files for run in _read(name, one_commit=bool(commit))]
         runs = join_files(at_commits(runs, git, full_commit(commit, git) if commit else None))
         saved = store.save_all(runs)
@@ -49,13 +48,13 @@ def save(files: tuple[str, ...], commit: str | None, baselines: str | None) -> N
 
 
 @command.command("list")
-@_baselines
-def list_(baselines: str | None) -> None:
+@storing
+def list_(**flags: object) -> None:
     """Show the stored runs, oldest first."""
     from regress.report.columns import Column, aligned
     from regress.report.text import for_log, plain
 
-    with _opened(baselines) as (store, git):
+    with _opened(flags) as (store, git):
         entries, elsewhere = _in_order(store, git)
         lines = []
         for start in range(0, len(entries), 100):  # A large store does not fit in memory.
@@ -79,12 +78,12 @@ def list_(baselines: str | None) -> None:
     help="Runs to keep for each set of suites on each kind of machine.",
 )
 @click.option("--dry-run", is_flag=True, help="Name the files and remove nothing.")
-@_baselines
-def prune(keep: int, dry_run: bool, baselines: str | None) -> None:
+@storing
+def prune(keep: int, dry_run: bool, **flags: object) -> None:
     """Remove all but the newest runs."""
     from regress.store.store import surplus
 
-    with _opened(baselines) as (store, git):
+    with _opened(flags) as (store, git):
         entries, elsewhere = _in_order(store, git)
         # Runs of other branches are counted apart, so that they cannot push out this branch's baseline.
         old = surplus([entry for entry in entries if entry not in elsewhere], keep) + surplus(sorted(elsewhere), keep)
@@ -98,12 +97,11 @@ def prune(keep: int, dry_run: bool, baselines: str | None) -> None:
 
 
 @contextmanager
-def _opened(baselines: str | None) -> Iterator[tuple[Store, Git | None]]:
-    from regress.cli.options import configure
+def _opened(flags: Mapping[str, object]) -> Iterator[tuple[Store, Git | None]]:
     from regress.git import Git
     from regress.store.opening import open_store
 
-    options, _ = configure({"baselines": baselines})
+    options, _ = configure(flags)
     with open_store(options.baselines, Path.cwd(), os.environ) as store:
         yield store, Git.around(Path.cwd(), os.environ)
 

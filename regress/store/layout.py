@@ -69,9 +69,10 @@ def timestamp(when: datetime) -> str:
 def moment(created: str | None) -> datetime | None:
     try:
         when = datetime.fromisoformat((created or "").replace("Z", "+00:00"))
-    except ValueError:
+        when = when.astimezone(timezone.utc) if when.tzinfo else when.replace(tzinfo=timezone.utc)
+    except (ValueError, OverflowError):
         return None
-    return when.astimezone(timezone.utc) if when.tzinfo else when.replace(tzinfo=timezone.utc)
+    return when if when.year >= 1970 else None  # Go writes the year 1 for "no time".
 
 
 def _lane(run: Run) -> str:

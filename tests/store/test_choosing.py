@@ -1,0 +1,131 @@
+import os
+
+import pytest
+
+from regress.git import Git
+from regress.model.context import Environment, Origin, Shard
+from regress.model.errors import RegressError
+from regress.store.baseline import WINDOW, choose, timeline
+from regress.store.folder import Folder
+from regress.store.opening import open_store
+from tests.support import row, run
+
+
+@pytest.fixture
+def store(repo):
+    (repo.root / ".git/info/exclude").write_text("baselines\n")
+    with open_store("baselines", repo.root, os.environ) as opened:
+        yield opened
+
+
+@pytest.fixture
+def git(repo):
+    return Git(repo.root, os.environ)
+
+
+def job(level, commit, gpu="A", name="kernel", **origin):
+    return run(row(name, [level] * 5, environment=Environment({"gpu": gpu})), origin=Origin(commit, **origin))
+
+
+def levels(jobs):
+    return [each.rows[0].values[0] for each in jobs]
+
+
+def test_ancestry_orders_the_jobs_and_not_the_time_of_saving(repo, store, git):
+    commits = [repo.commit() for _ in range(4)]
+    store.save_all([job(level, commits[level - 1]) for level in (3, 1, 4, 2)])
+    assert levels(choose(store, git, commits[2], None)) == [1, 2, 3]
+    assert levels(timeline(store, git, None)) == [1, 2, 3, 4]
+
+
+def test_runs_of_other_and_of_merged_branches_are_no_baseline(repo, store, git):
+    base = repo.commit()
+    repo.git("switch", "-qc", "topic")
+    topic = repo.commit("topic")
+    repo.git("switch", "-q", "main")
+    store.save_all([job(1, base), job(2, topic)])
+    assert levels(choose(store, git, None, None)) == [1]
+    repo.git("merge", "-q", "--no-ff", "topic", "-m", "merge")
+    assert levels(choose(store, git, None, None)) == [1]
+
+
+def test_only_the_newest_jobs_are_opened(repo, store, git, monkeypatch):
+    commit = repo.commit()
+    store.save_all([job(level, commit) for level in range(1, 61)])
+    opened, read = [], Folder.read
+    monkeypatch.setattr(Folder, "read", lambda self, paths: opened.extend(paths) or read(self, paths))
+    assert levels(choose(store, git, None, job(1, None))) == list(range(41, 61))
+    assert len(opened) == WINDOW
+
+
+def test_jobs_of_the_same_machine_and_suite_are_found_behind_many_others(repo, store, git):
+    commit = repo.commit()
+    others = [job(level, commit, **unlike) for level in range(2, 30) for unlike in ({"gpu": "B"}, {"name": "other"})]
+    store.save_all([job(1, commit), *others])
+    assert levels(choose(store, git, None, job(1, None))) == [1]
+
+
+def test_another_machine_is_offered_so_that_the_mismatch_is_named(repo, store, git):
+    store.save(job(1, repo.commit(), gpu="B"))
+    assert levels(choose(store, git, None, job(1, None))) == [1]
+
+
+def test_the_shards_of_a_run_are_one_job(repo, store, git):
+    commit = repo.commit()
+    store.save_all(
+        [job(n, commit, name=f"k{i}", job=str(n), shard=Shard(i, 2)) for n in range(1, 26) for i in (1, 2)]
+    )
+    jobs = choose(store, git, None, job(1, None, name="k1"))
+    assert levels(jobs) == list(range(6, 26))
+    assert {(len(each.rows), each.problems) for each in jobs} == {(2, ())}
+
+
+def test_an_abbreviated_commit_is_placed(repo, store, git):
+    first, second = repo.commit(), repo.commit()
+    store.save_all([job(2, second), job(1, first[:8])])
+    assert levels(choose(store, git, None, None)) == [1, 2]
+
+
+def test_runs_of_unknown_commits_stand_in_with_a_caveat_until_an_ancestor_has_one(repo, store, git):
+    commit = repo.commit()
+    store.save(job(1, "f" * 40))
+    assert [note.code for note in choose(store, git, None, None)[0].caveats] == ["baseline_not_ancestor"]
+    store.save(job(2, commit))
+    assert levels(choose(store, git, None, None)) == [2]
+
+
+def test_an_unknown_base_is_an_error_and_not_an_empty_history(repo, store, git):
+    store.save(job(1, repo.commit()))
+    with pytest.raises(RegressError, match="no commit of this repository"):
+        choose(store, git, "e" * 40, None)
+
+
+def test_a_committed_folder_is_read_as_the_base_commit_has_it(repo, git):
+    first = repo.commit()
+    with open_store("baselines", repo.root, os.environ) as store:
+        store.save(job(1, first))
+        base = repo.commit()
+        store.remove(store.entries())
+        store.save(job(9, base))
+        repo.commit()
+    with open_store("baselines", repo.root, os.environ, at=base) as store:
+        assert levels(choose(store, git, base, None)) == [1]
+
+
+def test_a_baseline_refreshed_in_a_squashed_pull_request_counts_from_its_merge(repo, git):
+    with open_store("baselines", repo.root, os.environ) as store:
+        store.save(job(1, repo.commit()))
+        repo.commit()
+        store.save(job(2, "f" * 40))
+        repo.commit()
+        assert levels(choose(store, git, None, None)) == [1, 2]
+
+
+def test_a_change_cannot_point_the_folder_at_its_own_runs_by_a_link(repo, git):
+    base = repo.commit()
+    with open_store("forged", repo.root, os.environ) as store:
+        store.save(job(9, base))
+    (repo.root / "baselines").symlink_to("forged")
+    repo.commit()
+    with open_store("baselines", repo.root, os.environ, at=base) as store:
+        assert choose(store, git, base, None) == []
