@@ -95,7 +95,7 @@ def _rows(name: str, columns: Json, unit: str, environment: Environment) -> Iter
     # Named as `asv compare` prints them: the parameters' names are in another file, which may be absent.
     names = rows.numbered([f"{name}({', '.join(each)})" if each else name for each in combinations])
     metric = units.metric_for(units.to_base(unit)[0])
-    context = {"environment": environment, "workload": Workload(fields.text(columns.get("version")) or None)}
+    context: Json = {"environment": environment, "workload": Workload(fields.text(columns.get("version")) or None)}
     for place, (case, result) in enumerate(zip(names, results, strict=True)):
         parts = ("samples", *(f"stats_{stat}" for stat in _STATS))
         samples, low, high, n = ((columns.get(part) or [None] * len(results))[place] for part in parts)

@@ -18,6 +18,8 @@ _MAX_COUNT: Final = 2**53
 
 def number(value: Any) -> float:
     """Null becomes NaN, for the judge to refuse. Several tools write numbers as text."""
+    if type(value) is float:
+        return value
     if value is None:
         return math.nan
     if not isinstance(value, bool):
@@ -34,7 +36,7 @@ def numbers(values: Any) -> tuple[float, ...]:
 
 
 def optional(value: Any) -> float | None:
-    return None if value is None else number(value)
+    return value if value is None or type(value) is float else number(value)
 
 
 def count(value: Any) -> int | None:
@@ -55,7 +57,7 @@ def items(value: Any) -> list[Any]:
 def text(value: Any) -> str:
     if isinstance(value, str):
         return value
-    return "" if value is None else jsontext.compact(value)
+    return "" if value is None else jsontext.stable(value)
 
 
 def name(value: Any) -> str:
@@ -97,5 +99,5 @@ def moment(value: Any) -> str | None:
 
 
 def _shown(value: Any) -> str:
-    written = jsontext.compact(value)
+    written = jsontext.stable(value)
     return written if len(written) <= 40 else f"{written[:37]}..."

@@ -135,10 +135,9 @@ def _rows(case: _Case, log: _Log) -> Iterator[Row]:
     stopped = log.stopped.get(case._replace(procs="1"))
     for unit, processes in log.samples.get(case, {"ns/op": {0: []}}).items():
         key = Key.of("", case.name, None, metric_of(unit))
-        more = {"environment": environment, "better": log.better.get(unit) or units.direction(unit, key.metric)}
+        better = log.better.get(unit) or units.direction(unit, key.metric)
         # `-count` repeats inside one process. Appended runs of `go test` are a trial each.
-        if len(processes) > 1:
-            row = rows.make(key, unit, "process", [median(values) for values in processes.values()], **more)
-        else:
-            row = rows.make(key, unit, "iteration", *processes.values(), **more)
+        first, *others = processes.values()
+        values = [median(samples) for samples in processes.values()] if others else first
+        row = rows.make(key, unit, "process" if others else "iteration", values, environment=environment, better=better)
         yield rows.refused(row, *stopped) if stopped else row

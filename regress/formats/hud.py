@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Final
 
@@ -98,7 +99,7 @@ def _own(row: Row) -> Json:
     if not values and row.summary:
         values = (row.summary.mean,)
         if row.summary.std is not None and row.summary.n:
-            about |= {"stddev": repr(units.unscaled(row.summary.std, factor)), "samples": str(row.summary.n)}
+            about |= {"stddev": repr(units.unscaled([row.summary.std], factor)[0]), "samples": str(row.summary.n)}
     device = {"device": _device(row), "arch": hardware.get("gpu") or hardware.get("cpu")}
     params = dict(key.params)
     return {
@@ -108,7 +109,7 @@ def _own(row: Row) -> Json:
         "model": present({"name": key.id, "extra_info": params}),
         "metric": {
             "name": name,
-            "benchmark_values": [units.unscaled(value, factor) for value in values],
+            "benchmark_values": units.unscaled(values, factor),
             "extra_info": present(about),
         },
     }
@@ -119,6 +120,7 @@ def _device(row: Row) -> str:
     return "cpu" if not gpu else "rocm" if "amd" in gpu else "xpu" if "intel" in gpu else "cuda"
 
 
+@lru_cache(maxsize=256)
 def _metric(metric: str, base: str) -> tuple[str, str]:
     """The metric's name in HUD, and the unit of its values."""
     named = units.in_name(metric)
@@ -145,7 +147,7 @@ def _helion(row: Row, seconds: float, qualified: bool) -> Json:
 def _imported(row: Row, kept: Json) -> Json:
     record: Json = _clean(kept)
     factor = units.to_base(unit_of(record["metric"]))[1]
-    record["metric"]["benchmark_values"] = [units.unscaled(value, factor) for value in row.values]
+    record["metric"]["benchmark_values"] = units.unscaled(row.values, factor)
     return record
 
 

@@ -12,7 +12,7 @@ from regress.formats.source import Source
 from regress.model.context import Environment, Origin
 from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.run import Row, Run, Summary
+from regress.model.run import Evidence, Row, Run, Summary
 
 _ACCURACY: Final = "accuracy"
 _NO_SHAPES: Final = Note(
@@ -97,7 +97,7 @@ def _of_record(record: Json) -> Iterator[Row]:
     kept = {**record, "metric": {name: item for name, item in metric.items() if name != "benchmark_values"}}
     unit, environment = hud.unit_of(metric), _environment(record)
     if record.get("shape") is None or not values:
-        evidence = "process" if len(values) > 1 else "job"
+        evidence: Evidence = "process" if len(values) > 1 else "job"
         yield _whole(rows.make(key, unit, evidence, values, environment=environment, extra={"hud": kept}), metric)
         return
     shapes = [fields.text(shape) for shape in record["shape"]]

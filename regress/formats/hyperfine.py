@@ -1,10 +1,11 @@
-"""hyperfine's JSON. Every time is a process of its own, in seconds."""
+"""hyperfine's JSON. Every time is a process of its own. Version 1 lists `times`, and version 2 `measurements`."""
 
 from __future__ import annotations
 
 from regress.formats import fields, rows
 from regress.formats.context_json import Json
 from regress.formats.source import Source
+from regress.model import units
 from regress.model.key import Key
 from regress.model.run import Row, Run, Summary
 
@@ -19,10 +20,12 @@ def read(source: Source) -> list[Run]:
 
 
 def _row(result: Json) -> Row:
-    key = Key.of("", fields.name(result["command"]), fields.texts(result.get("parameters")))
-    codes = fields.items(result.get("exit_codes") or [])
-    if result.get("times"):
-        row = rows.make(key, "s", "process", fields.numbers(result["times"]))
+    # Version 1 puts the name of `--command-name` in `command`.
+    key = Key.of("", fields.name(result.get("name") or result["command"]), _parameters(result))
+    measurements = result.get("measurements") or []
+    codes = fields.items(result.get("exit_codes") or [run.get("exit_code") for run in measurements])
+    if times := result.get("times") or [_seconds(run["time_wall_clock"]) for run in measurements]:
+        row = rows.make(key, "s", "process", fields.numbers(times))
     else:
         summary = Summary(fields.number(result["mean"]), fields.optional(result.get("stddev")), len(codes) or None)
         row = rows.make(key, "s", "process" if codes else "job", summary=summary)
@@ -30,3 +33,12 @@ def _row(result: Json) -> Row:
         how = "was killed by a signal" if failed[0] is None else f"exited with {failed[0]}"
         return rows.refused(row, "crashed", f"The command {how} in {len(failed)} of {len(codes)} runs.")
     return row
+
+
+def _parameters(result: Json) -> dict[str, str]:
+    given = result.get("parameters") or {}
+    return fields.texts({name: each["value"] if isinstance(each, dict) else each for name, each in given.items()})
+
+
+def _seconds(time: Json) -> float:
+    return units.scaled(fields.number(time["value"]), units.to_base(time["unit"])[1])

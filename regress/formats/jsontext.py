@@ -5,8 +5,11 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Final
+
+import orjson
 
 from regress.formats import limits
 from regress.model.errors import RegressError
@@ -56,7 +59,7 @@ def _next_start(text: str, position: int) -> int | None:
 
 def _decode(text: str, start: int, name: str) -> tuple[Any, int]:
     try:
-        found, end = _DECODER.raw_decode(text, start)
+        found, end = _parse(text, start)
     except RecursionError:
         raise _too_deep(name) from None
     except json.JSONDecodeError as error:
@@ -71,13 +74,23 @@ def _decode(text: str, start: int, name: str) -> tuple[Any, int]:
     piece = text[start:end]
     if _is_too_deep(piece):
         raise _too_deep(name)
-    if _SURROGATE.search(piece):  # Half a pair cannot be printed or written as UTF-8.
+    if "\\" in piece and _SURROGATE.search(piece):  # Half a pair cannot be printed or written as UTF-8.
         found = json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
     return found, end
 
 
+def _parse(text: str, start: int) -> tuple[Any, int]:
+    """orjson is twice as fast on the usual file of one document. It takes no NaN, and no lines after the end."""
+    if start == 0:
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(text), len(text)
+    return _DECODER.raw_decode(text, start)
+
+
 def _is_too_deep(valid: str) -> bool:
-    marks = valid.encode().replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ONE_BRACKET, _NOT_STRUCTURE)
+    if "\\" in valid:
+        valid = valid.replace("\\\\", "").replace('\\"', "")
+    marks = valid.encode().translate(_ONE_BRACKET, _NOT_STRUCTURE)
     brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     for _ in range(limits.MAX_DEPTH):  # Each pass takes off the innermost level.
         brackets = brackets.replace(b"[]", b"")
@@ -95,6 +108,14 @@ def _too_deep(name: str) -> RegressError:
 def compact(value: object) -> str:
     """JSON on one line, with null for NaN and the infinities."""
     try:
+        return orjson.dumps(value).decode()
+    except TypeError:  # Half a surrogate pair, a huge integer, or a subclass of float or tuple.
+        return stable(value)
+
+
+def stable(value: object) -> str:
+    """As `compact`, but in bytes that no library upgrade changes: a stored run is known by its content."""
+    try:
         return _compact(value)
     except ValueError:
         return _compact(_finite(value))
@@ -108,9 +129,9 @@ def _finite(value: object) -> object:
     return [_finite(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def array(items: Iterable[object]) -> str:
+def array(items: Iterable[object], write: Callable[[object], str] = compact) -> str:
     """An array with one item a line."""
-    body = ",\n".join(map(compact, items))
+    body = ",\n".join(map(write, items))
     return f"[\n{body}\n]" if body else "[]"
 
 

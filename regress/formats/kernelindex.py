@@ -15,7 +15,7 @@ from regress.model.context import Environment, Origin, Protocol, Workload
 from regress.model.key import LATENCY, Key
 from regress.model.merge import merge
 from regress.model.notes import REFUSAL_CODES, Note
-from regress.model.run import Row, Run, Summary
+from regress.model.run import Evidence, Row, Run, Summary
 
 API_VERSION: Final = "kernelindex.dev/v1alpha1"
 
@@ -90,7 +90,7 @@ def _pooled(found: Sequence[Row]) -> tuple[Row, ...]:
 
 def _rows(bundle: Json) -> Iterator[Row]:
     spec, labels = bundle["run"]["spec"], (bundle["run"].get("metadata") or {}).get("labels") or {}
-    context = {
+    context: Json = {
         "workload": Workload(digest=fields.text(spec["workloadDigest"])),
         "protocol": _protocol(bundle.get("protocol"), fields.text(spec["protocolDigest"])),
         "environment": _environment(bundle.get("environment"), fields.text(spec["environmentDigest"])),
@@ -100,9 +100,9 @@ def _rows(bundle: Json) -> Iterator[Row]:
     if "regress_1" in labels:
         yield _exported(Row(_key(spec), **context), spec, labels)
         return
-    measured = list(_measured(spec))
+    measured: list[tuple[str, str, Summary | None]] = list(_measured(spec))
     for metric, unit, summary in measured or [(LATENCY, "ns", None)]:
-        evidence = "iteration" if summary and summary.std is not None and summary.n else "job"
+        evidence: Evidence = "iteration" if summary and summary.std is not None and summary.n else "job"
         row = rows.make(_key(spec).with_metric(metric), unit, evidence, summary=summary, **context)
         if spec["status"] != "passed":
             row = rows.refused(row, _FAILURES.get(spec["status"], "declined"), f"The run's status is {spec['status']}.")

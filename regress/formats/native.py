@@ -38,7 +38,7 @@ class _Table(Generic[T]):
     def index(self, value: T) -> int:
         if id(value) not in self._by_identity:
             entry = self._encode(value)
-            place = self._by_text.setdefault(jsontext.compact(entry), len(self.entries))
+            place = self._by_text.setdefault(jsontext.stable(entry), len(self.entries))
             if place == len(self.entries):
                 self.entries.append(entry)
             self._by_identity[id(value)] = place
@@ -54,9 +54,8 @@ def dumps(run: Run) -> bytes:
 def _members(run: Run) -> dict[str, str]:
     environments = _Table(environment_json)
     protocols = _Table(_protocol_json)
-    rows = jsontext.array(
-        row_json(row, environments.index(row.environment), protocols.index(row.protocol)) for row in run.rows
-    )
+    entries = (row_json(row, environments.index(row.environment), protocols.index(row.protocol)) for row in run.rows)
+    rows = jsontext.array(entries, jsontext.stable)
     facts = {
         "format": run.format,
         "origin": {name: value for name, value in origin_json(run.origin).items() if value},
@@ -65,9 +64,9 @@ def _members(run: Run) -> dict[str, str]:
         "accepted": run.accepted,
         "selection": run.selection,
     }
-    members = {name: jsontext.compact(value) for name, value in present(facts).items()}
-    members["environments"] = jsontext.array(environments.entries)
-    members["protocols"] = jsontext.array(protocols.entries)
+    members = {name: jsontext.stable(value) for name, value in present(facts).items()}
+    members["environments"] = jsontext.array(environments.entries, jsontext.stable)
+    members["protocols"] = jsontext.array(protocols.entries, jsontext.stable)
     members["rows"] = rows
     if run.base is not None:
         members["base"] = jsontext.lined(_members(run.base))

@@ -50,7 +50,7 @@ def _row(name: str, state: Json, environment: Environment) -> Row:
         return rows.refused(row, "crashed" if failed else "declined", reason)
     summary = _summary(tags, kind)
     rate = fields.optional(tags.get(f"nv/{kind}/bw/global/bytes_per_second"))
-    more = {
+    more: Json = {
         "environment": environment,
         "protocol": Protocol({"measurement": kind}),
         "bytes": rate and rate * summary.mean,

@@ -15,19 +15,33 @@ from regress.model.run import Evidence, Row, Summary
 #: A row, and facts about it that join its parameters only if another row has the same key.
 Qualified = tuple[Row, Mapping[str, str]]
 
-_SHARED: Final[Mapping[str, Any]] = {"workload": Workload(), "protocol": Protocol(), "environment": Environment()}
+_NO_WORKLOAD: Final = Workload()
+_NO_PROTOCOL: Final = Protocol()
+_NO_ENVIRONMENT: Final = Environment()
 
 
 def make(
-    key: Key, unit: str, evidence: Evidence, values: Sequence[float] = (), summary: Summary | None = None, **more: Any
+    key: Key,
+    unit: str,
+    evidence: Evidence,
+    values: Sequence[float] = (),
+    summary: Summary | None = None,
+    *,
+    workload: Workload = _NO_WORKLOAD,
+    protocol: Protocol = _NO_PROTOCOL,
+    environment: Environment = _NO_ENVIRONMENT,
+    **more: Any,
 ) -> Row:
     """`values` and `summary` are in `unit`, however it is spelt. `more` holds further fields of the row."""
     base, factor = units.to_base(unit)
     if factor != 1:
         values = [units.scaled(value, factor) for value in values]
         summary = summary and _scaled(summary, factor)
-    chosen = {**_SHARED, "better": units.direction(unit, key.metric), **more}
-    return Row(key, base, evidence=evidence, values=tuple(values), summary=summary, **chosen)
+    better = more.pop("better", units.direction(unit, key.metric))
+    return Row(
+        key, base, better, evidence, tuple(values),
+        summary=summary, workload=workload, protocol=protocol, environment=environment, **more,
+    )  # fmt: skip
 
 
 def _scaled(summary: Summary, factor: float) -> Summary:

@@ -114,4 +114,4 @@ def _trials(row: Row) -> list[Json]:
 
 
 def _micro(seconds: float | None) -> float | None:
-    return seconds and units.unscaled(seconds, 1e-6)
+    return seconds and units.unscaled([seconds], 1e-6)[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Final
 
@@ -103,11 +104,9 @@ def direction(unit: str, metric: str) -> Direction | None:
     return "lower" if _LOWER.search(words) else None
 
 
-def unscaled(value: float, factor: float) -> float:
-    """The inverse of `scaled`, in the fewest digits that give `value` back."""
-    plain = value * round(1 / factor) if factor < 1 else value / factor
-    short = float(f"{plain:.15g}")
-    return short if scaled(short, factor) == value else plain
+def unscaled(values: Sequence[float], factor: float) -> list[float]:
+    """The inverse of `scaled`, to 15 digits: the last two of a float would only show the conversion's own error."""
+    return list(values) if factor == 1 else [float(f"{value / factor:.15g}") for value in values]
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,110 @@
+"""Times `regress compare` beside `pytest-benchmark compare` and `pyperf compare_to`, each on its own format.
+
+    python -m evaluation.speed
+
+The other tools are taken from `.tools/harnesses`, where `.ci/setup/harnesses.sh` puts them, or else from PATH.
+"""
+
+from __future__ import annotations
+
+import argparse
+import compileall
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from evaluation import speed_files
+
+ROOT = Path(__file__).resolve().parents[1]
+HARNESSES = ROOT / ".tools" / "harnesses" / "bin"
+
+
+class Job(NamedTuple):
+    label: str
+    command: list[str]
+    folder: Path
+    rows: int = 0  #: For regress, the verdicts that its report must hold.
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def tool(name: str) -> str:
+    found = shutil.which(name, path=f"{HARNESSES}{os.pathsep}{os.environ['PATH']}")
+    return found or sys.exit(f"{name} is not installed. Run .ci/setup/harnesses.sh.")
+
+
+def prepare(scratch: Path, rows: int) -> list[Job]:
+    reports = ["--json", "report.json", "--markdown", "comment.md", "--hud", "hud"]
+    ours = [sys.executable, "-m", "regress", "compare", "base.json", "head.json", *reports]
+    folders = {}
+    for kind, size in (("pytest", rows), ("pyperf", rows), ("pytest", rows // 10), ("pytest", rows * 10)):
+        folders[kind, size] = scratch / f"{kind}-{size}"
+        # In another process: a child's peak memory starts from its parent's.
+        subprocess.run([sys.executable, speed_files.__file__, kind, str(size), folders[kind, size]], check=True)
+    files = ["base.json", "head.json"]
+    return [
+        *(Job(f"regress, {kind} files, {size:,} rows", ours, folder, size) for (kind, size), folder in folders.items()),
+        Job("pytest-benchmark compare", [tool("pytest-benchmark"), "compare", *files], folders["pytest", rows]),
+        Job("pyperf compare_to", [tool("pyperf"), "compare_to", *files], folders["pyperf", rows]),
+    ]
+
+
+def measure(job: Job) -> Cost:
+    with (job.folder / "output.txt").open("wb") as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(job.command, cwd=job.folder, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != (1 if job.rows else 0):
+        sys.exit(f"{job.label} exited with {process.returncode}:\n{(job.folder / 'output.txt').read_text()[-2000:]}")
+    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
+def check_verdicts(job: Job) -> None:
+    """A quick wrong answer is worth nothing: exactly the planted slowdowns must be found."""
+    results = json.loads((job.folder / "report.json").read_text())["results"]
+    found = {result["benchmark"] for result in results if result["verdict"] == "regressed"}
+    planted = {speed_files.name(place) for place in range(0, job.rows, speed_files.SLOWER_EVERY)}
+    if len(results) != job.rows or found != planted:
+        sys.exit(f"{job.label}: {len(found)} regressions in {len(results)} results, where {len(planted)} were planted.")
+
+
+def report(jobs: list[Job], costs: list[list[Cost]]) -> None:
+    seconds = [median(cost.seconds for cost in each) for each in costs]
+    print("| Command | Median | Range | Peak memory |\n|---|--:|--:|--:|")
+    for job, middle, each in zip(jobs, seconds, costs, strict=True):
+        spread = f"{min(each).seconds:.2f} to {max(each).seconds:.2f}"
+        print(f"| {job.label} | {middle:.2f} s | {spread} | {max(cost.megabytes for cost in each):.0f} MB |")
+    on_pytest, on_pyperf, small, large, pytest_benchmark, pyperf = seconds
+    print(f"\nAgainst pytest-benchmark compare: {pytest_benchmark / on_pytest:.1f} times as fast")
+    print(f"Against pyperf compare_to: {pyperf / on_pyperf:.1f} times as fast")
+    print(f"Ten times the rows: {on_pytest / small:.1f} and then {large / on_pytest:.1f} times the time")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rows", type=int, default=10_000, help="benchmarks a file (default: 10,000)")
+    parser.add_argument("--rounds", type=int, default=3, help="times each command is run, in turn (default: 3)")
+    options = parser.parse_args()
+    compileall.compile_dir(ROOT / "regress", quiet=1)  # As an installer does, and has done for the other tools.
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs = prepare(Path(scratch), options.rows)
+        rounds = [[measure(job) for job in jobs] for _ in range(options.rounds)]
+        for job in filter(lambda job: job.rows, jobs):
+            check_verdicts(job)
+    report(jobs, [list(costs) for costs in zip(*rounds, strict=True)])
+
+
+if __name__ == "__main__":
+    main()
