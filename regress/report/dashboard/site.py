@@ -16,6 +16,7 @@ from regress.model.errors import RegressError
 from regress.model.notes import FAILURE_CODES
 from regress.model.run import Run
 from regress.model.settings import Settings
+from regress.report.dashboard.newest import unconfirmed
 from regress.report.dashboard.points import COMMITS_PER_FILE, SERIES_PER_FILE, point_files
 from regress.report.dashboard.summary import Json, environment_labels, summaries
 from regress.report.numbers import SCALES
@@ -56,6 +57,7 @@ def build(
         "commits": commits,
         "environments": list(dict.fromkeys(labels)),
         "series": list(summaries(every, labels, commit_of)),
+        "unconfirmed": list(unconfirmed(runs, every, commit_of, settings)),
         "seriesFiles": [_add(files, "series.js", _on_demand(each)) for each in by_series],
         "commitFiles": [_add(files, "commits.js", _on_demand(each)) for each in by_commit],
         "plotly": _add(files, "plotly.js", plotly.read_bytes()),

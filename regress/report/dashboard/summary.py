@@ -6,7 +6,6 @@ import hashlib
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from math import prod
 from typing import Any, Final
 
 from regress.judge.series import Series
@@ -67,6 +66,7 @@ def summaries(every: Sequence[Series], labels: Sequence[str], commit_of: Sequenc
             "variant": f"workload or protocol {number} of {total}" if total > 1 else None,
             "unit": series.unit,
             "better": series.better,
+            "gated": series.gated,
             "env": places[label],
             **_course(series, commit_of),
         }
@@ -112,10 +112,8 @@ def _step(series: Series, index: int, commit_of: Sequence[int]) -> Json:
 
 
 def _is_undone(step: Step, later: Sequence[Step]) -> bool:
-    if step.change is None or any(each.change is None for each in later):
-        return bool(later) and later[-1].after == step.before
-    left = prod(1 + (each.change or 0) for each in (step, *later)) - 1
-    return left / step.change <= _LEFT_OVER
+    """Whether some later step came back. What got worse after that is that step's own matter."""
+    return any((each.after - step.before) / (step.after - step.before) <= _LEFT_OVER for each in later)
 
 
 def _refusal(series: Series, newest: int, commit_of: Sequence[int]) -> Json:

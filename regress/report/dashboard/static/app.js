@@ -1,6 +1,6 @@
 // Draws the view that the address names, and wires the filters, the theme and the keys.
 
-const TABS = [["", "Regressions"], ["benchmarks", "Benchmarks"], ["compare", "Compare commits"], ["refusals", "Refusals"]];
+const TABS = [["", "Regressions"], ["benchmarks", "Benchmarks"], ["compare", "Compare"], ["refusals", "Refusals"]];
 const VIEWS = new Map(Object.entries({ benchmarks, compare, refusals, series: seriesView }));
 const MOST_PARAMS = 6;
 const byId = (id) => document.getElementById(id);
@@ -81,8 +81,8 @@ function onKey(event) {
     event.preventDefault();
     if (byId("filters").hidden) history.pushState(null, "", addressOf("benchmarks"));
     byId("filters").hidden = false;
-    byId("q").select();
     byId("q").focus();
+    byId("q").select();
     render();
   } else if (event.key === "j" || event.key === "k") {
     const rows = [...document.querySelectorAll(".row, .chart")];

@@ -20,11 +20,11 @@ function chart(series, points, now, onPick) {
     pick(target);
   };
   node.draw = async () => {
-    const options = { responsive: true, displayModeBar: false, showTips: false };
+    const options = { responsive: true, displayModeBar: false, showTips: false, doubleClick: "reset" };
     await Plotly.newPlot(node, ...figure(series, points, place, node.clientWidth), options);
     node.on("plotly_click", (event) => pick(event.points[0].x));
     node.on("plotly_relayout", (change) => {
-      if (change["xaxis.autorange"] || "xaxis.range[0]" in change) {
+      if (Object.keys(change).some((name) => /^xaxis\.(auto)?range/.test(name))) {
         const { tickvals, ticktext } = ticks(points, node.layout.xaxis.range, node.clientWidth);
         Plotly.relayout(node, { "xaxis.tickvals": tickvals, "xaxis.ticktext": ticktext });
       }
@@ -70,7 +70,7 @@ function figure(series, points, place, width) {
     },
   ];
   const values = measured.map((point) => point.value / factor);
-  return [traces, layout(series, points, place, width, { title: { text: inert(unit) }, range: valueRange(values) })];
+  return [traces, layout(series, points, place, width, { ticksuffix: ` ${inert(unit)} `, range: valueRange(values) })];
 }
 
 // At least a tenth of the level, so that a quiet series looks flat. One very wide interval does not stretch it.
@@ -90,7 +90,7 @@ function layout(series, points, place, width, yaxis) {
     margin: { l: 60, r: 30, t: 20, b: 40 },
     showlegend: false,
     hovermode: "x",
-    xaxis: { ...axis, showgrid: false, ...ticks(points, [0, points.length - 1], width) },
+    xaxis: { ...axis, showgrid: false, range: [-0.5 - points.length / 100, points.length * 1.01 - 0.5], ...ticks(points, [0, points.length - 1], width) },
     yaxis: { ...axis, ...yaxis, fixedrange: true },
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
     shapes: [

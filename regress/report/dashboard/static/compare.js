@@ -11,7 +11,7 @@ async function compare(now) {
   const rows = matching(now)
     .filter((series) => before.has(series.place) || after.has(series.place))
     .map((series) => comparison(series, before.get(series.place), after.get(series.place), base, head))
-    .sort((a, b) => (b.steps.length > 0) - (a.steps.length > 0) || b.rank - a.rank);
+    .sort((a, b) => b.notable - a.notable || b.rank - a.rank);
   return [bar, rows.length ? card(
     el("div", { class: "head" },
       el("h3", {}, commitLink(base), " → ", commitLink(head)),
@@ -39,7 +39,9 @@ function comparison(series, old, fresh, base, head) {
   const change = !both ? null : old.value === fresh.value ? 0 : fresh.value / old.value - 1;
   const [first, last] = [base.place, head.place].sort((a, b) => a - b);
   const steps = series.steps.filter((step) => first < step.at && step.at <= last);
-  return { series, old, fresh, change, steps, rank: both ? Math.min(badness(series, change), 1e9) : -1e9 };
+  const failed = INDEX.failures.includes(fresh?.refusal?.[0]);
+  const rank = both ? Math.min(badness(series, change), 1e9) : failed ? 1e9 : -1e9;
+  return { series, old, fresh, change, steps, rank, notable: failed || steps.length > 0 };
 }
 
 function described(commit) {

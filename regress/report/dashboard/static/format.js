@@ -36,7 +36,7 @@ function spread({ width }) {
 }
 
 function confidence({ confidence }) {
-  if (confidence == null) return "–";
+  if (confidence == null) return "unconfirmed";
   return confidence >= 0.999 ? ">99.9%" : `${(Math.floor(confidence * 1000) / 10).toFixed(1)}%`;
 }
 

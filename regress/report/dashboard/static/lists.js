@@ -23,8 +23,8 @@ function benchmarks(now) {
     { ...METRIC, sort: "metric" },
     { title: "Newest", style: "right", sort: "value", cell: ({ series }) => newest(series) },
     { title: "Last step", style: "right", sort: "step", cell: ({ series }) => last(series, stepSize) },
-    { title: "At", sort: "when", cell: ({ series }) => last(series, (step) => commitLink(COMMITS[step.at])) },
-    { title: "Jobs", style: "right", cell: ({ series }) => series.count.toLocaleString("en") },
+    { title: "At", style: "extra", sort: "when", cell: ({ series }) => last(series, (step) => commitLink(COMMITS[step.at])) },
+    { title: "Jobs", style: "right extra", cell: ({ series }) => series.count.toLocaleString("en") },
     TREND,
   ], shown.map((series) => ({ series }))));
 }
@@ -45,7 +45,7 @@ function refusals(now) {
     { title: "Refusal", cell: ({ note }) => refusalCode(note) },
     { title: "Reason", style: "wide", cell: ({ note }) => note[1] },
     { title: "Last at", cell: ({ at }) => commitLink(COMMITS[at]) },
-    { title: "Jobs", style: "right", cell: ({ count }) => count.toLocaleString("en") },
+    { title: "Jobs", style: "right extra", cell: ({ count }) => count.toLocaleString("en") },
   ];
   return [["Refused in the newest job", true], ["Refused earlier", false]].map(([title, stands]) => {
     const some = rows.filter((row) => row.stands === stands);

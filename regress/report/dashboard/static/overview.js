@@ -9,8 +9,10 @@ function overview(now) {
   const steps = shown.flatMap((series) => series.steps.filter((step) => step.at >= start).map((step) => ({ series, step })));
   const worse = steps.filter(({ step }) => step.worse);
   const better = steps.filter(({ step }) => step.worse === false);
-  const standing = worse.filter(({ step }) => !step.accepted && !step.recovered);
-  const settled = worse.filter(({ step }) => step.accepted || step.recovered);
+  const stands = ({ series, step }) => series.gated && !step.accepted && !step.recovered;
+  const fresh = INDEX.unconfirmed.map((step) => ({ series: SERIES[step.series], step })).filter(({ series }) => shown.includes(series));
+  const standing = [...fresh, ...worse.filter(stands)];
+  const settled = worse.filter((row) => !stands(row));
   const creeping = shown.filter((series) => series.creep?.worse && series.last >= start);
   const failing = shown.filter(({ refusal, last }) => refusal?.stands && last >= start && INDEX.failures.includes(refusal.note[0]));
   return [
@@ -22,7 +24,7 @@ function overview(now) {
       el("a", { href: addressOf("refusals") }, "See the reasons"))),
     standing.length ? stepCards(standing) : notice(allQuiet(shown)),
     creeping.length > 0 && [el("h2", {}, "Creeping"), creepCard(creeping)],
-    settled.length > 0 && [el("h2", {}, "Accepted or since recovered"), stepCards(settled)],
+    settled.length > 0 && [el("h2", {}, "Accepted, recovered or not gated"), stepCards(settled)],
     better.length > 0 && [el("h2", {}, "Improved"), stepCards(better)],
   ];
 }
@@ -30,7 +32,7 @@ function overview(now) {
 function allQuiet(shown) {
   if (!shown.length) return "No benchmark matches the filters.";
   const short = shown.filter((series) => series.count < INDEX.shortest).length;
-  return "No series stepped to a worse level. A step shows once later jobs confirm it."
+  return "No gated series has stepped to a worse level and stayed there."
     + (short ? ` ${counted(short, "series has", "series have")} too few jobs to tell.` : "");
 }
 
@@ -57,10 +59,10 @@ function size({ series, step }) {
 }
 
 const LEVELS = [
-  { title: "Before", style: "right", cell: ({ series, step }) => quantity(step.before, series.unit) },
-  { title: "After", style: "right", cell: ({ series, step }) => quantity(step.after, series.unit) },
+  { title: "Before", style: "right extra", cell: ({ series, step }) => quantity(step.before, series.unit) },
+  { title: "After", style: "right extra", cell: ({ series, step }) => quantity(step.after, series.unit) },
   { title: "Change", style: "right", cell: ({ step }) => [stepSize(step), step.recovered && span("quiet", " recovered")] },
-  { title: "Confidence", style: "right", cell: ({ step }) => confidence(step) },
+  { title: "Confidence", style: "right extra", cell: ({ step }) => confidence(step) },
 ];
 
 function stepCard(rows) {
@@ -75,8 +77,8 @@ function stepCard(rows) {
 
 function creepCard(shown) {
   const rows = shown.map((series) => ({ series, step: series.creep })).sort((a, b) => size(b) - size(a));
-  const now = { title: "Newest", style: "right", cell: ({ series }) => quantity(series.value, series.unit) };
-  const since = { title: "Since", style: "right", cell: ({ step }) => commitLink(COMMITS[step.from]) };
+  const now = { title: "Newest", style: "right extra", cell: ({ series }) => quantity(series.value, series.unit) };
+  const since = { title: "Since", style: "right extra", cell: ({ step }) => commitLink(COMMITS[step.from]) };
   return el("div", { class: "aligned" }, card(
     el("p", { class: "quiet" }, "Worse by small amounts that no single commit explains."),
     table([NAME, METRIC, now, since, ...LEVELS.slice(2), TREND], rows, 10)));

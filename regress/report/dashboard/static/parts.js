@@ -9,7 +9,7 @@ function el(tag, attributes = {}, ...children) {
     if (typeof value === "function") node[name] = value;
     else if (value != null && value !== false) node.setAttribute(name, value);
   }
-  node.append(...children.flat(3).filter((child) => child != null && child !== false));
+  node.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
   return node;
 }
 
@@ -62,8 +62,8 @@ const NAME = {
     INDEX.environments.length > 1 && el("small", { class: "quiet" }, INDEX.environments[series.env]),
   ],
 };
-const METRIC = { title: "Metric", cell: ({ series }) => series.label };
-const TREND = { title: "Recent history", cell: ({ series }) => sparkline(series) };
+const METRIC = { title: "Metric", cell: ({ series }) => [series.label, !series.gated && el("small", { class: "quiet" }, "not gated")] };
+const TREND = { title: "Recent history", style: "extra", cell: ({ series }) => sparkline(series) };
 
 function toneOf(step) {
   return step.accepted || step.worse == null ? "quiet" : step.worse ? "bad" : "good";
@@ -94,7 +94,7 @@ function rangeLinks(before, after) {
   if (before === after) return [];
   return [
     el("a", { href: addressOf("compare", { base: commitKey(before), head: commitKey(after) }) }, "side by side"),
-    INDEX.web && before.sha && after.sha && [" · ", el("a", { href: `${INDEX.web}/compare/${range}` }, "commits")],
+    INDEX.web && before.sha && after.sha && [" · ", el("a", { href: `${INDEX.web}/compare/${range}` }, "diff")],
   ].filter(Boolean);
 }
 
