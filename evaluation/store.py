@@ -26,7 +26,9 @@ MACHINE = Environment({"cpu": "evaluation"})
 
 def job(commit: str, rng: random.Random) -> Run:
     rows = (
-        Row(Key.of("suite", "kernel", {"n": n}), values=tuple(rng.gauss(1, 0.01) for _ in range(5)), environment=MACHINE)
+        Row(
+            Key.of("suite", "kernel", {"n": n}), values=tuple(rng.gauss(1, 0.01) for _ in range(5)), environment=MACHINE
+        )
         for n in range(SERIES)
     )
     return Run(tuple(rows), Origin(commit))

@@ -11,7 +11,6 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: read
-      pull-requests: read # Reads labels.
     strategy:
       fail-fast: false
       matrix:

@@ -23,6 +23,7 @@ from regress.model.options import Options
 from regress.model.report import Gate, Report
 from regress.model.settings import Acceptance, Settings
 from regress.pipeline.check import Checked, Job, check
+from regress.pipeline.job import INTERRUPTED
 from regress.store.opening import open_store
 from regress.store.store import Store
 
@@ -85,7 +86,7 @@ def _planned(step: Step, host: Host) -> Iterator[_Plan]:
         base = checkout.named(options.base_ref) if options.base_ref else parent
         if base:
             checkout.obtain(base)
-        granted = acceptance.grants(step, checkout.head)
+        granted = [] if options.shard and not options.results else acceptance.grants(step, checkout.head)
         options = replace(options, python=options.python or host.python)
         settings = replace(settings, accept=(*settings.accept, *granted))
         with open_store(
@@ -103,7 +104,10 @@ def _check(step: Step, host: Host, plan: _Plan) -> Checked:
     origin = current_origin(step.workspace, step.environ, None if plan.options.results else plan.options.shard)
     job = Job(step.workspace, step.environ, plan.options, plan.settings, plan.store, origin, plan.base)
     with step.runner.commands_stopped() as log:
-        return check(replace(job, to_store=step.stores, progress=Progress(log), isolate=host.isolate))
+        checked = check(replace(job, to_store=step.stores, progress=Progress(log), isolate=host.isolate))
+    if INTERRUPTED in checked.run.problems:  # A cancelled job has seconds left, and a newer one has the word.
+        raise KeyboardInterrupt
+    return checked
 
 
 def _presented(step: Step, plan: _Plan, report: Report) -> Report:

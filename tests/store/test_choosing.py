@@ -72,9 +72,7 @@ def test_another_machine_is_offered_so_that_the_mismatch_is_named(repo, store, g
 
 def test_the_shards_of_a_run_are_one_job(repo, store, git):
     commit = repo.commit()
-    store.save_all(
-        [job(n, commit, name=f"k{i}", job=str(n), shard=Shard(i, 2)) for n in range(1, 26) for i in (1, 2)]
-    )
+    store.save_all([job(n, commit, name=f"k{i}", job=str(n), shard=Shard(i, 2)) for n in range(1, 26) for i in (1, 2)])
     jobs = choose(store, git, None, job(1, None, name="k1"))
     assert levels(jobs) == list(range(6, 26))
     assert {(len(each.rows), each.problems) for each in jobs} == {(2, ())}

@@ -1,0 +1,59 @@
+import pytest
+
+from regress.action.acceptance import requested
+from tests.action.forge import results
+
+LABEL = ["regress-accept"]
+
+
+@pytest.mark.parametrize(
+    ("description", "expected"),
+    [
+        ("regress-accept: softmax* it now handles NaN", [("softmax*", "it now handles NaN")]),
+        ("Hi\r\n- Regress-Accept: `a b[n=1]`: safer\r\nregress-accept: c", [("a b[n=1]", "safer"), ("c", "")]),
+        ("<!--\nregress-accept: * example\n-->\n```\nregress-accept: * example\n```", []),
+        ("Should we use regress-accept: * here?", []),
+    ],
+)
+def test_patterns_and_reasons_are_read_from_the_description(description, expected):
+    assert requested(description) == expected
+
+
+def test_a_description_alone_accepts_nothing(action, main, propose):
+    job = action(propose(body="regress-accept: * trust me"), results(kernel=1.2))
+    assert (job.code, "takes the label" in job.summary) == (1, True)
+
+
+def test_a_description_narrows_the_label_and_gives_the_reason(github, action, main, propose):
+    job = action(propose(labels=LABEL, body="regress-accept: kernel handles NaN now"), results(kernel=1.2, other=1.2))
+    assert (job.code, job.verdicts) == (1, {"kernel": "accepted", "other": "regressed"})
+    assert "handles NaN now" in github.comments[0]["body"]
+
+
+def test_a_rerun_sees_a_label_that_was_added_since(github, action, main, propose):
+    job = propose()
+    github.pulls[1]["labels"] = [{"name": "slower-ok"}]
+    assert action(job, results(kernel=1.2), accept_label="slower-ok").code == 0
+
+
+def test_without_the_api_the_events_labels_count(action, main, propose):
+    assert action(propose(labels=LABEL), results(kernel=1.2), github_token="").verdicts["kernel"] == "accepted"
+
+
+def test_after_the_merge_the_new_level_is_the_baseline(forge, github, action, main, propose):
+    for level in (1.001, 0.999, 1.002, 0.998):
+        action(forge.job("schedule", main), results(kernel=level, other=level))
+    assert action(propose(labels=LABEL), results(kernel=1.2, other=1)).code == 0
+
+    queue = f"refs/heads/gh-readonly-queue/main/pr-1-{main}"
+    group = forge.job("merge_group", forge.merged(queue), {"merge_group": {"base_sha": main, "head_ref": queue}}, queue)
+    assert action(group, results(kernel=1.2, other=1)).code == 0
+
+    merge = forge.merged("refs/heads/main")
+    github.pulls[1].update(state="closed", merged_at="2026-01-31T12:00:00Z", merge_commit_sha=merge)
+    assert action(forge.push(merge, main), results(kernel=1.2, other=1)).code == 0
+
+    quiet = action(propose(branch="next", number=2), results(kernel=1.2, other=1))
+    assert (quiet.outputs["outcome"], set(quiet.verdicts.values())) == ("passed", {"unchanged"})
+    assert {each["id"]: each["steps"] for each in quiet.report["results"]} == {"kernel": [5], "other": []}
+    assert action(propose(branch="next", number=2), results(kernel=1.32, other=1)).verdicts["kernel"] == "regressed"

@@ -1,0 +1,113 @@
+"""The Action on a real suite. Its clock is simulated, so the verdicts do not depend on this machine."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.action.fake_github import TOKEN
+from tests.action.forge import ROOT, as_inputs
+
+SUITE = """
+import regress
+import kernels
+
+@regress.benchmark(size=[1, 2, 3, 4])
+def work(size):
+    clock = [0.0]
+    def call():
+        clock[0] += kernels.COST.get(size, 0.001)
+    return regress.Case(call, timer=lambda: clock[0])
+"""
+QUICK = {"required_n": 3, "measure_compile_time": "false"}
+
+
+@pytest.fixture
+def first(forge):
+    return forge.commit({"benchmarks/bench.py": SUITE, "kernels.py": "COST = {}"})
+
+
+def test_a_pull_request_is_measured_in_lockstep_with_a_base_that_the_checkout_lacks(action, first, propose):
+    job = propose({"kernels.py": "COST = {2: 0.0012}"})
+    refs = job.checkout.git("for-each-ref"), job.checkout.git("rev-parse", "HEAD")
+    action(job, k="work[size=2]", **QUICK)
+    assert (job.code, job.verdicts, job.report["results"][0]["method"]) == (1, {"work[size=2]": "regressed"}, "paired")
+    assert (job.checkout.git("for-each-ref"), job.checkout.git("rev-parse", "HEAD")) == refs
+    assert job.checkout.git("status", "--short") == ""
+
+
+def test_benchmarks_and_setup_get_no_token_and_issue_no_commands(forge, action, first):
+    loud = """
+    import os, sys, regress
+    @regress.benchmark
+    def loud():
+        print("::error::forged\\n ##[add-mask]x", flush=True)
+        raise regress.Refuse(" ".join(k for k in os.environ if k.startswith(("INPUT_", "ACTIONS_", "GITHUB_OUT"))) + ".")
+    """
+    job = forge.push(forge.commit({"benchmarks/bench.py": loud}))
+    job.environ["ACTIONS_RUNTIME_TOKEN"] = "dummy-runtime-token"
+    action(job, setup="echo ::error::forged; echo '##[error]x' >&2; env > seen.txt", mode="stored", **QUICK)
+    assert not any("forged" in command or "##[" in command for command in job.commands)
+    assert job.report["results"][0]["refusal"]["message"] == "."
+    assert not any(text in (job.workspace / "seen.txt").read_text() for text in (TOKEN, "dummy-runtime-token"))
+
+
+@pytest.fixture
+def shards(action, tmp_path):
+    """Run the matrix's jobs, and collect their artifacts in one folder."""
+
+    def measure(start):
+        folder = tmp_path / "shards"
+        folder.mkdir()
+        for index in (1, 2):
+            job = start()
+            job.environ["GITHUB_RUN_ID"] = "7"
+            action(job, shard=f"{index}/2", **QUICK)
+            assert (job.code, job.outputs["outcome"]) == (0, "deferred")
+            shutil.copy(job.workspace / job.outputs["report"], folder)
+        return folder
+
+    return measure
+
+
+def test_shards_end_in_one_verdict_and_one_comment_and_an_absent_one_is_lost(forge, github, action, first, shards):
+    pull = github.open_pull(forge.commit({"kernels.py": "COST = {2: 0.0012}"}, "topic"), first)
+    merge = forge.merged("refs/pull/1/merge")
+
+    def start():
+        return forge.job("pull_request", merge, {"number": 1, "pull_request": pull}, "refs/pull/1/merge")
+
+    folder = shards(start)
+    assert github.comments == []
+    last = action(start(), results=folder, **QUICK)
+    assert (last.code, sorted(last.verdicts.values())) == (1, ["regressed", *["unchanged"] * 3])
+    assert "1 regression in 4 results" in github.comments[0]["body"]
+
+    next(path for path in folder.iterdir() if '"size":"2"' in path.read_text()).unlink()
+    last = action(start(), results=folder, **QUICK)
+    assert (last.code, last.outputs["outcome"], len(github.comments)) == (3, "lost", 1)
+    assert "did not report" in github.comments[0]["body"]
+
+
+def test_the_shards_of_a_push_are_stored_as_one_job_by_the_last(forge, action, first, shards):
+    folder = shards(lambda: forge.push(first))
+    assert forge.stored() == []
+    assert len(action(forge.push(first), results=folder, **QUICK).verdicts) == 4
+    assert len(forge.stored()) == 1
+
+
+def test_a_cancelled_job_ends_in_time_and_stores_nothing(forge, first):
+    hanging = "import pathlib, time\npathlib.Path('started').touch()\ntime.sleep(600)"
+    job = forge.push(forge.commit({"kernels.py": hanging}))
+    environ = {**os.environ, **job.environ, **as_inputs({"mode": "stored"}), "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-m", "regress", "action"]
+    with subprocess.Popen(command, cwd=job.workspace, env=environ, stdout=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not (job.workspace / "started").exists():
+            time.sleep(0.02)
+        process.send_signal(signal.SIGTERM)
+        job.log = process.communicate(timeout=60)[0]
+    assert (process.returncode, job.commands, job.outputs["outcome"], forge.stored()) == (130, [], "error", [])

@@ -1,0 +1,75 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from regress.action import dashboard
+from regress.action.inputs import Inputs
+from regress.action.step import Step
+from tests.action.forge import results
+
+
+@pytest.fixture
+def endpoint():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            server.received.append((self.headers["Authorization"], json.loads(body)))
+            self.send_response(server.status)
+            self.end_headers()
+
+        def log_message(self, *args):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.received, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}/ingest"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_records_are_uploaded_with_the_runs_metadata(forge, action, endpoint):
+    job = forge.push(forge.commit())
+    job.environ["REGRESS_UPLOAD_TOKEN"] = "dummy-upload-token"
+    assert action(job, results(kernel=1), upload=endpoint.url).code == 0
+    ((authorization, (record,)),) = endpoint.received
+    assert (authorization, record["head_sha"]) == ("Bearer dummy-upload-token", job.environ["GITHUB_SHA"])
+    assert record["workflow_id"] == int(job.environ["GITHUB_RUN_ID"])
+
+
+def test_a_failed_upload_is_exit_2_and_leaves_the_comment_and_the_files(github, action, main, propose, endpoint):
+    endpoint.status = 401
+    job = action(propose(), results(kernel=1, other=1), upload=endpoint.url)
+    assert (job.code, job.report["outcome"], "### 🟢" in github.comments[0]["body"]) == (2, "passed", True)
+    assert list((job.workspace / job.outputs["hud-dir"]).iterdir())
+
+
+def test_a_fork_uploads_nothing_and_does_not_fail_for_it(action, main, propose, endpoint):
+    job = action(propose(source="stranger/kernels"), results(kernel=1), upload=endpoint.url)
+    assert (job.code, endpoint.received) == (0, [])
+
+
+def test_main_publishes_the_dashboard_and_the_comment_links_to_it(forge, github, action, main, propose):
+    pytest.importorskip("plotly")
+    forge.commit({"index.html": "the project's own site"}, "gh-pages")
+    action(propose(), results(kernel=1), dashboard="git:gh-pages")
+    assert f"[Dashboard]({github.server_url}/pages/acme/kernels/regress/)" in github.comments[0]["body"]
+    assert forge.stored("gh-pages", "regress") == []
+    assert action(forge.job("schedule", main), results(kernel=1.2), dashboard="git:gh-pages").code == 1
+    assert {"index.html", "regress/index.html"} <= set(forge.stored("gh-pages", "."))
+    job = action(forge.job("schedule", main), results(kernel=1.2), dashboard="site")
+    assert (job.workspace / "site/index.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("repository", "inputs", "expected"),
+    [
+        ("Acme/kernels", {"dashboard": "git:gh-pages"}, "https://acme.github.io/kernels/regress/"),
+        ("Acme/acme.github.io", {"dashboard": "site"}, "https://acme.github.io/"),
+        ("Acme/kernels", {"dashboard_url": "https://example.invalid/"}, "https://example.invalid/"),
+        ("Acme/kernels", {}, None),
+    ],
+)
+def test_the_address_is_where_pages_serves_the_site(repository, inputs, expected):
+    assert dashboard.address(Step(None, {"GITHUB_REPOSITORY": repository}, Inputs(**inputs), None, None)) == expected
