@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import Final
 
 import click
@@ -33,6 +35,13 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"regress.cli.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and (close := get_close_matches(args[0], COMMANDS, 1)) and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+        return super().resolve_command(ctx, args)
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="regress")
@@ -53,21 +62,28 @@ def run(arguments: Sequence[str]) -> int:
         click.echo("regress: interrupted", err=True)
         return INTERRUPTED
     except RegressError as error:
-        click.echo(f"regress: error: {error}", err=True)
+        _complain(f"error: {error}")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        click.echo(f"regress: error: {place}{error.strerror or error}. Check the path and try again.", err=True)
+        _complain(f"error: {place}{error.strerror or error}. Check the path and try again.")
     except Exception as error:  # Python's own exit code for a crash is 1, which would read as a regression.
         if os.environ.get("REGRESS_TRACEBACK"):
             traceback.print_exc()
-        click.echo(
-            f"regress: internal error: {type(error).__name__}: {error}. "
-            "Please report it, with the output under REGRESS_TRACEBACK=1.",
-            err=True,
+        _complain(
+            f"internal error: {type(error).__name__}: {error}. "
+            "Please report it, with the output under REGRESS_TRACEBACK=1."
         )
     return BAD_INPUT
 
 
+def _complain(message: str) -> None:
+    """A message may quote a file, or the output of a command."""
+    from regress.report.text import block
+
+    click.echo(block(f"regress: {message}"), err=True)
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled job cleans up as after Ctrl-C.
+    gc.set_threshold(200_000, 50, 100)  # Rows and results hold no cycles, and scanning them is slow.
     sys.exit(run(sys.argv[1:]))

@@ -108,12 +108,16 @@ def sentence(message: str) -> str:
     return message if message.endswith((".", "!", "?")) else f"{message}."
 
 
+def method_name(result: Result) -> str:
+    return "Welch" if result.method == "welch" else result.method or ""
+
+
 def method(result: Result) -> str:
     if result.method == "paired":
         return f"paired, {counted(result.n_head, 'trial')}"
     if result.method == "welch":
         return f"Welch, {result.n_base:,} + {counted(result.n_head, _UNITS_OF_EVIDENCE[result.evidence])}"
-    return "exact" if result.method else ""
+    return method_name(result)
 
 
 def history(result: Result) -> str:

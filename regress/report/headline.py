@@ -59,6 +59,10 @@ def is_against_reference(report: Report) -> bool:
     return any(note.code == "against_reference" for note in report.caveats)
 
 
+def base_title(report: Report) -> str:
+    return "Reference" if is_against_reference(report) else "Base"
+
+
 def _against_reference(report: Report, counts: Counter[str]) -> Headline:
     worse = counts["regressed"] + counts[_UNGATED]
     text = (

@@ -14,7 +14,7 @@ from regress.model.report import Report, Result
 from regress.report import digest, numbers
 from regress.report.digest import Names, Remark
 from regress.report.fitting import Block, fit, paragraph
-from regress.report.headline import headline, sides
+from regress.report.headline import base_title, headline, sides
 from regress.report.method import method_lines
 from regress.report.text import cell, code, link, prose
 
@@ -42,10 +42,11 @@ def render(report: Report, limit: int = 65000) -> str:
     alarming, doubting, other = _sorted_caveats(report, ordered)
     lost = digest.refusals(result for result in ordered if result.lost)
     reasons = digest.refusals(ordered) + doubting
+    everything = _table(ordered, _columns(ordered, names, base_title(report)))
     blocks = [
         paragraph(title),
         paragraph(" · ".join(filter(None, (sides(report, code), rest)))),
-        _table(shown, _columns(shown, names, folded=False)),
+        _table(shown, _columns(shown, names, base_title(report), folded=False)),
         paragraph(f"{numbers.counted(len(moved) - len(shown), 'more result')} changed: see all results below.")
         if len(moved) > len(shown)
         else paragraph(""),
@@ -56,7 +57,7 @@ def render(report: Report, limit: int = 65000) -> str:
         _few([f"- {prose(note.message)}" for note in dict.fromkeys(report.caveats)]),
         _fold("Refused and inconclusive, with reasons", _remarks(reasons, names, len(ordered), coded=True), 0.4),
         _fold("Caveats", _remarks(other, names, len(ordered)), 0.15),
-        replace(_fold(f"All results ({len(ordered):,})", _table(ordered, _columns(ordered, names))), last=True),
+        replace(_fold(f"All results ({len(ordered):,})", everything), last=True),
         _fold("Method and environment", Block(lines := method_lines(report), len(lines)), 0.3),
         paragraph(" · ".join(filter(None, (link(label, report.links.get(key, "")) for key, label in _LINKS.items())))),
     ]
@@ -113,19 +114,19 @@ def _table(results: Sequence[Result], columns: Sequence[_Column]) -> Block:
     return Block(lines, len(results), before=f"| {titles} |\n|{rules}|")
 
 
-def _columns(results: Sequence[Result], names: Names, folded: bool = True) -> list[_Column]:
+def _columns(results: Sequence[Result], names: Names, base: str, folded: bool = True) -> list[_Column]:
     """The columns that some row has something for. The short table marks its rows; the folded one spells all out."""
-    mixed = len({each.method for each in results}) > 1
+    method = digest.method if folded else digest.method_name
     offered = [
         (folded, _Column("Verdict", _verdict)),
         (True, _Column("Benchmark", lambda each: ("" if folded else f"{_mark(each)} ") + code(names(each.key)))),
         (True, _Column("Metric", lambda each: digest.metric_label(each.key.metric, code))),
-        (any(each.base is not None for each in results), _Column("Base", lambda each: _values(each)[0], True)),
+        (any(each.base is not None for each in results), _Column(base, lambda each: _values(each)[0], True)),
         (True, _Column("Head", lambda each: _values(each)[1], True)),
         (any(each.change is not None for each in results), _Column("Change (95% interval)", _change, True)),
         (any(each.speedup for each in results), _Column("Speed-up", lambda each: numbers.times(each.speedup), True)),
         (folded and any(each.flops_per_s or each.bytes_per_s for each in results), _Column("Throughput", _rates, True)),
-        ((folded or mixed) and any(each.method for each in results), _Column("Method", digest.method)),
+        (any(each.method for each in results), _Column("Method", method)),
         (any(each.history for each in results), _Column("History", digest.history)),
     ]
     return [column for wanted, column in offered if wanted]

@@ -16,7 +16,7 @@ from regress.report import digest, numbers
 from regress.report.columns import Column, aligned
 from regress.report.compiled import compiler_lines
 from regress.report.digest import Names, Remark
-from regress.report.headline import headline, sides
+from regress.report.headline import base_title, headline, sides
 from regress.report.numbers import counted
 from regress.report.text import NAME_LIMIT, for_log, plain
 
@@ -32,14 +32,14 @@ def render(report: Report, color: bool = False) -> str:
     names = Names(result.key for result in ordered)
     total = len(ordered)
     blocks = [
-        _table(ordered, names, color),
+        _table(ordered, names, base_title(report), color),
         _section("Refused", digest.refusals(ordered), names, total),
         _section("Caveats", digest.caveats(report, ordered), names, total, report.caveats, most=_FEW),
     ]
     regressed = [result for result in ordered if result.verdict == "regressed" and result.gated]
     if regressed and sum(map(len, blocks)) > _SCREEN:
-        title = "Regressions:" if len(regressed) <= _FEW else f"The worst {_FEW} regressions:"
-        blocks.append([title, *_table(regressed[:_FEW], names, color)])
+        title = "Regressed:" if len(regressed) <= _FEW else f"The worst {_FEW}:"
+        blocks.append([title, *_table(regressed[:_FEW], names, base_title(report), color)])
     blocks += [list(_findings(report, ordered, names)), _problems(report.problems), _answer(report, color)]
     return _joined(blocks)
 
@@ -78,14 +78,14 @@ def _painted(text: str, style: str | None) -> str:
     return f"\x1b[{style}m{text}\x1b[0m" if style else text
 
 
-def _table(results: Sequence[Result], names: Names, color: bool) -> list[str]:
+def _table(results: Sequence[Result], names: Names, base: str, color: bool) -> list[str]:
     values = [numbers.quantities(result.base, result.head, result.unit) for result in results]
     lines = aligned(
         [
             Column("Verdict", [each.verdict if each.gated else f"{each.verdict} (not gated)" for each in results]),
             Column("Benchmark", [_name(names(each.key)) for each in results]),
             Column("Metric", [digest.metric_label(each.key.metric, _name) for each in results]),
-            Column("Base", [base for base, _ in values], right=True),
+            Column(base, [old for old, _ in values], right=True),
             Column("Head", [head for _, head in values], right=True),
             Column("Change", [numbers.percent(each.change) for each in results], right=True),
             Column("95% interval", [numbers.interval(each.interval) for each in results]),

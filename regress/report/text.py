@@ -31,6 +31,12 @@ def for_log(text: str) -> str:
     return text.replace("##[", "## [")
 
 
+def block(text: str) -> str:
+    """Several lines for a terminal or a job's log, with no control character and no workflow command."""
+    shown = "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
+    return re.sub(r"(?m)^(\s*:):", r"\1 :", for_log(shown))
+
+
 def code(text: str, limit: int = NAME_LIMIT) -> str:
     """A Markdown code span. In a table, pass it through `cell` too."""
     return _span(plain(text, limit))

@@ -23,10 +23,10 @@ def test_the_answer_comes_first_and_the_rest_is_folded():
         "### 🔴 1 regression in 48 results\n\n"
         "`a1b2c3d` against `main` at `9f8e7d6` (5 jobs, the newest 3 days earlier)"
         " · 44 unchanged, 1 improved, 1 inconclusive, 1 declined\n\n"
-        "| Benchmark | Metric | Base | Head | Change (95% interval) | History |\n"
-        "|---|---|--:|--:|--:|---|\n"
-        "| 🔴 `layer_norm[rows=4096]` | latency | 412 µs | 468 µs | **+13.6%** (+12.1 to +15.0) | ▂▂▁▁▂█ |\n"
-        "| 🟢 `softmax[rows=256]` | compile time | 1.92 s | 1.41 s | -26.0% (-27.5 to -24.6) | ▇█▇▁ |\n\n"
+        "| Benchmark | Metric | Base | Head | Change (95% interval) | Method | History |\n"
+        "|---|---|--:|--:|--:|---|---|\n"
+        "| 🔴 `layer_norm[rows=4096]` | latency | 412 µs | 468 µs | **+13.6%** (+12.1 to +15.0) | Welch | ▂▂▁▁▂█ |\n"
+        "| 🟢 `softmax[rows=256]` | compile time | 1.92 s | 1.41 s | -26.0% (-27.5 to -24.6) | Welch | ▇█▇▁ |\n\n"
         "**What changed in** `layer_norm[rows=4096]`: 1 kernel became 2. A graph break appeared at `ops.py:31`.\n\n"
         "**Software differs:** `torch` `2.12.0` → `2.13.0`\n\n"
         "Reproduce: `regress check --base-ref 9f8e7d6 -k 'layer_norm[rows=4096]'`\n\n"
@@ -54,9 +54,16 @@ def test_lost_evidence_and_doubts_about_a_regression_are_not_folded():
     assert all(text in unfolded for text in ("reference slowed", "Segmentation fault", "No shard 3."))
 
 
-def test_mixed_methods_are_named_beside_each_verdict():
+def test_the_method_is_named_beside_each_verdict():
     rows = Page(render(report(result("a", "regressed", method="paired", n_head=10), result("b", "improved")))).rows
-    assert [row[-1] for row in rows[:3]] == ["Method", "paired, 10 trials", "Welch, 5 + 5 trials"]
+    assert [row[-1] for row in rows] == [
+        "Method",
+        "paired",
+        "Welch",
+        "Method",
+        "paired, 10 trials",
+        "Welch, 5 + 5 trials",
+    ]
 
 
 def test_speed_up_and_throughput_are_shown_where_given():

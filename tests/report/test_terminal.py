@@ -2,6 +2,7 @@ import pytest
 
 from regress.model.notes import Note
 from regress.model.report import Reading
+from regress.model.structure import GraphBreak, Kernel, Structure
 from regress.report.terminal import render, render_readings
 from tests.report.samples import full_of, refused, report, result, typical
 from tests.support import row, run
@@ -67,3 +68,19 @@ def test_readings_show_values_references_and_refusals():
     assert " ".join(lines[1].split()) == "publishable fast latency 2.00 ms 3.00 ms 1.50× 2.00 TFLOP/s 5 processes"
     assert "  - few [too_few_trials]: 2 of 5." in lines
     assert lines[-1] == "2 rows: 1 publishable, 1 refused (1 too_few_trials)"
+
+
+def test_readings_show_compile_phases_and_structure():
+    breaks = (GraphBreak("ops.py", 31, "Tensor.item()\n::error::x"),)
+    structure = Structure(tuple(Kernel(f"k{n}", ops=("add", "mul")) for n in range(12)), breaks, 0, 3 * 2**20)
+    phases = {"dynamo": (0.1, 0.3, 0.2), "inductor": (1.5,)}
+    rows = row(structure=structure), row(metric="compile_time", structure=structure, phases=phases)
+    text = render_readings(run(*rows), [Reading(each, 1, 5, 5) for each in rows])
+    for line in (
+        "Structure: 12 kernels, 1 graph break, 0 recompiles, peak memory 3.00 MiB",
+        "Graph break at ops.py:31: Tensor.item() ::error::x",
+        "Kernel k0: add, mul",
+        "And 2 more kernels",
+        "Phases of compile time: dynamo 200 ms, inductor 1.50 s",
+    ):
+        assert text.count(f"  {line}\n") == 1
