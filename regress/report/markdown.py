@@ -21,8 +21,9 @@ from regress.report.text import cell, code, link, prose
 _TONES: Final = {"bad": "🔴", "lost": "🟠", "unsure": "🟡", "none": "⚪", "good": "🟢"}
 _MARKS: Final = {"regressed": "🔴", "improved": "🟢", "accepted": "🔵"}
 _LINKS: Final = {"run": "Workflow run", "dashboard": "Dashboard"}
-_MOST_ROWS: Final = 15  #: Outside the folds.
+_MOST_ROWS: Final = 10  #: Outside the folds.
 _MOST_NOTES: Final = 5
+_GLUE: Final = "\N{NO-BREAK SPACE}"  #: A narrow table would break a line inside a quantity.
 
 
 class _Column(NamedTuple):
@@ -124,7 +125,7 @@ def _columns(results: Sequence[Result], names: Names, base: str, folded: bool = 
         (any(each.base is not None for each in results), _Column(base, lambda each: _values(each)[0], True)),
         (True, _Column("Head", lambda each: _values(each)[1], True)),
         (any(each.change is not None for each in results), _Column("Change (95% interval)", _change, True)),
-        (any(each.speedup for each in results), _Column("Speed-up", lambda each: numbers.times(each.speedup), True)),
+        (folded and any(each.speedup for each in results), _Column("Speed-up", _speedup, True)),
         (folded and any(each.flops_per_s or each.bytes_per_s for each in results), _Column("Throughput", _rates, True)),
         (any(each.method for each in results), _Column("Method", method)),
         (any(each.history for each in results), _Column("History", digest.history)),
@@ -149,7 +150,11 @@ def _values(result: Result) -> tuple[str, str]:
 @lru_cache(maxsize=4096)
 def _unbroken(quantity: str, unit: str) -> str:
     number, _, name = quantity.partition(" ")
-    return f"{number} {name if unit in numbers.SCALES else prose(name)}" if name else number
+    return f"{number}{_GLUE}{name if unit in numbers.SCALES else prose(name)}" if name else number
+
+
+def _speedup(result: Result) -> str:
+    return numbers.times(result.speedup)
 
 
 def _rates(result: Result) -> str:
@@ -160,4 +165,4 @@ def _change(result: Result) -> str:
     change = numbers.percent(result.change)
     if result.verdict == "regressed" and result.change is not None:
         change = f"**{change}**"
-    return f"{change} {numbers.interval(result.interval)}".rstrip()
+    return f"{change} {numbers.interval(result.interval).replace(' ', _GLUE)}".rstrip()

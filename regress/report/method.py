@@ -16,6 +16,8 @@ _METHODS: Final = {
     "welch": "**Welch** ({}): base and head were measured apart, so the test allows for drift between them.",
     "exact": "**Exact** ({}): the values do not vary, so they are compared as they are.",
 }
+_SHARES: Final = ("threshold", "resolution", "drift")
+_UNSET: Final[tuple[object, ...]] = (None, "", [], (), {})
 
 
 def method_lines(report: Report) -> list[str]:
@@ -26,7 +28,9 @@ def method_lines(report: Report) -> list[str]:
             "- Change is head / base - 1. Verdicts are corrected for the number of gated results and intervals are "
             "not, so an interval can exclude zero without a verdict."
         )
-    if settings := [f"{name}={_setting(value)}" for name, value in report.settings.items() if value not in _UNSET]:
+    if settings := [
+        f"{name}={_setting(name, value)}" for name, value in report.settings.items() if value not in _UNSET
+    ]:
         lines.append(f"- Settings: {', '.join(code(setting, 400) for setting in settings[:20])}")
     base, head = report.base.environment, report.head.environment
     return [
@@ -36,10 +40,11 @@ def method_lines(report: Report) -> list[str]:
     ]
 
 
-_UNSET: Final[tuple[object, ...]] = (None, "", [], (), {})
-
-
-def _setting(value: object) -> str:
+def _setting(name: str, value: object) -> str:
+    if name in _SHARES and isinstance(value, dict) and all(isinstance(each, float) for each in value.values()):
+        return ", ".join(f"{each * 100:g}% for {metric}" for metric, each in value.items())
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ",".join(value)
     return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
 
 

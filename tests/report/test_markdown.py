@@ -19,7 +19,7 @@ AWKWARD = [
 
 
 def test_the_answer_comes_first_and_the_rest_is_folded():
-    assert render(typical()).split("<details>")[0] == (
+    assert render(typical()).split("<details>")[0].replace("\xa0", " ") == (
         "### 🔴 1 regression in 48 results\n\n"
         "`a1b2c3d` against `main` at `9f8e7d6` (5 jobs, the newest 3 days earlier)"
         " · 44 unchanged, 1 improved, 1 inconclusive, 1 declined\n\n"
@@ -39,6 +39,11 @@ def test_the_folds_hold_every_row_reason_and_method():
     for text in ("no bfloat16 kernel for this size", "Only a change of 9%", "Welch, 5 + 5 trials", "AMD EPYC 7763"):
         assert text in page.text
     assert page.tags.count("a") == 2
+
+
+def test_settings_read_as_people_write_them():
+    text = render(report(result(), settings={"threshold": {"latency": 0.02}, "fail_on": ["lost", "regressed"]}))
+    assert "`threshold=2% for latency`, `fail_on=lost,regressed`" in text
 
 
 def test_a_repeated_caveat_is_said_once():
@@ -102,7 +107,7 @@ def test_five_thousand_rows_fit_worst_first():
     text = render(report(*rows, links={"run": "https://example.com/1"}))
     page = Page(text)
     assert 60000 < len(text.encode()) <= 65000
-    listed = [row[1] for row in page.rows[17:]]
+    listed = [row[1] for row in page.rows[12:]]
     assert listed == [f"ñ{2499 - i}" for i in range(len(listed))]
     assert f"and {5000 - len(listed):,} more" in text
     assert text.endswith("[Workflow run](https://example.com/1)\n")
