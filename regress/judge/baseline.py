@@ -64,6 +64,7 @@ def baseline_of(window: Window, scale: Scale, limits: Limits, lone: bool = False
             assumed = least = LONE_DRIFT
         if shared and 1 < len(jobs) < ENOUGH_JOBS:
             assumed = SHARED_DRIFT
+        assumed = max(assumed, window.suite_drift)
     if not window.steps:
         return Baseline(jobs, (), assumed, least)
     *earlier, current = (jobs[start:stop] for start, stop in pairwise((0, *window.steps, len(jobs))))

@@ -12,8 +12,8 @@ from regress.model.run import Row
 _SOURCE_EDITED: Final = Note(
     "source_changed", "The benchmark's own source was edited. If it now does other work, raise its version."
 )
-_UNKNOWN_MACHINE: Final = Note(
-    "environment_unknown", "Only one side records its hardware, so the two machines may differ."
+_UNKNOWN: Final = Note(
+    "environment_unknown", "Some of the hardware is recorded on one side only, so the two machines may differ."
 )
 
 
@@ -32,10 +32,11 @@ def reservations(base: Row, head: Row) -> tuple[Note, ...]:
     if base.workload.source != head.workload.source and base.workload.source and head.workload.source:
         notes += (_SOURCE_EDITED,)
     old, new = base.environment.hardware, head.environment.hardware
-    if old != new and old and new:
-        notes += (Note("environment_ignored", f"Compared although the hardware differs: {_listed(old, new)}."),)
-    elif old != new:
-        notes += (_UNKNOWN_MACHINE,)
+    if old != new:
+        what = _hardware_changes(old, new) if old and new else ""
+        notes += (
+            Note("environment_ignored", f"Compared although the machines differ in {what}.") if what else _UNKNOWN,
+        )
     return notes
 
 
@@ -61,7 +62,7 @@ def _workload(base: Row, head: Row) -> Note | None:
 def _environment(base: Row, head: Row, ignored: Sequence[str]) -> Note | None:
     old, new = base.environment, head.environment
     if old.hardware and new.hardware:  # An imported digest also covers software, which never blocks.
-        what = "" if old.hardware == new.hardware else _listed(old.hardware, new.hardware, ignored)
+        what = "" if old.hardware == new.hardware else _hardware_changes(old.hardware, new.hardware, ignored)
     else:
         what = "the source's digests" if _differ(old.digest, new.digest) and "*" not in ignored else ""
     if not what:
@@ -83,13 +84,21 @@ def _protocol(base: Row, head: Row) -> Note | None:
     return Note("protocol_mismatch", f"The ways of measuring differ in {what}. Measure both sides alike.")
 
 
+def _hardware_changes(old: Mapping[str, str], new: Mapping[str, str], ignored: Sequence[str] = ()) -> str:
+    """Formats record different fields, so only shared ones count. But a GPU on one side alone is a difference."""
+    names = {
+        name for name in (old.keys() & new.keys()) | {"gpu"} if not any(glob_matches(each, name) for each in ignored)
+    }
+    return _listed(*({name: side[name] for name in names if name in side} for side in (old, new)))
+
+
 def _differ(old: str | None, new: str | None) -> bool:
     return bool(old and new and old != new)
 
 
-def _listed(old: Mapping[str, str], new: Mapping[str, str], ignored: Sequence[str] = ()) -> str:
+def _listed(old: Mapping[str, str], new: Mapping[str, str]) -> str:
     return ", ".join(
         f"{name} ({old.get(name, 'none')} against {new.get(name, 'none')})"
         for name in sorted({*old, *new})
-        if old.get(name) != new.get(name) and not any(glob_matches(pattern, name) for pattern in ignored)
+        if old.get(name) != new.get(name)
     )

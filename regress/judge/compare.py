@@ -7,6 +7,7 @@ from typing import Final
 
 from regress.judge import results
 from regress.judge.case import Case, examine
+from regress.judge.comparability import mismatch
 from regress.judge.decision import decide
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
 from regress.judge.reference import against_own
@@ -16,6 +17,7 @@ from regress.model.notes import Note
 from regress.model.report import Report, Result, Side
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
+from regress.model.units import UNNAMED_METRICS
 
 _NO_ROWS: Final = Note("no_cases", "Head holds no results. Check the suite, the files and any -k pattern.")
 _NOTHING_JUDGED: Final = Note("nothing_judged", "No row could be judged. See the reason beside each.")
@@ -33,8 +35,9 @@ def compare(base: Sequence[Run], head: Run, settings: Settings, *, stored: bool 
     stored = stored or len(base) != 1 or head.base is not None
     history, twins = History(base, settings), head.base.by_key() if head.base else {}
     cases = [examine(row, twins.get(row.key), history, settings, head.origin.shared_runner) for row in head.rows]
+    absent = _without_changed_units(list(_absent({**history.current(), **twins}.values(), head)), cases)
     found = decide(cases, head, settings, keep_history=stored)
-    found += [results.missing(row, settings) for row in _absent({**history.current(), **twins}.values(), head)]
+    found += [results.missing(row, settings) for row in absent]
     problems = head.problems or _nothing_judged(cases, found, head, stored)
     caveats = (*head.caveats, *_of_base(base, head))
     outcome, gate = conclude(found, bool(problems), settings)
@@ -63,6 +66,18 @@ def _absent(expected: Iterable[Row], head: Run) -> Iterator[Row]:
         asked = row.key not in present and (not head.selection or any(map(row.key.matches, head.selection)))
         if asked and row.key[:3] not in failed:
             yield row
+
+
+def _without_changed_units(absent: list[Row], cases: Sequence[Case]) -> list[Row]:
+    """Where a format names the metric by its unit, a change of unit looks like one row gone and one new: refuse it."""
+    gone = {row.key[:3]: row for row in absent if row.key.metric in UNNAMED_METRICS}
+    matched = set()
+    for case in cases if gone else ():
+        is_new = not (case.is_tested or case.refusal) and case.row.key.metric in UNNAMED_METRICS
+        if is_new and (old := gone.pop(case.row.key[:3], None)) and old.unit != case.row.unit:
+            case.refusal = mismatch(old, case.row)
+            matched.add(old.key)
+    return [row for row in absent if row.key not in matched]
 
 
 def _nothing_judged(cases: Sequence[Case], found: Sequence[Result], head: Run, stored: bool) -> tuple[Note, ...]:

@@ -16,6 +16,8 @@ from regress.stats.scale import LOG, Scale
 #: Keeps a change of exactly the threshold on one side of it, whatever the unit.
 _ROUNDING: Final = 1e-12
 _POWER_80: Final = 0.8416  # The normal deviate that is exceeded one time in five.
+#: Sizes in percent are rounded up to these, so that many rows share one note.
+_RUNGS: Final = (0.1, 0.2, 0.5, 1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100, 200, 400, 900)
 
 _NO_DIRECTION: Final = Note(
     "no_direction", "It is not known whether lower or higher is better. Set 'better' in a rule to gate this metric."
@@ -94,6 +96,6 @@ def why_undecided(finding: Finding, limits: Limits, alpha: float, family: int) -
     p = alpha / (max(1, family) * finding.looks)
     seen = finding.shift.margin(p) + _POWER_80 * finding.shift.error
     size = max(limits.threshold, expm1(min(seen, 10)))
-    rough = float(f"{size * 100:.2g}" if size > 0.1 else f"{size * 100:.1g}")  # So that rows share their note.
-    reach = "Not even a tenfold change" if size > 9 else f"A change of about {rough:g}%"
+    rough = next((rung for rung in _RUNGS if size * 100 <= rung + 1e-9), None)
+    reach = f"A change of {rough:g}%" if rough else "Not even a tenfold change"
     return (Note("undecided", f"{reach} could have been seen. {finding.advice}".strip()),)

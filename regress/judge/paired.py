@@ -14,7 +14,7 @@ from regress.stats.estimates import mean_of, median, trimmed_mean_of
 #: The trials are tested at these multiples of `required_n`.
 LOOKS: Final = (1, 2, 4)
 
-_ADVICE: Final = "More trials (--trials) or a quieter machine would show less."
+_ADVICE: Final = "More trials (--trials) or a quieter machine would reveal smaller ones."
 
 
 def paired_finding(pairs: Pairs, limits: Limits) -> Finding:

@@ -8,6 +8,7 @@ from math import log
 from regress.judge.case import Case, examine
 from regress.judge.finding import Finding
 from regress.judge.publishability import estimate_of
+from regress.judge.stored import MORE_TRIALS
 from regress.judge.window import History
 from regress.model.run import Row
 from regress.model.settings import Settings
@@ -31,4 +32,4 @@ def _paired(row: Row, twin: Row) -> Finding:
     floor = sum(estimate_of(replace(side, values=side.values[:1]), LOG).variance for side in (row, twin))
     shift, n = trimmed_mean_of(ratios).at_least(floor), len(ratios)
     base = estimate_of(row, LOG).mean - shift.mean
-    return Finding("paired", base, shift, shift.p_value(), n, n, row.evidence, "More trials would show less.")
+    return Finding("paired", base, shift, shift.p_value(), n, n, row.evidence, MORE_TRIALS)

@@ -7,10 +7,13 @@ from itertools import pairwise
 from math import log1p, sqrt
 from typing import Final, NamedTuple
 
-from regress.stats.estimates import Estimate, mean_of
+from regress.stats.estimates import Estimate, mean_of, median
 from regress.stats.levels import ALPHA, Cut, cuts, despiked
 from regress.stats.scale import Scale, scale_for
+from regress.stats.slopes import is_slope
 
+#: Two values on each side of a step.
+SHORTEST_SERIES: Final = 4
 #: Each end of a creep is measured on at most this many values.
 _END: Final = 10
 
@@ -32,7 +35,7 @@ class Creep(NamedTuple):
 
 def find_steps(values: Sequence[float], threshold: float, noise: float = 0.0) -> list[Step]:
     """Lasting, sudden changes beyond `threshold`. `noise` is a relative variance that each value is known to have."""
-    if len(values) < 4 or max(values) <= min(values) * (1 + threshold):
+    if len(values) < SHORTEST_SERIES or max(values) <= min(values) * (1 + threshold):
         return []
     scale = scale_for(values)
     series = scale.all(values)
@@ -41,7 +44,7 @@ def find_steps(values: Sequence[float], threshold: float, noise: float = 0.0) ->
 
 def find_creep(values: Sequence[float], threshold: float, noise: float = 0.0) -> Creep | None:
     """A change beyond `threshold` from the first value to the last that the steps do not account for."""
-    if len(values) < 4 or min(values) <= 0 or max(values) <= min(values) * (1 + threshold):
+    if len(values) < SHORTEST_SERIES or min(values) <= 0 or max(values) <= min(values) * (1 + threshold):
         return None
     scale = scale_for(values)
     series = scale.all(values)
@@ -65,24 +68,22 @@ def _sudden(series: Sequence[float], threshold: float, noise: float) -> list[Cut
     large = [cut for cut in cuts(series, noise) if abs(cut.shift.mean) > least]
     if not large:
         return []
-    clean = despiked(series)
-    return [cut for cut in large if not _is_slope(clean, cut, least)]
-
-
-def _is_slope(series: Sequence[float], cut: Cut, least: float) -> bool:
-    """No one job near the cut moved by the threshold, although the levels on its two sides differ by more."""
-    near = series[max(0, cut.place - 3) : cut.place + 3]
-    sign = 1 if cut.shift.mean > 0 else -1
-    jump = max(sign * (after - before) for before, after in pairwise(near))
-    return jump <= least and jump < 0.7 * abs(cut.shift.mean)
+    clean, edges = despiked(series), [0, *(cut.place for cut in large), len(series)]
+    return [
+        cut
+        for start, cut, stop in zip(edges, large, edges[2:], strict=False)
+        if not is_slope(clean, start, cut, stop, least)
+    ]
 
 
 def _slide(level: Sequence[float], noise: float) -> Estimate:
     """How far one level moved from its start to its end, with the noise that its neighbouring values show."""
-    if len(level) < 4:
+    if len(level) < SHORTEST_SERIES:
         return Estimate(0.0, 0.0, 0)
     moves = mean_of([after - before for before, after in pairwise(level)])
     clean = despiked(level)
+    for end, next_to, beyond in ((0, 1, 2), (-1, -2, -3)):  # An end may go on with the trend before it.
+        clean[end] = median((level[end], clean[end], 2 * clean[next_to] - clean[beyond]))
     variance = max(noise, moves.variance * (len(level) - 1) / 2)
     # As few values at each end as the noise allows: more would reach into the slope itself.
     width = max(1, min(_END, len(level) // 4, round(sqrt(variance) / 0.003)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from math import expm1, log, log1p
 from typing import Final
@@ -19,8 +20,8 @@ from regress.stats.drift import level_of
 from regress.stats.estimates import Estimate, combined, mean_of
 from regress.stats.scale import LOG, Scale, scale_for
 
-_MORE_TRIALS: Final = "More trials would show less."
-_LOCKSTEP: Final = "Drift between jobs is the limit: --mode paired is free of it."
+MORE_TRIALS: Final = "More trials would reveal smaller ones."
+_LOCKSTEP: Final = "Drift between jobs is the limit, and --mode paired is free of it."
 _SHARED: Final = Note(
     "shared_runner",
     "Jobs on a shared runner differ by more than one baseline can tell. "
@@ -31,6 +32,8 @@ _STRAY: Final = Note("stray_job", "One stored job, far from all the others, was 
 
 
 def stored_finding(window: Window, head: Row, limits: Limits, shared: bool) -> Finding:
+    if head.summary and head.evidence == "iteration":
+        window, head = _alike(window, head)
     scale = _scale(window.rows, head)
     lone, shared = is_lone(head) or count(head) < limits.required_n, shared or window.shared
     baseline = baseline_of(window, scale, limits, lone, shared)
@@ -59,6 +62,15 @@ def _assumed(drift: float) -> Note:
     )
 
 
+def _alike(window: Window, head: Row) -> tuple[Window, Row]:
+    """A mean lies above the centre of skewed samples, so where one file has only a summary, all use theirs."""
+    rows = (*window.rows, head)
+    if all(row.values for row in rows) or not all(row.summary and row.summary.std is not None for row in rows):
+        return window, head
+    *stored, head = (replace(row, values=(), totals=()) if row.values else row for row in rows)
+    return window._replace(rows=stored), head
+
+
 def _scale(rows: Sequence[Row], head: Row) -> Scale:
     if head.unit == "s":  # A time of zero has been refused.
         return LOG
@@ -68,7 +80,7 @@ def _scale(rows: Sequence[Row], head: Row) -> Scale:
 def _against(baseline: Baseline, rows: Sequence[Row], head: Row, scale: Scale, limits: Limits) -> Finding:
     level, job, drift = level_of(baseline.jobs), estimate_of(head, scale), baseline.drift()
     shift = baseline.shift_to(job)
-    advice = _LOCKSTEP if 2 * drift.variance > shift.variance else _MORE_TRIALS
+    advice = _LOCKSTEP if 2 * drift.variance > shift.variance else MORE_TRIALS
     evidence = "job" if is_lone(head) else head.evidence
     n_base = sum(map(count, rows))
     finding = Finding("welch", level.mean, shift, shift.p_value(), n_base, count(head), evidence, advice, (), scale)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from regress.judge.comparability import mismatch
-from regress.judge.limits import Limits
+from regress.judge.limits import Limits, limits_of
 from regress.judge.publishability import is_usable_lone, noise_of, refusal_of, value_of
 from regress.judge.steps import find_steps
+from regress.judge.suite_drift import MOST_ROWS, row_scatter, typical_drift
 from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.run import Row, Run
@@ -21,6 +23,7 @@ class Window(NamedTuple):
     shared: bool = False  #: A job ran on a machine known to be shared.
     newest: Row | None = None  #: The newest row of this key, sound or not.
     obstacle: Note | None = None  #: Why `newest` is not among the rows.
+    suite_drift: float = 0.0  #: What the rows of this metric typically show on this machine.
 
 
 class History:
@@ -29,9 +32,25 @@ class History:
     def __init__(self, jobs: Sequence[Run], settings: Settings) -> None:
         self.jobs = jobs
         self._rows = [job.by_key() for job in jobs]
-        self._ignored = settings.ignore_environment
+        self._settings = settings
+        self._drifts: dict[Hashable, float] = {}
 
     def window(self, like: Row, limits: Limits) -> Window:
+        found = self._window(like, limits)
+        if len(found.rows) < 2:
+            return found
+        kind = like.key.metric, frozenset(like.environment.hardware.items())
+        if kind not in self._drifts:
+            self._drifts[kind] = self._suite_drift(like)
+        return found._replace(suite_drift=self._drifts[kind])
+
+    def _suite_drift(self, like: Row) -> float:
+        rows = [row for key, row in sorted(self.current().items()) if key.metric == like.key.metric]
+        peers = [replace(row, environment=like.environment) for row in rows[:: 1 + len(rows) // MOST_ROWS]]
+        windows = [self._window(row, limits_of(row, self._settings)) for row in peers]
+        return typical_drift([row_scatter(window.rows, window.steps) for window in windows])
+
+    def _window(self, like: Row, limits: Limits) -> Window:
         rows: list[Row] = []
         accepted: list[int] = []
         newest, obstacle, shared = None, None, False
@@ -62,7 +81,7 @@ class History:
         refusal = refusal_of(row, limits)
         if refusal and not is_usable_lone(row, refusal):
             return refusal
-        return mismatch(row, like, self._ignored)
+        return mismatch(row, like, self._settings.ignore_environment)
 
 
 def steps_of(rows: Sequence[Row], limits: Limits, accepted: Sequence[int] = ()) -> tuple[int, ...]:

@@ -36,12 +36,11 @@ def despiked(values: Sequence[float]) -> list[float]:
         return list(values)
     reach = _SPIKE * _MAD_TO_SIGMA * median([abs(b - a) for a, b in pairwise(values)])
     smooth = [sorted(three)[1] for three in zip(values, values[1:], values[2:], strict=False)]
-    # Tukey's rule for the ends: a value may go on with the trend before it.
-    first = sorted((values[0], smooth[0], 3 * smooth[0] - 2 * smooth[1]))[1]
-    last = sorted((values[-1], smooth[-1], 3 * smooth[-1] - 2 * smooth[-2]))[1]
+    # An end has one neighbour to vouch for it, and gets less room.
+    centres, reaches = (smooth[0], *smooth, smooth[-1]), (reach / 3, *[reach] * len(smooth), reach / 3)
     return [
-        centre - reach if value < centre - reach else centre + reach if value > centre + reach else value
-        for value, centre in zip(values, (first, *smooth, last), strict=True)
+        centre - room if value < centre - room else centre + room if value > centre + room else value
+        for value, centre, room in zip(values, centres, reaches, strict=True)
     ]
 
 

@@ -1,0 +1,40 @@
+"""The jobs that `history` and `dashboard` look at."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from regress.git import Git
+from regress.model.errors import RegressError
+from regress.model.run import Run
+
+
+def jobs_of(files: Sequence[str], baselines: str, git: Git | None) -> list[Run]:
+    """Those of `files`, or without any those of the store, oldest first."""
+    from regress.formats.registry import read_history
+    from regress.store.baseline import timeline
+    from regress.store.opening import open_store
+
+    if files:
+        return read_history(files, Path.cwd())
+    with open_store(baselines, Path.cwd(), os.environ) as store:
+        if jobs := timeline(store, git, None):
+            return jobs
+        raise RegressError(
+            f"{store.name} holds no run of this branch. Store one with `regress baseline save FILE`, "
+            "or name the store with --baselines."
+        )
+
+
+def subjects_of(jobs: Iterable[Run], git: Git | None) -> dict[str, str]:
+    """The first line of each measured commit that this clone has."""
+    from regress.store.layout import HASH
+
+    commits = {job.origin.commit for job in jobs if job.origin.commit and HASH.fullmatch(job.origin.commit)}
+    if git is None or not commits:
+        return {}
+    options = ("--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H %s", "--stdin")
+    log = git.attempt("log", *options, stdin="\n".join(commits).encode()).stdout.decode(errors="replace")
+    return {line.partition(" ")[0]: line.partition(" ")[2] for line in log.split("\n")}
