@@ -37,8 +37,8 @@ class Batch:
     records: tuple[Record, ...]
 
     def lines(self) -> str:
-        """JSONEachRow."""
-        return "".join(jsontext.compact(record) + "\n" for record in self.records)
+        """JSONEachRow, in ASCII: no reader takes a character of a name for a line's end."""
+        return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in self.records)
 
 
 def read_batches(paths: Sequence[str], origin: Origin) -> list[Batch]:

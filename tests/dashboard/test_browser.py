@@ -124,6 +124,19 @@ def test_a_case_charts_each_metric_with_intervals_steps_and_refusals(visit):
     page.wait_for_selector(f".picked:has-text('{sha(45)[:7]}')")
 
 
+def test_a_zoomed_chart_names_the_commits_in_view_and_zooms_out_again(visit):
+    page = visit.open()
+    page.click(".row")
+    box = visit.settle().locator(".chart .nsewdrag").first.bounding_box()
+    page.mouse.move(box["x"] + box["width"] * 0.86, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.92, box["y"] + 50, steps=4)
+    page.mouse.up()
+    page.wait_for_selector(f".xtick:has-text('{sha(79)[:7]}')")
+    page.locator(".chart .nsewdrag").first.dblclick()
+    page.wait_for_selector(f".chart >> nth=0 >> .xtick:has-text('{sha(0)[:7]}')")
+
+
 def test_any_two_commits_stand_side_by_side(visit):
     page = visit.open("view=compare")
     for side, number in (("#base", 60), ("#head", 70)):
@@ -196,7 +209,8 @@ def test_markup_in_any_string_stays_text(visit, tmp_path):
 def test_one_job_without_a_commit_shows_in_every_view(visit, tmp_path):
     visit.root = build(tmp_path, [run(row(), row("none", [0] * 5, "kernel_count", unit="count"))])
     visit.open()
-    assert "2 series have too few jobs" in visit.text()
+    assert visit.text().startswith("Too few jobs to tell")
+    assert len(visit.rows()) == 2
     for place in range(2):
         visit.open("view=compare").click(f".row >> nth={place}")
         assert "run 1" in visit.text()

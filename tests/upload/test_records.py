@@ -115,9 +115,9 @@ def test_lines_gzip_utf16_globs_and_subfolders_are_read(cli):
 
 
 def test_a_name_is_no_workflow_command_in_a_dry_run(cli):
-    path = write(record("##[error]x"))
+    path = write(record("##[error]\u2028x"))
     assert "##[" not in cli("upload", path, "--to", NOWHERE, "--dry-run").out
-    assert sent(cli, path)[0]["model"]["name"] == "##[error]x"
+    assert sent(cli, path)[0]["model"]["name"] == "##[error]\u2028x"
 
 
 def test_a_key_lasts_through_a_repeat_and_differs_for_another_run():

@@ -82,7 +82,7 @@ function valueRange(values) {
 
 function layout(series, points, place, width, yaxis) {
   const upright = (x, line) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line });
-  const axis = { gridcolor: colour("rule"), zeroline: false, automargin: true };
+  const axis = { gridcolor: colour("rule"), zeroline: false, ticklabelstandoff: 6, automargin: true };
   return {
     paper_bgcolor: colour("card"),
     plot_bgcolor: colour("card"),

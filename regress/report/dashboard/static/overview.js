@@ -15,9 +15,10 @@ function overview(now) {
   const settled = worse.filter((row) => !stands(row));
   const creeping = shown.filter((series) => series.creep?.worse && series.last >= start);
   const failing = shown.filter(({ refusal, last }) => refusal?.stands && last >= start && INDEX.failures.includes(refusal.note[0]));
+  const tooShort = shown.length > 0 && shown.every((series) => series.count < INDEX.shortest);
   return [
     el("div", { class: "bar" },
-      el("h2", {}, standing.length ? span("bad", `${counted(standing.length, "regression")} lately`) : "No regression found lately"),
+      el("h2", {}, standing.length ? span("bad", `${counted(standing.length, "regression")} lately`) : tooShort ? "Too few jobs to tell" : "No regression found lately"),
       span("quiet", `in ${counted(shown.length, "series", "series")}`),
       span("push", choice("within", "How far back", WINDOWS, within, (value) => go(changed({ within: value }))))),
     failing.length > 0 && card(el("p", {}, span("bad", `${counted(failing.length, "series", "series")} failed in the newest job. `),
@@ -26,6 +27,7 @@ function overview(now) {
     creeping.length > 0 && [el("h2", {}, "Creeping"), creepCard(creeping)],
     settled.length > 0 && [el("h2", {}, "Accepted, recovered or not gated"), stepCards(settled)],
     better.length > 0 && [el("h2", {}, "Improved"), stepCards(better)],
+    !standing.length && shown.length > 0 && [el("h2", {}, "All benchmarks"), benchmarks(now)],
   ];
 }
 

@@ -58,7 +58,8 @@ const NAME = {
   title: "Benchmark",
   style: "wide",
   cell: ({ series }) => [
-    el("a", { class: "name row", href: addressOf("series", { id: series.id }) }, series.name),
+    el("a", { class: "name row", href: addressOf("series", { id: series.id }) },
+      series.name.split(/(?<=[,[])/).map((part) => [part, el("wbr")])),
     INDEX.environments.length > 1 && el("small", { class: "quiet" }, INDEX.environments[series.env]),
   ],
 };
