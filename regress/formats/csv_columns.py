@@ -23,7 +23,7 @@ _ROLES: Final = {
 #: Columns that count or describe the trials. As parameters they would make each trial a row of its own.
 _IGNORED: Final = re.compile(
     r"(trial|rep|repeat|repetition|run|round|sample|index)(_?(id|no|number|index))?"
-    r"|range|tool|extra|notes?|comments?|#|unnamed:_\d+|"
+    r"|range|tool|extra|notes?|comments?|remarks?|description|#|unnamed:_\d+|"
 )
 
 
@@ -50,12 +50,20 @@ def columns(headings: Sequence[str]) -> Columns:
             roles[role] = names.index(name)
     if "stddev" in roles and "samples" in names:
         roles["samples"] = names.index("samples")
+    # Where even `Value` has capitals, they are the header's style and no part of a name. `M` and `N` stay.
+    is_styled = "value" in roles and not headings[roles["value"]].startswith("v")
     params = {
-        headings[place].removeprefix(PARAMETER): place
+        _parameter(headings[place], is_styled): place
         for place, name in enumerate(names)
         if place not in roles.values() and not _IGNORED.fullmatch(name)
     }
     return Columns(roles, params, unit)
+
+
+def _parameter(heading: str, is_styled: bool) -> str:
+    if heading.lower().startswith(PARAMETER):
+        return heading[len(PARAMETER) :]
+    return heading.lower() if is_styled and len(heading) > 1 else heading
 
 
 def repeated(headings: Sequence[str]) -> str | None:

@@ -102,7 +102,7 @@ def _text(source: Source) -> str:
 def read(source: Source) -> list[Run]:
     text = _text(source)
     source.within_limit(text.count("\n"))
-    lines = [line.strip() for line in text.split("\n")]
+    lines = [line.strip() for line in text.replace("\u00a0", " ").split("\n")]
     if re.fullmatch(rf"{_NAME}[ \t][ \t\d.]*(n|ns|ns/|ns/o)?", lines[-1]):
         raise source.error("is truncated: its last line stops in the middle of a result. Write it again.")
     log = _Log()

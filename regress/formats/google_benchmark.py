@@ -73,7 +73,7 @@ def _rows(name: str, group: dict[str, list[Json]], environment: Environment) -> 
             values = _values(repetitions, member)
             summary = None if values else _summary(group, entries[0], member)
             # A counter's name is all that is known of it: `bytes` is as often the problem's size as a cost.
-            better = {} if member in _TIMES or "_" in member else {"better": units.direction("", member)}
+            better: Json = {} if member in _TIMES or "_" in member else {"better": units.direction("", member)}
             yield rows.make(key, unit, "iteration", values, summary, environment=environment, **better)
 
 

@@ -29,7 +29,7 @@ def _row(result: Json) -> Row:
     else:
         summary = Summary(fields.number(result["mean"]), fields.optional(result.get("stddev")), len(codes) or None)
         row = rows.make(key, "s", "process" if codes else "job", summary=summary)
-    if failed := [code for code in codes if code != 0]:
+    if failed := [code for code in codes if fields.number(code) != 0]:
         how = "was killed by a signal" if failed[0] is None else f"exited with {failed[0]}"
         return rows.refused(row, "crashed", f"The command {how} in {len(failed)} of {len(codes)} runs.")
     return row

@@ -63,7 +63,7 @@ def _decode(text: str, start: int, name: str) -> tuple[Any, int]:
     except RecursionError:
         raise _too_deep(name) from None
     except json.JSONDecodeError as error:
-        cut = error.pos >= len(text.rstrip()) - 4 or error.msg.startswith("Unterminated")
+        cut = not any(map(text[error.pos :].__contains__, "]}")) or error.msg.startswith("Unterminated")
         state = "truncated" if cut else "damaged"
         raise RegressError(
             f"{name}: is {state} JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}. "

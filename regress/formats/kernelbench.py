@@ -19,14 +19,17 @@ _LEVEL: Final = re.compile(r"level_?\d+", re.IGNORECASE)
 _MODE: Final = re.compile(r"baseline_time_(.+?)\.json")
 
 
+def _first_level(source: Source) -> str | None:
+    members = (member for record in source.records[:100] for member in record.items())
+    return next((name for name, problems in members if _LEVEL.fullmatch(name) and isinstance(problems, dict)), None)
+
+
 def matches(source: Source) -> bool:
-    return bool(source.records) and any(
-        _LEVEL.fullmatch(level) and isinstance(problems, dict) for level, problems in source.records[0].items()
-    )
+    return _first_level(source) is not None
 
 
 def read(source: Source) -> list[Run]:
-    document = source.only(next(filter(_LEVEL.fullmatch, source.records[0])))
+    document = source.only(_first_level(source) or "")
     entries = {
         f"{level}/{problem}": entry
         for level in filter(_LEVEL.fullmatch, document)

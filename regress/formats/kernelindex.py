@@ -60,6 +60,7 @@ def read(source: Source) -> list[Run]:
             raise source.error(
                 f"is kernelindex of version {version}, and regress reads {API_VERSION}. Upgrade regress-ci."
             )
+        digest(bundle["run"])  # Raises for a number that RFC 8785 cannot write, now and not on export.
         spec = bundle["run"]["spec"]
         parts = {part: bundle.get(part) or loose.get(spec[f"{part}Digest"]) for part in ("protocol", "environment")}
         bundle = {"run": bundle["run"], **{part: manifest for part, manifest in parts.items() if manifest}}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Final, NamedTuple, cast, get_args
@@ -12,12 +12,13 @@ from regress.formats import csv_columns, fields, rows, tables
 from regress.formats.source import Source
 from regress.model import units
 from regress.model.context import Origin
-from regress.model.key import Key
+from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, Key
 from regress.model.notes import REFUSAL_CODES, Note
 from regress.model.run import Evidence, Row, Run, Summary
 
 _HINT: Final = re.compile("value", re.IGNORECASE)
-_WITH_UNIT: Final = re.compile(r"(.*[0-9.,])\s*((?![eE][-+]?[0-9]*$)(?:[^\W\d]|%)\S*)")
+_TOTALS: Final = ("total", "sum", "average", "mean")
+_METRICS: Final = (COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, *units.UNNAMED_METRICS)
 _ABSENT: Final = ("", "-", "na", "n/a", "#n/a", "null", "none")
 
 
@@ -48,10 +49,20 @@ def read(source: Source) -> list[Run]:
     for line in lines:
         jobs.setdefault(line.cells.get("commit", ""), {}).setdefault(_key(line), []).append(line)
     number = partial(_number, source, mark)
-    return [
-        Run(tuple([_row(key, group, number, source) for key, group in groups.items()]), _origin(commit, groups), "csv")
-        for commit, groups in jobs.items()
-    ]
+    runs = []
+    for commit, groups in jobs.items():
+        found = tuple([_row(key, group, number, source) for key, group in groups.items()])
+        runs.append(Run(found, _origin(commit, groups), "csv", caveats=_alike(groups)))
+    return runs
+
+
+def _alike(keys: Iterable[Key]) -> tuple[Note, ...]:
+    """Names that differ only in letter case may be a slip, which would split one benchmark's trials."""
+    first: dict[str, str] = {}
+    for key in keys:
+        if (other := first.setdefault(key.id.casefold(), key.id)) != key.id:
+            return (Note("similar_names", f"{other} and {key.id} are read as two benchmarks."),)
+    return ()
 
 
 def _lines(source: Source, header: tables.Header) -> list[_Line]:
@@ -66,16 +77,21 @@ def _lines(source: Source, header: tables.Header) -> list[_Line]:
             raise source.error(f"line {number} has {lack}. Complete it or remove it; the file may be truncated.")
         cells = [tables.unguarded(cell) for cell in cells] + [""] * (len(header.cells) - len(cells))
         roles = {role: cells[place] for role, place in columns.roles.items()}
-        suffixed = _WITH_UNIT.fullmatch(roles["value"])
-        if suffixed and (units.is_known(suffixed[2]) or suffixed[2] in ("%", roles.get("unit"))):
-            roles["value"], roles["unit"] = suffixed.groups()
-        roles["value"], roles["unit"] = tables.plain(roles["value"]), roles.get("unit") or columns.unit
-        lines.append(
-            _Line(number, roles, {name: cells[place] for name, place in columns.params.items() if cells[place]})
-        )
+        if lines and _is_total(roles, lines[-1]):
+            continue
+        roles["value"], own_unit = tables.with_unit(tables.plain(roles["value"]))
+        roles["unit"] = own_unit or roles.get("unit") or columns.unit
+        params = {name: cells[place] for name, place in columns.params.items() if cells[place]}
+        lines.append(_Line(number, roles, params))
     if "unit" in columns.roles and lines and not source.text.endswith("\n") and _is_cut(lines):
         raise source.error(f"is truncated: line {lines[-1].number} stops inside its unit. Write it again.")
     return lines
+
+
+def _is_total(cells: dict[str, str], before: _Line) -> bool:
+    """A spreadsheet's sum under a column, and not a benchmark of that name."""
+    is_bare = not (cells.get("unit") or cells.get("metric") or tables.with_unit(cells["value"])[1])
+    return cells["benchmark"].lower() in _TOTALS and "unit" in cells and is_bare and bool(before.cells["unit"])
 
 
 def _is_cut(lines: Sequence[_Line]) -> bool:
@@ -87,6 +103,7 @@ def _is_cut(lines: Sequence[_Line]) -> bool:
 def _key(line: _Line) -> Key:
     cells = line.cells
     metric = cells.get("metric") or units.metric_for(units.to_base(cells["unit"])[0])
+    metric = metric.lower() if metric.lower() in _METRICS else metric
     return Key.of(cells.get("suite", ""), cells["benchmark"], line.params, metric)
 
 

@@ -28,7 +28,9 @@ def key_of(node_id: str) -> Key:
 
 def _row(entry: Json, environment: Environment) -> Row:
     stats, optional = entry["stats"], fields.optional
-    values = fields.numbers(stats["data"]) if isinstance(stats.get("data"), list) else ()
+    data = stats.get("data")
+    # To keep a file small, people cut the rounds short and leave a remark in their place.
+    values = fields.numbers(data) if isinstance(data, list) and not (data and isinstance(data[-1], str)) else ()
     summary = None
     if "mean" in stats or not values:
         spread = optional(stats.get("stddev")), fields.count(stats.get("rounds"))

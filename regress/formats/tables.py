@@ -6,17 +6,20 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Final, NamedTuple
 
 from regress.formats.source import Source
+from regress.model import units
 
 _SEPARATORS: Final = ",;\t|"
 _HEADER_WITHIN: Final = 2**20  #: Characters of titles and logs.
 _FORMULA: Final = re.compile(r"['\s]*[=+\-@]|'*[\t\r]")
-_GAPS: Final = re.compile("[ '\u00a0\u202f\u2009\u2019](?=[0-9]{3})")
+_GAPS: Final = re.compile("(?<=[0-9])[ '\u2019](?=[0-9]{3})")
 _GROUPED: Final = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _FIGURE: Final = re.compile(r"[-+]?[0-9.,]*[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?")
+_WITH_UNIT: Final = re.compile(r"([-+]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?)\s*([^\s0-9.,]+)")
 #: For each decimal mark, a number with the other mark between its thousands.
 _WITH_THOUSANDS: Final = {
     mark: re.compile(rf"[-+]?[0-9]{{1,3}}(?:[{other}][0-9]{{2,3}})*[{other}][0-9]{{3}}(?:[{mark}][0-9]*)?")
@@ -55,20 +58,25 @@ def records(source: Source, header: Header) -> Iterator[tuple[int, list[str]]]:
         raise source.error("is truncated: it ends inside a quoted cell. Write it again.")
     width = len(header.cells)
     for raw in reader:
-        cells = [cell.strip().lstrip("\ufeff") for cell in raw]
+        cells = [cell.strip() if cell.isascii() else _tidy(cell) for cell in raw]
         line = header.line + reader.line_num
         if any(cells[width:]):
             raise source.error(
                 f"line {line} has {len(cells)} cells under {width} headings. "
                 f"Put quotes around a cell that holds {header.separator!r}."
             )
-        if cells != header.cells and any(cell.strip("-: ") for cell in cells):
+        if cells != header.cells and any(cell.strip("-:` ") for cell in cells):
             yield line, cells[:width]
+
+
+def _tidy(cell: str) -> str:
+    """One spelling of what looks the same: macOS decomposes accents, and web pages bring hard spaces."""
+    return unicodedata.normalize("NFC", cell).replace("\u00a0", " ").lstrip("\ufeff").strip()
 
 
 def plain(cell: str) -> str:
     """A number without what only groups its digits."""
-    return _GAPS.sub("", cell).replace("\u2212", "-")
+    return _GAPS.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-")
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
@@ -85,6 +93,12 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
     if unsure == {","}:
         return "," if separator == ";" else None
     return None if "," in unsure else "."
+
+
+def with_unit(cell: str) -> tuple[str, str]:
+    """`12 ms` as `12` and `ms`. Anything else is left whole, with no unit."""
+    found = _WITH_UNIT.fullmatch(cell)
+    return (found[1], found[2]) if found and (units.is_known(found[2]) or found[2] in "%x") else (cell, "")
 
 
 def figure(cell: str, mark: str | None) -> float:

@@ -46,11 +46,13 @@ def read(source: Source) -> list[Run]:
     backends: dict[str, dict[str, int]] = {}
     for place, heading in enumerate(header.cells[1:], 1):
         backend, _, metric = heading.rpartition("-")
+        if not metric.islower():  # tritonbench's own headings are not in capitals.
+            backend, metric = backend.lower(), metric.lower()
         # Other columns hold text: the best configuration, the path of a trace.
-        if backend and (metric.lower() in _UNITS or any(_number(cells[place], mark) is not None for cells in lines)):
-            if metric.lower() in backends.setdefault(backend, {}):
+        if backend and (metric in _UNITS or any(_number(cells[place], mark) is not None for cells in lines)):
+            if metric in backends.setdefault(backend, {}):
                 raise source.error(f"has two columns named {heading}. Rename or remove one.")
-            backends[backend][metric.lower()] = place
+            backends[backend][metric] = place
     named = re.fullmatch(r"op_(.+)_\w{8}\.csv", source.path.name) if source.path else None
     environment = Environment(info=fields.texts({"op": named and named[1]}))
     found = (
@@ -73,6 +75,10 @@ def _shapes(source: Source, header: tables.Header) -> list[list[str]]:
             raise source.error(
                 f"is truncated: line {number} has {len(cells)} of {len(header.cells)} cells. Write it again."
             )
+        if not cells[0]:
+            raise source.error(f"line {number} has no shape. Complete it or remove it.")
+        if odd := next((cell for cell in cells[1:] if tables.with_unit(cell)[1]), None):
+            raise source.error(f"line {number}: {odd!r} has a unit, which tritonbench fixes by column. Remove it.")
         lines.append(cells)
     return lines
 

@@ -43,6 +43,8 @@ _AMOUNTS: Final = {
 }
 _PLAIN: Final = {"count": "count", "1": "count", "allocs": "count", "percent": "%", "pct": "%", "×": "x", "ratio": "x"}
 _PER_CALL: Final = frozenset(_EVENTS.split())
+#: µ in UTF-8, as it looks after a pass through Windows-1252 or a console's code page.
+_GARBLED_MICRO: Final = re.compile("Âµ|Î¼|┬╡|┬Á|╬╝")
 _BITS: Final = re.compile(r"([kKMGT])b(?:ps|/s)")
 
 _HIGHER: Final = re.compile(
@@ -57,7 +59,9 @@ _LOWER: Final = re.compile(
 @lru_cache(maxsize=1024)
 def to_base(unit: str) -> tuple[str, float]:
     """The base unit, and the factor that takes a value to it. A unit that is not known is its own base."""
-    written = unicodedata.normalize("NFKC", unit).strip()
+    written = unicodedata.normalize("NFKC", _GARBLED_MICRO.sub("u", unit)).strip()
+    if written[:1] + written[-1:] in ("()", "[]"):
+        written = written[1:-1].strip()
     if bits := _BITS.fullmatch(written):
         return "B/s", _PREFIXES[bits[1].lower()] / 8
     top, *rest = (part.strip() for part in re.split(r"/|[ _]per[ _]", written.lower()))
@@ -66,13 +70,17 @@ def to_base(unit: str) -> tuple[str, float]:
     if not below:
         return base, factor
     if len(below) == 1 and below[0] in _TIMES:
-        return {"count": "1/s", "": "1/s", "FLOP/s": "FLOP/s"}.get(base, f"{base}/s"), factor / _TIMES[below[0]]
+        return {"count": "1/s", "": "1/s", "1/s": "1/s", "FLOP/s": "FLOP/s"}.get(base, f"{base}/s"), factor / _TIMES[
+            below[0]
+        ]
     return "/".join((base, *below)), factor
 
 
 def _amount(word: str) -> tuple[str, float]:
-    if word in _TIMES:
-        return "s", _TIMES[word]
+    if (joined := re.sub("[ -]", "", word)) in _TIMES:
+        return "s", _TIMES[joined]
+    if word in ("mops", "gops", "tops"):  # As with FLOPS, the S stands for a second.
+        return "1/s", _PREFIXES[word[0]]
     for prefix, scale in _PREFIXES.items():
         if word.startswith(prefix) and (amount := _AMOUNTS.get(word[len(prefix) :].lstrip())):
             return amount[0], scale * amount[1]

@@ -1,0 +1,197 @@
+"""What each harness may write beyond the usual case."""
+
+import json
+import math
+
+import pytest
+from pytest import approx
+
+from regress.api import load
+from regress.model.errors import RegressError
+from tests.formats import samples
+from tests.formats.samples import GO_HEADER, SAMPLES
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_format_is_known_by_its_content(save, name):
+    assert load(save(SAMPLES[name], "misleading.csv")).format == name
+
+
+def test_go_gives_a_row_for_each_unit_with_its_direction(read):
+    found = read(
+        f"{GO_HEADER}Unit hits better=higher\nBenchmarkA/n=8-4 10 5 ns/op 2.5 MB/s 0 allocs/op 7 hits 3 odd/op\n"
+    )
+    assert {metric: (row.values[0], row.unit, row.better) for (_, metric), row in found.items()} == {
+        "latency": (5e-9, "s", "lower"),
+        "throughput": (2.5e6, "B/s", "higher"),
+        "allocations": (0, "count", "lower"),
+        "hits": (7, "hits", "higher"),
+        "odd/op": (3, "odd", None),
+    }
+    assert found["BenchmarkA/n=8", "latency"].environment.hardware == {"cpu": "A CPU", "arch": "amd64", "threads": "4"}
+
+
+def test_go_s_counts_are_iterations_and_its_appended_runs_are_trials(read):
+    once = GO_HEADER + "BenchmarkA 1 1 ns/op\nBenchmarkA 1 2 ns/op\nBenchmarkA 1 9 ns/op\nPASS\n"
+    one, two = (read(text)["BenchmarkA", "latency"] for text in (once, once * 2))
+    assert (one.evidence, len(one.values), two.evidence, two.values) == ("iteration", 3, "process", (2e-9, 2e-9))
+
+
+def test_go_tells_one_name_apart_by_package_and_by_procs_in_one_file_or_several(read, save):
+    assert [name for name, _ in read("BenchmarkA 1 1 ns/op\nBenchmarkA-2 1 1 ns/op\n")] == [
+        "BenchmarkA[procs=1]",
+        "BenchmarkA[procs=2]",
+    ]
+    files = [save(f"pkg: {name}\nBenchmarkA 1 1 ns/op\n", name) for name in "ab"]
+    assert [row.key.id for row in load(*files).rows] == ["BenchmarkA[pkg=a]", "BenchmarkA[pkg=b]"]
+
+
+def test_go_s_failures_and_panics_are_kept_and_a_benchmark_s_own_output_is_passed_over(read):
+    found = read(
+        GO_HEADER
+        + "BenchmarkLoud-4 \thello\nhello\n 100\t 7 ns/op\n--- FAIL: BenchmarkB/x-4\n    b_test.go:9: no device\n"
+        "--- FAIL: BenchmarkB\nBenchmarkC-4 \tpanic: boom\n"
+    )
+    assert [(name, row.values or row.refusal) for (name, _), row in found.items()] == [
+        ("BenchmarkLoud", (7e-9,)),
+        ("BenchmarkB/x", ("crashed", "The benchmark failed. b_test.go:9: no device")),
+        ("BenchmarkC", ("crashed", "panic: boom")),
+    ]
+
+
+def google(*entries):
+    return {"context": {}, "benchmarks": [{"time_unit": "ns", **entry} for entry in entries]}
+
+
+def test_google_benchmark_s_aggregates_of_2018_are_no_benchmarks_and_no_repetitions(read):
+    times = [("a", 1), ("a", 3), ("a_mean", 2), ("a_stddev", 1.4), ("b_mean", 5), ("b_stddev", 1), ("c_BigO", 9)]
+    found = read(google(*({"name": name, "real_time": time, "iterations": 999} for name, time in times)))
+    assert [(name, row.values, row.summary and row.summary.n) for (name, _), row in found.items()] == [
+        ("a", (1e-9, 3e-9), None),
+        ("b", (), None),
+    ]
+
+
+def test_google_benchmark_s_skips_counters_and_twice_registered_names_are_kept(read):
+    entry = {"name": "a_mean", "run_type": "iteration", "real_time": 2, "time_unit": "ms", "family_index": 0}
+    skipped = {"name": "b", "skipped": True, "skip_message": "no AVX"}
+    found = read(google({**entry, "bytes_per_second": 8, "bytes": 4}, {**entry, "family_index": 1}, skipped))
+    assert {key: row.refusal or (*row.values, row.better) for key, row in found.items()} == {
+        ("a_mean", "latency"): (0.002, "lower"),
+        ("a_mean", "bytes_per_second"): (8, "higher"),
+        ("a_mean", "bytes"): (4, None),
+        ("a_mean #2", "latency"): (0.002, "lower"),
+        ("b", "latency"): ("declined", "no AVX"),
+    }
+
+
+def test_nvbench_prefers_the_absolute_deviation_and_tells_an_exception_from_a_skip(save):
+    cpu = {"nv/cpu_only/time/cpu/mean": 2, "nv/cpu_only/time/cpu/stdev/absolute": 0.5, "nv/cpu_only/sample_size": 9}
+    few = {"nv/cold/time/gpu/mean": 1, "nv/cold/time/gpu/stdev/relative": math.inf, "nv/cold/sample_size": 2}
+    reasons = [{"is_skipped": True, "skip_reason": why} for why in ("Too small.", "Unexpected error: bad_alloc")]
+    states = [
+        samples.nvbench_state(tags, axis_values=[{"name": "N", "value": str(n)}], **more)
+        for n, (tags, more) in enumerate([(cpu, {"device": None}), (few, {}), *(({}, reason) for reason in reasons)])
+    ]
+    on_cpu, lone, skipped, thrown = load(save(samples.nvbench(*states))).rows
+    assert (on_cpu.key.id, on_cpu.summary.std, on_cpu.summary.n, lone.summary.std) == ("copy[N=0]", 0.5, 9, None)
+    assert (skipped.refusal.code, thrown.refusal.code) == ("declined", "crashed")
+    assert lone.environment.hardware == {"gpu": "A GPU", "arch": "sm_90"}
+
+
+def test_pyperf_s_single_process_is_iterations_and_a_benchmark_s_metadata_wins(read):
+    runs = [{"warmups": [[1, 9.0]]}, {"values": [1, 2, 3]}]
+    entries = [{"metadata": {"name": "a"}, "runs": runs}, {"metadata": {"name": "b", "unit": "byte"}, "runs": runs}]
+    found = read({"metadata": {"unit": "second"}, "benchmarks": entries})
+    assert [(key, row.unit, row.evidence, row.values) for key, row in found.items()] == [
+        (("a", "latency"), "s", "iteration", (1, 2, 3)),
+        (("b", "memory"), "B", "iteration", (1, 2, 3)),
+    ]
+
+
+def test_hyperfine_s_failed_runs_have_no_value_and_its_second_layout_reads_alike(read):
+    failed = read({"results": [{"command": "a", "times": [1, 1], "exit_codes": [0, None]}]})["a", "latency"]
+    assert (failed.values, failed.refusal) == ((), ("crashed", "The command was killed by a signal in 1 of 2 runs."))
+    runs = [{"time_wall_clock": {"value": time, "unit": "second"}, "exit_code": 0} for time in (0.1, 0.2)]
+    assert read({"results": [{"command": "true", "measurements": runs}]}) == read(SAMPLES["hyperfine"])
+
+
+def test_asv_tells_a_failure_from_a_skip_and_prefers_samples(read):
+    found = read(
+        samples.asv(
+            {
+                "time_a": [
+                    [None, math.nan, 2.0],
+                    [["1", "2", "3"]],
+                    "v",
+                    None,
+                    None,
+                    None,
+                    [None, None, [1.0, 2.0, 3.0]],
+                ],
+                "time_b": [None, [["1"]]],
+                "peakmem_c": [[4096], []],
+            }
+        )
+    )
+    assert {key: row.values or row.refusal.code for key, row in found.items()} == {
+        ("time_a(1)", "latency"): "crashed",
+        ("time_a(2)", "latency"): "declined",
+        ("time_a(3)", "latency"): (1, 2, 3),
+        ("time_b(1)", "latency"): "crashed",
+        ("peakmem_c", "memory"): (4096,),
+    }
+
+
+def test_asv_s_first_version_reads_as_its_second(read):
+    stats = [{"q_25": low, "q_75": high, "repeat": 10} for low, high in ((0.9, 1.1), (1.9, 2.1))]
+    old = samples.asv({"a.time_b": {"result": [1.0, 2.0], "params": [["1", "2"]], "stats": stats}, "time_c": 0.5})
+    del old["result_columns"]
+    found = read({**old, "version": 1, "benchmark_version": {"a.time_b": "v"}})
+    assert found.pop(("time_c", "latency")).values == (0.5,)
+    assert found == read(SAMPLES["asv"])
+    assert found["a.time_b(1)", "latency"].summary.std == approx(0.2 / 1.349 * 1.2533, rel=1e-4)
+
+
+def test_asv_takes_a_tracked_value_s_unit_from_its_index(save):
+    save({"track_a": {"unit": "ms"}, "version": 2}, "asv/benchmarks.json")
+    (found,) = load(save(samples.asv({"track_a": [[5], []]}), "asv/machine/a.json")).rows
+    assert (found.values, found.unit, found.better) == ((0.005,), "s", "lower")
+
+
+def test_tritonbench_s_errors_wrong_outputs_and_text_columns_are_understood(read):
+    found = read(
+        "x_val;a-latency;a-tflops;b-latency;b-accuracy;b-best_config\n"
+        "8;0.5;2;0.25;0.0;\"{'BLOCK': 8; 'warps': 4}\"\n16;CUDA OOM;;0.5 (±1.2%);1.0;{}\naverage;0.25;1;0.4;0.5;\n"
+    )
+    assert {key: row.values[0] if row.values else row.refusal.code for key, row in found.items()} == {
+        ("a[shape=8]", "latency"): 5e-4,
+        ("a[shape=8]", "tflops"): 2e12,
+        ("b[shape=8]", "latency"): "incorrect",
+        ("b[shape=8]", "accuracy"): "incorrect",
+        ("a[shape=16]", "latency"): "crashed",
+        ("a[shape=16]", "tflops"): "crashed",
+        ("b[shape=16]", "latency"): 5e-4,
+        ("b[shape=16]", "accuracy"): 1,
+    }
+
+
+def test_custom_json_takes_its_direction_from_the_unit_and_does_not_guess_otherwise(read):
+    units = {"Time": "ms", "Rate": "req/s", "Memory used": "Megabytes", "Free memory": "Megabytes", "Load": "Percent"}
+    found = read([{"Name": name, "Unit": unit, "Value": "5"} for name, unit in units.items()])
+    assert [row.better for row in found.values()] == ["lower", "higher", "lower", None, None]
+
+
+def test_a_lone_value_is_shown_with_what_it_would_take_to_judge_it(report, save):
+    (result,) = report("show", save(SAMPLES["github-action-benchmark"]))[1]
+    assert (result["value"], result["publishable"]) == (12.5e-6, False)
+    assert "1 of the 5 needed" in result["refusal"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "member"), [("pytest-benchmark", "benchmarks"), ("pyperf", "benchmarks"), ("hyperfine", "results")]
+)
+def test_one_name_twice_is_an_error_that_names_it(read, name, member):
+    document = json.loads(SAMPLES[name])
+    with pytest.raises(RegressError, match=r"results: \w+ has two rows of latency"):
+        read({**document, member: document[member] * 2})

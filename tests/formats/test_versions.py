@@ -1,0 +1,76 @@
+"""The files in `version-1/` were written by the first release. Never change them: add a folder for a new version."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft7Validator
+
+from regress.api import compare
+from regress.formats import native, report_json, schema
+from regress.judge.publishability import readings
+from regress.model.context import Environment, Origin, Protocol, Shard, Workload
+from regress.model.errors import RegressError
+from regress.model.key import Key
+from regress.model.notes import Note
+from regress.model.report import Report, Result, Side
+from regress.model.run import Pairs, Row, Run, Summary
+from regress.model.settings import Settings
+from regress.model.structure import GraphBreak, Kernel, Structure
+from tests.support import row, run
+
+FIXTURES = Path(__file__).parent / "version-1"
+NOTE = Note("declined", "Größe.")
+KEY = Key.of("bench", "softmax", {"rows": 256}, "throughput")
+MACHINE = Environment({"cpu": "A CPU"}, {"torch": "2.13"}, {"memory_bytes": "1"}, "sha256:e")
+ORIGIN = Origin("a" * 40, "main", "o/r", True, "2026-01-31T12:00:00Z", "77", Shard(1, 2), True, {"workflow": "CI"})
+ROW = Row(
+    KEY, "B/s", "higher", "job", (1.0, 2.0), (1.5, 2.5), (3.0, 4.0), Summary(1.5, 0.5, 2, 1.0, 2.0, 1.5), 0.1, 7, NOTE,
+    (NOTE,), Workload("2", "abc", "sha256:w"), Protocol({"timer": "wall"}, "sha256:p"), MACHINE,
+    Pairs((1.0,), (0.1,), (0.2,)), 10.0, 20.0, {"dynamo": (0.5,)},
+    Structure((Kernel("k_0", "f", ("add",), {"num_load": "2"}),), (GraphBreak("ops.py", 31, "print"),), 1, 4096),
+    {"hud": {"model": {"name": "softmax"}}},
+)  # fmt: skip
+RUN = Run((ROW, row()), ORIGIN, "hud", (NOTE,), (NOTE,), ("soft*",), ("softmax",), run(row()))
+RESULT = Result(
+    KEY, "accepted", "B/s", "higher", False, "paired", 2.0, 1.0, -0.5, (-0.6, -0.4), 0.001, 5, 6, "process", 7, False,
+    NOTE, True, (NOTE,), (NOTE,), (2.0, 2.1), (1,), 1.5, 10.0, 20.0,
+)  # fmt: skip
+SIDE = Side(ORIGIN, MACHINE, 3)
+REPORT = Report("lost", "lost", SIDE, SIDE, (RESULT,), {"alpha": 0.01}, (NOTE,), (NOTE,), ("regress",), {"run": "u"})
+
+
+@pytest.mark.parametrize("full", [RUN, ROW, ORIGIN, MACHINE, ROW.structure, ROW.summary, REPORT, RESULT])
+def test_the_examples_set_every_field_so_that_none_can_be_left_out_of_a_format(full):
+    for field in fields(full):
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        assert getattr(full, field.name) != default, field.name
+
+
+def test_a_run_of_version_1_is_read_and_written_to_the_byte():
+    stored = (FIXTURES / "run.json").read_bytes()
+    assert native.loads(stored, "run.json") == RUN
+    assert native.dumps(RUN) == stored
+
+
+def test_a_report_of_version_1_is_read_and_written_alike():
+    stored = (FIXTURES / "report.json").read_bytes()
+    assert report_json.loads(stored, "report.json") == REPORT
+    assert json.loads(report_json.dumps(REPORT)) == json.loads(stored)
+
+
+def test_what_regress_writes_passes_its_published_schemas():
+    written = {
+        "run": native.dumps(RUN),
+        "report": report_json.dumps(compare(run(row()), run(row(values=[2] * 5), row("new")))),
+        "readings": report_json.dumps_readings(RUN, readings(RUN, Settings())),
+    }
+    for kind, content in written.items():
+        Draft7Validator.check_schema(schema.load(kind))
+        Draft7Validator(schema.load(kind)).validate(json.loads(content))
+
+
+def test_a_damaged_run_names_the_member():
+    with pytest.raises(RegressError, match=r"run\.json: is a damaged regress run: at \$\.rows\[0\]\.values\[0\]"):
+        native.loads(native.dumps(run(row())).replace(b"[1.0,", b'["fast",'), "run.json")
