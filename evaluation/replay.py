@@ -70,14 +70,14 @@ def tally(cases, judge, change=None, settings=Settings()):  # noqa: B008
     return counts
 
 
-def hosted(data, factor=1.0):
+def hosted(data, factor=1.0, rules=RULES):
     """For each tool, the jobs flagged. With a factor: the series in which a lasting slowdown is flagged in two jobs."""
     counts = Counter()
     for jobs in hosted_jobs(data).values():
         for at in range(TRIALS, len(jobs) - (factor != 1)):
-            flags = _flags(jobs[:at], _worse(jobs[at], factor))
+            flags = _flags(jobs[:at], _worse(jobs[at], factor), rules)
             if factor != 1:
-                second = _flags([*jobs[:at], _worse(jobs[at], factor)], _worse(jobs[at + 1], factor))
+                second = _flags([*jobs[:at], _worse(jobs[at], factor)], _worse(jobs[at + 1], factor), rules)
                 flags = {tool: flags[tool] or second[tool] for tool in flags}
             counts.update({tool: int(flag) for tool, flag in flags.items()}, jobs=1)
     return counts
@@ -89,14 +89,14 @@ def _worse(job, factor):
     return replace(job, rows=(replace(first, values=(value,)), *rest))
 
 
-def _flags(earlier, head):
+def _flags(earlier, head, rules):
     flags = {"regress": compare(earlier[-WINDOW:], head, Settings(), stored=True).outcome == "regressed"}
     costs = [
         ([_cost(old) for job in earlier[-64:] for old in job.rows if old.key == row.key], _cost(row))
         for row in head.rows
-        if row.better and row.values[0]
+        if rules and row.better and row.values[0]
     ]
-    return flags | {tool: any(rule(old, new) for old, new in costs if old) for tool, rule in RULES.items()}
+    return flags | {tool: any(rule(old, new) for old, new in costs if old) for tool, rule in rules.items()}
 
 
 def _cost(row):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import fields
@@ -40,7 +41,7 @@ _SIZES: Final = {
 }
 _RULE: Final[Mapping[str, parse.Parser]] = {
     "benchmark": parse.text,
-    "metric": parse.text,
+    "metric": parse.metric,
     **_SIZES,
     "required_n": parse.at_least(2),  # One trial has no spread to test against.
     "gated": parse.boolean,
@@ -54,6 +55,8 @@ _GATE: Final[Mapping[str, parse.Parser]] = {
     "fail_on": parse.fail_on,
     "ignore_environment": parse.words,
 }
+
+_NEARLY_OURS: Final = re.compile(r"regress([-_]ci)?", re.IGNORECASE)
 
 #: Every flag that `resolve` takes.
 FLAGS: Final[Mapping[str, parse.Parser]] = {**_OPTIONS, **_GATE}
@@ -73,6 +76,8 @@ def read_table(read: Callable[[str], bytes | None], path: str | None = None) -> 
 def with_gate_of(base: Table, head: Table) -> Table:
     """A pull request may change how it is built and measured, but not the rules and baselines that judge it."""
     guarded = {*_GATE, "rules", "baselines", "mode", "base_ref", "k", "shard", "results", "trials", "budget"}
+    if base.get("measure_compile_time"):  # It may be turned on, but not off.
+        guarded.add("measure_compile_time")
     return {
         **{name: value for name, value in head.items() if name not in guarded},
         **{name: value for name, value in base.items() if name in guarded},
@@ -119,7 +124,10 @@ def _section(data: bytes, name: str) -> Mapping[str, object]:
     section = document
     if is_pyproject or document.keys() == {"tool"}:
         tools = document.get("tool", {})
-        section = tools.get("regress", {}) if isinstance(tools, dict) else {}
+        tools = tools if isinstance(tools, dict) else {}
+        if misspelt := "regress" not in tools and next(filter(_NEARLY_OURS.fullmatch, tools), None):
+            raise RegressError(f"{name}: [tool.{misspelt}] is not read. Did you mean [tool.regress]?")
+        section = tools.get("regress", {})
     if not isinstance(section, dict):
         raise RegressError(f"{name}: tool.regress is not a table. Write it as [tool.regress].")
     return section

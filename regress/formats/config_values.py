@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Final, get_args
 
 from regress.model.context import Shard
+from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, LATENCY
 from regress.model.settings import Acceptance, FailOn
 
 Parser = Callable[[object], object]
@@ -25,6 +26,7 @@ _BOOLEANS: Final = {
     "off": False,
     "0": False,
 }
+_METRICS: Final = (LATENCY, COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT)
 _SECONDS: Final = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
@@ -40,6 +42,19 @@ def text(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError("Give some text, in quotes.")
     return value.strip()
+
+
+def metric(value: object) -> str:
+    """Sources bring any metric, so only a slip of the pen in one of our own is an error."""
+    from difflib import get_close_matches
+
+    name = text(value)
+    if name in _METRICS or "*" in name or "?" in name:
+        return name
+    close = get_close_matches(name.lower(), _METRICS, n=1, cutoff=0.85)
+    if close and not name.startswith(f"{close[0]}_"):  # Such as HUD's compile_time_s.
+        raise ValueError(f"Did you mean '{close[0]}'? For another metric of this very name, write '{name}*'.")
+    return name
 
 
 def texts(value: object) -> tuple[str, ...]:
@@ -126,13 +141,13 @@ def by_metric(parse: Callable[[object], float]) -> Callable[[object], tuple[tupl
 
     def pairs(value: object) -> list[tuple[str, float]]:
         if isinstance(value, Mapping):
-            return [(str(metric), parse(size)) for metric, size in value.items()]
+            return [(metric(name), parse(size)) for name, size in value.items()]
         if isinstance(value, list | tuple):
             return [pair for item in value for pair in pairs(item)]
         if re.search(r"\d,\d+\s*(%|$)", str(value)):
             raise ValueError("Write decimals with a point, as in 1.5%.")
         items = [item.rpartition("=") for item in re.split(r"[,\n]|(?<=%) +", str(value).strip()) if item.strip()]
-        return [(metric.strip() or "*", parse(size)) for metric, _, size in items or [("", "", "")]]
+        return [(metric(name.strip() or "*"), parse(size)) for name, _, size in items or [("", "", "")]]
 
     return lambda value: tuple(sorted(pairs(value), key=lambda pair: pair[0] != "*"))
 

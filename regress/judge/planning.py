@@ -8,14 +8,16 @@ from typing import Final
 
 from regress.judge.baseline import ENOUGH_JOBS, baseline_of
 from regress.judge.case import examine
-from regress.judge.finding import rules_out, verdict_alone
-from regress.judge.limits import limits_of
+from regress.judge.finding import Finding, rules_out, verdict_alone
+from regress.judge.limits import Limits, limits_of
 from regress.judge.paired import LOOKS
 from regress.judge.publishability import is_lone, samples
+from regress.judge.totals import totals_pass
 from regress.judge.window import History
 from regress.model.key import Key
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
+from regress.stats.estimates import mean_of
 from regress.stats.scale import scale_for
 
 #: Stopping at the first look that says `unchanged` gives a slowdown several chances to slip through, so an early
@@ -39,12 +41,19 @@ def undecided(head: Run, settings: Settings, family: int) -> frozenset[Key]:
         elif not case.limits.gated or case.live.method != "paired":
             more = False
         elif (verdict := verdict_alone(case.live, case.limits, settings.alpha, family)) == "unchanged":
-            more = not rules_out(case.live.shift, case.limits, case.limits.resolution, _EARLY_PASS)
+            more = not _passes_early(case.live, row, case.limits)
         else:
             more = verdict == "inconclusive"
         if more:
             waiting.add(row.key)
     return frozenset(waiting)
+
+
+def _passes_early(finding: Finding, row: Row, limits: Limits) -> bool:
+    totals = row.pairs.log_total_ratios if row.pairs else ()
+    if len(totals) > 1 and not totals_pass(mean_of(totals), limits, _EARLY_PASS):
+        return False
+    return rules_out(finding.shift, limits, limits.resolution, _EARLY_PASS)
 
 
 def quiet(history: Sequence[Run], settings: Settings) -> frozenset[Key]:

@@ -84,7 +84,8 @@ def estimate_of(row: Row, scale: Scale) -> Estimate:
         found = Estimate(found.mean, scale.relative(row.summary.std, values[0]) ** 2 / n, n - 1)
     if not 0 < row.rounding < _LARGEST:
         return found
-    return found.at_least(scale.relative(row.rounding, scale.back(found.mean)) ** 2 / 12)
+    # Twice the variance of an even rounding error, so that a difference of one step is never significant.
+    return found.at_least(scale.relative(row.rounding, scale.back(found.mean)) ** 2 / 6)
 
 
 def noise_of(rows: Sequence[Row]) -> float:

@@ -113,7 +113,7 @@ def _series(track: _Track, accepting: Sequence[tuple[int, Sequence[str]]], since
         points,
         tuple(find_steps(values, limits.threshold, noise)),
         tuple(sorted(accepted - {0, len(points)})),
-        find_creep(values[start:], limits.threshold, noise),
+        find_creep(values, limits.threshold, noise, start),
         tuple(track.refusals),
     )
 

@@ -28,7 +28,7 @@ class Step(NamedTuple):
 
 
 class Creep(NamedTuple):
-    change: float  #: From the first value to the last, without the steps.
+    change: float  #: From start to end, without the steps.
     interval: tuple[float, float]
     p_value: float
 
@@ -42,14 +42,14 @@ def find_steps(values: Sequence[float], threshold: float, noise: float = 0.0) ->
     return [_step(cut, scale) for cut in _sudden(series, threshold, noise)]
 
 
-def find_creep(values: Sequence[float], threshold: float, noise: float = 0.0) -> Creep | None:
-    """A change beyond `threshold` from the first value to the last that the steps do not account for."""
+def find_creep(values: Sequence[float], threshold: float, noise: float = 0.0, since: int = 0) -> Creep | None:
+    """A change beyond `threshold` from the value at `since` to the last that the steps do not account for."""
     if len(values) < SHORTEST_SERIES or min(values) <= 0 or max(values) <= min(values) * (1 + threshold):
         return None
     scale = scale_for(values)
     series = scale.all(values)
     places = [0, *(cut.place for cut in _sudden(series, threshold, noise)), len(series)]
-    parts = [_slide(series[start:stop], noise) for start, stop in pairwise(places)]
+    parts = [_slide(series[start:stop], noise, max(0, since - start)) for start, stop in pairwise(places)]
     total = Estimate(*(sum(column) for column in zip(*parts, strict=True)))
     if not total.df or abs(total.mean) <= log1p(threshold) or 2 * total.p_value() > ALPHA:
         return None
@@ -76,16 +76,19 @@ def _sudden(series: Sequence[float], threshold: float, noise: float) -> list[Cut
     ]
 
 
-def _slide(level: Sequence[float], noise: float) -> Estimate:
-    """How far one level moved from its start to its end, with the noise that its neighbouring values show."""
-    if len(level) < SHORTEST_SERIES:
+def _slide(level: Sequence[float], noise: float, since: int) -> Estimate:
+    """How far one level moved from `since` to its end, with the noise that its neighbouring values show."""
+    if len(level) < SHORTEST_SERIES or len(level) - since < 2:
         return Estimate(0.0, 0.0, 0)
-    moves = mean_of([after - before for before, after in pairwise(level)])
+    moves = [after - before for before, after in pairwise(level)]
+    bends = [after - before for before, after in pairwise(moves)]
     clean = despiked(level)
     for end, next_to, beyond in ((0, 1, 2), (-1, -2, -3)):  # An end may go on with the trend before it.
         clean[end] = median((level[end], clean[end], 2 * clean[next_to] - clean[beyond]))
-    variance = max(noise, moves.variance * (len(level) - 1) / 2)
+    # A stair inflates the bends and the end of a slope the moves, so the smaller is nearer to the noise.
+    seen = min(mean_of(moves).variance * len(moves) / 2, sum(bend * bend for bend in bends) / len(bends) / 6)
+    variance, clean = max(noise, seen), clean[since:]
     # As few values at each end as the noise allows: more would reach into the slope itself.
-    width = max(1, min(_END, len(level) // 4, round(sqrt(variance) / 0.003)))
+    width = max(1, min(_END, len(clean) // 4, round(sqrt(variance) / 0.003)))
     # Neighbouring differences overlap, which leaves two thirds of their degrees of freedom.
-    return Estimate((sum(clean[-width:]) - sum(clean[:width])) / width, 2 * variance / width, moves.df * 2 / 3)
+    return Estimate((sum(clean[-width:]) - sum(clean[:width])) / width, 2 * variance / width, len(bends) * 2 / 3)

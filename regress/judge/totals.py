@@ -18,6 +18,10 @@ _CLEAR: Final = 0.01
 _TOO_NOISY: Final = Note("noisy_totals", "Total time varies too much to rule out a slow call that comes rarely.")
 
 
+def totals_pass(totals: Estimate, limits: Limits, p: float = 0.025) -> bool:
+    return rules_out(totals, limits, _COARSER * limits.resolution, p)
+
+
 def with_totals(finding: Finding, totals: Estimate, limits: Limits) -> Finding:
     """Where the typical call is no worse, the totals decide if they are clearly worse, and else may withhold a pass."""
     least, worse = log1p(limits.threshold), worsening(totals.mean, limits)
@@ -25,8 +29,7 @@ def with_totals(finding: Finding, totals: Estimate, limits: Limits) -> Finding:
         return finding
     clear, large = worse > least and totals.p_value() < _CLEAR, worse > log1p(limits.resolution)
     if not clear and not large:
-        passes = rules_out(totals, limits, _COARSER * limits.resolution)
-        return finding if passes else finding.noting(_TOO_NOISY, may_pass=False)
+        return finding if totals_pass(totals, limits) else finding.noting(_TOO_NOISY, may_pass=False)
     both = f"The typical call changed by {expm1(finding.shift.mean):+.1%}, but total time by {expm1(totals.mean):+.1%}"
     if clear and large:
         note = Note("rare_slow_calls", f"{both}, which is the change shown: some calls became much slower.")

@@ -87,13 +87,14 @@ class _Series:
         return start + _SHORTEST + gains.index(max(gains))
 
     def proposals(self, start: int, stop: int) -> list[int]:
-        found, waiting = [], [(start, stop)]
+        found, waiting, whole = [], [(start, stop)], (start, stop)
         while waiting:
             start, stop = waiting.pop()
             if stop - start >= 2 * _SHORTEST:
                 place = self.best(start, stop)
                 _, shift = self._shift(start, place, stop)
-                if abs(shift.mean) >= _PROPOSE_FROM * shift.error:
+                # The first cut is always tried: either edge of a bump is weak until the other is cut too.
+                if (start, stop) == whole or abs(shift.mean) >= _PROPOSE_FROM * shift.error:
                     found.append(place)
                     waiting += [(start, place), (place, stop)]
         return found

@@ -1,0 +1,8 @@
+import compiled
+
+import regress
+
+
+@regress.benchmark
+def network():
+    return compiled.make()

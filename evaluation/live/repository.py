@@ -1,0 +1,33 @@
+"""A git repository with the work at two commits."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+CASES = (
+    "python_loop", "python_dicts", "python_objects", "tiny_add", "tiny_matmul", "memory_stream", "memory_gather",
+    "softmax", "layer_norm", "matmul", "matmul_2_threads", "gelu_2_threads",
+)  # fmt: skip
+
+#: For each case, the repetitions of a usual call and of every fiftieth.
+Repetitions = Mapping[str, tuple[int, int]]
+
+
+class Repository:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        shutil.copytree(Path(__file__).parent / "project", root, ignore=shutil.ignore_patterns("__pycache__"))
+        self.git("init", "--quiet", "--initial-branch=main")
+
+    def git(self, *words: str) -> str:
+        command = ["git", "-c", "user.name=evaluation", "-c", "user.email=evaluation@example.invalid", *words]
+        return subprocess.run(command, cwd=self.root, check=True, capture_output=True, text=True).stdout.strip()
+
+    def commit(self, repetitions: Repetitions, layers: int = 0) -> str:
+        (self.root / "repetitions.py").write_text(f"REPETITIONS = {dict(repetitions)!r}\nLAYERS = {layers}\n")
+        self.git("add", "*.py")
+        self.git("commit", "--quiet", "--allow-empty", "-m", "Change the work")
+        return self.git("rev-parse", "HEAD")

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from regress.formats.native import dumps
+from tests.judge.builders import at
+from tests.support import run
+
+LEVELS = [(1 + 0.2 * (index >= 4), 1.015 ** min(5, max(0, index - 5))) for index in range(12)]
+
+
+@pytest.fixture
+def commits(repo, cli, tmp_path):
+    made = [repo.commit(f"change {index}\x1b[31m") for index in range(len(LEVELS))]
+    for commit, (stepping, creeping) in zip(made, LEVELS, strict=True):
+        (tmp_path / f"{commit}.json").write_bytes(dumps(run(at(stepping, "stepping"), at(creeping, "slow"), commit=commit)))
+    assert cli("baseline", "save", *tmp_path.glob("*.json")).code == 0
+    return made
+
+
+def found(cli, *arguments):
+    return json.loads(cli("history", "--json", "-", *arguments).out)
+
+
+def test_history_names_the_commit_of_a_step_and_reports_creep(cli, commits):
+    history = found(cli)
+    [step], [creep] = history["steps"], history["creep"]
+    assert (step["benchmark"], step["metric"], step["since"], step["commit"]) == ("stepping", "latency", *commits[3:5])
+    assert (step["change"], step["worse"]) == (pytest.approx(0.2), True)
+    assert step["confidence"] > 0.999
+    assert (creep["benchmark"], creep["change"]) == ("slow", pytest.approx(0.077, abs=0.001))
+    text = cli("history").out
+    assert f"{commits[3][:7]}..{commits[4][:7]}  change 4" in text
+    assert "\x1b" not in text
+    assert text.endswith("2 series over 12 jobs. 1 step (1 for the worse), and creep in 1.\n")
+
+
+def test_since_patterns_and_the_threshold_narrow_the_answer(cli, repo, commits):
+    repo.git("tag", "v1", commits[7])
+    later = found(cli, "--since", "v1")
+    assert (later["steps"], later["creep"][0]["since"]) == ([], commits[7])
+    assert later["creep"][0]["change"] == pytest.approx(1.015**3 - 1, abs=0.001)
+    assert found(cli, "-k", "step")["series"] == 1
+    assert "No steps, and no creep" in cli("history", "--threshold", "30%").out
+    for arguments in ("--since", "nowhere"), ("-k", "nowhere"):
+        outcome = cli("history", *arguments)
+        assert (outcome.code, "nowhere" in outcome.err) == (2, True)
+
+
+def test_an_empty_store_says_how_to_fill_it(cli, repo):
+    repo.commit()
+    outcome = cli("history")
+    assert (outcome.code, "baseline save" in outcome.err) == (2, True)

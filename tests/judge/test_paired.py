@@ -1,0 +1,114 @@
+import pytest
+
+from regress.judge.planning import looks, undecided
+from regress.model.context import Environment
+from regress.model.notes import Note
+from regress.model.settings import Settings
+from tests.judge.builders import around, at, codes, jobs, judge, lockstep, only, paired
+from tests.support import row
+
+OLD, NEW = (Environment({"cpu": "a"}, {"torch": version}) for version in ("2.12", "2.13"))
+
+
+def waits(*rows, family=12):
+    return {key.benchmark for key in undecided(lockstep(*rows), Settings(), family)}
+
+
+@pytest.mark.parametrize(("level", "verdict"), [(1, "unchanged"), (1.025, "regressed"), (0.97, "improved")])
+def test_pairs_need_no_drift(level, verdict):
+    result = only([], lockstep(paired(around(level))))
+    assert (result.verdict, result.method, result.n_head) == (verdict, "paired", 5)
+    assert result.head / result.base == pytest.approx(level, rel=1e-4) == 1 + result.change
+
+
+def test_from_ten_trials_one_wild_trial_is_trimmed():
+    assert only([], lockstep(paired([*around(1.05, n=9), 0.5]))).verdict == "regressed"
+    assert only([], lockstep(paired([*around(1.05, n=4), 0.5]))).verdict == "inconclusive"
+
+
+def test_each_look_gets_a_third_of_alpha():
+    result = only([], lockstep(paired(around(1.03, spread=10))))
+    assert 0.01 / 3 < result.p_value / 2 < 0.01
+    assert result.verdict == "inconclusive"
+    assert looks(5) == (5, 10, 20)
+
+
+def test_only_undecided_gated_rows_get_more_trials():
+    rows = (
+        paired(around(1), name="same"),
+        paired(around(1.1), name="slower"),
+        paired(around(1.03, spread=20), name="unclear"),
+        paired(around(1, n=3), name="begun"),
+        paired(around(1, n=3), name="crashed", refusal=Note("crashed", "boom")),
+    )
+    assert waits(*rows) == {"unclear", "begun"}
+    assert waits(paired(around(1.03, spread=5)), family=1) == set()
+    assert waits(paired(around(1.03, spread=5)), family=1000) == {"kernel"}
+
+
+@pytest.mark.parametrize(
+    ("typical", "totals", "verdict"),
+    [
+        (1.003, around(1.2), "regressed"),
+        (0.9, around(1.2), "regressed"),
+        (1.003, [1, 1, 2, 1, 1], "inconclusive"),  # The slow call came in one trial.
+        (1.003, around(1.03), "inconclusive"),
+        (1.003, [0.7, 1.4, 1, 0.8, 1.3], "inconclusive"),
+        (0.9, [1, 1, 2, 1, 1], "inconclusive"),
+    ],
+)
+def test_a_rare_slow_call_is_never_unchanged(typical, totals, verdict):
+    head = paired(around(typical), totals)
+    result = only([], lockstep(head))
+    assert result.verdict == verdict
+    assert codes(result) & {"rare_slow_calls", "noisy_totals"}
+    assert bool(waits(head)) == (verdict == "inconclusive")
+
+
+def test_a_case_on_one_side_only_is_new_or_missing():
+    report = judge([], lockstep(paired(around(1)), at(1, "added"), base=[at(1), at(1, "removed")]))
+    assert [each.verdict for each in report.results] == ["unchanged", "new", "missing"]
+
+
+def test_without_lockstep_the_sides_of_one_job_are_compared_with_no_drift():
+    result = only([], lockstep(at(1.022)))
+    assert (result.verdict, result.method, result.caveats) == ("regressed", "welch", ())
+
+
+def test_pairs_cut_short_are_lost_evidence():
+    report = judge([], lockstep(paired(around(1, n=3)), paired(around(1), name="other")))
+    assert (report.gate, report.results[0].refusal.code) == ("lost", "too_few_trials")
+
+
+@pytest.mark.parametrize("in_head", [False, True])
+def test_the_wrong_code_on_either_side_is_lost_evidence(in_head):
+    wrong = row(values=(), refusal=Note("wrong_code", "one shared copy"))
+    head = lockstep(wrong if in_head else at(1), paired(around(1), name="other"), base=[wrong, at(1, "other")])
+    assert judge(jobs(1), head).gate == "lost"
+
+
+def test_where_base_cannot_run_the_stored_verdict_stands():
+    crashed = row(values=(), refusal=Note("crashed", "boom"))
+    assert only(jobs(1), lockstep(at(2), base=[crashed])).verdict == "regressed"
+    assert only([], lockstep(at(2), base=[crashed])).refusal == ("crashed", "In base: boom")
+
+
+@pytest.mark.parametrize(
+    ("alone", "ratios", "verdict", "method", "note"),
+    [
+        (1.2, around(1), "unchanged", "paired", {"cleared"}),
+        (1.2, around(1.02, spread=50), "regressed", "welch", {"not_cleared"}),
+        (1.2, around(1.2), "regressed", "paired", set()),
+        (1.0, around(1.1), "regressed", "paired", set()),
+    ],
+)
+def test_lockstep_overrules_the_store_unless_it_is_undecided(alone, ratios, verdict, method, note):
+    result = only(jobs(1, 1, 1), lockstep(paired(ratios, values=at(alone).values)))
+    assert (result.verdict, result.method, codes(result)) == (verdict, method, note)
+
+
+@pytest.mark.parametrize(("base", "verdict"), [(NEW, "regressed"), (OLD, "unchanged")])
+def test_lockstep_cannot_clear_an_upgrade_that_both_its_sides_share(base, verdict):
+    store = jobs(1, 1, 1, build=lambda level: at(level, environment=OLD))
+    head = paired(around(1), values=at(1.2).values, environment=NEW)
+    assert only(store, lockstep(head, base=[at(1, environment=base)])).verdict == verdict
