@@ -19,6 +19,7 @@ from regress.formats import (
     google_benchmark,
     hud_read,
     hyperfine,
+    kernel_table,
     kernelbench,
     kernelindex,
     limits,
@@ -48,6 +49,7 @@ class Reader(Protocol):
 #: The first that matches reads the file. Text formats come first, since their logs may hold lines of JSON.
 READERS: Final[dict[str, Reader]] = {
     "go": go_bench,
+    "kernel-table": kernel_table,
     "csv": plain_csv,
     "tritonbench": tritonbench,
     "regress": native,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Final, NamedTuple, Protocol
 
-from regress.formats import csv_write, hud, kernelindex_write, trial_table
+from regress.formats import csv_write, hud, kernel_table, kernelindex_write, trial_table
 from regress.model.context import Origin
 from regress.model.report import Reading
 
@@ -26,5 +26,6 @@ WRITERS: Final = {
     "hud": Target(hud, "only publishable and lone values"),
     "kernelindex": Target(kernelindex_write),
     "trials": Target(trial_table, "only latencies with their trials"),
+    "kernel-table": Target(kernel_table, "only rows that list Triton kernels"),
     "csv": Target(csv_write),
 }

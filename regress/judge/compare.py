@@ -9,6 +9,7 @@ from regress.judge import results
 from regress.judge.case import Case, examine
 from regress.judge.comparability import mismatch
 from regress.judge.decision import decide
+from regress.judge.explain import explained
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
 from regress.judge.reference import against_own
 from regress.judge.window import History
@@ -36,7 +37,7 @@ def compare(base: Sequence[Run], head: Run, settings: Settings, *, stored: bool 
     history, twins = History(base, settings), head.base.by_key() if head.base else {}
     cases = [examine(row, twins.get(row.key), history, settings, head.origin.shared_runner) for row in head.rows]
     absent = _without_changed_units(list(_absent({**history.current(), **twins}.values(), head)), cases)
-    found = decide(cases, head, settings, keep_history=stored)
+    found = explained(cases, decide(cases, head, settings, keep_history=stored))
     found += [results.missing(row, settings) for row in absent]
     problems = head.problems or _nothing_judged(cases, found, head, stored)
     caveats = (*head.caveats, *_of_base(base, head))

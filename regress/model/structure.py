@@ -4,6 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Final
+
+GRAPH_BREAKS: Final = "graph_breaks"
+RECOMPILES: Final = "recompiles"
+
+#: The columns of a kernel that say where it is, and nothing of what it does.
+PLACE_COLUMNS: Final = frozenset({"model_name", "kernel_name", "kernel_path"})
 
 
 @dataclass(frozen=True, slots=True)

@@ -94,10 +94,13 @@ def caveats(report: Report, results: Iterable[Result]) -> list[Remark]:
 
 
 def explanations(results: Iterable[Result]) -> list[tuple[Key, str]]:
-    """What changed in each case that moved. A case's metrics often carry the same diagnostics."""
+    """What changed in each case that moved. A case's metrics often carry the same diagnostics.
+
+    A kernel table has no time to move, so its kernels are explained even where their count stayed.
+    """
     found: dict[tuple[object, ...], tuple[Key, dict[str, None]]] = {}
     for result in results:
-        if result.diagnostics and result.verdict != "unchanged":
+        if result.diagnostics and (result.verdict != "unchanged" or result.key.metric == KERNEL_COUNT):
             _, messages = found.setdefault(result.key[:3], (result.key, {}))
             messages.update(dict.fromkeys(sentence(note.message) for note in result.diagnostics))
     return [(key, " ".join(messages)) for key, messages in found.values()]
