@@ -10,6 +10,7 @@ from regress.action.checkout import Checkout
 from regress.action.origin import server_url
 from regress.action.step import Step
 from regress.model.settings import Settings
+from regress.store.ancestry import subjects_of
 from regress.store.baseline import timeline
 from regress.store.branch import Branch
 from regress.store.opening import BRANCH_PREFIX
@@ -42,11 +43,19 @@ def publish(step: Step, store: Store, checkout: Checkout, settings: Settings) ->
     if not jobs:
         step.runner.remark("notice", f"No dashboard was built: {store.name} holds no run yet.")
         return
-    files = site.build(jobs, settings, server=server_url(step.environ), repository=step.repository or None)
+    files = site.build(
+        jobs,
+        settings,
+        server=server_url(step.environ),
+        repository=step.repository or None,
+        subjects=subjects_of(jobs, store.history or checkout.git),
+    )
     if target.startswith(BRANCH_PREFIX):
         with tempfile.TemporaryDirectory(prefix="regress-site-") as scratch:
             branch = Branch(checkout.remote, target.removeprefix(BRANCH_PREFIX), _FOLDER, Path(scratch))
-            branch.change(files, [path for path in branch.paths() if path not in files])
+            if site.PAGE in branch.paths():
+                site.check_page(branch.read([site.PAGE])[0], branch.place(site.PAGE))
+            branch.change(files, site.outdated(branch.paths(), files))
     else:
         site.write(files, step.workspace / target)
     step.runner.say(f"Wrote the dashboard to {target}.")

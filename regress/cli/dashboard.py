@@ -24,10 +24,11 @@ def command(files: tuple[str, ...], output: str, repo_url: str | None, **flags: 
 
     It reads the store or, with PATH, files and folders of HUD records or other results.
     """
-    from regress.cli.timeline import jobs_of, subjects_of
+    from regress.cli.timeline import jobs_of
     from regress.git import Git
     from regress.report.dashboard import site
     from regress.report.numbers import counted
+    from regress.store.ancestry import subjects_of
 
     if files and flags["baselines"]:
         raise click.UsageError("Give PATH or --baselines, not both.")

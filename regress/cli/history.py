@@ -33,11 +33,12 @@ def command(
 
     It reads the store or, with PATH, files and folders of results.
     """
-    from regress.cli.timeline import jobs_of, subjects_of
+    from regress.cli.timeline import jobs_of
     from regress.formats import history_json
     from regress.git import Git
     from regress.judge.trends import trends
     from regress.report import history
+    from regress.store.ancestry import subjects_of
 
     if files and flags["baselines"]:
         raise click.UsageError("Give PATH or --baselines, not both.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from regress.git import Git
@@ -26,15 +26,3 @@ def jobs_of(files: Sequence[str], baselines: str, git: Git | None) -> list[Run]:
             f"{store.name} holds no run of this branch. Store one with `regress baseline save FILE`, "
             "or name the store with --baselines."
         )
-
-
-def subjects_of(jobs: Iterable[Run], git: Git | None) -> dict[str, str]:
-    """The first line of each measured commit that this clone has."""
-    from regress.store.layout import HASH
-
-    commits = {job.origin.commit for job in jobs if job.origin.commit and HASH.fullmatch(job.origin.commit)}
-    if git is None or not commits:
-        return {}
-    options = ("--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H %s", "--stdin")
-    log = git.attempt("log", *options, stdin="\n".join(commits).encode()).stdout.decode(errors="replace")
-    return {line.partition(" ")[0]: line.partition(" ")[2] for line in log.split("\n")}

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from regress.git import Git
 from regress.model.errors import RegressError
-from regress.store.layout import Entry
+from regress.model.run import Run
+from regress.store.layout import HASH, Entry
 from regress.store.store import Store
 
 
@@ -46,6 +47,16 @@ def lineage(store: Store, git: Git | None, commit: str | None) -> Lineage:
 def interleave(*orders: Iterable[Entry]) -> list[Entry]:
     """Merge by time, keeping the order within each list."""
     return list(heapq.merge(*orders))
+
+
+def subjects_of(jobs: Iterable[Run], git: Git | None) -> dict[str, str]:
+    """The first line of each measured commit that this clone has."""
+    commits = {job.origin.commit for job in jobs if job.origin.commit and HASH.fullmatch(job.origin.commit)}
+    if git is None or not commits:
+        return {}
+    options = ("--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H %s", "--stdin")
+    log = git.attempt("log", *options, stdin="\n".join(commits).encode()).stdout.decode(errors="replace")
+    return {line.partition(" ")[0]: line.partition(" ")[2] for line in log.split("\n")}
 
 
 def _places(entries: Sequence[Entry], commits: Sequence[str]) -> dict[Entry, int]:

@@ -162,12 +162,15 @@ def test_a_pull_request_cannot_edit_a_committed_baseline(forge, action, propose)
     assert (job.verdicts, forge.stored()) == ({"kernel": "regressed"}, [])
 
 
-def test_the_token_replaces_checkouts_header_and_is_not_sent_beside_it(forge, github, action, monkeypatch):
+@pytest.mark.parametrize("included", [False, True], ids=["checkout-v5", "checkout-v6"])
+def test_the_token_replaces_checkouts_header_and_is_not_sent_beside_it(forge, github, action, monkeypatch, included):
     monkeypatch.setattr("time.sleep", lambda seconds: None)
     forge.commit()
     job = forge.push(forge.commit(), branch="topic")
     job.checkout.git("remote", "set-url", "origin", f"{github.server_url}/acme/kernels")
-    job.checkout.git("config", f"http.{github.server_url}/.extraheader", "AUTHORIZATION: basic Y2hlY2tvdXQ=")
+    file = job.temp / "credentials" if included else job.workspace / ".git/config"
+    job.checkout.git("config", f"includeIf.gitdir:{job.workspace}/.git.path", job.temp / "credentials")
+    job.checkout.git("config", "-f", file, f"http.{github.server_url}/.extraheader", "AUTHORIZATION: basic ZHVtbXk=")
     action(job, results(kernel=1))
     (headers,) = {tuple(sent) for _, target, sent in github.requests if "info/refs" in target}
     assert len(headers) == 1

@@ -48,11 +48,12 @@ class Gitea:
             subprocess.run(["chown", "-R", str(NOBODY), home], check=True)
             self._as |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
         self._run("migrate")
-        self._run(*"admin user create --username acme --email acme@example.invalid --password dummy-pass-1".split())
-        self.token = self._run(*"admin user generate-access-token --username acme --scopes all --raw".split())
+        self._run("admin user create --username acme --email acme@example.invalid --password dummy-pass-1")
+        self.token = self._run("admin user generate-access-token --username acme --scopes all --raw")
 
-    def _run(self, *args):
-        return subprocess.run([*self._command, *args], check=True, capture_output=True, **self._as).stdout.split()[-1]
+    def _run(self, words):
+        done = subprocess.run([*self._command, *words.split()], check=True, capture_output=True, **self._as)
+        return done.stdout.split()[-1]
 
     def serve(self):
         return subprocess.Popen([*self._command, "web"], stdout=subprocess.DEVNULL, **self._as)

@@ -17,7 +17,7 @@ RUNNER = (1001, 121)
 PROJECT = {
     "pyproject.toml": '[project]\nname = "kernels"\nversion = "1"',
     "src/kernels.py": "COST = {}",
-    "benchmarks/bench.py": f"{SUITE}\nimport importlib.util\nassert not importlib.util.find_spec('scipy'), 'not isolated'",
+    "benchmarks/bench.py": f"{SUITE}\nimport importlib.util as u\nassert not u.find_spec('scipy'), 'not isolated'",
     "regress/__init__.py": "raise SystemExit('the workspace shadowed the tool')",
 }
 
@@ -82,7 +82,9 @@ def image(installed, tmp_path_factory):
 
 def test_a_push_stores_a_slow_pull_request_fails_and_its_fix_turns_the_comment_green(image, forge, github, propose):
     inputs = {**QUICK, "setup": "pip install -q .", "k": "work[size=2]"}
-    pushed = image.step(forge, forge.push(forge.commit(PROJECT)), **inputs)
+    push = forge.push(forge.commit(PROJECT))
+    push.environ["PYTHONPATH"] = str(push.workspace)  # As an earlier step may have exported it.
+    pushed = image.step(forge, push, **inputs)
     assert (pushed.code, pushed.outputs["outcome"], len(forge.stored())) == (0, "no_baseline", 1), pushed.log
 
     slow = image.step(forge, propose({"src/kernels.py": "COST = {2: 0.0012}"}), **inputs)

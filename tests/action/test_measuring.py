@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -46,7 +47,8 @@ def test_benchmarks_and_setup_get_no_token_and_issue_no_commands(forge, action, 
     @regress.benchmark
     def loud():
         print("::error::forged\\n ##[add-mask]x", flush=True)
-        raise regress.Refuse(" ".join(k for k in os.environ if k.startswith(("INPUT_", "ACTIONS_", "GITHUB_OUT"))) + ".")
+        seen = [name for name in os.environ if name.startswith(("INPUT_", "ACTIONS_", "GITHUB_OUT"))]
+        raise regress.Refuse(" ".join(seen) + ".")
     """
     job = forge.push(forge.commit({"benchmarks/bench.py": loud}))
     job.environ["ACTIONS_RUNTIME_TOKEN"] = "dummy-runtime-token"
@@ -100,14 +102,18 @@ def test_the_shards_of_a_push_are_stored_as_one_job_by_the_last(forge, action, f
     assert len(forge.stored()) == 1
 
 
-def test_a_cancelled_job_ends_in_time_and_stores_nothing(forge, first):
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM], ids=lambda sent: sent.name)
+def test_a_cancelled_job_ends_and_stores_nothing(forge, first, sent):
     hanging = "import pathlib, time\npathlib.Path('started').touch()\ntime.sleep(600)"
     job = forge.push(forge.commit({"kernels.py": hanging}))
     environ = {**os.environ, **job.environ, **as_inputs({"mode": "stored"}), "PYTHONPATH": str(ROOT)}
     command = [sys.executable, "-m", "regress", "action"]
-    with subprocess.Popen(command, cwd=job.workspace, env=environ, stdout=subprocess.PIPE, text=True) as process:
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job inherits it ignored.
+    with subprocess.Popen(
+        command, cwd=job.workspace, env=environ, stdout=subprocess.PIPE, text=True, preexec_fn=heeding
+    ) as process:
         while process.poll() is None and not (job.workspace / "started").exists():
             time.sleep(0.02)
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(sent)
         job.log = process.communicate(timeout=60)[0]
     assert (process.returncode, job.commands, job.outputs["outcome"], forge.stored()) == (130, [], "error", [])

@@ -52,14 +52,27 @@ def test_a_fork_uploads_nothing_and_does_not_fail_for_it(action, main, propose, 
 
 def test_main_publishes_the_dashboard_and_the_comment_links_to_it(forge, github, action, main, propose):
     pytest.importorskip("plotly")
-    forge.commit({"index.html": "the project's own site"}, "gh-pages")
+    forge.commit({"index.html": "the project's own site", "regress/guide.html": "its own too"}, "gh-pages")
     action(propose(), results(kernel=1), dashboard="git:gh-pages")
     assert f"[Dashboard]({github.server_url}/pages/acme/kernels/regress/)" in github.comments[0]["body"]
-    assert forge.stored("gh-pages", "regress") == []
+    assert forge.stored("gh-pages", "regress") == ["regress/guide.html"]
     assert action(forge.job("schedule", main), results(kernel=1.2), dashboard="git:gh-pages").code == 1
-    assert {"index.html", "regress/index.html"} <= set(forge.stored("gh-pages", "."))
-    job = action(forge.job("schedule", main), results(kernel=1.2), dashboard="site")
-    assert (job.workspace / "site/index.html").exists()
+    assert {"index.html", "regress/guide.html", "regress/index.html"} <= set(forge.stored("gh-pages", "."))
+
+
+def test_the_dashboard_names_commits_that_the_checkout_lacks(forge, action, main):
+    pytest.importorskip("plotly")
+    job = action(forge.push(forge.commit(), main), results(kernel=1, other=1), dashboard="site")
+    (index,) = job.workspace.glob("site/assets/index-*.js")
+    assert index.read_text().count('"subject":"change on main"') == 2
+
+
+def test_the_dashboard_replaces_no_page_of_the_projects_own(forge, action, main):
+    pytest.importorskip("plotly")
+    forge.commit({"regress/index.html": "the project's own"}, "gh-pages")
+    job = action(forge.job("schedule", main), results(kernel=1, other=1), dashboard="git:gh-pages")
+    assert (job.code, "would be lost" in job.summary, len(forge.stored())) == (2, True, 2)
+    assert forge.stored("gh-pages", "regress") == ["regress/index.html"]
 
 
 @pytest.mark.parametrize(

@@ -84,8 +84,18 @@ def check_folder(folder: Path) -> None:
     page = folder / PAGE
     if folder.exists() and not folder.is_dir():
         raise RegressError(f"{folder} is a file. Give the dashboard a folder.")
-    if page.exists() and not (page.is_file() and _MARK in page.read_bytes()):
-        raise RegressError(f"{page} is not a regress dashboard, and would be lost. Give the dashboard another folder.")
+    if page.exists():
+        check_page(page.read_bytes() if page.is_file() else b"", str(page))
+
+
+def check_page(content: bytes, name: str) -> None:
+    if _MARK not in content:
+        raise RegressError(f"{name} is not a regress dashboard, and would be lost. Give the dashboard another place.")
+
+
+def outdated(paths: Iterable[str], files: Mapping[str, bytes]) -> list[str]:
+    """Those of `paths` that an earlier site wrote, and `files` no longer has."""
+    return [path for path in paths if path not in files and _ASSET.fullmatch(path)]
 
 
 def write(files: Mapping[str, bytes], folder: Path) -> None:
@@ -94,9 +104,8 @@ def write(files: Mapping[str, bytes], folder: Path) -> None:
     for path in sorted(files, key=lambda path: path == PAGE):
         if not (folder / path).is_file() or (folder / path).read_bytes() != files[path]:
             write_atomic(folder / path, files[path])
-    for file in (folder / "assets").iterdir():
-        if (path := f"assets/{file.name}") not in files and _ASSET.fullmatch(path):
-            file.unlink()
+    for path in outdated((f"assets/{file.name}" for file in (folder / "assets").iterdir()), files):
+        (folder / path).unlink()
 
 
 def _commits(runs: Sequence[Run], subjects: Mapping[str, str]) -> tuple[list[Json], list[int]]:
