@@ -36,6 +36,8 @@ inputs:
     description: The interpreter that runs the suite.
   base-python:
     description: The interpreter for the base side, if another.
+  size:
+    description: "Size constants of KernelBench problems, one a line: NAME=VALUE, or a cap such as *<=256."
   required-n:
     description: "Trials needed to publish a value. Default: 5."
   alpha:

@@ -33,6 +33,8 @@ inputs:
     description: The interpreter that runs the suite.
   base-python:
     description: The interpreter for the base side, if another.
+  size:
+    description: "Size constants of KernelBench problems, one a line: NAME=VALUE, or a cap such as *<=256."
   required-n:
     description: "Trials needed to publish a value. Default: 5."
   alpha:
@@ -119,6 +121,7 @@ runs:
         INPUT_BUDGET: ${{ inputs.budget }}
         INPUT_PYTHON: ${{ inputs.python }}
         INPUT_BASE_PYTHON: ${{ inputs.base-python }}
+        INPUT_SIZE: ${{ inputs.size }}
         INPUT_REQUIRED_N: ${{ inputs.required-n }}
         INPUT_ALPHA: ${{ inputs.alpha }}
         INPUT_THRESHOLD: ${{ inputs.threshold }}

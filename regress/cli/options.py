@@ -45,6 +45,7 @@ measuring = _group(
     _one("--python", "EXE", "The interpreter that runs the suite."),
     _one("--base-python", "EXE", "The interpreter for the base side, if another."),
     _one("--setup", "CMD", "A shell command that builds a side."),
+    _many("--size", "NAME=VALUE", "Set a size constant of KernelBench problems, or cap some: '*<=256'."),
     _one("--command", "'CMD {out}'", "Another harness, run once a trial, that writes its results to {out}."),
 )
 

@@ -32,6 +32,7 @@ _OPTIONS: Final[Mapping[str, parse.Parser]] = {
     "base_python": parse.text,
     "setup": parse.text,
     "command": parse.text,
+    "size": parse.sizes,
 }
 _SIZES: Final = {
     "threshold": parse.fraction,
@@ -75,7 +76,7 @@ def read_table(read: Callable[[str], bytes | None], path: str | None = None) -> 
 
 def with_gate_of(base: Table, head: Table) -> Table:
     """A pull request may change how it is built and measured, but not the rules and baselines that judge it."""
-    guarded = {*_GATE, "rules", "baselines", "mode", "base_ref", "k", "shard", "results", "trials", "budget"}
+    guarded = {*_GATE, "rules", "baselines", "mode", "base_ref", "k", "shard", "results", "trials", "budget", "size"}
     if base.get("measure_compile_time"):  # It may be turned on, but not off.
         guarded.add("measure_compile_time")
     return {

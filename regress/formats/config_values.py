@@ -67,6 +67,14 @@ def words(value: object) -> tuple[str, ...]:
     return tuple(word for line in texts(value) for word in re.split(r"[,\s]+", line) if word)
 
 
+def sizes(value: object) -> tuple[str, ...]:
+    rules = tuple(line.replace(" ", "") for line in texts(value))
+    count = "(?:0|[1-9][0-9]{0,17})"
+    if not all(re.fullmatch(rf"[\w*?]+(?:<?={count}|=\((?:{count},)+{count}?\))", rule) for rule in rules):
+        raise ValueError("Write NAME=VALUE or NAME<=VALUE, as in batch_size=4, shape=(64,64) or '*<=256'.")
+    return rules
+
+
 def boolean(value: object) -> bool:
     found = _BOOLEANS.get(str(value).strip().lower())
     if found is None:

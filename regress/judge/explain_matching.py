@@ -1,4 +1,4 @@
-"""Finds which kernels of head stand for which of base. Names end in a counter and paths are hashes, so neither counts."""
+"""Finds which kernels of head stand for which of base, by content: names end in a counter, and paths are hashes."""
 
 from __future__ import annotations
 

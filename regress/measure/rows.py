@@ -37,7 +37,7 @@ def _metrics(record: Record, name: str) -> list[str]:
     side = record.side(name)
     if side.refusal:  # What the case would have compiled is lost with it.
         compiles = any(each.has_compile for each in record.sides.values())
-        return [LATENCY, *([COMPILE_TIME] if compiles else []), *side.refusals]
+        return list(dict.fromkeys([LATENCY, *([COMPILE_TIME] if compiles else []), *side.refusals]))
     known = (LATENCY, COMPILE_TIME, COMPILE_TIME_WARM)
     measured = [metric for metric, found in (*side.alone.items(), *record.pairs.items()) if found]
     compile_times = [metric for metric in known[1:] if side.has_compile and metric in measured]

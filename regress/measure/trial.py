@@ -25,6 +25,9 @@ UNKNOWN_COMPILER: Final = Note(
     "unknown_compiler", "No known compiler ran: the compile time is a slow first call, whose caches may not be empty."
 )
 
+#: A set-up that takes more memory than this does not fit in a core's caches.
+LARGE_BYTES: Final = 8 << 20
+
 
 class Wanted(NamedTuple):
     latency: bool
@@ -32,8 +35,8 @@ class Wanted(NamedTuple):
     phases_only: bool = False  #: A cold compile that is not sliced, for the compiler's own clocks. It gives no value.
 
 
-class Unprimed(Exception):
-    """The case turned out to need a toolchain that its worker has not paid for yet."""
+class Again(Exception):
+    """The trial has learnt how the case must be run, such as with a primed toolchain, and is to start over."""
 
 
 class Crowded(Exception):
@@ -100,6 +103,8 @@ class Trial:
         for found, took, reply in zip(self._found.values(), seconds, replies, strict=True):
             if cache == "warm":
                 found.samples[COMPILE_TIME_WARM] = Sample(took)
+                found.first["refusals"] |= reply["refusals"]
+                found.facts["warm_caches"] = reply["caches"]
             elif cache == "cold":
                 found.first = {**reply, "phases": {}} if sliced else reply
                 found.samples[COMPILE_TIME] = Sample(took)
@@ -111,24 +116,38 @@ class Trial:
         for seat in self.seats:
             with seat.blamed():
                 seat.side.wait()
-        replies = []
-        for seat in self.seats:
-            if self._entered and _would_not_fit(self._entered[0]):
-                raise Crowded
-            self._entered.append(self._floor.give(seat))
-            with seat.blamed():
-                reply = seat.side.enter(
-                    self._record.key, self._seed, cold=cache == "cold", measures_compile=cache != "any"
-                )
-            replies.append(seat.noted(reply))
+        replies = self._set_up_together(cache) if self._record.large else self._set_up_in_turn(cache)
         if cache == "cold":
             self._prime_if([reply["toolchain"] for reply in replies], cache)
         return replies
 
+    def _set_up_in_turn(self, cache: str) -> list[Reply]:
+        first, *others = self.seats
+        before = machine.memory_bytes(first.side.channel.pid)
+        replies = [self._enter(self._floor.give(first), cache).receive()]
+        for seat in others:
+            held, free = machine.memory_bytes(first.side.channel.pid), machine.free_memory_bytes()
+            if free is not None and held > free:
+                raise Crowded
+            replies.append(self._enter(self._floor.give(seat), cache).receive())
+            if held - before > LARGE_BYTES and all(reply["sliceable"] for reply in replies):
+                self._record.large = True
+                raise Again
+        return replies
+
+    def _set_up_together(self, cache: str) -> list[Reply]:
+        return slices.interleaved([self._enter(self._floor.give(seat), cache) for seat in self.seats], self._floor)
+
+    def _enter(self, seat: Seat, cache: str) -> Seat:
+        self._entered.append(seat)
+        with seat.blamed():
+            seat.side.enter(self._record.key, self._seed, cold=cache == "cold", measures_compile=cache != "any")
+        return seat
+
     def _prime_if(self, needed: Sequence[bool], cache: str) -> None:
         changed = [seat.side.want_toolchain() for seat, need in zip(self.seats, needed, strict=True) if need]
         if any(changed) and cache == "cold":
-            raise Unprimed
+            raise Again
 
     def _latency(self) -> None:
         has_reference = {seat: self._floor.give(seat).ask("before_timing")["reference"] for seat in self.seats}
@@ -192,8 +211,3 @@ class Trial:
         for name, each in found.items():
             for metric in each.keys() - shared:
                 self._record.side(name).alone[metric].append(each[metric])
-
-
-def _would_not_fit(first: Seat) -> bool:
-    free = machine.free_memory_bytes()
-    return free is not None and machine.memory_bytes(first.side.channel.pid) > free

@@ -19,6 +19,7 @@ from regress.measure.provenance import Provenance
 from regress.measure.record import BASE, HEAD
 from regress.measure.side import Side
 from regress.measure.tree import Tree
+from regress.measure.worker import sizes
 from regress.model.errors import RegressError
 from regress.model.options import Options
 
@@ -39,7 +40,7 @@ class Workbench:
         self._cwd = cwd.resolve()
         self._git = Git.around(cwd, environ)
         self._root = self._git.root if self._git else self._cwd
-        self._environ = without_secrets(environ)
+        self._environ = {**without_secrets(environ), sizes.VARIABLE: "\n".join(options.size)}
         self._options = options
         self._isolate = isolate
         self.progress = progress

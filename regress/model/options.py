@@ -27,3 +27,4 @@ class Options:
     base_python: str | None = None
     setup: str | None = None
     command: str | None = None
+    size: tuple[str, ...] = ()  #: `NAME=VALUE` or `NAME<=VALUE`, for the constants of KernelBench problems.

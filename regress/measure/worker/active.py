@@ -7,20 +7,25 @@ import random
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
-from . import caches, software, timers, toolchain
+from . import caches, correctness, gpu, helion_probe, memory, software, timers, toolchain
 from .loops import Call
-from .suite import Case, Declared
+from .suite import Case, Declared, Incorrect
+from .watch import Watch
 
 Reply = dict[str, object]
+
+UNCHECKED = ["unchecked", "The case and its reference both return None, so no output was checked. Return the result."]
 
 
 class Active:
     """Its public methods are requests, in the order of a trial. Any reply may hold `caveats`: [code, message] pairs."""
 
     def __init__(self, declared: Declared, cache: Path, root: Path, measures_compile: bool) -> None:
-        self._cache = cache
+        self._not_helion = cache.with_suffix(".not-helion")  # Beside the cache, so that it outlasts a trial.
         caches.use(cache)
+        self._watch = Watch(cache, root)
         _seed()
         made = declared.set_up(**declared.params)
         if not isinstance(made, Case) and not callable(made):
@@ -30,12 +35,14 @@ class Active:
             )
         self._case = made if isinstance(made, Case) else Case(made)
         self.timer = timers.choose(self._case)
-        self._before = self._compiler_activity()
+        caches.use(cache)  # The set-up may have pointed at the user's.
+        self._watch.after_set_up(measures_compile)
         gc.collect()
 
     def after_set_up(self) -> Reply:
         """`sliceable`: whether the first call may be frozen now and then, which a device or an own clock rules out."""
-        return {"toolchain": toolchain.in_use(), "sliceable": not self.timer.on_device}
+        has_own_clock = helion_probe.is_loaded() and not self._not_helion.exists()
+        return {"toolchain": toolchain.in_use(), "sliceable": not (self.timer.on_device or has_own_clock)}
 
     def first_call(self) -> Reply:
         """The synchronised first call, by the wall clock whatever the case's timer is."""
@@ -50,34 +57,65 @@ class Active:
     def after_first_call(self, cache: str) -> Reply:
         """`cache` is `cold` or `warm` where the call was measured as such, else `any`.
 
-        The reply may add `phases` and `metrics` (seconds by name), and `refusals` ([code, message] by metric).
+        The reply has `caches` (the compilers' hits and misses) and `refusals` ([code, message] by metric). For a cold
+        call it adds `phases` and `metrics` (seconds by name).
         """
         self.timer = timers.choose(self._case)
-        return {
-            "compiled": self._compiler_activity() != self._before,
-            "toolchain": toolchain.in_use(),
-            "on_device": self.timer.on_device,
-        }
+        found = self._watch.after_first_call(cache)
+        if cache == "cold" and helion_probe.is_loaded() and helion_probe.METRIC not in found["metrics"]:
+            self._not_helion.touch()
+        return {**found, "toolchain": toolchain.in_use(), "on_device": self.timer.on_device}
 
     def before_timing(self) -> Reply:
-        return {"reference": self._case.reference is not None}
+        case, caveats = self._case, []
+        if case.reference is not None:
+            got, expected = self._output(case.run), self._output(case.reference)
+            for fault in correctness.faults(got, expected, correctness.Tolerance(case.rtol, case.atol)):
+                raise Incorrect(f"{fault[0].upper()}{fault[1:]}.")
+            caveats = [UNCHECKED] if expected is None else []
+            self.timer.prepare(case.reference)
+            self._watch.before_timing()
+        self.timer.prepare(case.run)
+        return {"reference": case.reference is not None, "caveats": caveats}
 
     def function(self, reference: bool) -> Call:
         return self._case.reference if reference and self._case.reference is not None else self._case.run
 
     def facts(self, inspect: bool) -> Reply:
         """What the rows record beside their values. `inspect` is set in a case's first trial."""
-        case = self._case
+        case, watch = self._case, self._watch
+        found: dict[str, Any] = watch.after_timing(inspect)
+        if inspect and ("structure" in found or gpu.in_use()):
+            peak = watch.attempt(lambda: memory.peak_bytes(self._call))
+            found["structure"] = {**found.get("structure", {}), "peak_memory_bytes": peak}
+        device = gpu.describe() if gpu.in_use() else {}
+        state, caveats = (watch.attempt(lambda: gpu.condition(self._call)) if device else None) or ({}, [])
+        driver = {"gpu_driver": state.pop("driver")} if "driver" in state else {}
         return {
+            **found,
             "protocol": self.timer.protocol(),
-            "software": software.versions(everything=False),
+            "hardware": device.get("hardware", {}),
+            "software": {**software.versions(everything=False), **device.get("software", {}), **driver},
+            "info": {**device.get("info", {}), **state},
             "version": None if case.version is None else str(case.version),
             "flops": None if case.flops is None else float(case.flops),
             "bytes": None if case.bytes is None else float(case.bytes),
+            "caveats": [*watch.caveats(), *caveats],
         }
 
-    def _compiler_activity(self) -> tuple[int, int]:
-        return toolchain.frames_compiled(), caches.count_files(self._cache)
+    def _call(self) -> None:
+        if self._case.reset is not None:
+            self._case.reset()
+        self._case.run()
+        self.timer.synchronize()
+
+    def _output(self, function: Call) -> object:
+        _seed()
+        if self._case.reset is not None:
+            self._case.reset()
+        output = function()
+        timers.synchronizer()()
+        return correctness.kept(output)
 
 
 def _seed() -> None:

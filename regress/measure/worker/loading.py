@@ -16,12 +16,14 @@ from functools import cache
 from importlib import machinery
 from pathlib import Path
 
-from . import suite
+from . import kernelbench, suite
 from .suite import Declared
 
 
 def load(file: Path, all_files: Collection[Path]) -> list[Declared]:
     """The cases that `file` declares. Those of another suite file, which it merely imports, are left to that file."""
+    if (problem := kernelbench.load(file)) is not None:
+        return problem
     start = len(suite.DECLARED)
     module = _import(file)
     found = []
@@ -59,7 +61,8 @@ def _import(file: Path) -> types.ModuleType:
 
 def describe(declared: Declared) -> dict[str, object]:
     params = {name: label(value) for name, value in declared.params.items()}
-    return {"benchmark": declared.name, "params": params, "source": _source_hash(declared.set_up)}
+    source = None if declared.set_up.__module__ == kernelbench.__name__ else _source_hash(declared.set_up)
+    return {"benchmark": declared.name, "params": params, "source": source}
 
 
 def label(value: object) -> str:

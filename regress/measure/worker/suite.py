@@ -25,6 +25,8 @@ class Case:
     run: Callable[[], object]
     _: KW_ONLY
     reference: Callable[[], object] | None = None  #: Gives the right output, and is timed for a speed-up.
+    rtol: float | None = None  #: For the check against `reference`. By default it goes by the output's type.
+    atol: float | None = None  #: By default, `rtol` times the mean size of the reference's output.
     flops: float | None = None  #: Of one call.
     bytes: float | None = None  #: Moved by one call.
     reset: Callable[[], object] | None = None  #: Runs before every call, untimed.
@@ -37,6 +39,9 @@ class Case:
         for name in ("reference", "reset"):
             if getattr(self, name) is not None and not callable(getattr(self, name)):
                 raise TypeError(f"Case's `{name}` must be a function without arguments")
+        for name in ("rtol", "atol"):
+            if getattr(self, name) is not None and not 0 <= float(getattr(self, name)) < float("inf"):
+                raise ValueError(f"Case's `{name}` must be a number from 0 up, not {getattr(self, name)!r}")
         for name in ("flops", "bytes"):
             if getattr(self, name) is not None and not 0 <= float(getattr(self, name)) < float("inf"):
                 raise ValueError(f"Case's `{name}` must be a count for one call, not {getattr(self, name)!r}")

@@ -1,0 +1,117 @@
+import json
+from statistics import median
+
+import numpy as np
+import pytest
+import torch
+
+from regress.measure.worker.correctness import Tolerance, faults, kept
+
+X = torch.randn(8, 4096, generator=torch.Generator().manual_seed(0))
+NAN = float("nan")
+
+
+def fault(got, expected, **tolerance):
+    return next(faults(kept(got), kept(expected), Tolerance(**tolerance)), None)
+
+
+@pytest.mark.parametrize(
+    ("got", "expected"),
+    [
+        (X * (1 + 1e-5), X),
+        (X.bfloat16().softmax(-1), X.softmax(-1)),
+        (X.half() * 1.004, X.half()),
+        (X.to(torch.float8_e4m3fn), X),
+        (X.numpy(), X),
+        (X.to_sparse(), X),
+        (torch.complex(X, X) * (1 + 1e-6), torch.complex(X, X)),
+        (X.clone().requires_grad_(), X),
+        (torch.tensor([NAN, float("inf")]), torch.tensor([NAN, float("inf")])),
+        (torch.tensor([3e-8]), torch.tensor([-1e-8])),
+        (torch.empty(0), torch.empty(0)),
+        (torch.tensor(2.0), 2.0),
+        (np.float32(1.00001), 1.0),
+        ({"a": (0.1 + 0.2, "text", None)}, {"a": [0.3, "text", None]}),
+    ],
+)
+def test_rounding_is_not_a_fault(got, expected):
+    assert fault(got, expected) is None
+
+
+@pytest.mark.parametrize(
+    ("got", "expected", "message"),
+    [
+        (X * 1.001, X, "float32, rtol 0.0001"),
+        (torch.zeros(8, 4096).bfloat16(), X.bfloat16().softmax(-1), "such as 0 in place of"),
+        (X.double() * (1 + 1e-5), X.double(), "float64"),
+        (torch.tensor([1.0, NAN]), torch.tensor([1.0, 2.0]), "1 of the 2 values"),
+        (torch.tensor([2**60 + 1]), torch.tensor([2**60]), "1 of the 1 values"),
+        (np.array([True, False]), np.array([True, True]), "1 of the 2 values"),
+        (np.array(["a"]), np.array(["b"]), "1 of the 1 values"),
+        (X[:1], X, "the shape (1, 4096)"),
+        (None, X, "is a NoneType"),
+        ((X, X), (X, -X), "the output[1]"),
+        ((X,), (X, X), "has 1 items"),
+        ({"a": X}, {"b": X}, "the keys"),
+        ((X, X), {"b": X}, "is a list"),
+        (10**9 + 1, 10**9, "is 1000000001"),
+    ],
+)
+def test_a_wrong_output_is_described(got, expected, message):
+    assert message in fault(got, expected)
+
+
+def test_a_case_may_set_its_tolerance():
+    assert fault(X * 1.001, X, rtol=0.01) is None
+    assert fault(X + 0.1, X, atol=0.2) is None
+    assert fault(X * (1 + 1e-5), X, rtol=0, atol=0)
+
+
+def test_a_fast_wrong_kernel_is_refused_and_a_right_one_has_a_speed_up(repo, cli, measure):
+    repo.write(
+        "benchmarks/sums.py",
+        """
+        import sys, regress
+
+        def slow():
+            return sum(range(20000))
+
+        @regress.benchmark
+        def right():
+            assert "torch" not in sys.modules
+            return regress.Case(lambda: 20000 * 19999 // 2, reference=slow, flops=20000, bytes=8)
+
+        @regress.benchmark
+        def wrong():
+            return regress.Case(lambda: 20000 * 20000 // 2, reference=slow)
+
+        @regress.benchmark
+        def same_buffer():
+            out = [0]
+            def fill(value):
+                out[0] = value
+                return out
+            return regress.Case(lambda: fill(1), reference=lambda: fill(2))
+
+        @regress.benchmark
+        def silent():
+            return regress.Case(lambda: None, reference=lambda: None)
+        """,
+    )
+    code, rows = measure(trials=5)
+    assert code == 3
+    assert rows["wrong", "latency"].refusal == (
+        "incorrect",
+        "The output is 200000000, and the reference's is 199990000.",
+    )
+    assert rows["same_buffer", "latency"].refusal.code == "incorrect"
+    assert "unchecked" in dict(rows["silent", "latency"].caveats)
+    assert {metric for _, metric in rows} == {"latency"}
+
+    table = {record["op"]: record for record in json.loads(cli("convert", "run.json", "--to", "trials").out)}
+    assert table["right"]["ratio"] == median(trial["ratio"] for trial in table["right"]["trials"]) > 10
+    assert not table["wrong"]["publishable"]
+    results = json.loads(cli("compare", "run.json", "run.json", "--json", "-").out)["results"]
+    right = next(result for result in results if result["id"] == "right")
+    assert right["flops_per_s"] == pytest.approx(20000 / right["head"])
+    assert right["bytes_per_s"] == pytest.approx(8 / right["head"])
