@@ -3,7 +3,14 @@
 set -euo pipefail
 mkdir -p .tools/bin
 
-DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 install -y -q --no-install-recommends buildah mmdebstrap
+absent=()
+for program in buildah mmdebstrap npm; do
+    command -v "$program" >/dev/null || absent+=("$program")
+done
+if [ ${#absent[@]} -gt 0 ]; then
+    apt-get -o DPkg::Lock::Timeout=600 update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 install -y -qq --no-install-recommends "${absent[@]}"
+fi
 
 if [ ! -x .tools/action/bin/gitea ]; then
     micromamba create -y -q -p "$PWD/.tools/action" -c conda-forge act actionlint gitea shellcheck

@@ -38,18 +38,21 @@ class Description:
 
     def _completed(self, schema, data):
         schema = self._resolved(schema)
-        if "oneOf" in schema:
-            return self._completed(schema["oneOf"][0], data)
+        if parts := schema.get("oneOf") or schema.get("allOf"):
+            return self._completed(parts[0], data)
         if isinstance(data, list):
             return [self._completed(schema["items"], item) for item in data]
         if not isinstance(data, dict):
             return data
-        members = schema.get("properties", {})
+        # A label has a required member that is described nowhere.
+        members = {name: {"nullable": True} for name in schema.get("required", ())} | schema.get("properties", {})
         # Members that the description lacks are dropped, so a client that reads one fails its test.
         names = {*schema.get("required", ()), *data} & members.keys()
         return {name: self._completed(members[name], data.get(name, self._blank(members[name]))) for name in names}
 
     def _blank(self, schema):
         schema = self._resolved(schema)
+        if "allOf" in schema:  # By OpenAPI 3.0.3, `nullable` beside it does not admit a null.
+            return self._blank(schema["allOf"][0])
         blanks = {"string": "", "integer": 1, "boolean": False, "array": [], "object": {}}
         return None if schema.get("nullable") else schema["enum"][0] if "enum" in schema else blanks[schema["type"]]
