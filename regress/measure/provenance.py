@@ -17,9 +17,10 @@ from regress.measure.worker.imports import INSTALLED
 from regress.model.notes import Note
 
 #: A module under one of these folders may share its name with a library, and is not what the project ships.
-NOT_SHIPPED: Final = frozenset(
-    ["3rdparty", "benchmark", "benchmarks", "doc", "docs", "example", "examples", "extern", "external", "scripts", "stubs", "test", "tests", "third_party", "thirdparty", "tools", "vendor", "_vendor"]
-)
+NOT_SHIPPED: Final = frozenset([
+    "3rdparty", "benchmark", "benchmarks", "doc", "docs", "example", "examples", "extern", "external", "scripts",
+    "stubs", "test", "tests", "third_party", "thirdparty", "tools", "vendor", "_vendor",
+])  # fmt: skip
 ADVICE: Final = "Give each side its own build with --setup, such as 'pip install -e .', or use --base-python"
 
 

@@ -41,6 +41,7 @@ class Record:
     key: Key
     sides: dict[str, SideRecord] = field(default_factory=dict)
     pairs: defaultdict[str, list[Pair]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
+    large: bool = False  #: Its set-up takes much memory, and both sides fit.
     apart: bool = False  #: Both sides do not fit in memory at once.
     unpairable: Note | None = None  #: The sides do not run different code.
 

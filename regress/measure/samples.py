@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import log
+from math import log, sqrt
 from statistics import median
 from typing import Final, NamedTuple
 
@@ -13,6 +13,9 @@ DISTURBED: Final = 0.03
 
 #: With fewer undisturbed blocks than this share, the waiting may be the case's own doing, and all blocks count.
 ENOUGH_CALM: Final = 0.25
+
+#: For normal noise the deviation is 1.483 median absolute deviations, and a median's error 1.253 times a mean's.
+_ERROR_OF_MEDIAN: Final = 1.483 * 1.253
 
 
 class Block(NamedTuple):
@@ -42,7 +45,7 @@ class Series:
         return [(b.seconds - b.delay if b.delay < b.seconds else b.seconds) / self.calls for b in self.blocks]
 
     def value(self) -> float:
-        return _calm_median(self.times(), [block.is_calm for block in self.blocks])
+        return median(_calm(self.times(), [block.is_calm for block in self.blocks]))
 
     def total(self) -> float:
         """Seconds a call over all calls, which a rare slow one cannot hide from."""
@@ -67,10 +70,21 @@ class Sample:
 
 def log_ratio(base: Series, head: Series) -> float:
     """The median of log(head / base) over pairs of neighbouring blocks."""
+    return median(_log_ratios(base, head))
+
+
+def error(one: Series, other: Series) -> float:
+    """The standard error of `log_ratio`, from the scatter of the pairs."""
+    ratios = _log_ratios(one, other)
+    middle = median(ratios)
+    return _ERROR_OF_MEDIAN * median(abs(ratio - middle) for ratio in ratios) / sqrt(len(ratios))
+
+
+def _log_ratios(base: Series, head: Series) -> Sequence[float]:
     ratios = [log(ours / theirs) for theirs, ours in zip(base.times(), head.times(), strict=True)]
-    return _calm_median(ratios, [a.is_calm and b.is_calm for a, b in zip(base.blocks, head.blocks, strict=True)])
+    return _calm(ratios, [a.is_calm and b.is_calm for a, b in zip(base.blocks, head.blocks, strict=True)])
 
 
-def _calm_median(values: Sequence[float], calm: Sequence[bool]) -> float:
+def _calm(values: Sequence[float], calm: Sequence[bool]) -> Sequence[float]:
     kept = [value for value, keep in zip(values, calm, strict=True) if keep]
-    return median(kept if len(kept) >= max(3, ENOUGH_CALM * len(values)) else values)
+    return kept if len(kept) >= max(3, ENOUGH_CALM * len(values)) else values

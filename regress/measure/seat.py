@@ -31,8 +31,12 @@ class Seat:
             raise
 
     def ask(self, request: str, **arguments: object) -> Reply:
+        self.side.channel.send(request, **arguments)
+        return self.receive()
+
+    def receive(self) -> Reply:
         with self.blamed():
-            return self.noted(self.side.channel.ask(request, **arguments))
+            return self.noted(self.side.channel.receive())
 
     def noted(self, reply: Reply) -> Reply:
         self.caveats += [Note(*caveat) for caveat in reply.get("caveats", ())]

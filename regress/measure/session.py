@@ -15,7 +15,7 @@ from regress.measure.provenance import Provenance, WrongCode
 from regress.measure.record import BASE, HEAD, Record
 from regress.measure.rows import rows_of
 from regress.measure.side import Side
-from regress.measure.trial import Crowded, Trial, Unprimed, Wanted
+from regress.measure.trial import Again, Crowded, Trial, Wanted
 from regress.measure.turns import balanced
 from regress.model.key import Key
 from regress.model.notes import Note
@@ -102,7 +102,7 @@ class Session:
         trial = Trial(record, sides, wanted, self._rng)
         try:
             trial.run(self._check_origins)
-        except Unprimed:
+        except Again:
             pass
         except Crowded:
             self._separate(record)

@@ -75,15 +75,15 @@ class Side:
         if self._priming:
             self._finish_priming()
 
-    def enter(self, key: Key, seed: int, *, cold: bool, measures_compile: bool) -> Reply:
-        """Set a case up. It has caches of its own, which outlast the trial unless the next is `cold`."""
+    def enter(self, key: Key, seed: int, *, cold: bool, measures_compile: bool) -> None:
+        """Begin to set a case up. It has caches of its own, which outlast the trial unless the next is `cold`."""
         cache = self.tree.scratch / "caches" / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
         if cold:
             shutil.rmtree(cache, ignore_errors=True)
         self.channel.allow(self.timeout_s)
         self._used = not self.channel.enter()
         case = {"file": str(self.cases[key].file), "benchmark": key.benchmark, "params": dict(key.params)}
-        return self.channel.ask("set_up", **case, cache=str(cache), seed=seed, measures_compile=measures_compile)
+        self.channel.send("set_up", **case, cache=str(cache), seed=seed, measures_compile=measures_compile)
 
     def leave(self, *, failed: bool = False) -> None:
         if failed and self._used:

@@ -28,7 +28,7 @@ def first_calls(seats: Sequence[Seat], floor: Floor, rng: random.Random) -> list
             if is_first:
                 seat.side.channel.send("first_call")
             reply = _turn(seat)
-            # A call that was never frozen has timed itself. It is pinned only then, for most first calls compile nothing.
+            # A call that was never frozen has timed itself. Only one that goes on is pinned: most compile nothing.
             spent[seat] += reply["seconds"] if reply and is_first else time.perf_counter() - start
             if reply:
                 running.remove(seat)

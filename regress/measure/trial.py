@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from math import exp, log
 from typing import Final, NamedTuple
 
-from regress.measure import machine, samples, slices
+from regress.measure import interleave, machine, samples, slices
 from regress.measure.channel import Reply
 from regress.measure.record import BASE, HEAD, Pair, Record
 from regress.measure.samples import Sample
 from regress.measure.seat import Floor, Seat
 from regress.measure.side import Side
-from regress.measure.turns import Player, take_turns
+from regress.measure.turns import Effort, Player, take_turns
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, LATENCY
 from regress.model.notes import Note
 
@@ -33,6 +33,7 @@ class Wanted(NamedTuple):
     latency: bool
     compile_time: bool
     phases_only: bool = False  #: A cold compile that is not sliced, for the compiler's own clocks. It gives no value.
+    effort: Effort = Effort()
 
 
 class Again(Exception):
@@ -136,7 +137,7 @@ class Trial:
         return replies
 
     def _set_up_together(self, cache: str) -> list[Reply]:
-        return slices.interleaved([self._enter(self._floor.give(seat), cache) for seat in self.seats], self._floor)
+        return interleave.finish([self._enter(self._floor.give(seat), cache) for seat in self.seats], self._floor)
 
     def _enter(self, seat: Seat, cache: str) -> Seat:
         self._entered.append(seat)
@@ -154,7 +155,7 @@ class Trial:
         players = [Player(seat) for seat in self.seats]
         if len(players) == 1 and has_reference[self.seats[0]]:
             players.append(Player(self.seats[0], reference=True))
-        series = take_turns(players, self._floor, self._rng)
+        series = take_turns(players, self._floor, self._rng, self._wanted.effort)
         for seat, own in zip(self.seats, series, strict=False):
             reference = series[-1].value() if players[-1].reference else None
             self._found[seat].samples[LATENCY] = Sample(own.value(), own.total(), reference)
@@ -166,7 +167,8 @@ class Trial:
     def _head_reference(self, head: Seat, has_reference: Mapping[Seat, bool]) -> None:
         """After the pairs, so that the reference disturbs neither side."""
         if has_reference[head]:
-            own, reference = take_turns([Player(head), Player(head, reference=True)], self._floor, self._rng)
+            players = [Player(head), Player(head, reference=True)]
+            own, reference = take_turns(players, self._floor, self._rng, Effort())
             sample = self._found[head].samples[LATENCY]
             speedup = exp(samples.log_ratio(own, reference))
             self._found[head].samples[LATENCY] = replace(sample, reference=sample.value * speedup)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import random
+import time
 from collections.abc import Sequence
-from math import ceil, isfinite
+from math import ceil, inf, isfinite
 from typing import Final, NamedTuple
 
+from regress.measure import samples
+from regress.measure.channel import Reply
 from regress.measure.process import Failure
 from regress.measure.samples import Block, Series
 from regress.measure.seat import NOT_PINNED, Floor, Seat
@@ -26,6 +29,13 @@ FEW_CALLS: Final = Note("few_calls", "Calls are long and a trial makes few, so a
 class Player(NamedTuple):
     seat: Seat
     reference: bool = False  #: Time the case's reference, not the case.
+
+
+class Effort(NamedTuple):
+    """Two sides get more rounds while their log ratio's standard error is above `precision`, for `patience_s`."""
+
+    precision: float = inf
+    patience_s: float = 0.0
 
 
 class Plan(NamedTuple):
@@ -48,24 +58,38 @@ def balanced(rounds: int, rng: random.Random) -> list[bool]:
     return [order for flip in flips for order in (flip, not flip)][:rounds]
 
 
-def take_turns(players: Sequence[Player], floor: Floor, rng: random.Random) -> list[Series]:
-    """Warm each player up, and give all the same blocks. With two players, the blocks of a round are a pair."""
-    warm = [floor.give(seat).ask("warm_up", reference=reference) for seat, reference in players]
-    plan = plan_for(max(reply["call"] for reply in warm))
+def take_turns(players: Sequence[Player], floor: Floor, rng: random.Random, effort: Effort) -> list[Series]:
+    """Warm each player up, and give all the same blocks. With two players, the blocks of a round are a pair.
+
+    Whether to go on depends on the pairs' scatter and never on their level, so it favours neither side.
+    """
+    warm = _warm_up(players, floor)
     threads = max(reply["threads"] for reply in warm)
     computes = all(reply["computes"] for reply in warm)
     seats = list(dict.fromkeys(seat for seat, _ in players))
     pinned = len(seats) > 1 and computes and _pin(seats, threads, floor, rng)
+    if pinned and threads > 1:  # Until now two threads may have shared a core, and waited for each other.
+        warm = _warm_up(players, floor)
+    plan = plan_for(max(reply["call"] for reply in warm))
     blocks: list[list[Block]] = [[] for _ in players]
-    for backwards in balanced(plan.rounds, rng):
-        for index in sorted(range(len(players)), reverse=backwards):
-            blocks[index].append(_block(players[index], plan, floor))
+    series = [Series(each, plan.calls, plan.lead_in, computes and threads == 1) for each in blocks]
+    rounds, deadline = plan.rounds, time.monotonic() + effort.patience_s
+    while rounds:
+        for backwards in balanced(rounds, rng):
+            for index in sorted(range(len(players)), reverse=backwards):
+                blocks[index].append(_block(players[index], plan, floor))
+        goes_on = len(seats) > 1 and time.monotonic() < deadline and samples.error(*series) > effort.precision
+        rounds = FEWEST_ROUNDS if goes_on else 0
     for seat in seats:
         if pinned:
             floor.give(seat).ask("pin", cores=[])
-        if plan.rounds * (plan.calls + plan.lead_in) < ENOUGH_CALLS:
+        if len(blocks[0]) * (plan.calls + plan.lead_in) < ENOUGH_CALLS:
             seat.caveats.append(FEW_CALLS)
-    return [Series(each, plan.calls, plan.lead_in, computes and threads == 1) for each in blocks]
+    return series
+
+
+def _warm_up(players: Sequence[Player], floor: Floor) -> list[Reply]:
+    return [floor.give(seat).ask("warm_up", reference=reference) for seat, reference in players]
 
 
 def _pin(seats: Sequence[Seat], threads: int, floor: Floor, rng: random.Random) -> bool:

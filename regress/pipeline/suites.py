@@ -14,6 +14,7 @@ from regress.measure.record import BASE, HEAD
 from regress.measure.session import Session
 from regress.measure.side import Side
 from regress.measure.trial import Wanted
+from regress.measure.turns import Effort
 from regress.measure.workbench import Workbench
 from regress.model.key import COMPILE_TIME, LATENCY, Key
 from regress.model.notes import Note
@@ -23,6 +24,14 @@ from regress.pipeline.stopping import Notes
 
 #: Compiles that are not sliced, to tell which phase grew.
 PHASE_TRIALS: Final = 3
+
+#: A trial aims to know its ratio to this share of the threshold. At that, the first look decides a change of the
+#: resolution's size.
+PRECISION: Final = 0.25
+
+#: More rounds are worth about what another trial's imports would cost, which its cases share, within these bounds.
+START_S: Final = 2.0
+PATIENCE_S: Final = (0.15, 0.6)
 
 History = Callable[[Run], Sequence[Run]]
 
@@ -36,7 +45,6 @@ class SuiteJob:
         self._history = history
         self._notes = Notes(job)
         self._session = Session(bench.provenance, job.progress)
-        self._wanted = Wanted(latency=True, compile_time=job.options.measure_compile_time)
 
     def measure(self) -> Run:
         self._bench.check_suite()
@@ -102,11 +110,11 @@ class SuiteJob:
         return [case for case in cases if case in still]
 
     def _alone(self, cases: Sequence[Key]) -> None:
-        self._trials(dict.fromkeys(cases, self._wanted), [HEAD], self._required, "Measuring")
+        self._trials(self._everything(cases), [HEAD], self._required, "Measuring")
 
     def _in_lockstep(self, cases: Sequence[Key]) -> None:
         both = [BASE, HEAD]
-        self._trials(dict.fromkeys(cases, self._wanted), both, self._required, "Measuring in lockstep")
+        self._trials(self._everything(cases), both, self._required, "Measuring in lockstep")
         for look in range(1, 0 if self._options.trials else len(planning.looks(1))):
 
             def further(case: Key, look: int = look) -> int:
@@ -124,12 +132,12 @@ class SuiteJob:
         done = 0
         for level in sorted(set(map(count, wanted))):
             due = {case: what for case, what in wanted.items() if count(case) >= level}
-            cases = f"{len(due)} case{'s' * (len(due) != 1)}"
-            self._session.measure(due, names, level - done, f"{title}: {level - done} trials of {cases}")
+            size = f"{_counted(level - done, 'trial')} of {_counted(len(due), 'case')}"
+            self._session.measure(due, names, level - done, f"{title}: {size}")
             done = level
 
     def _required(self, case: Key) -> int:
-        metrics = (LATENCY, COMPILE_TIME) if self._wanted.compile_time else (LATENCY,)
+        metrics = (LATENCY, COMPILE_TIME) if self._options.measure_compile_time else (LATENCY,)
         return self._options.trials or max(limits(case.with_metric(m), self._settings).required_n for m in metrics)
 
     def _undecided(self) -> dict[Key, Wanted]:
@@ -138,7 +146,16 @@ class SuiteJob:
         family = shards * sum(limits(row.key, self._settings).gated for row in run.rows)
         keys: Collection[Key] = planning.undecided(run, self._settings, family)
         compiles = {key.with_metric(LATENCY) for key in keys if key.metric != LATENCY}
-        return {case: Wanted(case in keys, case in compiles) for case in sorted({k.with_metric(LATENCY) for k in keys})}
+        cases = sorted({key.with_metric(LATENCY) for key in keys})
+        return {case: Wanted(case in keys, case in compiles, effort=self._effort(case, len(cases))) for case in cases}
+
+    def _everything(self, cases: Sequence[Key]) -> dict[Key, Wanted]:
+        compile_time = self._options.measure_compile_time
+        return {case: Wanted(True, compile_time, effort=self._effort(case, len(cases))) for case in cases}
+
+    def _effort(self, case: Key, cases: int) -> Effort:
+        least, most = PATIENCE_S
+        return Effort(PRECISION * limits(case, self._settings).threshold, min(most, max(least, START_S / cases)))
 
     def _changed_compiles(self) -> list[Key]:
         return [
@@ -176,3 +193,7 @@ class SuiteJob:
         if head.cases:
             return Note("no_cases", f"None of the {len(head.cases)} cases matches -k {' or '.join(self._options.k)}.")
         return Note("no_cases", "No case was found. Mark a function with @regress.benchmark, or run 'regress init'.")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import random
 import time
 
-from . import scheduler
+from . import layout, scheduler
 from .active import Active, Reply
 from .loops import Call
 
-WARM_UP_S = 0.015
+WARM_UP_S = 0.01
+
+#: One interruption must not make a short call look long, so there are several batches unless they take too long.
+FEWEST_BATCHES = 3
+LONGEST_WARM_UP_S = 0.15
 
 #: A thread that ran for less of the warm-up than this is taken to have no part in the case.
 ACTIVE_SHARE = 0.1
@@ -20,6 +25,7 @@ class Blocks:
         self._threads = scheduler.Threads()
         self._busy = scheduler.thread_ids()[:1]
         self._cores = scheduler.allowed_cores()
+        self._rng = random.Random()
 
     def warm_up(self, reference: bool) -> Reply:
         """Run in growing batches. Gives the wall time of a call, and whether its threads can be pinned."""
@@ -46,6 +52,13 @@ class Blocks:
 
     def block(self, calls: int, lead_in: int, reference: bool) -> Reply:
         """Time `calls` calls, after `lead_in` calls that refill the caches and wake the threads."""
+        return layout.shifted(lambda: self._block(calls, lead_in, reference), self._rng)
+
+    def close(self) -> None:
+        self.pin([])
+        self._threads.close()
+
+    def _block(self, calls: int, lead_in: int, reference: bool) -> Reply:
         timer, run, delay = self._active.timer, self._active.function(reference), self._threads.delay_s
         start = delay()
         lead = timer.time(run, lead_in) if lead_in else 0.0
@@ -56,13 +69,10 @@ class Blocks:
             start = middle = end
         return {"seconds": float(seconds), "delay": end - middle, "lead": float(lead), "lead_delay": middle - start}
 
-    def close(self) -> None:
-        self.pin([])
-        self._threads.close()
-
     def _batches(self, run: Call) -> tuple[float, float]:
-        calls, spent, fastest = 1, 0.0, float("inf")
-        while spent < WARM_UP_S:
+        calls, batches, spent, fastest = 1, 0, 0.0, float("inf")
+        while spent < WARM_UP_S or (batches < FEWEST_BATCHES and spent < LONGEST_WARM_UP_S):
+            batches += 1
             start = time.perf_counter()
             self._active.timer.time(run, calls)
             took = time.perf_counter() - start

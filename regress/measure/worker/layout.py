@@ -1,10 +1,32 @@
-"""Vary where a case's objects land in memory."""
+"""Vary where a case's objects land in memory.
+
+A loop that makes and drops an object is slower when Python's pool for that size is one block from full, since the pool
+then changes lists twice an iteration. The pool's state follows from everything that was allocated before, down to the
+length of the checkout's path, so it is the same in every process of one checkout and another in the other: a bias that
+no number of trials removes. Changing the state before every block turns that bias into noise between blocks.
+"""
 
 from __future__ import annotations
 
 import random
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+#: Frames of the interpreter take some hundred bytes of the C stack each, so that these span a page.
+DEEPEST = 16
 
 _kept: list[object] = []
+
+
+def settle() -> None:
+    """Bring glibc's allocator to the state that it has in a program that has run for a while.
+
+    Its thresholds grow with the largest block freed so far, up to 32 MB. Below that state, whether the heap is given
+    back and faulted in again at every call is a matter of chance, which made one process in ten twice as slow.
+    """
+    bytes(31 << 20)
 
 
 def scatter(seed: int) -> None:
@@ -14,3 +36,17 @@ def scatter(seed: int) -> None:
     made += [bytes(rng.randrange(512, 8192)) for _ in range(32)]
     rng.shuffle(made)
     _kept.append(made[: len(made) // 2])
+
+
+def shifted(function: Callable[[], T], rng: random.Random) -> T:
+    """Call `function` with a random number of blocks of each size taken, and at a random depth of the stack."""
+    taken: list[object] = [object() for _ in range(rng.getrandbits(5))]
+    taken += [rng.random() for _ in range(rng.getrandbits(5))]
+    taken += [1000 + n for n in range(rng.getrandbits(6))]
+    taken += [bytes(size) for size in range(2, 480, 16) for _ in range(rng.getrandbits(3))]
+    taken += [bytes(512 + rng.getrandbits(12)) for _ in range(4)]
+    return _below(rng.randrange(DEEPEST), function)
+
+
+def _below(depth: int, function: Callable[[], T]) -> T:
+    return next(map(_below, [depth - 1], [function])) if depth else function()  # `map` calls through C.

@@ -62,6 +62,7 @@ class Server:
             return {"refused": "crashed", "reason": self._explain(error), "memory": memory}
 
     def start(self, root: str, twin: str | None, scratch: str, files: list[str], seed: int) -> Reply:
+        layout.settle()
         layout.scatter(seed)
         self._root, self._files = Path(root), {Path(file) for file in files}
         self._toolchain = Path(scratch) / "toolchain"
