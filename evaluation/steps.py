@@ -19,6 +19,7 @@ from evaluation.replay_data import hosted_jobs
 from regress.judge.steps import find_steps
 
 LENGTH = 100
+SHORT = 20
 THRESHOLD = 0.02
 TOLERANCE = 2  # Places between a step and its report.
 SIZES = (0.03, 0.05, 0.10, 0.25, 0.50)
@@ -100,6 +101,17 @@ def cases(data, shuffled, rounds, seed=0):
     ]
 
 
+def short_cases(data, rounds, seed=0):
+    """As long as a baseline's window, as recorded, with one step each."""
+    random, found = Random(seed), []
+    for values in stretches(data):
+        for start in range(0, rounds * SHORT, SHORT):
+            place, factor = random.randrange(3, SHORT - 2), (1 + random.choice(SIZES)) ** random.choice((1, -1))
+            part = values[start : start + SHORT]
+            found.append(([*part[:place], *(value * factor for value in part[place:])], [place]))
+    return found
+
+
 def score(detect, series):
     counts, start = Counter(), time.process_time()
     for values, places in series:
@@ -112,12 +124,16 @@ def score(detect, series):
 
 def main(data):
     warnings.simplefilter("ignore")  # SciPy warns Otava of constant stretches.
-    for title, shuffled in (("Shuffled noise", True), ("Series as recorded", False)):
-        series = cases(data, shuffled, rounds=5)
+    sets = {
+        "Shuffled noise": cases(data, shuffled=True, rounds=5),
+        "As recorded": cases(data, shuffled=False, rounds=5),
+        "As recorded, short": short_cases(data, rounds=5),
+    }
+    for title, series in sets.items():
         for detect in DETECTORS.values():
             detect(series[0][0])  # Imports are not timed.
         scores = {name: score(detect, series) for name, detect in DETECTORS.items()}
-        print(f"{title}: {len(series)} series, {2 * len(series)} steps\n")
+        print(f"{title}: {len(series)} series, {sum(len(places) for _, places in series)} steps\n")
         ours_s = scores["regress"]["seconds"]
         rows = [[name, str(c["found"]), str(c["false"]), f"{c['seconds'] / ours_s:.1f}×"] for name, c in scores.items()]
         table(["Detector", "Steps found", "Other steps reported", "Time"], *rows)

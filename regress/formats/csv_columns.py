@@ -22,7 +22,8 @@ _ROLES: Final = {
 }
 #: Columns that count or describe the trials. As parameters they would make each trial a row of its own.
 _IGNORED: Final = re.compile(
-    r"(trial|rep|repeat|repetition|run|round|sample|index)(_?(id|no|number|index))?"
+    r"(trial|rep|repeat|repetition|replicate|run|round|sample|index|iter|iteration|attempt|pid)"
+    r"(_?(id|no|num|number|idx|index|#))?"
     r"|range|tool|extra|notes?|comments?|remarks?|description|#|unnamed:_\d+|"
 )
 

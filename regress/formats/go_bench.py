@@ -22,6 +22,7 @@ _RESULT: Final = re.compile(rf"^[ \t]*{_NAME}[ \t]+{_FIGURES}|^--- FAIL: Benchma
 #: A benchmark that prints leaves its name on one line and its figures on a later one.
 _LINE: Final = re.compile(rf"(?:(?P<name>{_NAME})(?:[ \t]+|$))?(?:{_FIGURES})?")
 _STOPPED: Final = re.compile(rf"--- (FAIL|SKIP): ({_NAME})")
+_DIED: Final = ("panic: ", "fatal error: ", "signal: ", "exit status ", "SIGQUIT: ", "*** Test killed")
 _SETTING: Final = re.compile(r"(goos|goarch|pkg|cpu):[ \t]*(.*)")
 _UNIT: Final = re.compile(r"Unit[ \t]+(\S+).*\bbetter=(higher|lower)\b")
 _METRICS: Final = {"B/op": "memory", "allocs/op": "allocations", "MB/s": "throughput"}
@@ -53,13 +54,13 @@ class _Log:
         elif stopped := _STOPPED.search(line):
             code, what = ("crashed", "failed") if stopped[1] == "FAIL" else ("declined", "was skipped")
             self._stop(stopped[2], code, f"The benchmark {what}. {following if '.go:' in following else ''}".strip())
-        elif line.startswith(("panic: ", "fatal error: ")) and self._running:
+        elif line.startswith(_DIED) and self._running:
             self._stop(self._running, "crashed", line)
         elif found := _LINE.match(line):
             self._running = found["name"] or self._running
             if found["pairs"] and self._running:
                 self._add(self._running, found["pairs"].split())
-            elif found["name"] and line[found.end() :].startswith("panic: "):
+            elif found["name"] and line[found.end() :].startswith(_DIED):
                 self._stop(found["name"], "crashed", line[found.end() :])
 
     def _case(self, name: str) -> _Case:
@@ -103,7 +104,7 @@ def read(source: Source) -> list[Run]:
     text = _text(source)
     source.within_limit(text.count("\n"))
     lines = [line.strip() for line in text.replace("\u00a0", " ").split("\n")]
-    if re.fullmatch(rf"{_NAME}[ \t][ \t\d.]*(n|ns|ns/|ns/o)?", lines[-1]):
+    if _is_cut(lines[-1]):
         raise source.error("is truncated: its last line stops in the middle of a result. Write it again.")
     log = _Log()
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
@@ -114,6 +115,16 @@ def read(source: Source) -> list[Run]:
         for row in _rows(case, log)
     ]
     return [Run(tuple(rows.told_apart(found)), format="go")]
+
+
+def _is_cut(last: str) -> bool:
+    """Whether the text after the last line end is only the start of a result."""
+    if not last or not "Benchmark".startswith(last[:9]):
+        return False
+    found, unit = _LINE.fullmatch(last), last.split()[-1]
+    if not (found and found["pairs"]):
+        return not any(map(last.__contains__, _DIED))
+    return any(usual.startswith(unit) and usual != unit for usual in ("ns/op", *_METRICS))
 
 
 def _only_stopped(log: _Log) -> list[_Case]:

@@ -68,7 +68,7 @@ def _alike(keys: Iterable[Key]) -> tuple[Note, ...]:
 def _lines(source: Source, header: tables.Header) -> list[_Line]:
     columns = csv_columns.columns(header.cells)
     needed = max(columns.roles.get(role, 0) for role in ("benchmark", "value", "unit"))
-    lines = []
+    lines: list[_Line] = []
     for number, cells in tables.records(source, header):
         if len(cells) == 1 and cells[0].startswith("#"):
             continue

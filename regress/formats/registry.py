@@ -134,6 +134,8 @@ def _read_file(file: paths.File) -> list[Run]:
                 return _checked(_read(source, format_name, reader), source, format_name)
     if source.find("kind", "schema").get("kind") in ("regress.report", "regress.readings"):
         raise _NoResults(f"{file.name}: is a report of regress, not a result file. Give the file that was judged.")
+    if source.documents and not any(source.documents):
+        raise _NoResults(f"{file.name}: is empty JSON, with no results. Check that the benchmarks ran.")
     raise _NoResults(f"{file.name}: is not a result file of a known format. {_known()}")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Final
 
+from regress.model.context import Protocol
 from regress.model.key import glob_matches
 from regress.model.notes import Note
 from regress.model.run import Row
@@ -14,6 +15,9 @@ _SOURCE_EDITED: Final = Note(
 )
 _UNKNOWN: Final = Note(
     "environment_unknown", "Some of the hardware is recorded on one side only, so the two machines may differ."
+)
+_METHOD_UNKNOWN: Final = Note(
+    "protocol_unknown", "Some of the way of measuring is recorded on one side only, so the two may differ."
 )
 
 
@@ -31,6 +35,8 @@ def reservations(base: Row, head: Row) -> tuple[Note, ...]:
     notes: tuple[Note, ...] = ()
     if base.workload.source != head.workload.source and base.workload.source and head.workload.source:
         notes += (_SOURCE_EDITED,)
+    if base.protocol.fields != head.protocol.fields:
+        notes += (_METHOD_UNKNOWN,)
     old, new = base.environment.hardware, head.environment.hardware
     if old != new:
         what = _hardware_changes(old, new) if old and new else ""
@@ -76,12 +82,20 @@ def _environment(base: Row, head: Row, ignored: Sequence[str]) -> Note | None:
 def _protocol(base: Row, head: Row) -> Note | None:
     old, new = base.protocol, head.protocol
     if old.fields and new.fields:  # An imported digest also covers counts.
-        what = "" if old.fields == new.fields else _listed(old.fields, new.fields)
+        what = "" if old.fields == new.fields else _protocol_changes(old, new)
     else:
         what = "the source's digests" if _differ(old.digest, new.digest) else ""
     if not what:
         return None
     return Note("protocol_mismatch", f"The ways of measuring differ in {what}. Measure both sides alike.")
+
+
+def _protocol_changes(old: Protocol, new: Protocol) -> str:
+    """Only shared fields count, unless both sides are whole manifests, in which an absent field says something."""
+    if old.digest and new.digest:
+        return _listed(old.fields, new.fields)
+    shared = old.fields.keys() & new.fields.keys()
+    return _listed(*({name: side.fields[name] for name in shared} for side in (old, new)))
 
 
 def _hardware_changes(old: Mapping[str, str], new: Mapping[str, str], ignored: Sequence[str] = ()) -> str:

@@ -63,11 +63,13 @@ def _assumed(drift: float) -> Note:
 
 
 def _alike(window: Window, head: Row) -> tuple[Window, Row]:
-    """A mean lies above the centre of skewed samples, so where one file has only a summary, all use theirs."""
+    """A mean lies above the centre of skewed samples, so where one job has only its mean, all use theirs."""
     rows = (*window.rows, head)
-    if all(row.values for row in rows) or not all(row.summary and row.summary.std is not None for row in rows):
+    if all(len(row.values) > 1 for row in rows):
         return window, head
-    *stored, head = (replace(row, values=(), totals=()) if row.values else row for row in rows)
+    if not all(is_lone(row) or (row.summary and row.summary.std is not None) for row in rows):
+        return window, head
+    *stored, head = (row if is_lone(row) else replace(row, values=(), totals=()) for row in rows)
     return window._replace(rows=stored), head
 
 

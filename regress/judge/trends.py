@@ -21,6 +21,7 @@ def trends(jobs: Sequence[Run], settings: Settings, since: int = 0) -> Trends:
         len(jobs),
         len(found),
         sum(len(each.points) < SHORTEST_SERIES for each in found),
+        sum(len(each.refusals) for each in found),
         tuple(_move(each, step, jobs, step.place - 1, step.place) for job, each, step in steps if job > since),
         tuple(sorted(creep, key=lambda move: (not move.worse, -abs(move.change or 0)))),
     )

@@ -33,5 +33,6 @@ class Trends:
     jobs: int
     series: int
     too_short: int  #: Of the series, those with too few values to show anything.
+    refused: int  #: The values that were left out.
     steps: tuple[Move, ...]  #: Newest first.
     creep: tuple[Move, ...]  #: Worst first.

@@ -57,7 +57,9 @@ def _place(origin: Origin) -> str:
 
 def _summary(trends: Trends) -> str:
     worse = sum(bool(move.worse) for move in trends.steps)
-    steps = f"{numbers.counted(len(trends.steps), 'step')} ({worse:,} for the worse)" if trends.steps else "No steps"
+    known = f" ({worse:,} for the worse)" if any(move.worse is not None for move in trends.steps) else ""
+    steps = f"{numbers.counted(len(trends.steps), 'step')}{known}" if trends.steps else "No steps"
     creep = f"creep in {len(trends.creep):,}" if trends.creep else "no creep"
     short = f"; {trends.too_short:,} too short to tell" if trends.too_short else ""
-    return f"{trends.series:,} series over {numbers.counted(trends.jobs, 'job')}{short}. {steps}, and {creep}."
+    refused = f"; {numbers.counted(trends.refused, 'refused value')} left out" if trends.refused else ""
+    return f"{trends.series:,} series over {numbers.counted(trends.jobs, 'job')}{short}{refused}. {steps}, and {creep}."

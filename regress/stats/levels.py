@@ -12,6 +12,8 @@ from regress.stats.estimates import Estimate, median
 
 #: The chance of a cut between two stretches of one level, corrected for the places where it could have fallen.
 ALPHA: Final = 0.001
+#: The same for a series of several windows, where a cut is also chosen among those windows.
+_LONG_ALPHA: Final = 0.0001
 #: One value is an outlier and never a level.
 _SHORTEST: Final = 2
 #: Cuts are proposed in windows of this length, so that a short level inside a long series is seen.
@@ -72,6 +74,7 @@ def _add(places: list[int], place: int) -> None:
 class _Series:
     def __init__(self, values: Sequence[float], noise: float) -> None:
         self._origin, self._noise = values[0], max(noise, 1e-12)  # Above the rounding error of the sums.
+        self._alpha = ALPHA if len(values) <= _WINDOW else _LONG_ALPHA
         centred = [value - self._origin for value in values]
         self._sums = [0.0, *accumulate(centred)]
         self._squares = [0.0, *accumulate(value * value for value in centred)]
@@ -102,7 +105,7 @@ class _Series:
     def prune(self, places: list[int]) -> None:
         """Drop the weakest cut and test its neighbours again, until all hold."""
         p_values = [self.cut(*three).p_value for three in zip(places, places[1:], places[2:], strict=False)]
-        while p_values and (weakest := max(p_values)) > ALPHA:
+        while p_values and (weakest := max(p_values)) > self._alpha:
             at = p_values.index(weakest)
             del p_values[at], places[at + 1]
             for near in range(max(0, at - 1), min(len(p_values), at + 1)):

@@ -13,7 +13,9 @@ LEVELS = [(1 + 0.2 * (index >= 4), 1.015 ** min(5, max(0, index - 5))) for index
 def commits(repo, cli, tmp_path):
     made = [repo.commit(f"change {index}\x1b[31m") for index in range(len(LEVELS))]
     for commit, (stepping, creeping) in zip(made, LEVELS, strict=True):
-        (tmp_path / f"{commit}.json").write_bytes(dumps(run(at(stepping, "stepping"), at(creeping, "slow"), commit=commit)))
+        (tmp_path / f"{commit}.json").write_bytes(
+            dumps(run(at(stepping, "stepping"), at(creeping, "slow"), commit=commit))
+        )
     assert cli("baseline", "save", *tmp_path.glob("*.json")).code == 0
     return made
 
@@ -51,3 +53,10 @@ def test_an_empty_store_says_how_to_fill_it(cli, repo):
     repo.commit()
     outcome = cli("history")
     assert (outcome.code, "baseline save" in outcome.err) == (2, True)
+
+
+def test_values_with_too_few_trials_are_counted_as_left_out(cli, tmp_path):
+    lines = [f"a,{level * trial},ms,c{job}" for job, level in enumerate([1] * 4 + [2] * 4) for trial in (1, 1.001)]
+    (path := tmp_path / "history.csv").write_text("\n".join(["benchmark,value,unit,commit", *lines, ""]))
+    assert "8 refused values left out. No steps" in cli("history", path).out
+    assert [step["commit"] for step in found(cli, path, "--required-n", "2")["steps"]] == ["c4"]

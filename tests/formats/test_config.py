@@ -49,7 +49,12 @@ def test_a_flag_beats_the_last_matching_rule_which_beats_the_file_s_default():
 
 def test_the_same_settings_are_read_from_any_spelling_of_the_file():
     project = "[tool.regress]\n" + FILE.replace("[[rules]]", "[[tool.regress.rules]]").replace("-n", "_n")
-    assert table(project, "pyproject.toml") == table(FILE.encode("utf-16")) == table(FILE.encode("utf-8-sig")) == table(FILE)
+    assert (
+        table(project, "pyproject.toml")
+        == table(FILE.encode("utf-16"))
+        == table(FILE.encode("utf-8-sig"))
+        == table(FILE)
+    )
 
 
 @pytest.mark.parametrize(

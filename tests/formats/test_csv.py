@@ -24,6 +24,7 @@ CLEAN = "benchmark,value,unit,rows\nsoftmax,1234.5,us,256\nsoftmax,12,us,256\n"
         'benchmark, value, unit, rows\nsoftmax, "1,234.5", us, 256\n\n,,,\nsoftmax, 1.2E+01, us, 256\nTotal,1246.5,,\n',
         "Results, by value\n\n[12:00] start\n"
         "rows,Name,trial,value (us),notes\n256,softmax,1,1234.5,a\n256,softmax,2,12,b\n",
+        "benchmark,rows,Iteration,pid,value,unit\nsoftmax,256,0,71,1234.5,us\nsoftmax,256,1,72,12,us\n",
         "benchmark,value,rows\nsoftmax,1.2345 ms,256\nbenchmark,value,rows\nsoftmax,12us,256\n",
         "| benchmark | value | unit | rows |\n|---|--:|---|---|\n"
         "| softmax | 1234.5 | us | 256 |\n| softmax | 12 | us | 256 |\n",

@@ -49,7 +49,11 @@ def test_a_file_reads_alike_however_it_was_saved(read, way):
         (b'{"machine_info": {}, "benchmarks": []}', "is a pytest-benchmark file that holds no results"),
         (b'{"kind": "regress.report", "schema": 1}', "is a report of regress"),
         (b'{"kind": "regress.run", "schema": 2}', "was written by a newer regress"),
-        (b"goarch: amd64\nBenchmarkA 1 5 ns/op\nBenchmarkA 1 5", "is truncated"),
+        *(
+            (b"goarch: amd64\nBenchmarkA 1 5 ns/op\n" + b"BenchmarkA 1 5 ns/op 8 B/op"[:end], "is truncated")
+            for end in (4, 11, 14, 18, 22, 26)
+        ),
+        (b"[]\n", "is empty JSON"),
         (SAMPLES["hyperfine"].encode() * 2, "holds 2 result documents"),
         (b'{"a": ' * 101 + b"1" + b"}" * 101, "nests deeper than the limit of 100"),
         (b"[" * 100_000, "nests deeper than the limit of 100"),

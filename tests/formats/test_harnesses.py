@@ -63,6 +63,12 @@ def google(*entries):
     return {"context": {}, "benchmarks": [{"time_unit": "ns", **entry} for entry in entries]}
 
 
+@pytest.mark.parametrize("end", ["BenchmarkB-4 \tsignal: killed\nFAIL\n", "BenchmarkB\nexit status 3\nFAIL\n"])
+def test_go_s_benchmark_that_ends_the_process_is_a_crash(read, end):
+    found = read("BenchmarkA-4 1 5 ns/op\n" + end)
+    assert (found["BenchmarkA", "latency"].refusal, found["BenchmarkB", "latency"].refusal.code) == (None, "crashed")
+
+
 def test_google_benchmark_s_aggregates_of_2018_are_no_benchmarks_and_no_repetitions(read):
     times = [("a", 1), ("a", 3), ("a_mean", 2), ("a_stddev", 1.4), ("b_mean", 5), ("b_stddev", 1), ("c_BigO", 9)]
     found = read(google(*({"name": name, "real_time": time, "iterations": 999} for name, time in times)))

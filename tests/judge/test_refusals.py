@@ -80,8 +80,8 @@ def test_noise_is_refused_only_where_a_limit_is_set():
     [
         ({"environment": PCIE}, {"environment": SXM}, "environment_mismatch", "gpu (A100 PCIe against A100 SXM)"),
         ({"environment": PCIE}, {"environment": Environment({"arch": "x86_64"})}, "environment_mismatch", "gpu"),
-        ({"environment": Environment(digest="a")}, {"environment": Environment(digest="b")}, "environment_mismatch", "digest"),
-        ({"protocol": Protocol({"timer": "wall"})}, {"protocol": Protocol({"timer": "cuda"})}, "protocol_mismatch", "timer"),
+        (*({"environment": Environment(digest=digest)} for digest in "ab"), "environment_mismatch", "digest"),
+        (*({"protocol": Protocol({"timer": timer})} for timer in ("wall", "cuda")), "protocol_mismatch", "timer"),
         ({}, {"workload": Workload(version="2")}, "workload_mismatch", "version none against 2"),
         ({"workload": Workload(digest="a")}, {"workload": Workload(digest="b")}, "workload_mismatch", "digest"),
         ({}, {"unit": "B/s"}, "unit_mismatch", "B/s"),
@@ -110,6 +110,14 @@ def test_software_an_edited_source_and_unrecorded_hardware_never_block():
     result = only(side(1, "2.12"), side(2, "2.13"))
     assert (result.verdict, "source_changed" in codes(result)) == ("regressed", True)
     assert "environment_unknown" in codes(only(at(1), at(1, environment=PCIE)))
+
+
+def test_a_protocol_field_on_one_side_only_blocks_only_between_whole_manifests():
+    few, more = {"timer": "wall"}, {"timer": "wall", "cache": "flushed"}
+    result = only(at(1, protocol=Protocol(few)), at(2, protocol=Protocol(more)))
+    assert (result.verdict, "protocol_unknown" in codes(result)) == ("regressed", True)
+    result = only(at(1, protocol=Protocol(few, "a")), at(2, protocol=Protocol(more, "b")))
+    assert (result.refusal.code, "cache" in result.refusal.message) == ("protocol_mismatch", True)
 
 
 def test_a_store_with_nothing_comparable_is_no_baseline():

@@ -84,9 +84,9 @@ def test_a_series_keeps_its_refusals_and_acceptances_by_job():
     assert found.points[0].interval == pytest.approx((0.998, 1.002), abs=1e-4)
 
 
-def test_most_steps_put_into_real_noise_are_found(data):
-    cases = evaluation.cases(data, shuffled=True, rounds=1)
-    score = evaluation.score(evaluation.ours, cases)
-    # Apache Otava finds 58% of such steps, and reports 0.37 others a series.
-    assert score["found"] >= 0.58 * 2 * len(cases)
-    assert score["false"] <= 0.3 * len(cases)
+@pytest.mark.parametrize(("shuffled", "found", "others"), [(True, 712, 213), (False, 695, 423)])
+def test_steps_put_into_real_noise_are_found_at_least_as_well_as_by_otava(data, shuffled, found, others):
+    # The bars are the better of Apache Otava 0.8.0's two settings on the same series: see docs/evaluation/steps.md.
+    score = evaluation.score(evaluation.ours, evaluation.cases(data, shuffled, rounds=5))
+    assert score["found"] >= found
+    assert score["false"] <= others

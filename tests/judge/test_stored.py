@@ -73,7 +73,10 @@ def test_the_baseline_begins_at_an_accepted_job():
     store = [*jobs(*STEADY), run(at(1.2), accepted=("kern*",))]
     assert (only(store, at(1.2)).verdict, only(store, at(1.2)).steps) == ("unchanged", (6,))
     assert only(store, at(1)).verdict == "improved"
-    assert only([*jobs(1), run(at(1, "other"), accepted=("kernel",))], run(at(1.2), selection=("kernel",))).verdict == "new"
+    assert (
+        only([*jobs(1), run(at(1, "other"), accepted=("kernel",))], run(at(1.2), selection=("kernel",))).verdict
+        == "new"
+    )
 
 
 @pytest.mark.parametrize(

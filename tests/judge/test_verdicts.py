@@ -140,6 +140,11 @@ def test_skewed_samples_are_not_set_against_their_own_mean():
     assert only(raw, replace(raw, values=())).change == only(replace(raw, values=()), raw).change == 0
 
 
+def test_skewed_samples_are_set_by_their_mean_against_a_history_of_lone_means():
+    raw = row(values=([1.0] * 9 + [11.0]) * 100, evidence="iteration", summary=Summary(2.0, 3.0, 1000))
+    assert only([run(row(values=[2.0], evidence="job"))] * 5, raw).change == 0
+
+
 def test_a_reference_that_slows_equally_points_at_the_environment():
     base = at(1, reference=WOBBLE)
     assert "reference_moved" in codes(only(base, at(1.3, reference=at(1.3).values)))
