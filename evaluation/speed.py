@@ -35,6 +35,7 @@ class Job(NamedTuple):
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
 
 
@@ -68,7 +69,8 @@ def measure(job: Job) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != (1 if job.rows else 0):
         sys.exit(f"{job.label} exited with {process.returncode}:\n{(job.folder / 'output.txt').read_text()[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 def check_verdicts(job: Job) -> None:
@@ -81,15 +83,20 @@ def check_verdicts(job: Job) -> None:
 
 
 def report(jobs: list[Job], costs: list[list[Cost]]) -> None:
-    seconds = [median(cost.seconds for cost in each) for each in costs]
-    print("| Command | Median | Range | Peak memory |\n|---|--:|--:|--:|")
-    for job, middle, each in zip(jobs, seconds, costs, strict=True):
-        spread = f"{min(each).seconds:.2f} to {max(each).seconds:.2f}"
-        print(f"| {job.label} | {middle:.2f} s | {spread} | {max(cost.megabytes for cost in each):.0f} MB |")
-    on_pytest, on_pyperf, small, large, pytest_benchmark, pyperf = seconds
-    print(f"\nAgainst pytest-benchmark compare: {pytest_benchmark / on_pytest:.1f} times as fast")
-    print(f"Against pyperf compare_to: {pyperf / on_pyperf:.1f} times as fast")
-    print(f"Ten times the rows: {on_pytest / small:.1f} and then {large / on_pytest:.1f} times the time")
+    middles = [Cost(*map(median, zip(*each, strict=True))) for each in costs]
+    print("| Command | Wall time | Range | CPU time | Peak memory |\n|---|--:|--:|--:|--:|")
+    for job, (wall, cpu, _), each in zip(jobs, middles, costs, strict=True):
+        spread, peak = f"{min(each).seconds:.2f} to {max(each).seconds:.2f}", max(cost.megabytes for cost in each)
+        print(f"| {job.label} | {wall:.2f} s | {spread} | {cpu:.2f} s | {peak:.0f} MB |")
+    on_pytest, on_pyperf, small, large, pytest_benchmark, pyperf = middles
+    print("\n| Ratio | Wall time | CPU time |\n|---|--:|--:|")
+    for label, slow, fast in (
+        ("`pytest-benchmark compare` to regress", pytest_benchmark, on_pytest),
+        ("`pyperf compare_to` to regress", pyperf, on_pyperf),
+        (f"{jobs[0].rows:,} rows to {jobs[2].rows:,}", on_pytest, small),
+        (f"{jobs[3].rows:,} rows to {jobs[0].rows:,}", large, on_pytest),
+    ):
+        print(f"| {label} | {slow.seconds / fast.seconds:.1f} | {slow.cpu_seconds / fast.cpu_seconds:.1f} |")
 
 
 def main() -> None:

@@ -2,11 +2,15 @@
 
 import json
 import math
+import re
+from pathlib import Path
+from types import ModuleType
 
 import pytest
 from pytest import approx
 
 from regress.api import load
+from regress.formats.registry import READERS
 from regress.model.errors import RegressError
 from tests.formats import samples
 from tests.formats.samples import GO_HEADER, SAMPLES
@@ -201,3 +205,12 @@ def test_one_name_twice_is_an_error_that_names_it(read, name, member):
     document = json.loads(SAMPLES[name])
     with pytest.raises(RegressError, match=r"results: \w+ has two rows of latency"):
         read({**document, member: document[member] * 2})
+
+
+def test_the_manual_s_example_of_a_reader_works(read, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/adding-a-reader.md").read_text(encoding="utf-8")
+    reader = ModuleType("mybench")
+    exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0], vars(reader))
+    monkeypatch.setitem(READERS, "mybench", reader)
+    found = read({"mybench": 1, "cases": [{"name": "a", "ms": [1.5, 1.6]}, {"name": "b", "ms": [], "error": "no"}]})
+    assert (found["a", "latency"].values, found["b", "latency"].refusal) == ((0.0015, 0.0016), ("crashed", "no"))
