@@ -76,7 +76,7 @@ def _graph_breaks(base: Sequence[GraphBreak], head: Sequence[GraphBreak]) -> Ite
         if old in gone and new in came:
             gone.remove(old)
             came.remove(new)
-    added = [f"A graph break appeared at {each.file}:{each.line}: {each.reason.rstrip('.')}." for each in came]
+    added = [f"A graph break appeared at {each.file}:{each.line} ({each.reason.rstrip('.')})." for each in came]
     yield from first_few("graph_break_added", added, "graph break", "appeared")
     removed = [f"The graph break at {each.file}:{each.line} is gone." for each in gone]
     yield from first_few("graph_break_removed", removed, "graph break", "went")

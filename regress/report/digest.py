@@ -9,9 +9,13 @@ from typing import Final, NamedTuple
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, Key
 from regress.model.notes import Note
 from regress.model.report import Report, Result
+from regress.model.structure import GRAPH_BREAKS, RECOMPILES
 from regress.report.numbers import counted, sparkline
 
-_METRICS: Final = {COMPILE_TIME: "compile time", COMPILE_TIME_WARM: "warm compile time", KERNEL_COUNT: "kernel count"}
+_METRICS: Final = {
+    COMPILE_TIME: "compile time", COMPILE_TIME_WARM: "warm compile time", KERNEL_COUNT: "kernel count",
+    GRAPH_BREAKS: "graph breaks", RECOMPILES: "recompiles", "helion_compile_time": "Helion compile time",
+}  # fmt: skip
 _RANKS: Final = {
     "regressed": 0, "accepted": 3, "inconclusive": 4, "missing": 5, "refused": 6, "improved": 7, "new": 8,
     "unchanged": 9,

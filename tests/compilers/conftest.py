@@ -8,6 +8,12 @@ import regress
 HELION = Path(__file__).resolve().parents[2] / ".tools" / "helion"
 
 
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    """On a busy machine, OpenMP's threads wait milliseconds for each other."""
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
 @pytest.fixture
 def measure(repo, cli):
     """Run the suite in `benchmarks/` with real workers. Gives the exit code, and the rows by id and metric."""

@@ -34,8 +34,10 @@ def test_the_comment_names_a_new_graph_break_and_the_kernel_count(repo, cli):
     repo.write("ops.py", OPS.format(line='print(end="")'))
     cli("check", "--mode", "paired", "--base-ref", "HEAD", "--required-n", 2, "--trials", 2, "--markdown", "comment.md")
     comment = Path("comment.md").read_text()
-    print(comment)
-    assert "**What changed in** `scale`: 1 kernel became 2. A graph break appeared at `ops.py:5" in comment
+    assert (
+        "**What changed in** `scale`: 1 kernel became 2. A graph break appeared at `ops.py:5` (Failed to trace"
+        in comment
+    )
     assert "`cpp_fused_add_mul_relu_0` was split into `cpp_fused_add_mul_0` and `cpp_fused_relu_0`" in comment
 
 

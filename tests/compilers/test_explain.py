@@ -20,7 +20,7 @@ def test_a_regression_is_explained_in_the_comment():
     report = compare([run(row(structure=FUSED))], run(row(values=SLOWER, structure=BROKEN)), Settings())
     assert [note.message for note in report.results[0].diagnostics] == [
         "1 kernel became 2.",
-        "A graph break appeared at ops.py:31: print.",
+        "A graph break appeared at ops.py:31 (print).",
         "Recompiles went from 0 to 1.",
         "cpp_fused_add_sin_0 was split into cpp_fused_add_0 and cpp_fused_sin_0.",
         "Peak memory went from 1.05 MB to 2.1 MB.",
@@ -44,7 +44,7 @@ def test_a_graph_break_that_only_moved_is_not_new():
         return Structure(graph_breaks=tuple(GraphBreak("ops.py", line, "print") for line in lines))
 
     assert said(breaks(10), breaks(14)) == []
-    assert said(breaks(40), breaks(10, 42)) == ["A graph break appeared at ops.py:10: print."]
+    assert said(breaks(40), breaks(10, 42)) == ["A graph break appeared at ops.py:10 (print)."]
     assert said(breaks(10, 40), breaks(39)) == ["The graph break at ops.py:10 is gone."]
 
 

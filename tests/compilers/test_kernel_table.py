@@ -144,7 +144,7 @@ def test_a_table_that_two_runs_appended_to_counts_each_kernel_once(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [(SMALL.replace(",60,8,", ",60,many,"), "line 2, num_load"), (SMALL[:-25], "line 5 has no num_load")],
+    [(SMALL.replace(",60,8,", ",60,many,"), "line 2, num_load"), (SMALL[:-25], "line 5 has no num_args")],
 )
 def test_damage_is_named_by_its_line(tmp_path, text, message):
     (tmp_path / "table.csv").write_text(text)

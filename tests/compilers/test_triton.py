@@ -74,7 +74,6 @@ def test_helion_gives_a_time_for_each_shape_and_never_zero(repo, cli, measure, m
     assert (record["benchmark"]["name"], record["model"]["name"]) == ("Helion Benchmark", "vector_add")
     assert sorted(record["shape"]) == ["(128,)", "(256,)", "(64,)"]
     read = regress.load(repo.write("helion.json", json.dumps([record]))).rows
-    print(record)
     assert len(read) == 3
     for row in read:
         assert 0 < row.values[0] < max(rows[row.key.id, "compile_time"].values)
@@ -103,7 +102,6 @@ def test_triton_compiles_cold_and_then_warm(repo, cli, measure):
     assert code == 0
     for case in ("ahead_of_time[block=64]", "ahead_of_time[block=128]"):
         cold, warm = rows[case, "compile_time"], rows[case, "compile_time_warm"]
-        print(cold.values, warm.values, cold.phases)
         assert (cold.extra["caches"], warm.extra["caches"]) == ({"triton_misses": 1}, {"triton_hits": 1})
         assert list(cold.phases) == ["Triton", "native compile"]
         assert rows[case, "kernel_count"].values == (1,)

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from . import caches, correctness, gpu, helion_probe, memory, software, timers, toolchain
+from . import caches, correctness, gpu, helion_probe, memory, priming, software, timers, toolchain
 from .loops import Call
 from .suite import Case, Declared, Incorrect
 from .watch import Watch
@@ -24,6 +24,8 @@ class Active:
 
     def __init__(self, declared: Declared, cache: Path, root: Path, measures_compile: bool) -> None:
         self._not_helion = cache.with_suffix(".not-helion")  # Beside the cache, so that it outlasts a trial.
+        if measures_compile:
+            priming.loaded_compilers()
         caches.use(cache)
         self._watch = Watch(cache, root)
         _seed()

@@ -6,16 +6,11 @@ import os
 import sys
 from typing import Any
 
-from . import caches
+from . import caches, priming
 
 
 def in_use() -> bool:
     return "torch._dynamo" in sys.modules
-
-
-def frames_compiled() -> int:
-    utils = sys.modules.get("torch._dynamo.utils")
-    return 0 if utils is None else int(utils.counters["stats"]["unique_graphs"])
 
 
 def prime() -> None:
@@ -35,4 +30,5 @@ def prime() -> None:
     devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
     for device in devices:
         torch.compile(throwaway, dynamic=False)(torch.ones(3, 19, device=device), torch.ones(19, 37, device=device))
+    priming.loaded_compilers()
     caches.forget_compiled()
