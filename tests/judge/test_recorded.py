@@ -2,28 +2,20 @@
 
 from collections import Counter
 from dataclasses import replace
-from random import Random
 
 import pytest
 
-from evaluation import replay
+from evaluation import replay, replay_h100
 from evaluation.replay_data import rarely_slow, slowed
+from evaluation.replay_h100 import slower
 from regress.api import load
 from regress.formats import report_json
 from regress.model.context import Environment
 from tests.judge.builders import judge
 
-LAMBDA = "kernelbench/H100_PCIe_LambdaLabs/baseline_time_torch.json"
-LAMBDA_BEFORE = "kernelbench/history/H100_PCIe_LambdaLabs@181539e/baseline_time_torch.json"
-
 
 def counts(report):
     return Counter(result.verdict for result in report.results)
-
-
-def slower(row, factor):
-    summary = row.summary and replace(row.summary, mean=row.summary.mean * factor, std=row.summary.std * factor)
-    return replace(row, values=tuple(value * factor for value in row.values), summary=summary)
 
 
 def test_the_trial_table_passes_against_itself_and_regresses_when_slower(data):
@@ -51,16 +43,10 @@ def test_the_same_workload_on_another_gpu_names_the_fields(data):
 
 
 def test_two_timings_of_one_h100_hardly_differ_and_slowdowns_are_caught(data):
-    before, after = load(data / LAMBDA_BEFORE), load(data / LAMBDA)
-    same = counts(judge(before, after))
-    assert same.total() == 250
-    assert same["regressed"] + same["improved"] <= 10
-    places, caught = Random(0).sample(range(250), 250), 0
-    for chosen in (places[start : start + 5] for start in range(0, 250, 5)):
-        rows = tuple(slower(row, 1.1) if place in chosen else row for place, row in enumerate(after.rows))
-        results = judge(before, replace(after, rows=rows)).results
-        caught += sum(results[place].verdict == "regressed" for place in chosen)
-    assert caught >= 0.9 * 250
+    before, after = replay_h100.timings(data)
+    assert len(after.rows) == 250
+    assert replay_h100.differing(before, after) <= 10
+    assert replay_h100.caught(before, after, 1.1) >= 0.9 * 250
 
 
 def test_at_most_one_in_a_hundred_hosted_runner_jobs_is_flagged(data):
