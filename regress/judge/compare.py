@@ -10,6 +10,7 @@ from regress.judge.case import Case, examine
 from regress.judge.comparability import mismatch
 from regress.judge.decision import decide
 from regress.judge.explain import explained
+from regress.judge.limits import STRUCTURAL
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
 from regress.judge.reference import against_own
 from regress.judge.window import History
@@ -84,6 +85,9 @@ def _without_changed_units(absent: list[Row], cases: Sequence[Case]) -> list[Row
 def _nothing_judged(cases: Sequence[Case], found: Sequence[Result], head: Run, stored: bool) -> tuple[Note, ...]:
     if not cases:
         return () if head.origin.shard and not found else (_NO_ROWS,)
+    if timed := [case for case in cases if case.row.key.metric not in STRUCTURAL]:
+        # Counts of kernels come free with a measurement, and cannot stand in for it.
+        cases, found = timed, [result for result in found if result.gated or result.key.metric not in STRUCTURAL]
     if any(result.verdict in JUDGED or result.lost for result in found):
         return ()
     if stored and any(case.is_sound for case in cases):

@@ -9,6 +9,7 @@ from typing import Final, NamedTuple
 from regress.model.key import KERNEL_COUNT, Key, glob_matches
 from regress.model.run import Direction, Row
 from regress.model.settings import Rule, Settings
+from regress.model.structure import GRAPH_BREAKS, RECOMPILES
 
 REQUIRED_N: Final = 5
 THRESHOLD: Final = 0.02
@@ -17,7 +18,7 @@ RESOLUTION_FACTOR: Final = 2.5
 DRIFT: Final = 0.01
 
 #: Counts read off a compiled program. One reading is the whole truth, and any change is a change.
-STRUCTURAL: Final = frozenset({KERNEL_COUNT, "graph_breaks", "recompiles"})
+STRUCTURAL: Final = frozenset({KERNEL_COUNT, GRAPH_BREAKS, RECOMPILES})
 
 _COMPILE: Final = re.compile(r"compil(e|ation)[ _-]?(time|latency)", re.IGNORECASE)
 

@@ -1,3 +1,4 @@
+from regress.formats import native
 from regress.judge.compare import compare
 from regress.judge.explain import structure_notes
 from regress.model.settings import Settings
@@ -55,3 +56,21 @@ def test_a_probe_without_an_answer_claims_no_change():
 def test_many_changes_are_counted_after_the_first_few():
     many = Structure(tuple(Kernel(f"cpp_fused_op{n}x_0", str(n)) for n in range(600)))
     assert said(Structure(()), many)[-1] == "597 more kernels are new."
+
+
+def test_a_kernel_count_does_not_pass_a_case_whose_time_was_not_judged():
+    side = run(row(values=(1.0, 1.1)), row(values=(2,), metric="kernel_count", unit="count"))
+    report = compare([side], side, Settings())
+    assert [result.verdict for result in report.results] == ["refused", "unchanged"]
+    assert report.gate == "lost"
+
+
+def test_a_stored_baseline_explains_as_well(repo, cli):
+    repo.commit()
+    repo.write("base.json", native.dumps(run(row(structure=FUSED))).decode())
+    repo.write("head.json", native.dumps(run(row(values=SLOWER, structure=BROKEN))).decode())
+    cli("baseline", "save", "base.json")
+    repo.commit()
+    outcome = cli("check", "--results", "head.json", "--base-ref", "HEAD~")
+    assert outcome.code == 1
+    assert "1 kernel became 2. A graph break appeared at ops.py:31" in " ".join(outcome.out.split())

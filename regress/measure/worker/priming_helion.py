@@ -10,7 +10,7 @@ import torch
 def _throwaway(x: Any) -> Any:
     out = torch.empty([x.size(0)], dtype=x.dtype, device=x.device)
     for tile in hl.tile(x.size(0)):
-        out[tile] = (x[tile, :] * 3).tanh().sum(-1)
+        out[tile] = (x[tile, :] * 3).sum(-1)
     return out
 
 
