@@ -17,7 +17,7 @@ Experiment = Callable[[Repository, int], Iterator[Line]]
 PYPERF_PROCESSES = 3
 
 #: The second takes about 15% longer to compile; the summary gives the measured size.
-LAYERS = (20, 26)
+LAYERS = (6, 11)
 
 
 def unchanged(repository: Repository, index: int) -> Iterator[Line]:

@@ -1,7 +1,7 @@
 """Let both sides set a case up in very short turns on one core, so that they get the same kind of memory.
 
-Linux hands out its most scattered pages first, from a list for each core, and a memory-bound kernel ran up to 20% slower
-on those. Set up one after the other, two sides with the same code would differ by as much.
+Linux hands out its most scattered pages first, from a list for each core, and a memory-bound kernel ran up to 20%
+slower on those. Set up one after the other, two sides with the same code would differ by as much.
 """
 
 from __future__ import annotations

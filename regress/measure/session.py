@@ -33,11 +33,12 @@ class Session:
         self._progress = progress
         self._records: dict[Key, Record] = {}
         self._rng = random.Random()
-        self._seed = self._new_seed()
+        self._seed, self._seed_used = self._new_seed(), False
 
     def add(self, *sides: Side) -> None:
         """Let the sides list their cases."""
         self.sides.update({side.name: side for side in sides})
+        self._seed, self._seed_used = self._new_seed(), False
         listing.list_cases(sides, self._seed)
 
     def expect(self, keys: Iterable[Key], names: Sequence[str]) -> None:
@@ -54,13 +55,16 @@ class Session:
         self._progress.start(title, trials * len(wanted))
         orders = {key: balanced(trials, self._rng) for key in wanted}
         for index in range(trials):
+            # Phases give no value to test, so copies of the last workers will do, and save priming new ones.
+            if self._seed_used and not all(each.phases_only for each in wanted.values()):
+                self._seed = self._new_seed()
+            self._seed_used = True
             keys = self._rng.sample(list(wanted), len(wanted))
             for side in dict.fromkeys(side for key in keys for side in self._taking_part(key, names)):
                 side.begin_trial(self._seed)
             for key in keys:
                 self._case(key, names[::-1] if orders[key][index] else names, wanted[key])
                 self._progress.advance()
-            self._seed = self._new_seed()
         self._progress.finish()
 
     def rows(self, name: str) -> list[Row]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
-from regress.measure.channel import Channel, Reply
+from regress.measure.channel import Channel
 from regress.measure.discovery import Found
 from regress.measure.guardian import Guardian
 from regress.measure.process import Failure
@@ -37,7 +37,7 @@ class Side:
         self._guardian = guardian
         self._channel: Channel | None = None
         self._needs_toolchain = self._cannot_prime = False
-        self._loading = self._priming = self._primed = self._used = False
+        self._loading = self._priming = self.is_primed = self._used = False
 
     @property
     def channel(self) -> Channel:
@@ -118,7 +118,7 @@ class Side:
             raise RegressError(
                 f"{tree.python} cannot run suites: {failure}. Give Python 3.10 or later to --python."
             ) from None
-        self._loading = self._priming = self._primed = self._used = False
+        self._loading = self._priming = self.is_primed = self._used = False
 
     @property
     def _is_alive(self) -> bool:
@@ -130,8 +130,8 @@ class Side:
         self._loading = True
 
     def _begin_priming(self) -> None:
-        if self._needs_toolchain and not self._primed:
-            self._primed = self._priming = True
+        if self._needs_toolchain and not self.is_primed:
+            self.is_primed = self._priming = True
             self.channel.send("prime")
 
     def _finish_priming(self) -> None:

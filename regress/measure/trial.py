@@ -131,7 +131,8 @@ class Trial:
             if free is not None and held > free:
                 raise Crowded
             replies.append(self._enter(self._floor.give(seat), cache).receive())
-            if held - before > LARGE_BYTES and all(reply["sliceable"] for reply in replies):
+            imports_compiler = replies[0]["toolchain"] and not first.side.is_primed
+            if held - before > LARGE_BYTES and not imports_compiler and all(reply["sliceable"] for reply in replies):
                 self._record.large = True
                 raise Again
         return replies

@@ -6,6 +6,7 @@ import ctypes
 import os
 import signal
 import sys
+import threading
 import warnings
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def is_safe() -> bool:
     """Whether a copy would work, which it does when this process can be brought down to one thread."""
     if sys.platform != "linux" or any(Path(device).exists() for device in DEVICES):
         return False
+    _stop_progress_monitors()
     for library in imports.libraries():
         if Path(library).name.startswith("libgomp"):
             pause = getattr(ctypes.CDLL(library), "omp_pause_resource_all", None)
@@ -38,6 +40,13 @@ def is_safe() -> bool:
         os._exit(0)
     os.waitpid(child, 0)
     return len(list(Path("/proc/self/task").iterdir())) == 1
+
+
+def _stop_progress_monitors() -> None:
+    """Inductor makes a tqdm bar, even a hidden one, and that leaves a thread which only redraws stalled bars."""
+    for thread in threading.enumerate():
+        if thread.name == "tqdm_monitor" and hasattr(thread, "exit"):
+            thread.exit()
 
 
 def fork() -> int:

@@ -1,0 +1,53 @@
+"""`--command`: another harness, once a trial."""
+
+import pytest
+
+from tests.suites import checked, verdicts
+
+HARNESS = """\
+import sys, kernel
+print(kernel.COST, file=open({log!r}, "a"))
+open(sys.argv[1], "w").write(f"benchmark,value,unit\\ncase,{{kernel.COST}},ms\\n")
+"""
+
+
+@pytest.fixture
+def log(repo, tmp_path):
+    repo.write("harness.py", HARNESS.format(log=str(tmp_path / "log")))
+    repo.write("src/kernel/__init__.py", "COST = 100.001")
+    repo.commit()
+    repo.write("src/kernel/__init__.py", "COST = 150.001")
+    return tmp_path / "log"
+
+
+def test_a_command_runs_once_a_trial_on_each_side_in_balanced_order(cli, log):
+    code, rows, _ = checked(cli, "--command", "python harness.py {out}", "--trials", 4)
+    row = rows["case"]
+    assert (code, row["verdict"], row["evidence"], row["n_base"], row["n_head"]) == (1, "regressed", "process", 4, 4)
+    assert sorted(log.read_text().split()[::2]) == ["100.001", "100.001", "150.001", "150.001"]
+
+
+def test_a_command_that_runs_head_on_both_sides_is_wrong_code(cli, repo, log):
+    code, rows, _ = checked(cli, "--command", f"PYTHONPATH={repo.root}/src:$PYTHONPATH python harness.py {{out}}")
+    assert (code, verdicts(rows)) == (3, {"case": "wrong_code"})
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("echo no device; exit 7 # {out}", "exited with code 7. Last output: no device"),
+        ("true {out}", "wrote nothing"),
+        ("echo prose > {out}", "cannot be read"),
+        ("sleep 600 # {out}", "raise --timeout"),
+    ],
+)
+def test_a_command_that_gives_no_results_is_lost_evidence(cli, log, command, words):
+    code, _, report = checked(cli, "--mode", "stored", "--command", command, "--timeout", 2)
+    assert code == 3
+    assert words in str(report)
+
+
+def test_a_command_must_say_where_its_results_go(cli, log):
+    outcome = cli("check", "--command", "python harness.py")
+    assert outcome.code == 2
+    assert "{out}" in outcome.err
