@@ -35,7 +35,8 @@ def announce(runner: Runner, report: Report) -> None:
 
 def _described(result: Result) -> str:
     base, head = numbers.quantities(result.base, result.head, result.unit)
-    return f"{result.key.id}: {result.key.metric} {numbers.percent(result.change)}, from {base} to {head}"
+    metric = digest.metric_label(result.key.metric, str)
+    return f"{result.key.id}: {metric} {numbers.percent(result.change)}, from {base} to {head}"
 
 
 def _annotate(runner: Runner, level: Level, findings: Sequence[tuple[str, str]]) -> None:

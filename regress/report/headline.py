@@ -110,9 +110,10 @@ def sides(report: Report, quote: Callable[[str], str]) -> str:
     if base and report.base.origin.branch:
         base = f"{quote(report.base.origin.branch)} at {base}"
     when = age(report.base.origin.created, report.head.origin.created)
+    methods = {result.method for result in report.results}
     if report.base.jobs > 1:
         when = counted(report.base.jobs, "job") + (f", the newest {when}" if when else "")
-    elif all(result.method in ("paired", None) for result in report.results):
+    elif "welch" not in methods and methods - {None} != {"exact"}:  # Counts are exact in lockstep too.
         when = ""
     elif when:
         when = f"measured {when}"

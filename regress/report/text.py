@@ -14,6 +14,7 @@ _BACKTICKS: Final = re.compile("`+")
 #: A backslash does not stop the latter; only a code span does.
 _ACTIVE: Final = re.compile(r"[\\`*_~\[\]|@#$]|[<>&:]\S|\S[<>]|www\.|gh-\d", re.IGNORECASE)
 _OPENS_A_BLOCK: Final = re.compile(r"[-+=>]|\d+[.)]$")
+_CLAUSE_END: Final = re.compile(r"(?<=[.,;:]) ")
 _WEB_ADDRESS: Final = re.compile(r"https?://[A-Za-z0-9.:-]+(?:[/?#][A-Za-z0-9._~/?#=&%+:-]*)?")
 
 
@@ -60,9 +61,13 @@ def prose(text: str, limit: int = MESSAGE_LIMIT) -> str:
     parts = []
     for is_active, group in groupby(zip(words, active, strict=True), key=lambda pair: pair[1]):
         part = " ".join(word for word, _ in group)
-        core = part.rstrip(".,;") or part
-        parts.append(_span(core) + part[len(core) :] if is_active else part)
+        parts += map(_spanned, _CLAUSE_END.split(part)) if is_active else [part]
     return " ".join(parts)
+
+
+def _spanned(clause: str) -> str:
+    core = clause.rstrip(".,;:") or clause
+    return _span(core) + clause[len(core) :]
 
 
 def cell(markdown: str) -> str:

@@ -71,4 +71,5 @@ def test_the_baseline_is_named_with_its_age():
 
 def test_a_base_measured_in_lockstep_has_no_age():
     side = Side(Origin("9f8e7d6c", created="2026-01-01T00:00:00Z"), jobs=1)
-    assert sides(report(result(method="paired"), base=side, head=side), str) == "9f8e7d6 against 9f8e7d6"
+    results = result(method="paired"), result(metric="kernel_count", method="exact")
+    assert sides(report(*results, base=side, head=side), str) == "9f8e7d6 against 9f8e7d6"

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from regress.model.notes import Note
 from regress.report.markdown import render
+from regress.report.text import prose
 from tests.report.samples import Page, full_of, refused, report, result, typical
 
 AWKWARD = [
@@ -128,6 +129,10 @@ def test_names_and_reasons_read_as_they_were_written(text):
     assert page.rows[1][1] == text
     assert f"{text} (declined): {text}\n" in page.text
     assert f"\n{text}\n" in page.text
+
+
+def test_a_code_span_ends_with_its_sentence():
+    assert prose("At a_b.py:4: f(*x). c_d was split.") == "At `a_b.py:4`: `f(*x)`. `c_d` was split."
 
 
 def assert_inert(text):
