@@ -43,6 +43,10 @@ def prepare_asv(repository: Repository) -> None:
     """Its environment is made once and not timed. Installing a commit is a copy of two files."""
     site = "{env_dir}/lib/" + f"python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
     link = f"python -c \"open('{site}/torch.pth', 'w').write('{sysconfig.get_path('purelib')}')\""
+    copies = [
+        f"python -c \"import shutil; shutil.copy('{{build_dir}}/{name}.py', '{site}')\""
+        for name in ("kernels", "repetitions")
+    ]
     configuration = {
         "version": 1,
         "project": "kernels",
@@ -51,8 +55,8 @@ def prepare_asv(repository: Repository) -> None:
         "environment_type": "virtualenv",
         "benchmark_dir": "others/asv_suite",
         "build_command": [],
-        "uninstall_command": [f"rm -rf {site}/__pycache__"],
-        "install_command": [f"cp {{build_dir}}/kernels.py {{build_dir}}/repetitions.py {site}", link],
+        "uninstall_command": [],
+        "install_command": [*copies, link],
     }
     (repository.root / "asv.conf.json").write_text(json.dumps(configuration))
     _harness(repository, repository.root, "asv", "machine", "--yes")
@@ -105,6 +109,7 @@ def _harness(repository: Repository, cwd: Path, program: str, *words: str) -> st
     if program != "asv":
         environ["PYTHONPATH"] = os.pathsep.join([str(cwd), sysconfig.get_path("purelib")])
     done = subprocess.run([HARNESSES / program, *words], cwd=cwd, env=environ, capture_output=True, text=True)
-    if done.returncode and words[0] != "continuous":  # Which exits with 1 after a regression.
+    excused = words[0] == "setup" or (words[0] == "continuous" and "time_call" in done.stdout)  # Both exit with 1.
+    if done.returncode and not excused:
         raise RuntimeError(done.stdout + done.stderr)
     return done.stdout

@@ -49,4 +49,6 @@ def shifted(function: Callable[[], T], rng: random.Random) -> T:
 
 
 def _below(depth: int, function: Callable[[], T]) -> T:
-    return next(map(_below, [depth - 1], [function])) if depth else function()  # `map` calls through C.
+    if not depth:
+        return function()
+    return next(map(lambda deeper: _below(deeper, function), [depth - 1]))  # noqa: C417 (`map` calls through C)
