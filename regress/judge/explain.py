@@ -25,7 +25,7 @@ def explained(cases: Sequence[Case], results: list[Result]) -> list[Result]:
     structures = {
         case.row.key[:3]: structure_notes(before.structure, case.row.structure)
         for case, result in zip(cases, results, strict=True)
-        if case.row.structure and (before := _before(case, result)) and before.structure
+        if case.row.structure and (before := _before(case, result) or case.twin) and before.structure
     }
     if not structures and not any(case.row.phases for case in cases):
         return results

@@ -24,11 +24,11 @@ def listed(words: Sequence[str]) -> str:
 
 
 def size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
+    for unit in ("B", "KiB", "MiB", "GiB"):
         if count < 999.5:
             return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:.3g} TB"
+        count /= 1024
+    return f"{count:.3g} TiB"
 
 
 def seconds(value: float) -> str:

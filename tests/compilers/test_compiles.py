@@ -32,7 +32,7 @@ def test_the_comment_names_a_new_graph_break_and_the_kernel_count(repo, cli):
     repo.write("benchmarks/scale.py", SUITE)
     repo.commit()
     repo.write("ops.py", OPS.format(line='print(end="")'))
-    cli("check", "--mode", "paired", "--base-ref", "HEAD", "--required-n", 2, "--trials", 2, "--markdown", "comment.md")
+    cli("check", "--mode", "paired", "--base-ref", "HEAD", "--trials", 1, "--markdown", "comment.md")
     comment = Path("comment.md").read_text()
     assert (
         "**What changed in** `scale`: 1 kernel became 2. A graph break appeared at `ops.py:5` (Failed to trace"

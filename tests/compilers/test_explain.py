@@ -24,7 +24,7 @@ def test_a_regression_is_explained_in_the_comment():
         "A graph break appeared at ops.py:31 (print).",
         "Recompiles went from 0 to 1.",
         "cpp_fused_add_sin_0 was split into cpp_fused_add_0 and cpp_fused_sin_0.",
-        "Peak memory went from 1.05 MB to 2.1 MB.",
+        "Peak memory went from 1 MiB to 2 MiB.",
     ]
     assert "**What changed in** `kernel`: 1 kernel became 2. A graph break appeared at" in markdown.render(report)
 

@@ -116,7 +116,7 @@ def test_a_split_is_found_by_its_operators(changes):
     assert found["kernel_split"] == (
         "triton_red_fused_add_mul_sum_0 was split into triton_poi_fused_add_mul_1 and triton_red_fused_sum_0."
     )
-    assert found["kernel_traffic"] == "Over all kernels: loads 16 to 17, stores 6 to 8, bytes 351 MB to 401 MB."
+    assert found["kernel_traffic"] == "Over all kernels: loads 16 to 17, stores 6 to 8, bytes 335 MiB to 382 MiB."
 
 
 def test_changes_within_a_kernel_are_shown_although_the_count_stayed(changes):
@@ -124,7 +124,7 @@ def test_changes_within_a_kernel_are_shown_although_the_count_stayed(changes):
     found = changes(SMALL, head.replace("26,2,1,0,0,4,500,,,0.1", "26,3,1,0,1,4,500,,,0.2"))
     assert found["kernel_category"] == "triton_per_fused_3 went from reduction to persistent reduction."
     assert found["kernel_changed"] == (
-        "The code of triton_poi_fused_gelu_2 changed: loads 2 to 3, atomic adds 0 to 1, bytes 100 MB to 200 MB."
+        "The code of triton_poi_fused_gelu_2 changed: loads 2 to 3, atomic adds 0 to 1, bytes 95.4 MiB to 191 MiB."
     )
 
 
