@@ -14,7 +14,7 @@ _BACKTICKS: Final = re.compile("`+")
 #: A backslash does not stop the latter; only a code span does.
 _ACTIVE: Final = re.compile(r"[\\`*_~\[\]|@#$]|[<>&:]\S|\S[<>]|www\.|gh-\d", re.IGNORECASE)
 _OPENS_A_BLOCK: Final = re.compile(r"[-+=>]|\d+[.)]$")
-_CLAUSE_END: Final = re.compile(r"(?<=[.,;:]) ")
+_CLAUSE_END: Final = re.compile(r"(?<=[.,;]) ")
 _WEB_ADDRESS: Final = re.compile(r"https?://[A-Za-z0-9.:-]+(?:[/?#][A-Za-z0-9._~/?#=&%+:-]*)?")
 
 
