@@ -58,7 +58,7 @@ def prose(text: str, limit: int = MESSAGE_LIMIT) -> str:
     active = [_ACTIVE.search(word) is not None for word in words]
     if words and _OPENS_A_BLOCK.match(words[0]):
         active[0] = True
-    parts = []
+    parts: list[str] = []
     for is_active, group in groupby(zip(words, active, strict=True), key=lambda pair: pair[1]):
         part = " ".join(word for word, _ in group)
         parts += map(_spanned, _CLAUSE_END.split(part)) if is_active else [part]
