@@ -9,6 +9,7 @@ _TORCH_KERNELS: Final = f"""\
 import torch
 
 {BEFORE}
+torch.set_num_threads(1)
 
 
 @torch.compile
@@ -23,7 +24,6 @@ def sinkhorn(scores):
     return scores
 
 
-@torch.compile
 def rms_norm(x):
     return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + 1e-6)
 

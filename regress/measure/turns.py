@@ -67,7 +67,7 @@ def take_turns(players: Sequence[Player], floor: Floor, rng: random.Random, effo
     threads = max(reply["threads"] for reply in warm)
     computes = all(reply["computes"] for reply in warm)
     seats = list(dict.fromkeys(seat for seat, _ in players))
-    pinned = len(seats) > 1 and computes and _pin(seats, threads, floor, rng)
+    pinned = (len(seats) > 1 or threads > 1) and computes and _pin(seats, threads, floor, rng)
     if pinned and threads > 1:  # Until now two threads may have shared a core, and waited for each other.
         warm = _warm_up(players, floor)
     plan = plan_for(max(reply["call"] for reply in warm))
@@ -99,7 +99,7 @@ def _pin(seats: Sequence[Seat], threads: int, floor: Floor, rng: random.Random) 
     # With several threads, the first cores: Linux numbers the second thread of each physical core last.
     chosen = [rng.choice(cores)] if cores and threads == 1 else cores[:threads]
     pinned = [floor.give(seat).ask("pin", cores=chosen)["pinned"] for seat in seats]
-    if not all(pinned):
+    if len(seats) > 1 and not all(pinned):
         for seat in seats:
             seat.caveats.append(NOT_PINNED)
     return any(pinned)

@@ -38,7 +38,7 @@ def demo(tmp_path, program, *flags):
 def test_the_demo_runs_from_a_wheel_with_torch(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
     _, rows = demo(tmp_path, installed(tmp_path, next(tmp_path.glob("*.whl"))), "--python", sys.executable)
-    assert rows["rms_norm", "compile_time"]["method"] == "paired"
+    assert rows["sinkhorn", "compile_time"]["method"] == "paired"
 
 
 def test_the_demo_runs_from_a_git_url_without_torch(tmp_path):
