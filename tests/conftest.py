@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 def sealed_environment(monkeypatch):
     """No test sees the real CI, real credentials or the user's git configuration."""
     for name in list(os.environ):
-        if name.startswith(("GITHUB_", "INPUT_", "RUNNER_", "ACTIONS_", "AWS_", "GH_", "GIT_CONFIG_")):
+        if name.startswith(("GITHUB_", "INPUT_", "RUNNER_", "ACTIONS_", "AWS_", "GH_", "GIT_CONFIG_", "CONDA_")):
             monkeypatch.delenv(name)
     for name, value in {
         "AWS_EC2_METADATA_DISABLED": "true",

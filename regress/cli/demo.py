@@ -66,7 +66,10 @@ def _interpreter(given: str | None) -> tuple[str, bool]:
 
 def _has(python: str, module: str) -> bool:
     code = f"import importlib.util, sys; sys.exit(importlib.util.find_spec({module!r}) is None)"
-    return subprocess.run([python, "-c", code], capture_output=True).returncode == 0
+    try:
+        return subprocess.run([python, "-c", code], capture_output=True).returncode == 0
+    except OSError as error:
+        raise RegressError(f"{python}: {error.strerror}. Give a Python interpreter to --python.") from None
 
 
 def _new_folder(given: str | None) -> Path:

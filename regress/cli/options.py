@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -80,7 +82,24 @@ def configure(flags: Mapping[str, object]) -> tuple[Options, Settings]:
         return (folder / name).read_bytes() if (folder / name).exists() else None
 
     table = read_table(read, str(path) if path else None)
-    return resolve(table, {name: value for name, value in flags.items() if name in FLAGS})
+    options, settings = resolve(table, {name: value for name, value in flags.items() if name in FLAGS})
+    return options if path or folder == Path.cwd() else _seen_from(folder, options, flags), settings
+
+
+def _seen_from(folder: Path, options: Options, flags: Mapping[str, object]) -> Options:
+    """The paths in a settings file further up, and their defaults, start from that file's folder."""
+
+    def moved(path: str) -> str:
+        return path if path.startswith(("git:", "~")) else os.path.relpath(folder / path)
+
+    has_default = not (options.command or options.results or Path("benchmarks").is_dir())
+    found: dict[str, Any] = {
+        "suite": tuple(map(moved, options.suite or (["benchmarks"] if has_default else []))),
+        "results": tuple(map(moved, options.results)),
+        "baselines": moved(options.baselines),
+        "python": moved(options.python) if options.python and os.sep in options.python else options.python,
+    }
+    return replace(options, **{name: value for name, value in found.items() if not flags.get(name)})
 
 
 def _settings_folder() -> Path:

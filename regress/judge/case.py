@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Final
 
@@ -18,6 +19,7 @@ from regress.model.run import Row
 from regress.model.settings import Settings
 
 _NO_WINDOW: Final = Window()
+_CAUSE: Final = re.compile(r"^[\w.]+(?=:| \(at )|\bSIG[A-Z]+")
 
 
 @dataclass(slots=True)
@@ -66,7 +68,13 @@ def _is_lost(case: Case) -> bool:
     if case.own.code == "wrong_code" and case.twin:  # One fault of the set-up marks both sides.
         return True
     before = refusal_of(case.twin, case.limits) if case.twin else case.window.obstacle
-    return before is None or before.code != case.own.code
+    return before is None or _kind(before) != _kind(case.own)
+
+
+def _kind(failure: Note) -> tuple[str, str]:
+    """Two crashes are alike if they are of one exception type or signal."""
+    cause = _CAUSE.search(failure.message) if failure.code == "crashed" else None
+    return failure.code, cause[0] if cause else ""
 
 
 def _is_publishable(row: Row | None, limits: Limits) -> bool:

@@ -90,7 +90,8 @@ def _nothing_judged(cases: Sequence[Case], found: Sequence[Result], head: Run, s
         cases, found = timed, [result for result in found if result.gated or result.key.metric not in STRUCTURAL]
     if any(result.verdict in JUDGED or result.lost for result in found):
         return ()
-    if stored and any(case.is_sound for case in cases):
+    two_sides = head.base is not None and not head.origin.shard
+    if stored and not two_sides and any(case.is_sound for case in cases):
         return ()
     if head.origin.shard and all(case.own and case.own.code == "declined" for case in cases):
         return ()  # Other shards may have measured something.

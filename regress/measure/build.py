@@ -8,8 +8,8 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,19 +26,28 @@ class BuildFailed(RegressError):
 
 
 def find_python(given: str | None, cwd: Path, environ: Mapping[str, str]) -> str:
-    """The interpreter that was asked for, else the active environment's, else the tool's own.
+    """The interpreter that was asked for, else the user's.
 
     Links are kept, since a virtual environment is known by the place of its link. A path need not exist before setup.
     """
     if given is None:
-        active = Path(environ.get("VIRTUAL_ENV", "")) / "bin" / "python"
-        return str(active) if "VIRTUAL_ENV" in environ and active.exists() else sys.executable
+        return _usual_python(environ)
     if os.sep in given:
         return os.path.normpath(cwd / Path(given).expanduser())
     found = shutil.which(given, path=environ.get("PATH"))
     if found is None:
         raise RegressError(f"There is no {given} on PATH. Give the path of a Python interpreter.")
     return found
+
+
+def _usual_python(environ: Mapping[str, str]) -> str:
+    """The active environment's. Else the tool's own, unless pipx or uv made that for the tool alone."""
+    conda = environ.get("CONDA_PREFIX") if environ.get("CONDA_DEFAULT_ENV") != "base" else None
+    for prefix in filter(None, [environ.get("VIRTUAL_ENV"), conda]):
+        if (active := Path(prefix, "bin", "python")).exists():
+            return str(active)
+    is_apart = any(Path(sys.prefix, mark).exists() for mark in ("pipx_metadata.json", "uv-receipt.toml"))
+    return (shutil.which("python3", path=environ.get("PATH")) if is_apart else None) or sys.executable
 
 
 def in_new_environment(tree: Tree) -> Tree:
@@ -53,11 +62,24 @@ def in_layered_environment(tree: Tree) -> Tree:
     own = Path(json.loads(_python(layered, "-c", _SITE_FOLDERS))[-1])
     # Read last, so that an editable install in this environment comes before one below.
     (own / "zzz-below.pth").write_text("".join(f"import site; site.addsitedir({folder!r})\n" for folder in below))
-    for name in ("pip", "pip3"):
+    # A script such as pytest names its interpreter, under which it would import head's code.
+    scripts = {path.name: shlex.quote(str(path)) for path in _scripts(Path(tree.python).parent)}
+    for name, arguments in {**scripts, "pip": "-m pip", "pip3": "-m pip"}.items():
         script = Path(layered.python).with_name(name)
-        script.write_text(f'#!/bin/sh\nexec {shlex.quote(layered.python)} -m pip "$@"\n')
-        script.chmod(0o755)
+        if not script.exists():
+            script.write_text(f'#!/bin/sh\nexec {shlex.quote(layered.python)} {arguments} "$@"\n')
+            script.chmod(0o755)
     return layered
+
+
+def _scripts(folder: Path) -> Iterator[Path]:
+    """The programs that start under this folder's Python. For a long path pip names it on the second line."""
+    for path in folder.iterdir():
+        with suppress(OSError), path.open("rb") as file:
+            first, second, *_ = [*file.read(1024).split(b"\n"), b""]
+            start = first + second if second.startswith(b"'''exec") else first
+            if first.startswith(b"#!") and os.fsencode(folder / "python") in start:
+                yield path
 
 
 def activated(tree: Tree) -> dict[str, str]:

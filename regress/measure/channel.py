@@ -33,6 +33,7 @@ class Channel:
             os.close(replies)
         self.pid = self.process.pid  #: Of the process that answers now, which leads its process group.
         self.alive = True
+        self.unanswered = 0  #: Requests whose replies are still to come.
         self._received = b""
         self._limit_s = self._left_s = 0.0
 
@@ -46,6 +47,7 @@ class Channel:
         return self.receive()
 
     def send(self, request: str, **arguments: object) -> None:
+        self.unanswered += 1
         with contextlib.suppress(BrokenPipeError):  # `receive` says how the worker died.
             os.write(self._requests, json.dumps({"request": request, **arguments}).encode() + b"\n")
 
@@ -129,6 +131,7 @@ class Channel:
                     raise self._died(self.process.finish(5))
                 self._received += chunk
         self._left_s -= time.monotonic() - start
+        self.unanswered -= 1
         line, _, self._received = self._received.partition(b"\n")
         try:
             return dict(json.loads(line))

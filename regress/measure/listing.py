@@ -15,15 +15,23 @@ from regress.model.key import Key
 from regress.model.notes import Note
 
 
-def list_cases(sides: Sequence[Side], seed: int) -> None:
-    """Fill in each side's `cases`. The workers stay loaded, and serve the trial with this seed."""
-    for side in sides:
-        side.seed = seed
+def list_cases(sides: Sequence[Side], seed: int) -> dict[str, RegressError]:
+    """Fill in each side's `cases`, or give its error. The workers stay loaded, and serve the trial with this seed."""
+    errors: dict[str, RegressError] = {}
+    for step in (_begin, _finish):
+        for side in (side for side in sides if side.name not in errors):
+            side.seed = seed
+            try:
+                step(side)
+            except RegressError as error:
+                errors[side.name] = error
+    return errors
+
+
+def _finish(side: Side) -> None:
+    while (failed := _first_failure(side)) is not None:
+        side.files.remove(failed)
         _begin(side)
-    for side in sides:
-        while (failed := _first_failure(side)) is not None:
-            side.files.remove(failed)
-            _begin(side)
 
 
 def _begin(side: Side) -> None:

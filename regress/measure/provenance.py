@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Final
 
+from regress.measure import extensions
 from regress.measure.channel import Reply
 from regress.measure.record import BASE, HEAD
 from regress.measure.tree import Tree
@@ -18,8 +19,8 @@ from regress.model.notes import Note
 
 #: A module under one of these folders may share its name with a library, and is not what the project ships.
 NOT_SHIPPED: Final = frozenset([
-    "3rdparty", "benchmark", "benchmarks", "doc", "docs", "example", "examples", "extern", "external", "scripts",
-    "stubs", "test", "tests", "third_party", "thirdparty", "tools", "vendor", "_vendor",
+    "3rdparty", "benchmark", "benchmarks", "doc", "docs", "example", "examples", "extern", "external", "stubs",
+    "test", "tests", "third_party", "thirdparty", "vendor", "_vendor",
 ])  # fmt: skip
 ADVICE: Final = "Give each side its own build with --setup, such as 'pip install -e .', or use --base-python"
 
@@ -35,6 +36,7 @@ class Provenance:
     def __init__(self, tracked: Sequence[str]) -> None:
         """`tracked` lists the project's files, from its root."""
         self._sources = dict(_modules(tracked))
+        self._native = [path for path in tracked if PurePosixPath(path).suffix in extensions.SOURCES]
 
     def check(self, origins: Mapping[str, Reply], known: Sequence[Tree]) -> None:
         """`origins` has, for some sides, the file of each loaded module and the shared libraries."""
@@ -45,6 +47,7 @@ class Provenance:
             self._check_copies(origins[HEAD], trees[HEAD])
         if len(origins) > 1:
             self._check_shared(origins[BASE]["modules"], origins[HEAD]["modules"], trees[HEAD])
+            self._check_extensions(origins[BASE], origins[HEAD], trees[HEAD])
         if BASE in origins:
             self._check_copies(origins[BASE], trees[BASE])
 
@@ -52,6 +55,17 @@ class Provenance:
         for module in self._sources.keys() & base.keys() & head.keys():
             if _real(base[module]) == _real(head[module]) and self._is_project(module, head, tree):
                 raise WrongCode(f"Both sides import {module} from one copy, {head[module]}. {ADVICE}")
+
+    def _check_extensions(self, base: Reply, head: Reply, tree: Tree) -> None:
+        """One installed build serves both sides only while they have the same native sources."""
+        shared = set(map(_real, base["libraries"])) & set(map(_real, head["libraries"]))
+        for file in sorted(shared) if self._native and tree.twin else ():
+            if extensions.is_built_from(file, tree.root, self._sources) and (source := self._changed_source(tree)):
+                raise WrongCode(f"{source} differs between the sides, but both load one build, {file}. {ADVICE}")
+
+    def _changed_source(self, tree: Tree) -> str | None:
+        assert tree.twin is not None
+        return next((path for path in self._native if not _same(tree.root / path, str(tree.twin / path))), None)
 
     def _check_copies(self, loaded: Reply, tree: Tree) -> None:
         for module, file in loaded["modules"].items():
@@ -90,7 +104,7 @@ def _is_interpreter(file: str, tree: Tree) -> bool:
 
 
 def _modules(tracked: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """The name under which each Python file would be imported, if the folder above its package were on the path."""
+    """The names under which each Python file could be imported. Any folder above its package may be a namespace."""
     packages = {PurePosixPath(path).parent for path in tracked if path.endswith("/__init__.py")}
     for path in map(PurePosixPath, tracked):
         if path.suffix != ".py":
@@ -100,7 +114,8 @@ def _modules(tracked: Sequence[str]) -> Iterator[tuple[str, str]]:
             top = top.parent
         parts = [part for part in path.relative_to(top).with_suffix("").parts if part != "__init__"]
         if parts and not NOT_SHIPPED.intersection((*top.parts, parts[0])):
-            yield ".".join(parts), str(path)
+            for start in range(len(top.parts) + 1):
+                yield ".".join([*top.parts[start:], *parts]), str(path)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -17,6 +17,7 @@ from regress.measure.rows import rows_of
 from regress.measure.side import Side
 from regress.measure.trial import Again, Crowded, Trial, Wanted
 from regress.measure.turns import balanced
+from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.run import Row
@@ -35,11 +36,16 @@ class Session:
         self._rng = random.Random()
         self._seed, self._seed_used = self._new_seed(), False
 
-    def add(self, *sides: Side) -> None:
-        """Let the sides list their cases."""
+    def add(self, *sides: Side) -> RegressError | None:
+        """Let the sides list their cases. Head's error is raised. Base's is returned, and base takes no part."""
         self.sides.update({side.name: side for side in sides})
         self._seed, self._seed_used = self._new_seed(), False
-        listing.list_cases(sides, self._seed)
+        errors = listing.list_cases(sides, self._seed)
+        if HEAD in errors:
+            raise errors[HEAD]
+        if BASE in errors:
+            self.sides.pop(BASE).close()
+        return errors.get(BASE)
 
     def expect(self, keys: Iterable[Key], names: Sequence[str]) -> None:
         """These cases get a row on these sides, even if the job ends before their first trial."""

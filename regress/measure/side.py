@@ -13,6 +13,7 @@ from regress.measure.channel import Channel
 from regress.measure.discovery import Found
 from regress.measure.guardian import Guardian
 from regress.measure.process import Failure
+from regress.measure.record import HEAD
 from regress.measure.tree import Tree
 from regress.model.errors import RegressError
 from regress.model.key import Key
@@ -88,6 +89,8 @@ class Side:
     def leave(self, *, failed: bool = False) -> None:
         if failed and self._used:
             self.close()  # The failure may have left the process or its device in any state.
+        elif self._is_alive and self.channel.unanswered:
+            self.close()  # The other side failed first. This reply would be taken for the next request's.
         elif self._is_alive:
             with contextlib.suppress(Failure):  # The case is measured; the next one gets a new worker.
                 self.channel.leave()
@@ -99,7 +102,7 @@ class Side:
     def spawn(self) -> None:
         """Start a worker that has loaded nothing."""
         self.close()
-        tree = self.tree
+        tree, flag = self.tree, "--python" if self.name == HEAD else "--base-python"
         environ = {
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
             **tree.environ,
@@ -109,14 +112,14 @@ class Side:
         try:
             self._channel = channel = Channel(tree.python, tree.cwd, environ, self._guardian)
         except OSError as error:
-            raise RegressError(f"{tree.python}: {error.strerror}. Give a Python interpreter to --python.") from None
+            raise RegressError(f"{tree.python}: {error.strerror}. Give a Python interpreter to {flag}.") from None
         places = {"root": str(tree.root), "twin": tree.twin and str(tree.twin), "scratch": str(tree.scratch)}
         channel.allow(LOAD_S)
         try:
             channel.ask("start", **places, files=list(map(str, self.files)), seed=self.seed)
         except Failure as failure:
             raise RegressError(
-                f"{tree.python} cannot run suites: {failure}. Give Python 3.10 or later to --python."
+                f"{tree.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
             ) from None
         self._loading = self._priming = self.is_primed = self._used = False
 

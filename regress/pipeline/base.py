@@ -5,7 +5,10 @@ from __future__ import annotations
 from regress.git import Git
 from regress.model.errors import RegressError
 
-_DEFAULT_BRANCHES = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master", "refs/remotes/origin/main")
+_DEFAULT_BRANCHES = (
+    "refs/remotes/origin/HEAD",
+    *(f"refs/{place}/{name}" for place in ("heads", "remotes/origin") for name in ("main", "master")),
+)
 
 
 def named_base(git: Git | None, ref: str) -> str:
@@ -15,6 +18,10 @@ def named_base(git: Git | None, ref: str) -> str:
     if commit is None:
         raise RegressError(f"--base-ref {ref}: this repository has no such commit. Check the name, or fetch it.")
     return commit
+
+
+def knows_default_branch(git: Git) -> bool:
+    return any(map(git.resolve, _DEFAULT_BRANCHES))
 
 
 def usual_base(git: Git | None) -> str | None:

@@ -12,15 +12,20 @@ from regress.measure.workbench import Workbench
 from regress.model.errors import RegressError
 from regress.model.key import LATENCY
 from regress.model.merge import merge
+from regress.model.notes import Note
 from regress.model.options import Options
 from regress.model.run import Row, Run
-from regress.pipeline.base import named_base, usual_base
+from regress.pipeline.base import knows_default_branch, named_base, usual_base
 from regress.pipeline.commands import CommandJob
-from regress.pipeline.job import Checked, Job
+from regress.pipeline.job import BASE_FAILED, Checked, Job
 from regress.pipeline.suites import History, SuiteJob
 from regress.store.baseline import choose
 
 __all__ = ["Checked", "Job", "check", "measure"]
+
+_LAST_CHANGE_ONLY = Note(
+    "base_guessed", "There is no main or master branch, so only the last change was measured. Name --base-ref for more."
+)
 
 
 def check(job: Job) -> Checked:
@@ -36,7 +41,15 @@ def check(job: Job) -> Checked:
         base = _to_measure(job, git, named)
         history(Run(()))  # An unreadable store is better found now than after the trials.
         run = measure(job, base, history)
-    report = compare(_asked_for(history(run), run, job.options), run, job.settings, stored=True)
+        if base and not named and git and not knows_default_branch(git):
+            run = replace(run, caveats=(*run.caveats, _LAST_CHANGE_ONLY))
+    stored = _asked_for(history(run), run, job.options)
+    report = compare(stored, run, job.settings, stored=True)
+    if job.options.base_ref and report.outcome == "no_baseline":  # Two sides were asked for, and none can stand in.
+        failed = [note for note in run.caveats if note.code == BASE_FAILED]
+        others = tuple(note for note in run.caveats if note not in failed)
+        run = replace(run, problems=(*run.problems, *failed), caveats=others)
+        report = compare(stored, run, job.settings, stored=True)
     return Checked(replace(report, reproduce=_reproduce(job.options, base or named)), run)
 
 

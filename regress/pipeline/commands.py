@@ -33,6 +33,8 @@ class CommandJob:
         check_command(self._options.command or "")
         if self._options.suite:
             raise RegressError("--command runs its own benchmarks, so a suite would be ignored. Give only one of them.")
+        if self._options.shard:
+            raise RegressError("--shard cannot split what --command runs. Give each job a command of its own.")
         with self._notes.until_stopped():
             self._add(self._bench.head)
             if self._base is not None:

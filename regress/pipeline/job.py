@@ -16,6 +16,7 @@ from regress.model.run import Run
 from regress.model.settings import Settings
 from regress.store.store import Store
 
+BASE_FAILED: Final = "base_failed"
 INTERRUPTED: Final = Note("interrupted", "The job was interrupted; the trials that had finished are kept.")
 
 

@@ -10,7 +10,7 @@ from regress.measure.guardian import OutOfTime
 from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.notes import Note
-from regress.pipeline.job import INTERRUPTED, Job
+from regress.pipeline.job import BASE_FAILED, INTERRUPTED, Job
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Notes:
     def base_failed(self, reason: str) -> None:
         """Evidence is lost where lockstep was demanded. Otherwise the stored verdicts stand."""
         notes = self.problems if self.job.options.mode == "paired" else self.caveats
-        notes.append(Note("base_failed", f"Base could not be measured: {reason}"))
+        notes.append(Note(BASE_FAILED, f"Base could not be measured: {reason}"))
 
     def base_origin(self, commit: str | None) -> Origin:
         return replace(self.job.origin, commit=commit, branch=None, dirty=False)

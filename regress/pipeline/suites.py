@@ -61,7 +61,7 @@ class SuiteJob:
         at_once = self._base is not None and (self._options.mode == "paired" or not self._history(Run(())))
         if at_once:
             self._add_base(head)
-        if HEAD not in session.sides:
+        else:
             session.add(head)
         cases = self._cases()
         session.expect(cases, [HEAD])
@@ -78,8 +78,11 @@ class SuiteJob:
 
     def _add_base(self, *others: Side) -> None:
         assert self._base is not None
+        sides = list(others)
         with self._notes.base_may_fail():
-            self._session.add(*others, self._bench.side(self._bench.base(self._base)))
+            sides.append(self._bench.side(self._bench.base(self._base)))
+        if error := self._session.add(*sides):
+            self._notes.base_failed(str(error))
 
     def _cases(self) -> list[Key]:
         """Shards split head's cases, so that all agree on the split whether or not they measure base."""

@@ -61,7 +61,9 @@ def test_a_file_that_does_not_import_costs_that_file_alone(cli, repo, fault):
     assert "benchmarks/broken.py does not import" in str(report)
 
 
-@pytest.mark.parametrize(("made", "refusal"), [("costing(0)", "invalid_value"), ("42", "crashed")])
+@pytest.mark.parametrize(
+    ("made", "refusal"), [("costing(0)", "invalid_value"), ("42", "crashed"), ("lambda: (x for x in [1])", "crashed")]
+)
 def test_a_case_that_gives_no_time_is_never_a_value(cli, repo, made, refusal):
     suite(repo, f"@regress.benchmark\ndef case(): return {made}")
     code, rows, _ = checked(cli)

@@ -47,7 +47,8 @@ def test_a_command_that_gives_no_results_is_lost_evidence(cli, log, command, wor
     assert words in str(report)
 
 
-def test_a_command_must_say_where_its_results_go(cli, log):
-    outcome = cli("check", "--command", "python harness.py")
+@pytest.mark.parametrize(("flags", "words"), [(["true"], "{out}"), (["true {out}", "--shard", "1/2"], "--shard")])
+def test_a_command_must_say_where_its_results_go_and_cannot_be_split(cli, log, flags, words):
+    outcome = cli("check", "--command", *flags)
     assert outcome.code == 2
-    assert "{out}" in outcome.err
+    assert words in outcome.err

@@ -83,7 +83,7 @@ def test_cases_on_one_side_only_are_new_or_missing(cli, repo):
     assert verdicts(checked(cli, *PAIRED)[1]) == {"case[n=1]": "missing", "case[n=2]": "unchanged", "case[n=3]": "new"}
 
 
-@pytest.mark.parametrize(("base", "head", "code"), [("1", "None", 3), ("None", "None", 0)])
+@pytest.mark.parametrize(("base", "head", "code"), [("1", "None", 3), ("None", "None", 0), ("None", "1 / 0", 3)])
 def test_a_crash_is_lost_evidence_unless_base_fails_alike(cli, repo, base, head, code):
     text = "@regress.benchmark\ndef case(): return costing({})\n@regress.benchmark\ndef fine(): return costing(1)"
     suite(repo, text.format(base))
@@ -180,3 +180,56 @@ def test_calibrate_shows_a_bias_between_two_checkouts(cli, repo):
     assert outcome.code == 0
     assert [(row["bias"], row["biased"]) for row in rows] == [(0, False), (pytest.approx(0.1), True)]
     assert rows[0]["resolves"] == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize(("base", "head", "code"), [("pass", "1 / 0", 3), ("1 / 0", "pass", 0)])
+def test_a_crash_during_a_sliced_compile_is_not_blamed_on_the_other_side(cli, repo, base, head, code):
+    text = """
+        @regress.benchmark
+        def fine(): return costing(1)
+        @regress.benchmark
+        def case():
+            made, first, start = costing(1), [True], time.process_time()
+            def run():
+                while first and time.process_time() < start + 0.2:
+                    if time.process_time() > start + 0.05: FAULT
+                first.clear()
+                made.run()
+            return regress.Case(run, timer=made.timer)
+    """
+    suite(repo, text.replace("FAULT", base))
+    repo.commit()
+    suite(repo, text.replace("FAULT", head))
+    found, rows, _ = checked(cli, *PAIRED, "--measure-compile-time")
+    assert found == code
+    assert rows["case"]["refusal"]["message"].startswith("ZeroDivision" if code else "In base: ZeroDivision")
+
+
+def test_one_name_twice_in_head_is_not_blamed_on_base(cli, project):
+    suite(project, "@regress.benchmark(n=[1, 1])\ndef case(n): return costing(1)")
+    outcome = cli("check")
+    assert outcome.code == 2
+    assert "twice" in outcome.err
+
+
+def test_a_base_that_cannot_start_leaves_head_measured(cli, project):
+    code, rows, report = checked(cli, *PAIRED, "--base-python", "/no/python")
+    assert (code, verdicts(rows)) == (3, {"case": "new"})
+    assert "interpreter to --base-python" in str(report)
+
+
+def test_a_path_in_the_project_is_the_same_parameter_on_both_sides(cli, repo):
+    suite(repo, "@regress.benchmark(file=__file__)\ndef case(file): return costing(1)")
+    repo.commit()
+    assert verdicts(checked(cli, *PAIRED)[1]) == {"case[file=benchmarks/suite.py]": "unchanged"}
+
+
+def test_sides_with_no_case_in_common_are_lost_evidence(cli, project):
+    suite(project, "@regress.benchmark\ndef renamed(): return costing(1)")
+    assert checked(cli, *PAIRED)[0] == 3
+
+
+def test_without_a_default_branch_the_report_says_what_was_compared(cli, project):
+    project.git("branch", "-m", "develop")
+    project.commit()
+    assert "base_guessed" in str(checked(cli)[2]["caveats"])

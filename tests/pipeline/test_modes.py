@@ -63,3 +63,10 @@ def test_an_unknown_base_is_an_error_before_anything_runs(cli, repo):
     outcome = cli("check", "--base-ref", "nowhere")
     assert outcome.code == 2
     assert "--base-ref nowhere" in outcome.err
+
+
+def test_paths_start_from_a_settings_file_further_up(cli, repo, monkeypatch):
+    store(cli, repo, 1)
+    repo.write("regress.toml", 'mode = "stored"')
+    monkeypatch.chdir(repo.root / "benchmarks")
+    assert verdicts(checked(cli)[1]) == {"case": "unchanged"}

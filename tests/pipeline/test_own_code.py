@@ -1,10 +1,13 @@
 """Each side runs its own tree, or the row is `wrong_code`."""
 
+import json
 import subprocess
+import sys
 import venv
 
 import pytest
 
+from regress.measure.build import find_python
 from tests.suites import checked, kernel_suite, suite, verdicts
 
 PAIRED = ("--mode", "paired", "--base-ref", "HEAD")
@@ -91,11 +94,11 @@ def test_base_may_have_another_interpreter(cli, repo, environment, tmp_path):
     assert verdicts(checked(cli, *PAIRED, *flags)[1]) == {"case": "regressed"}
 
 
-@pytest.mark.parametrize(("mode", "code"), [("paired", 3), ("auto", 0)])
-def test_a_base_that_does_not_build_is_reported(cli, repo, mode, code):
+@pytest.mark.parametrize(("flags", "code"), [(["--mode", "paired"], 3), (["--base-ref", "HEAD"], 3), ([], 0)])
+def test_a_base_that_does_not_build_is_lost_evidence_if_it_was_asked_for(cli, repo, flags, code):
     slowed(repo, "kernel")
     repo.write("only-in-head", "")
-    found, rows, report = checked(cli, "--mode", mode, "--base-ref", "HEAD", "--setup", "cat only-in-head")
+    found, rows, report = checked(cli, *flags, "--setup", "cat only-in-head")
     assert (found, verdicts(rows)) == (code, {"case": "new"})
     assert "Base could not be measured" in str(report)
 
@@ -111,3 +114,64 @@ def test_base_has_its_own_commit_of_a_submodule(cli, repo, tmp_path):
     inner.commit()
     subprocess.run(["git", "pull", "-q"], cwd=repo.root / "kernel", check=True)
     assert verdicts(checked(cli, *PAIRED)[1]) == {"case": "regressed"}
+
+
+@pytest.mark.parametrize(("folder", "module"), [("src/acme/kernel", "acme.kernel"), ("tools/kernel", "kernel")])
+def test_one_copy_of_a_package_in_an_unusual_place_is_never_unchanged(cli, repo, environment, folder, module):
+    python, site = environment
+    slowed(repo, folder)
+    kernel_suite(repo, module)
+    repo.git("commit", "-qm", "suite", "--allow-empty", "benchmarks")
+    repo.write(site / module.replace(".", "/") / "__init__.py", "COST = 1.0")
+    assert verdicts(checked(cli, *PAIRED, "--python", python)[1]) == {"case": "wrong_code"}
+
+
+@pytest.mark.parametrize(("source", "verdict"), [("int f;", "unchanged"), ("int g;", "wrong_code")])
+def test_one_installed_extension_serves_both_sides_until_its_source_changes(cli, repo, environment, source, verdict):
+    python, site = environment
+    library = site / "kernel_cuda.so"
+    subprocess.run(["g++", "-shared", "-xc", "-o", library, "-"], input=b"int f;", check=True)
+    repo.write(site / "kernel-1.dist-info/RECORD", "kernel_cuda.so,,")
+    repo.write(site / "kernel-1.dist-info/direct_url.json", json.dumps({"url": repo.root.as_uri()}))
+    kernel_suite(repo)
+    repo.write("kernel.py", f"import ctypes\nctypes.CDLL({str(library)!r})\nCOST = 1")
+    repo.write("csrc/kernel.cu", "int f;")
+    repo.commit()
+    repo.write("csrc/kernel.cu", source)
+    assert verdicts(checked(cli, *PAIRED, "--python", python)[1]) == {"case": verdict}
+
+
+def test_a_process_that_a_case_starts_runs_its_own_side(cli, repo, environment):
+    python, site = environment
+    slowed(repo, "src/kernel")
+    suite(
+        repo,
+        """
+        import subprocess
+        @regress.benchmark
+        def case():
+            return costing(float(subprocess.check_output([sys.executable, "-c", "import kernel; print(kernel.COST)"])))
+        """,
+    )
+    repo.git("commit", "-qm", "suite", "benchmarks")
+    (site / "editable.pth").write_text(str(repo.root / "src"))
+    assert verdicts(checked(cli, *PAIRED, "--python", python)[1]) == {"case": "regressed"}
+
+
+def test_a_script_of_the_environment_runs_base_in_base(cli, repo, environment):
+    python, _ = environment
+    built_project(repo)
+    text = "import built; print('benchmark,value,unit'); print(f'case,{built.COST + 1e-4},s')"
+    repo.write(python.with_name("harness"), f"#!{python}\n{text}").chmod(0o755)
+    flags = ("--python", python, "--setup", INSTALL, "--command", "harness > {out}")
+    assert verdicts(checked(cli, *PAIRED, *flags)[1]) == {"case": "regressed"}
+
+
+def test_a_tool_that_pipx_installed_runs_suites_under_the_users_python(environment, tmp_path, monkeypatch):
+    python, _ = environment
+    environ = {"PATH": str(python.parent)}
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    assert find_python(None, tmp_path, environ) == sys.executable
+    assert find_python(None, tmp_path, {"CONDA_PREFIX": str(python.parents[1])}) == str(python)
+    (tmp_path / "pipx_metadata.json").touch()
+    assert find_python(None, tmp_path, environ) == str(python.with_name("python3"))

@@ -6,6 +6,7 @@ import gc
 import random
 import sys
 import time
+import types
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +53,15 @@ class Active:
             self._case.reset()
         timers.synchronizer()()
         start = time.perf_counter()
-        self._case.run()
+        output = self._case.run()
         timers.synchronizer()()  # Chosen again: the call may be the first use of the device.
-        return {"seconds": time.perf_counter() - start}
+        seconds = time.perf_counter() - start
+        if isinstance(output, (types.CoroutineType, types.GeneratorType, types.AsyncGeneratorType)):
+            raise TypeError(
+                f"the case gives a {type(output).__name__}, whose work would never run. "
+                "Finish it in the timed function, as with `list(...)` or `loop.run_until_complete(...)`"
+            )
+        return {"seconds": seconds}
 
     def after_first_call(self, cache: str) -> Reply:
         """`cache` is `cold` or `warm` where the call was measured as such, else `any`.

@@ -18,6 +18,7 @@ INSTALLED = frozenset({"site-packages", "dist-packages"})
 def arrange(root: Path, twin: Path | None, bytecode: Path) -> None:
     """`twin` is the other side's tree, at which an editable install or PYTHONPATH may point."""
     if twin is not None:
+        _redirect_children(root, twin)
         sys.path[:] = [_moved(entry, twin, root) for entry in sys.path]
     _keep_bytecode_apart(root, bytecode)
     sources = [folder for folder in (root / "src", root) if folder.is_dir()]
@@ -57,6 +58,15 @@ def _moved(entry: str, twin: Path, root: Path) -> str:
     if _in_tree(path, twin) and (root / path.relative_to(twin)).exists():
         return str(root / path.relative_to(twin))
     return entry
+
+
+def _redirect_children(root: Path, twin: Path) -> None:
+    """A Python process that a case starts would follow an editable install into the other side's tree."""
+    finders = [module for name, module in sys.modules.items() if name.startswith("__editable___")]
+    mapped = [str(Path(place).parent) for finder in finders for place in getattr(finder, "MAPPING", {}).values()]
+    own = [moved for entry in (*sys.path, *mapped) if (moved := _moved(entry, twin, root)) != entry]
+    if own:
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*own, os.environ.get("PYTHONPATH")]))
 
 
 def _suite_api(root: Path) -> types.ModuleType:

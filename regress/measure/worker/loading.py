@@ -59,10 +59,14 @@ def _import(file: Path) -> types.ModuleType:
     return module
 
 
-def describe(declared: Declared) -> dict[str, object]:
-    params = {name: label(value) for name, value in declared.params.items()}
+def describe(declared: Declared, root: Path) -> dict[str, object]:
     source = None if declared.set_up.__module__ == kernelbench.__name__ else _source_hash(declared.set_up)
-    return {"benchmark": declared.name, "params": params, "source": source}
+    return {"benchmark": declared.name, "params": labels(declared, root), "source": source}
+
+
+def labels(declared: Declared, root: Path) -> dict[str, str]:
+    """A path within the tree is known by its place there, since the sides have different roots."""
+    return {name: label(value).replace(f"{root}/", "") for name, value in declared.params.items()}
 
 
 def label(value: object) -> str:

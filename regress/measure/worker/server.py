@@ -78,7 +78,7 @@ class Server:
 
     def describe(self, file: str) -> Reply:
         self.load([file])
-        cases = [loading.describe(case) for case in self._cases[file]]
+        cases = [loading.describe(case, self._root) for case in self._cases[file]]
         return {"cases": cases, "software": software.versions(everything=True)}
 
     def origins(self) -> Reply:
@@ -110,7 +110,7 @@ class Server:
         self, file: str, benchmark: str, params: dict[str, str], cache: str, seed: int, measures_compile: bool
     ) -> Reply:
         for declared in self._cases[file]:
-            if declared.name == benchmark and {k: loading.label(v) for k, v in declared.params.items()} == params:
+            if declared.name == benchmark and loading.labels(declared, self._root) == params:
                 layout.scatter(seed)
                 self._active = Active(declared, Path(cache), self._root, measures_compile)
                 self._blocks = Blocks(self._active)
