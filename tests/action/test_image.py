@@ -17,7 +17,7 @@ RUNNER = (1001, 121)
 PROJECT = {
     "pyproject.toml": '[project]\nname = "kernels"\nversion = "1"',
     "src/kernels.py": "COST = {}",
-    "benchmarks/bench.py": f"{SUITE}\nimport importlib.util as u\nassert not u.find_spec('scipy'), 'not isolated'",
+    "benchmarks/bench.py": f"{SUITE}\nimport importlib.util as u\nassert not u.find_spec('rfc8785'), 'not isolated'",
     "regress/__init__.py": "raise SystemExit('the workspace shadowed the tool')",
 }
 
