@@ -83,8 +83,8 @@ def _graph_breaks(base: Sequence[GraphBreak], head: Sequence[GraphBreak]) -> Ite
 
 
 def _phase(base: Row, head: Row, grew: bool) -> Iterator[Note]:
-    names = [name for name, times in head.phases.items() if times and base.phases.get(name)]
-    levels = {name: (median(base.phases[name]), median(head.phases[name])) for name in names}
+    names = [*head.phases, *base.phases] if any(base.phases.values()) and any(head.phases.values()) else []
+    levels = {name: [median(row.phases.get(name) or [0.0]) for row in (base, head)] for name in names}
     moves = {name: (new - old) * (1 if grew else -1) for name, (old, new) in levels.items()}
     name = max(moves, key=moves.__getitem__, default="")
     if moves.get(name, 0) > 0:

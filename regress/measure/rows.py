@@ -35,10 +35,12 @@ def rows_of(record: Record, name: str, source: str | None, environment: Environm
 
 def _metrics(record: Record, name: str) -> list[str]:
     side = record.side(name)
+    known = (LATENCY, COMPILE_TIME, COMPILE_TIME_WARM)
     if side.refusal:  # What the case would have compiled is lost with it.
         compiles = any(each.has_compile for each in record.sides.values())
-        return list(dict.fromkeys([LATENCY, *([COMPILE_TIME] if compiles else []), *side.refusals]))
-    known = (LATENCY, COMPILE_TIME, COMPILE_TIME_WARM)
+        others = {metric for each in record.sides.values() for metric, found in each.alone.items() if found}
+        others = others.difference(known)
+        return list(dict.fromkeys([LATENCY, *([COMPILE_TIME] if compiles else []), *sorted(others), *side.refusals]))
     measured = [metric for metric, found in (*side.alone.items(), *record.pairs.items()) if found]
     compile_times = [metric for metric in known[1:] if side.has_compile and metric in measured]
     return [LATENCY, *compile_times, *sorted({*measured, *side.refusals} - set(known))]

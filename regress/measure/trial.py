@@ -52,6 +52,7 @@ class _Findings:
     first: Reply = field(default_factory=dict)
     facts: Reply = field(default_factory=dict)
     compiles: bool = False
+    shares_inputs: bool = False
 
 
 class Trial:
@@ -74,6 +75,7 @@ class Trial:
             if any(found.compiles for found in self._found.values()) and not self._wanted.phases_only:
                 self._first_calls("warm")
                 self._leave()
+            self._verify()
         except Exception:
             self._leave()
             raise
@@ -90,6 +92,17 @@ class Trial:
             found.facts = self._floor.give(seat).ask("facts", inspect=inspect)
             if self._wanted.compile_time:
                 found.compiles = self._compiles(seat, found)
+
+    def _verify(self) -> None:
+        """Once a job, from a new set-up: a wrong kernel that overwrites its input misleads the reference after it."""
+        for seat, found in self._found.items():
+            if found.shares_inputs and not self._record.side(seat.name).facts:
+                seat.side.prepare(untouched=False)
+                with seat.blamed():
+                    seat.side.wait()
+                self._enter(self._floor.give(seat), "any").receive()
+                seat.ask("verify")
+                self._leave()
 
     def _first_calls(self, cache: str) -> None:
         replies = self._set_up(cache)
@@ -152,27 +165,24 @@ class Trial:
             raise Again
 
     def _latency(self) -> None:
-        has_reference = {seat: self._floor.give(seat).ask("before_timing")["reference"] for seat in self.seats}
-        players = [Player(seat) for seat in self.seats]
-        if len(players) == 1 and has_reference[self.seats[0]]:
-            players.append(Player(self.seats[0], reference=True))
-        series = take_turns(players, self._floor, self._rng, self._wanted.effort)
-        for seat, own in zip(self.seats, series, strict=False):
-            reference = series[-1].value() if players[-1].reference else None
-            self._found[seat].samples[LATENCY] = Sample(own.value(), own.total(), reference)
+        replies = {seat: self._floor.give(seat).ask("before_timing") for seat in self.seats}
+        series = take_turns([Player(seat) for seat in self.seats], self._floor, self._rng, self._wanted.effort)
+        for seat, own in zip(self.seats, series, strict=True):
+            self._found[seat].samples[LATENCY] = Sample(own.value(), own.total())
+            self._found[seat].shares_inputs = replies[seat]["shares_inputs"]
         if len(self.seats) > 1:
             by_name = {seat.name: own for seat, own in zip(self.seats, series, strict=True)}
             self._log_ratio = samples.log_ratio(by_name[BASE], by_name[HEAD])
-            self._head_reference(next(seat for seat in self.seats if seat.name == HEAD), has_reference)
+        for seat in self.seats:
+            if replies[seat]["reference"] and (seat.name == HEAD or len(self.seats) == 1):
+                self._reference(seat)
 
-    def _head_reference(self, head: Seat, has_reference: Mapping[Seat, bool]) -> None:
-        """After the pairs, so that the reference disturbs neither side."""
-        if has_reference[head]:
-            players = [Player(head), Player(head, reference=True)]
-            own, reference = take_turns(players, self._floor, self._rng, Effort())
-            sample = self._found[head].samples[LATENCY]
-            speedup = exp(samples.log_ratio(own, reference))
-            self._found[head].samples[LATENCY] = replace(sample, reference=sample.value * speedup)
+    def _reference(self, seat: Seat) -> None:
+        """After the case's own blocks, so that an edit to the reference cannot move its latency."""
+        own, reference = take_turns([Player(seat), Player(seat, reference=True)], self._floor, self._rng, Effort())
+        sample = self._found[seat].samples[LATENCY]
+        speedup = exp(samples.log_ratio(own, reference))
+        self._found[seat].samples[LATENCY] = replace(sample, reference=sample.value * speedup)
 
     def _compiles(self, seat: Seat, found: _Findings) -> bool:
         if found.first["compiled"]:

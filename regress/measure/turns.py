@@ -59,8 +59,9 @@ def balanced(rounds: int, rng: random.Random) -> list[bool]:
 
 
 def take_turns(players: Sequence[Player], floor: Floor, rng: random.Random, effort: Effort) -> list[Series]:
-    """Warm each player up, and give all the same blocks. With two players, the blocks of a round are a pair.
+    """Warm each player up, and let them run blocks in turn. With two players, the blocks of a round are a pair.
 
+    Two sides get the same blocks. A reference gets its own, since it may be a thousand times slower than its case.
     Whether to go on depends on the pairs' scatter and never on their level, so it favours neither side.
     """
     warm = _warm_up(players, floor)
@@ -70,20 +71,23 @@ def take_turns(players: Sequence[Player], floor: Floor, rng: random.Random, effo
     pinned = (len(seats) > 1 or threads > 1) and computes and _pin(seats, threads, floor, rng)
     if pinned and threads > 1:  # Until now two threads may have shared a core, and waited for each other.
         warm = _warm_up(players, floor)
-    plan = plan_for(max(reply["call"] for reply in warm))
+    slowest = plan_for(max(reply["call"] for reply in warm))
+    has_reference = any(player.reference for player in players)
+    plans = [plan_for(reply["call"]) if has_reference else slowest for reply in warm]
     blocks: list[list[Block]] = [[] for _ in players]
-    series = [Series(each, plan.calls, plan.lead_in, computes and threads == 1) for each in blocks]
-    rounds, deadline = plan.rounds, time.monotonic() + effort.patience_s
+    one_thread = computes and threads == 1
+    series = [Series(each, plan.calls, plan.lead_in, one_thread) for each, plan in zip(blocks, plans, strict=True)]
+    rounds, deadline = slowest.rounds, time.monotonic() + effort.patience_s
     while rounds:
         for backwards in balanced(rounds, rng):
             for index in sorted(range(len(players)), reverse=backwards):
-                blocks[index].append(_block(players[index], plan, floor))
+                blocks[index].append(_block(players[index], plans[index], floor))
         goes_on = len(seats) > 1 and time.monotonic() < deadline and samples.error(*series) > effort.precision
         rounds = FEWEST_ROUNDS if goes_on else 0
     for seat in seats:
         if pinned:
             floor.give(seat).ask("pin", cores=[])
-        if len(blocks[0]) * (plan.calls + plan.lead_in) < ENOUGH_CALLS:
+        if not has_reference and len(blocks[0]) * (slowest.calls + slowest.lead_in) < ENOUGH_CALLS:
             seat.caveats.append(FEW_CALLS)
     return series
 

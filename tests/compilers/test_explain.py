@@ -40,6 +40,12 @@ def test_a_compile_that_grew_names_its_phase_and_the_structure_of_its_case():
     assert messages[-1] == "The compile phase that grew most is native compile, from 800 ms to 1.3 s."
 
 
+def test_the_phase_that_grew_may_be_a_new_one():
+    base = run(row(metric="compile_time", phases={"binding": (0.3,)}))
+    head = run(row(metric="compile_time", phases={"binding": (0.31,), "autotuning": (40.0,)}, values=SLOWER))
+    assert "grew most is autotuning" in compare([base], head, Settings()).results[0].diagnostics[-1].message
+
+
 def test_a_graph_break_that_only_moved_is_not_new():
     def breaks(*lines):
         return Structure(graph_breaks=tuple(GraphBreak("ops.py", line, "print") for line in lines))

@@ -22,6 +22,10 @@ def waited_for():
 @regress.benchmark
 def not_capturable():
     return regress.Case(torch.cuda.synchronize, timer="cuda_graph")
+
+@regress.benchmark
+def on_another_stream():
+    return regress.Case(lambda: None, timer="cuda_graph")
 """
 EVENTS = "timed[timer=cuda_events]", "latency"
 
@@ -53,6 +57,7 @@ def test_device_time_leaves_out_the_flush_and_the_reset(scripted, measure):
     assert rows["timed[timer=cuda_graph]", "latency"].values == pytest.approx([(0.2 + 0.1) / 1000])
     assert rows["waited_for", "latency"].values == pytest.approx([(0.1 + 0.1 + 2 * 0.004) / 1000])
     assert "cannot be captured in a CUDA graph" in rows["not_capturable", "latency"].refusal.message
+    assert "launches nothing" in rows["on_another_stream", "latency"].refusal.message
 
     assert events.protocol.fields.items() >= {"timer": "cuda_events", "l2_cache": "flushed"}.items()
     assert events.environment.hardware["gpu"] == "Scripted H100"
@@ -88,6 +93,25 @@ def test_the_other_side_of_a_lockstep_is_no_stranger(scripted, repo, cli):
     (result,) = json.loads(outcome.out)["results"]
     assert (result["verdict"], result["change"]) == ("regressed", pytest.approx(0.1))
     assert "gpu_shared" not in {note["code"] for note in result["caveats"]}
+
+
+def test_a_worker_that_cannot_fork_gives_device_memory_back_after_each_case(scripted, repo, measure):
+    repo.write(
+        "benchmarks/kernels.py",
+        """
+        import threading, regress, torch
+
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+
+        @regress.benchmark(n=[1, 2])
+        def large(n):
+            assert not torch.device.reserved
+            torch.device.reserved = 45 << 30
+            return lambda: torch.kernel(0.2)
+        """,
+    )
+    code, rows = measure()
+    assert (code, len(rows)) == (0, 2)
 
 
 def test_a_device_timer_declines_where_there_is_no_device(repo, measure):

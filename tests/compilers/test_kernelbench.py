@@ -76,3 +76,30 @@ def test_problems_run_as_they_are_and_candidates_are_checked(repo, measure):
     assert rows["2_Wrong[batch_size=4,regime=new]"].refusal.code == "incorrect"
     assert f"out of memory while allocating {2**41} bytes. Shrink" in rows["3_Huge[regime=eager]"].refusal.message
     assert all(row.structure is None for row in rows.values())
+
+
+def test_a_right_candidate_may_work_in_place_and_keep_state(repo, measure):
+    repo.write(
+        "benchmarks/1_Recurrent.py",
+        """
+        import torch
+
+        class Model(torch.nn.Module):
+            state = 0.0
+
+            def forward(self, x):
+                self.state = self.state / 2 + self.squash(x)
+                return self.state
+
+            squash = staticmethod(torch.tanh)
+
+        class ModelNew(Model):
+            squash = staticmethod(torch.tanh_)
+
+        def get_inputs():
+            return [torch.randn(32)]
+        """,
+    )
+    code, rows = measure("-k", "regime=new")
+    assert code == 0
+    assert rows["1_Recurrent[regime=new]", "latency"].reference

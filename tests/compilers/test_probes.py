@@ -45,6 +45,20 @@ def test_cold_and_warm_are_refused_unless_the_counters_agree(repo, measure, coun
     assert rows["a", sound].refusal is None
 
 
+@pytest.mark.parametrize(
+    ("second", "reference", "noted"), [("compiling('x')", "int", True), ("int", "compiling('x')", False)]
+)
+def test_a_later_compile_is_noted_unless_it_is_the_references(repo, measure, second, reference, noted):
+    case = f"""
+@regress.benchmark
+def a():
+    calls, reference = iter([int, {second}]), {reference}
+    return regress.Case(lambda: bool(next(calls, int)()), reference=lambda: bool(reference()))
+"""
+    repo.write("benchmarks/a.py", DYNAMO + case)
+    assert ("recompiled" in dict(measure()[1]["a", "latency"].caveats)) == noted
+
+
 def test_a_suite_that_compiles_nothing_never_imports_dynamo(repo, measure):
     repo.write(
         "benchmarks/a.py",

@@ -9,6 +9,8 @@ from regress.measure.worker.correctness import Tolerance, faults, kept
 
 X = torch.randn(8, 4096, generator=torch.Generator().manual_seed(0))
 NAN = float("nan")
+MASKED = X.masked_fill(X > 0, -1e9)
+WIDE = (X.reshape(-1).repeat(12) / 4).softmax(-1)
 
 
 def fault(got, expected, **tolerance):
@@ -23,6 +25,9 @@ def fault(got, expected, **tolerance):
         (X.half() * 1.004, X.half()),
         (X.to(torch.float8_e4m3fn), X),
         (X.numpy(), X),
+        (MASKED * (1 + 1e-5) + 1e-5, MASKED),
+        (WIDE.half(), WIDE),
+        (X * 1e-8, X * -1e-8),
         (X.to_sparse(), X),
         (torch.complex(X, X) * (1 + 1e-6), torch.complex(X, X)),
         (X.clone().requires_grad_(), X),
@@ -43,6 +48,8 @@ def test_rounding_is_not_a_fault(got, expected):
     [
         (X * 1.001, X, "float32, rtol 0.0001"),
         (torch.zeros(8, 4096).bfloat16(), X.bfloat16().softmax(-1), "such as 0 in place of"),
+        (MASKED.masked_fill(X <= 0, 0), MASKED, "such as 0 in place of"),
+        (torch.zeros_like(WIDE).half(), WIDE.half(), "such as 0 in place of"),
         (X.double() * (1 + 1e-5), X.double(), "float64"),
         (torch.tensor([1.0, NAN]), torch.tensor([1.0, 2.0]), "1 of the 2 values"),
         (torch.tensor([2**60 + 1]), torch.tensor([2**60]), "1 of the 1 values"),
@@ -115,3 +122,58 @@ def test_a_fast_wrong_kernel_is_refused_and_a_right_one_has_a_speed_up(repo, cli
     right = next(result for result in results if result["id"] == "right")
     assert right["flops_per_s"] == pytest.approx(20000 / right["head"])
     assert right["bytes_per_s"] == pytest.approx(8 / right["head"])
+
+
+def test_a_wrong_kernel_cannot_pass_by_overwriting_its_input(repo, measure):
+    repo.write(
+        "benchmarks/in_place.py",
+        """
+        import regress
+
+        def put(x, values):
+            x[:] = values
+            return x
+
+        @regress.benchmark(factor=[0, 1])
+        def kernel(factor):
+            x = [-1, 2]
+            relu = lambda: [max(each, 0) for each in x]
+            return regress.Case(lambda: put(x, [factor * each for each in relu()]), reference=relu)
+
+        @regress.benchmark
+        def reference():
+            x = [1]
+            return regress.Case(lambda: [-x[0]], reference=lambda: put(x, [-x[0]]))
+        """,
+    )
+    _, rows = measure()
+    assert rows["kernel[factor=0]", "latency"].refusal.code == "incorrect"
+    assert rows["kernel[factor=1]", "latency"].refusal is None
+    assert rows["reference", "latency"].refusal is None
+
+
+def test_a_slow_reference_does_not_move_the_latency(repo, measure):
+    repo.write(
+        "benchmarks/cold.py",
+        """
+        import time, regress
+
+        now, is_cold = 0.0, False
+
+        def kernel():
+            global now, is_cold
+            now, is_cold = now + (5e-6 if is_cold else 1e-6), False
+
+        def reference():
+            global now, is_cold
+            time.sleep(0.035)
+            now, is_cold = now + 1e-3, True
+
+        @regress.benchmark
+        def a():
+            return regress.Case(kernel, reference=reference, timer=lambda: now)
+        """,
+    )
+    row = measure()[1]["a", "latency"]
+    assert (*row.values, *row.reference) == pytest.approx((1e-6, 1e-3))
+    assert "few_calls" not in dict(row.caveats)

@@ -79,6 +79,14 @@ def test_helion_gives_a_time_for_each_shape_and_never_zero(repo, cli, measure, m
         assert 0 < row.values[0] < max(rows[row.key.id, "compile_time"].values)
 
 
+def test_cases_that_share_a_process_and_a_kernel_both_report_it(repo, measure, monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    no_fork = "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n"
+    repo.write("benchmarks/kernels.py", no_fork + HELION.replace("(128,), (256,)", "64"))
+    _, rows = measure("-k", "vector_add")
+    assert [row.values for (_, metric), row in rows.items() if metric == "kernel_count"] == [(1,), (1,)]
+
+
 TRITON = """
 import regress, triton, triton.language as tl
 from triton.backends.compiler import GPUTarget

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import caches, correctness, gpu, helion_probe, memory, priming, software, timers, toolchain
 from .loops import Call
-from .suite import Case, Declared, Incorrect
+from .suite import Case, Declared, Incorrect, Stateful
 from .watch import Watch
 
 Reply = dict[str, object]
@@ -40,7 +40,9 @@ class Active:
         self.timer = timers.choose(self._case)
         caches.use(cache)  # The set-up may have pointed at the user's.
         self._watch.after_set_up(measures_compile)
+        self._first_output: object = None
         gc.collect()
+        _seed()
 
     def after_set_up(self) -> Reply:
         """`sliceable`: whether the first call may be frozen now and then, which a device or an own clock rules out."""
@@ -61,6 +63,8 @@ class Active:
                 f"the case gives a {type(output).__name__}, whose work would never run. "
                 "Finish it in the timed function, as with `list(...)` or `loop.run_until_complete(...)`"
             )
+        if isinstance(self._case, Stateful) and self._case.reference is not None:
+            self._first_output = output
         return {"seconds": seconds}
 
     def after_first_call(self, cache: str) -> Reply:
@@ -76,16 +80,29 @@ class Active:
         return {**found, "toolchain": toolchain.in_use(), "on_device": self.timer.on_device}
 
     def before_timing(self) -> Reply:
+        """`shares_inputs`: whether the reference may have read what the kernel wrote, which `verify` rules out."""
         case, caveats = self._case, []
+        is_stateful = isinstance(case, Stateful)
         if case.reference is not None:
-            got, expected = self._output(case.run), self._output(case.reference)
-            for fault in correctness.faults(got, expected, correctness.Tolerance(case.rtol, case.atol)):
-                raise Incorrect(f"{fault[0].upper()}{fault[1:]}.")
+            # The kernel comes first, lest it be given the reference's freed output as uninitialised memory.
+            got = correctness.kept(self._first_output) if is_stateful else self._output(case.run)
+            self._first_output = None
+            with self._watch.aside():
+                expected = self._output(case.reference)
+                self._check(got, expected)
+                self.timer.prepare(case.reference)
             caveats = [UNCHECKED] if expected is None else []
-            self.timer.prepare(case.reference)
-            self._watch.before_timing()
         self.timer.prepare(case.run)
-        return {"reference": case.reference is not None, "caveats": caveats}
+        shares_inputs = case.reference is not None and case.reset is None and not is_stateful
+        return {"reference": case.reference is not None, "shares_inputs": shares_inputs, "caveats": caveats}
+
+    def verify(self) -> Reply:
+        """In place of a first call: the reference on inputs that the kernel has never touched, and then the kernel."""
+        reference = self.function(reference=True)
+        expected = self._output(reference)
+        if self._fault(self._output(reference), expected) is None:  # Else the reference itself works in place.
+            self._check(self._output(self._case.run), expected)
+        return {}
 
     def function(self, reference: bool) -> Call:
         return self._case.reference if reference and self._case.reference is not None else self._case.run
@@ -111,6 +128,13 @@ class Active:
             "bytes": None if case.bytes is None else float(case.bytes),
             "caveats": [*watch.caveats(), *caveats],
         }
+
+    def _fault(self, got: object, expected: object) -> str | None:
+        return next(correctness.faults(got, expected, correctness.Tolerance(self._case.rtol, self._case.atol)), None)
+
+    def _check(self, got: object, expected: object) -> None:
+        if fault := self._fault(got, expected):
+            raise Incorrect(f"{fault[0].upper()}{fault[1:]}.")
 
     def _call(self) -> None:
         if self._case.reset is not None:

@@ -18,6 +18,14 @@ TOLERANCES = {
 
 #: An output smaller than this is taken to be what cancellation left of larger numbers.
 _SMALLEST_SCALE = 1e-3
+
+#: Cancellation leaves both signs. So many values, all positive, are small in earnest, as a wide softmax's are.
+_MANY = 64
+
+#: The largest values are a mask, and say nothing of the others' rounding, if they are this many times all others.
+_MASK_GAP = 100
+
+_FLOAT16_SPACING = 2.0**-24
 _CHUNK = 2**20
 
 
@@ -74,15 +82,32 @@ def _scalars_agree(got: Any, expected: Any, tolerance: Tolerance) -> bool:
         return False
     if not (cmath.isfinite(got) and cmath.isfinite(expected)):
         return cmath.isnan(got) and cmath.isnan(expected)
-    rtol, atol = _limits(tolerance, [f"{type(each).__name__}64" for each in (got, expected)], abs(expected))
+    rtol, atol = _limits(tolerance, [f"{type(each).__name__}64" for each in (got, expected)], _size(expected))
     return bool(abs(got - expected) <= atol + rtol * abs(expected))
+
+
+def _size(value: Any) -> float:
+    return max(float(abs(value)), _SMALLEST_SCALE)
+
+
+def _scale(values: Any) -> float:
+    """The size of a typical value, which absolute errors are held against."""
+    sizes = abs(values)
+    sizes = sizes[sizes < cmath.inf]
+    if not len(sizes):
+        return _SMALLEST_SCALE
+    rest = sizes[sizes < sizes.max() / 2]
+    if len(rest) and 0 < rest.max() < sizes.max() / _MASK_GAP:
+        return _size(rest.mean())
+    return float(sizes.mean()) if len(sizes) >= _MANY and (values.real > 0).all() else _size(sizes.mean())
 
 
 def _limits(tolerance: Tolerance, dtypes: list[str], scale: float) -> tuple[float, float]:
     """The coarser of the two types decides. Whole numbers must be equal."""
     usual = max(TOLERANCES.get(name.partition("_")[0], 0.0) for name in dtypes)
     rtol = usual if tolerance.rtol is None else tolerance.rtol
-    return rtol, rtol * max(scale, _SMALLEST_SCALE) if tolerance.atol is None else tolerance.atol
+    least = _FLOAT16_SPACING if "float16" in dtypes else 0.0
+    return rtol, max(rtol * scale, least) if tolerance.atol is None else tolerance.atol
 
 
 def _of_arrays(got: Any, expected: Any, tolerance: Tolerance, where: str) -> Iterator[str]:
@@ -100,9 +125,8 @@ def _of_arrays(got: Any, expected: Any, tolerance: Tolerance, where: str) -> Ite
     parts = [slice(start, start + _CHUNK) for start in range(0, len(got), _CHUNK)]
     wide = library.complex128 if any("complex" in name for name in dtypes) else library.float64
     inexact = any(tolerance) or any("float" in name or "complex" in name for name in dtypes)
-    sizes = (abs(library.asarray(expected[part], dtype=wide)) for part in parts if inexact)
-    total = sum(float(library.nan_to_num(size, posinf=0.0).sum()) for size in sizes)
-    rtol, atol = _limits(tolerance, dtypes, total / max(1, len(got)))
+    sample = expected[:: len(expected) // _CHUNK | 1]
+    rtol, atol = _limits(tolerance, dtypes, _scale(library.asarray(sample, dtype=wide)) if inexact else 0.0)
     wrong, example = 0, ""
     for part in parts:
         ours, theirs = got[part], expected[part]

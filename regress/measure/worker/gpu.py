@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,12 @@ _QUERY_S = 10.0
 def in_use() -> bool:
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     return cuda is not None and bool(cuda.is_initialized())
+
+
+def release() -> None:
+    """Give back the device memory that torch keeps for later. The other side may need it."""
+    if in_use():
+        sys.modules["torch"].cuda.empty_cache()
 
 
 class Events:
@@ -83,8 +90,12 @@ class Events:
         cuda.synchronize()
         graph = cuda.CUDAGraph()
         try:
-            with cuda.graph(graph, stream=stream):
-                run()
+            with warnings.catch_warnings(record=True) as said:
+                warnings.simplefilter("always")
+                with cuda.graph(graph, stream=stream):
+                    run()
+            if any("graph is empty" in str(each.message).lower() for each in said):
+                raise RuntimeError("it launches nothing on torch's current stream")
         except RuntimeError as error:
             raise RuntimeError(f"the call cannot be captured in a CUDA graph; use 'cuda_events': {error}") from error
         replay: Call = graph.replay

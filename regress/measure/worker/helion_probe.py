@@ -39,6 +39,12 @@ def records() -> list[Any]:
     return [each for each in gc.get_objects() if issubclass(type(each), bound)]
 
 
+def forget() -> None:
+    """Unbind the kernels, or the next case to use one at the same shape would seem to have none."""
+    for each in records():
+        each.kernel.reset()
+
+
 def bound_kernels(own: Sequence[Any]) -> list[Any]:
     return [each for each in own if type(each).__name__ == "BoundKernel"]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import memory, sizes
-from .suite import Case, Declared
+from .suite import Case, Declared, Stateful
 
 #: `relu_new.py` may hold the `ModelNew` of `relu.py`.
 CANDIDATE = "_new"
@@ -103,7 +103,7 @@ def _case(problem: types.ModuleType, candidate: types.ModuleType, regime: str) -
     work = [(tuple(each.shape), each.dtype) if isinstance(each, torch.Tensor) else each for each in settings + inputs]
     version = hashlib.sha256(re.sub(r" at 0x\w+", "", repr(work)).encode()).hexdigest()[:8]
     timer = "cuda_events" if device == "cuda" else None
-    return Case(forward(model, inputs), reference=reference, timer=timer, version=version)
+    return Stateful(forward(model, inputs), reference=reference, timer=timer, version=version)
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """Vary where a case's objects land in memory.
 
-A loop that makes and drops an object is slower when Python's pool for that size is one block from full, since the pool
-then changes lists twice an iteration. The pool's state follows from everything that was allocated before, down to the
-length of the checkout's path, so it is the same in every process of one checkout and another in the other: a bias that
-no number of trials removes. Changing the state before every block turns that bias into noise between blocks.
+The speed of a loop that makes and drops small objects depends on the state of Python's allocator. That state follows
+from everything that was allocated before, down to the length of the checkout's path, so it is the same in every process
+of one checkout and another in the other: a bias that no number of trials removes. Changing the state before every
+block turns that bias into noise between blocks.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import gc
 import json
@@ -11,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import caches, forking, imports, layout, loading, software, toolchain
+from . import caches, forking, gpu, helion_probe, imports, layout, loading, software, toolchain, triton_probe
 from .active import Active, Reply
 from .blocks import Blocks
 from .suite import Declared, Incorrect, Refuse
@@ -124,7 +125,11 @@ class Server:
             self._blocks.close()
         self._active = self._blocks = None
         caches.forget_compiled()
+        for probe in (helion_probe, triton_probe):
+            with contextlib.suppress(Exception):  # They reach into private parts.
+                probe.forget()
         gc.collect()
+        gpu.release()
         return {}
 
     def _explain(self, error: BaseException) -> str:

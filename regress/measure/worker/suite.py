@@ -26,7 +26,7 @@ class Case:
     _: KW_ONLY
     reference: Callable[[], object] | None = None  #: Gives the right output, and is timed for a speed-up.
     rtol: float | None = None  #: For the check against `reference`. By default it goes by the output's type.
-    atol: float | None = None  #: By default, `rtol` times the mean size of the reference's output.
+    atol: float | None = None  #: By default, `rtol` times the typical size of the reference's output.
     flops: float | None = None  #: Of one call.
     bytes: float | None = None  #: Moved by one call.
     reset: Callable[[], object] | None = None  #: Runs before every call, untimed.
@@ -45,6 +45,10 @@ class Case:
         for name in ("flops", "bytes"):
             if getattr(self, name) is not None and not 0 <= float(getattr(self, name)) < float("inf"):
                 raise ValueError(f"Case's `{name}` must be a count for one call, not {getattr(self, name)!r}")
+
+
+class Stateful(Case):
+    """Its two functions share nothing, but each may change its own inputs or state. Their first calls are compared."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,12 @@ def records() -> list[Any]:
     return list(_seen)
 
 
+def forget() -> None:
+    """Drop the kernels that Triton holds in memory, or the next case to use one would seem to have none."""
+    for each in _seen:
+        getattr(getattr(each.source, "fn", None), "device_caches", {}).clear()
+
+
 def kernels(own: Sequence[Any]) -> list[generated.Kernel]:
     """Each function once, however many configurations the autotuner tried."""
     functions = [getattr(each.source, "fn", None) for each in own if isinstance(each, Compile)]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -26,7 +27,7 @@ class Watch:
         self._caveats: dict[str, str] = {}
         self._tracker: helion_probe.Tracker | None = None
         self._counters: dict[str, int] = {}
-        self._start = self._set_up = self._first = self._timing = self._state()
+        self._start = self._set_up = self._first = self._paused = self._resumed = self._state()
 
     def attempt(self, probe: Callable[[], _T]) -> _T | None:
         """Probes read private parts of other projects. One that fails costs its answer, and nothing else."""
@@ -51,7 +52,7 @@ class Watch:
             self._tracker = self.attempt(helion_probe.Tracker)
 
     def after_first_call(self, cache: str) -> dict[str, Any]:
-        self._first = self._timing = self._state()
+        self._first = self._paused = self._resumed = self._state()
         spent = _difference(self._set_up, self._first)
         self._counters = {name: int(n) for name, n in spent.items() if name.endswith(("_hits", "_misses")) and n}
         helion = self._helion() if cache != "any" else {}
@@ -64,14 +65,17 @@ class Watch:
         refusals = _unproven(cache, spent) | (helion.get("refusals", {}) if cache == "cold" else {})
         return {**reply, "refusals": refusals}
 
-    def before_timing(self) -> None:
-        """What the reference compiled is no part of the case."""
-        self._timing = self._state()
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """What the reference compiles within is no part of the case."""
+        self._paused = self._state()
+        yield
+        self._resumed = self._state()
 
     def after_timing(self, inspect: bool) -> dict[str, Any]:
         now = self._state()
-        late = _difference(self._timing, now)
-        recompiled = _compiled(self._timing, now)
+        late = _difference(self._first, self._paused) + _difference(self._resumed, now)
+        recompiled = _compiled(self._first, self._paused) or _compiled(self._resumed, now)
         if recompiled:
             why = self.attempt(dynamo_probe.last_recompile) if late["recompiles"] else ""
             self._caveats["recompiled"] = (
@@ -81,7 +85,7 @@ class Watch:
         facts: dict[str, Any] = {"caches": self._counters}
         is_whole = "probe_failed" not in self._caveats  # Half of the records would read as kernels that went.
         if inspect and is_whole and (recompiled or _compiled(self._start, self._first)):
-            own = _new(self._start, self._first) + _new(self._timing, now)
+            own = _new(self._start, self._paused) + _new(self._resumed, now)
             facts["structure"] = self._structure(own, _difference(self._start, self._first) + late)
         return facts
 

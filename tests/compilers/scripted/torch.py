@@ -1,6 +1,7 @@
 """In place of torch: a CUDA device on which work takes a known time, and completes only when it is waited for."""
 
 import contextlib
+import warnings
 from types import SimpleNamespace
 
 __version__ = "0.scripted"
@@ -12,7 +13,7 @@ L2_BYTES = 50 * 2**20
 LAUNCH_MS = 0.004  # A graph's replay does not pay it.
 FLUSH_MS = 0.1
 
-device = SimpleNamespace(started=False, queued_ms=0.0, done_ms=0.0, cached=False, capture=None, peak=0)
+device = SimpleNamespace(started=False, queued_ms=0.0, done_ms=0.0, cached=False, capture=None, peak=0, reserved=0)
 
 
 class Tensor:
@@ -75,6 +76,8 @@ def _capture(graph, stream):
         yield
     finally:
         device.capture = None
+    if not graph:
+        warnings.warn("The CUDA Graph is empty.", stacklevel=1)
 
 
 cuda = SimpleNamespace(
@@ -83,6 +86,7 @@ cuda = SimpleNamespace(
     init=lambda: setattr(device, "started", True),
     manual_seed_all=lambda seed: None,
     synchronize=_synchronize,
+    empty_cache=lambda: setattr(device, "reserved", 0),
     current_device=lambda: 0,
     get_device_properties=lambda index: SimpleNamespace(
         name="Scripted H100", total_memory=80 * 2**30, L2_cache_size=L2_BYTES, uuid="abc"
