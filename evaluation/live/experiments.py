@@ -17,7 +17,7 @@ Experiment = Callable[[Repository, int], Iterator[Line]]
 PYPERF_PROCESSES = 3
 
 #: The second takes about 15% longer to compile; the summary gives the measured size.
-LAYERS = (6, 11)
+LAYERS = (6, 10)
 
 
 def unchanged(repository: Repository, index: int) -> Iterator[Line]:
