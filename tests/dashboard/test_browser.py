@@ -119,7 +119,8 @@ def test_a_case_charts_each_metric_with_intervals_steps_and_refusals(visit):
     box = page.locator(".chart .nsewdrag").first.bounding_box()
     middle = (box["x"] + box["width"] / 2 + 2, box["y"] + box["height"] / 2)
     page.mouse.move(*middle, steps=3)
-    page.wait_for_selector(".hovertext")
+    # Plotly throttles hovering, and a click takes the point last hovered, which may be one on the way.
+    page.wait_for_selector(f".hovertext:has-text('{sha(45)[:7]}')")
     page.mouse.click(*middle)
     page.wait_for_selector(f".picked:has-text('{sha(45)[:7]}')")
 
