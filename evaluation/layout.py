@@ -1,4 +1,4 @@
-"""python -m evaluation.layout: why the same pure-Python code runs at another speed in another checkout.
+"""python -m evaluation.layout: whether the same pure-Python code runs at another speed in another checkout.
 
 `regress calibrate` measures the live evaluation's pure-Python cases in checkouts whose paths differ in length: as it
 is, with its changes to the memory layout taken out, and with those out and Python's own allocator switched off.

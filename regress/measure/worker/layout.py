@@ -2,8 +2,8 @@
 
 The speed of a loop that makes and drops small objects depends on the state of Python's allocator. That state follows
 from everything that was allocated before, down to the length of the checkout's path, so it is the same in every process
-of one checkout and another in the other: a bias that no number of trials removes. Changing the state before every
-block turns that bias into noise between blocks.
+of one checkout and may be another in the other: a bias that no number of trials would remove. Changing the state before
+every block turns any such bias into noise between blocks.
 """
 
 from __future__ import annotations
