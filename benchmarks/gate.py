@@ -3,12 +3,13 @@
 import random
 
 import regress
-from regress.formats import native, report_json
+from regress.formats.native import report as report_json
+from regress.formats.native import run as native
 from regress.judge.compare import compare
 from regress.model.key import Key
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
-from regress.report import markdown
+from regress.report.comment import markdown
 
 ROWS = 200
 

@@ -16,7 +16,7 @@ from statistics import fmean, median
 
 from evaluation.replay import table
 from evaluation.replay_data import hosted_jobs
-from regress.judge.steps import find_steps
+from regress.judge.history.steps import find_steps
 
 LENGTH = 100
 SHORT = 20

@@ -14,8 +14,8 @@ from regress.git import Git
 from regress.model.context import Environment, Origin
 from regress.model.key import Key
 from regress.model.run import Row, Run
-from regress.store.baseline import WINDOW, choose
 from regress.store.opening import open_store
+from regress.store.select import WINDOW, choose
 
 SERIES = 500
 SIZES = (100, 1000)

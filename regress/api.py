@@ -42,7 +42,7 @@ def compare(
 
     No configuration is read unless `config` names its file.
     """
-    from regress.formats.config import read_table, resolve
+    from regress.config.load import read_table, resolve
     from regress.judge import compare as judge
 
     flags = {

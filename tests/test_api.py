@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from regress.api import compare, load
-from regress.formats.native import dumps
+from regress.formats.native.run import dumps
 from regress.model.errors import RegressError
 from tests.support import row, run
 

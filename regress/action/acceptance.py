@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import Final
 
-from regress.action.event import Event
-from regress.action.step import Step
+from regress.action.runtime.event import Event
+from regress.action.runtime.step import Step
 from regress.model.report import Report, Result
 from regress.model.settings import Acceptance
-from regress.publish import github_pulls
-from regress.publish.github import GitHub, GitHubError
-from regress.publish.github_pulls import PullRequest
+from regress.publish.github import pulls as github_pulls
+from regress.publish.github.client import GitHub, GitHubError
+from regress.publish.github.pulls import PullRequest
 
 KEYWORD: Final = "regress-accept"
 

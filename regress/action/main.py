@@ -7,22 +7,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Final, TextIO
 
-from regress.action import commenting
-from regress.action.announcing import verdict_outputs
-from regress.action.event import Event
-from regress.action.gate import Ending, Host, judge
-from regress.action.inputs import Inputs
-from regress.action.origin import run_url
-from regress.action.ownership import owner_restored
-from regress.action.relay import relay
-from regress.action.runner import Runner
-from regress.action.step import Step
+from regress.action.check import Host, StepResult, judge
+from regress.action.deliver import comment
+from regress.action.deliver.summary import verdict_outputs
+from regress.action.fork_comment import relay
+from regress.action.runtime.event import Event
+from regress.action.runtime.inputs import Inputs
+from regress.action.runtime.ownership import owner_restored
+from regress.action.runtime.runner import Runner
+from regress.action.runtime.step import Step
 from regress.model.errors import RegressError
+from regress.pipeline.origin import run_url
 
 _NO_VERDICT: Final = {"regressions": "0", "report": "", "hud-dir": ""}
 
 
-def run(workspace: Path, environ: Mapping[str, str], stream: TextIO, host: Host) -> Ending:
+def run(workspace: Path, environ: Mapping[str, str], stream: TextIO, host: Host) -> StepResult:
     runner = Runner(environ, stream)
     runner.stage({"outcome": "error", **_NO_VERDICT})
     step = None
@@ -34,13 +34,13 @@ def run(workspace: Path, environ: Mapping[str, str], stream: TextIO, host: Host)
         reason = _reason(error, runner)
         runner.remark("error", reason)
         if step and step.event.pull:
-            commenting.withdraw(step, step.event.pull.number, step.stamp, reason, run_url(environ) or "")
-        return Ending("pass", complete=False)
+            comment.withdraw(step, step.event.pull.number, step.stamp, reason, run_url(environ) or "")
+        return StepResult("pass", complete=False)
     finally:
         runner.write_outputs()
 
 
-def _dispatch(step: Step, host: Host) -> Ending:
+def _dispatch(step: Step, host: Host) -> StepResult:
     if step.event.kind == "deletion":
         step.runner.say("The push deleted a branch or a tag, so there is nothing to judge.")
         step.runner.stage({"outcome": "skipped"})
@@ -49,7 +49,7 @@ def _dispatch(step: Step, host: Host) -> Ending:
         step.runner.stage(verdict_outputs(report) if report else {"outcome": "skipped"})
     else:
         return judge(step, host)
-    return Ending("pass")
+    return StepResult("pass")
 
 
 def _reason(error: Exception, runner: Runner) -> str:

@@ -18,7 +18,7 @@ from regress.cli.exits import BAD_INPUT, INTERRUPTED
 from regress.model.errors import RegressError
 from regress.version import __version__
 
-#: Each is a module of this package with a `command`. They import their work late, so that `--help` is quick.
+#: Each is a module of `commands` with a `command`. They import their work late, so that `--help` is quick.
 COMMANDS: Final = (
     "check", "run", "compare", "show", "convert", "baseline", "history", "dashboard", "upload", "calibrate",
     "init", "demo", "action",
@@ -32,7 +32,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"regress.cli.{cmd_name}").command
+        command: click.Command = importlib.import_module(f"regress.cli.commands.{cmd_name}").command
         return command
 
     def resolve_command(
@@ -78,7 +78,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _complain(message: str) -> None:
     """A message may quote a file, or the output of a command."""
-    from regress.report.text import block
+    from regress.report.escape import block
 
     click.echo(block(f"regress: {message}"), err=True)
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Sequence
 from typing import Final
 
-from regress.formats import tables
-from regress.formats.source import Source
+from regress.formats.io import delimited
+from regress.formats.io.source import Source
 from regress.model.context import Origin
 from regress.model.key import KERNEL_COUNT, Key
 from regress.model.notes import Note
-from regress.model.report import Reading
+from regress.model.report import RowSummary
 from regress.model.run import Row, Run
 from regress.model.structure import Kernel, Structure
 
@@ -34,8 +34,10 @@ def matches(source: Source) -> bool:
     return _header(source) is not None
 
 
-def _header(source: Source) -> tables.Header | None:
-    return tables.find_header(source, _HINT, lambda cells: {"kernel_name", "kernel_category"} <= {*map(_name, cells)})
+def _header(source: Source) -> delimited.Header | None:
+    return delimited.find_header(
+        source, _HINT, lambda cells: {"kernel_name", "kernel_category"} <= {*map(_name, cells)}
+    )
 
 
 def _name(heading: str) -> str:
@@ -48,8 +50,8 @@ def read(source: Source) -> list[Run]:
     names = list(map(_name, header.cells))
     if twice := next((name for name in COLUMNS if names.count(name) > 1), None):
         raise source.error(f"has two columns named {twice}. Keep one.")
-    lines = [(line, _cells(source, line, names, cells)) for line, cells in tables.records(source, header)]
-    mark = tables.decimal_mark((tables.plain(cells.get(_GIGABYTES, "")) for _, cells in lines), header.separator)
+    lines = [(line, _cells(source, line, names, cells)) for line, cells in delimited.records(source, header)]
+    mark = delimited.decimal_mark((delimited.plain(cells.get(_GIGABYTES, "")) for _, cells in lines), header.separator)
     models: dict[str, list[Kernel]] = {}
     seen, repeats = set(), 0
     for line, cells in lines:
@@ -68,7 +70,7 @@ def read(source: Source) -> list[Run]:
 
 def _cells(source: Source, line: int, names: Sequence[str], cells: Sequence[str]) -> dict[str, str]:
     """Trailing empty cells may be left off, as some editors do, but the counts up to `num_args` are always there."""
-    given = dict(zip(names, map(tables.unguarded, cells), strict=False))
+    given = dict(zip(names, map(delimited.unguarded, cells), strict=False))
     needed = [name for name in ("kernel_category", "num_load", "num_args") if name in names and name not in given]
     if lacking := ["kernel_name"] if not given.get("kernel_name") else needed:
         raise source.error(f"line {line} has no {lacking[0]}. Complete the line, or remove it.")
@@ -78,11 +80,11 @@ def _cells(source: Source, line: int, names: Sequence[str], cells: Sequence[str]
 def _number(source: Source, line: int, name: str, cell: str, mark: str | None) -> str:
     if cell.lower() in _NO_VALUE:
         return ""
-    text = tables.plain(cell)
+    text = delimited.plain(cell)
     if name != _GIGABYTES and re.fullmatch(r"[1-9][0-9]{0,2}(?:([.,])[0-9]{3})(?:\1[0-9]{3})*", text):
         text = re.sub("[.,]", "", text) if "," in text or mark == "," or text.count(".") > 1 else text
     try:
-        value = tables.figure(text, mark)
+        value = delimited.figure(text, mark)
         if not 0 <= value < 2**63 or not (name == _GIGABYTES or value.is_integer()):
             raise ValueError(f"{cell!r} is not a {'size' if name == _GIGABYTES else 'count'}")
     except ValueError as error:
@@ -95,7 +97,7 @@ def _row(model: str, kernels: Sequence[Kernel]) -> Row:
     return Row(key, "count", values=(float(len(kernels)),), structure=Structure(kernels=tuple(kernels)))
 
 
-def holds(reading: Reading) -> bool:
+def holds(reading: RowSummary) -> bool:
     return bool(_triton_kernels(reading.row))
 
 
@@ -105,7 +107,7 @@ def _triton_kernels(row: Row) -> list[Kernel]:
     return [kernel for kernel in kernels or () if "num_load" in kernel.columns]
 
 
-def dumps(readings: Sequence[Reading], origin: Origin) -> bytes:
+def dumps(readings: Sequence[RowSummary], origin: Origin) -> bytes:
     keys = [reading.row.key for reading in readings]
     unique = len({key.id for key in keys}) == len(keys)
     lines = [
@@ -115,4 +117,4 @@ def dumps(readings: Sequence[Reading], origin: Origin) -> bytes:
     ]
     is_newer = any(not _NEWER.isdisjoint(line) for line in lines)
     columns = [name for name in COLUMNS if is_newer or name not in _NEWER]
-    return tables.dumps([columns, *([line.get(name, "") for name in columns] for line in lines)])
+    return delimited.dumps([columns, *([line.get(name, "") for name in columns] for line in lines)])

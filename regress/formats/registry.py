@@ -10,30 +10,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Final, Protocol
 
-from regress.formats import (
+from regress.formats import jobs, kernel_table, trial_table
+from regress.formats.harnesses import (
     asv,
-    encoding,
-    files,
-    gab,
     go_bench,
     google_benchmark,
-    hud_read,
     hyperfine,
-    kernel_table,
     kernelbench,
-    kernelindex,
-    limits,
-    native,
     nvbench,
-    paths,
-    plain_csv,
     pyperf,
     pytest_benchmark,
-    series,
-    trial_table,
     tritonbench,
 )
-from regress.formats.source import Source
+from regress.formats.harnesses import github_action_benchmark as gab
+from regress.formats.hud import read as hud_read
+from regress.formats.io import encoding, files, limits, paths
+from regress.formats.io.source import Source
+from regress.formats.kernelindex import read as kernelindex
+from regress.formats.native import run as native
+from regress.formats.plain_csv import read as plain_csv
 from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.run import Run
@@ -79,15 +74,15 @@ def read_all(given: Sequence[str], root: Path) -> list[Run]:
     """One run for each file. Of a file or an asv folder that holds a history, the newest job."""
     runs: list[Run] = []
     for name, histories in _arguments(given, root):
-        newest = [run for file, history in histories for run in series.newest(history, file)]
-        runs += series.newest(newest, name) if all(run.format == "asv" for run in newest) else newest
-    return series.told_apart(runs)
+        newest = [run for file, history in histories for run in jobs.newest(history, file)]
+        runs += jobs.newest(newest, name) if all(run.format == "asv" for run in newest) else newest
+    return jobs.told_apart(runs)
 
 
 def read_history(given: Sequence[str], root: Path) -> list[Run]:
     """Every job in the files, oldest first."""
     runs = [run for _, histories in _arguments(given, root) for _, history in histories for run in history]
-    return series.in_order(series.told_apart(runs))
+    return jobs.in_order(jobs.told_apart(runs))
 
 
 def _arguments(given: Sequence[str], root: Path) -> Iterator[tuple[str, list[tuple[str, list[Run]]]]]:

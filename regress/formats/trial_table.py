@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Final
 
-from regress.formats import fields, identity, jsontext, rows
-from regress.formats.context_json import Json, present
-from regress.formats.source import Source
+from regress.formats.io import fields, json_text, rows
+from regress.formats.io.source import Source
+from regress.formats.native import round_trip
+from regress.formats.native.common import Json, present
 from regress.model import units
 from regress.model.context import Origin
 from regress.model.key import LATENCY, Key
 from regress.model.notes import REFUSAL_CODES, Note
-from regress.model.report import Reading
+from regress.model.report import RowSummary
 from regress.model.run import Row, Run
 
 _CASE: Final = ("label", "dtype", "regime")
@@ -47,7 +48,9 @@ def _row(record: Json) -> Row:
         required_n=fields.count(record.get("required_n")),
         refusal=_refusal(record, len(trials)),
     )
-    return identity.restored(row, record["regress"]) if "regress" in record else replace(row, extra={"trials": record})
+    return (
+        round_trip.restored(row, record["regress"]) if "regress" in record else replace(row, extra={"trials": record})
+    )
 
 
 def _seconds(trials: Sequence[Json], name: str) -> tuple[float, ...]:
@@ -73,16 +76,18 @@ def _step(seconds: set[float]) -> float:
     return math.gcd(*(round(value * 1e12) for value in seconds)) / 1e12
 
 
-def holds(reading: Reading) -> bool:
+def holds(reading: RowSummary) -> bool:
     row = reading.row
     return row.unit == "s" and row.key.metric == LATENCY and bool(rows.trials(row) or row.refusal)
 
 
-def dumps(readings: Sequence[Reading], origin: Origin) -> bytes:
-    return (jsontext.array(reading.row.extra.get("trials") or _record(reading) for reading in readings) + "\n").encode()
+def dumps(readings: Sequence[RowSummary], origin: Origin) -> bytes:
+    return (
+        json_text.array(reading.row.extra.get("trials") or _record(reading) for reading in readings) + "\n"
+    ).encode()
 
 
-def _record(reading: Reading) -> Json:
+def _record(reading: RowSummary) -> Json:
     row, refusal = reading.row, reading.refusal
     params = dict(row.key.params)
     dtype, regime = params.pop("dtype", ""), params.pop("regime", "")
@@ -101,7 +106,7 @@ def _record(reading: Reading) -> Json:
         low, high = reading.speedup_range or (None, None)
         medians = {"ours_us": _micro(reading.value), "reference_us": _micro(reading.reference)}
         record |= present({**medians, "ratio": reading.speedup, "ratio_min": low, "ratio_max": high})
-    return {**record, "regress": identity.of(row)}
+    return {**record, "regress": round_trip.of(row)}
 
 
 def _trials(row: Row) -> list[Json]:

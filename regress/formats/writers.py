@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Final, NamedTuple, Protocol
 
-from regress.formats import csv_write, hud, kernel_table, kernelindex_write, trial_table
+from regress.formats import kernel_table, trial_table
+from regress.formats.hud import write as hud
+from regress.formats.kernelindex import write as kernelindex_write
+from regress.formats.plain_csv import write as csv_write
 from regress.model.context import Origin
-from regress.model.report import Reading
+from regress.model.report import RowSummary
 
 
 class Writer(Protocol):
-    def holds(self, reading: Reading) -> bool: ...
+    def holds(self, reading: RowSummary) -> bool: ...
 
-    def dumps(self, readings: Sequence[Reading], origin: Origin) -> bytes:
+    def dumps(self, readings: Sequence[RowSummary], origin: Origin) -> bytes:
         """Called with the readings that the format holds, of which there is at least one."""
 
 

@@ -7,9 +7,9 @@ from math import expm1, log, log1p
 from statistics import stdev
 from typing import Final
 
-from regress.judge.limits import limits_of
 from regress.judge.planning import looks
 from regress.judge.publishability import refusal_of
+from regress.judge.row_settings import limits_of
 from regress.model.calibration import Calibration
 from regress.model.notes import Note
 from regress.model.run import Row, Run

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Final
 
 from regress.judge import results
-from regress.judge.case import Case, examine
+from regress.judge.baseline.window import History
 from regress.judge.comparability import mismatch
 from regress.judge.decision import decide
-from regress.judge.explain import explained
-from regress.judge.limits import STRUCTURAL
+from regress.judge.evidence import RowEvidence, examine
+from regress.judge.explain.changes import explained
+from regress.judge.methods.reference import against_own
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
-from regress.judge.reference import against_own
-from regress.judge.window import History
+from regress.judge.row_settings import STRUCTURAL
 from regress.model.errors import RegressError
 from regress.model.notes import Note
-from regress.model.report import Report, Result, Side
+from regress.model.report import Report, Result, SideInfo
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
 from regress.model.units import UNNAMED_METRICS
@@ -35,9 +35,9 @@ def compare(base: Sequence[Run], head: Run, settings: Settings, *, stored: bool 
     A store may hold nothing comparable yet. Two given sides of which no row can be judged are lost evidence.
     """
     stored = stored or len(base) != 1 or head.base is not None
-    history, twins = History(base, settings), head.base.by_key() if head.base else {}
-    cases = [examine(row, twins.get(row.key), history, settings, head.origin.shared_runner) for row in head.rows]
-    absent = _without_changed_units(list(_absent({**history.current(), **twins}.values(), head)), cases)
+    history, base_rows = History(base, settings), head.base.by_key() if head.base else {}
+    cases = [examine(row, base_rows.get(row.key), history, settings, head.origin.shared_runner) for row in head.rows]
+    absent = _without_changed_units(list(_absent({**history.current(), **base_rows}.values(), head)), cases)
     found = explained(cases, decide(cases, head, settings, keep_history=stored))
     found += [results.missing(row, settings) for row in absent]
     problems = head.problems or _nothing_judged(cases, found, head, stored)
@@ -55,7 +55,7 @@ def against_reference(run: Run, settings: Settings) -> Report:
     problems = run.problems or _nothing_judged(cases, found, run, stored=False)
     outcome, gate = conclude(found, bool(problems), settings)
     caveats = (_OWN_REFERENCE, *run.caveats)
-    return Report(outcome, gate, Side(), side_of(run), tuple(found), settings_json(settings), problems, caveats)
+    return Report(outcome, gate, SideInfo(), side_of(run), tuple(found), settings_json(settings), problems, caveats)
 
 
 def _absent(expected: Iterable[Row], head: Run) -> Iterator[Row]:
@@ -70,7 +70,7 @@ def _absent(expected: Iterable[Row], head: Run) -> Iterator[Row]:
             yield row
 
 
-def _without_changed_units(absent: list[Row], cases: Sequence[Case]) -> list[Row]:
+def _without_changed_units(absent: list[Row], cases: Sequence[RowEvidence]) -> list[Row]:
     """Where a format names the metric by its unit, a change of unit looks like one row gone and one new: refuse it."""
     gone = {row.key[:3]: row for row in absent if row.key.metric in UNNAMED_METRICS}
     matched = set()
@@ -82,7 +82,7 @@ def _without_changed_units(absent: list[Row], cases: Sequence[Case]) -> list[Row
     return [row for row in absent if row.key not in matched]
 
 
-def _nothing_judged(cases: Sequence[Case], found: Sequence[Result], head: Run, stored: bool) -> tuple[Note, ...]:
+def _nothing_judged(cases: Sequence[RowEvidence], found: Sequence[Result], head: Run, stored: bool) -> tuple[Note, ...]:
     if not cases:
         return () if head.origin.shard and not found else (_NO_ROWS,)
     if timed := [case for case in cases if case.row.key.metric not in STRUCTURAL]:
@@ -93,7 +93,7 @@ def _nothing_judged(cases: Sequence[Case], found: Sequence[Result], head: Run, s
     two_sides = head.base is not None and not head.origin.shard
     if stored and not two_sides and any(case.is_sound for case in cases):
         return ()
-    if head.origin.shard and all(case.own and case.own.code == "declined" for case in cases):
+    if head.origin.shard and all(case.head_refusal and case.head_refusal.code == "declined" for case in cases):
         return ()  # Other shards may have measured something.
     return (_NOTHING_JUDGED if any(case.refusal for case in cases) else _NOTHING_SHARED,)
 
@@ -104,9 +104,9 @@ def _of_base(base: Sequence[Run], head: Run) -> list[Note]:
     return notes + [note for side in sides for note in side.caveats if note not in head.caveats]
 
 
-def _base_side(base: Sequence[Run], head: Run, cases: Sequence[Case]) -> Side:
+def _base_side(base: Sequence[Run], head: Run, cases: Sequence[RowEvidence]) -> SideInfo:
     if head.base is not None and (not base or any(case.live for case in cases)):
         return side_of(head.base)
     if not base:
-        return Side()
+        return SideInfo()
     return side_of(base[-1], max([1, *(len(case.window.rows) for case in cases)]))

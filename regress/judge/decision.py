@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from typing import Final
 
 from regress.judge import results
-from regress.judge.case import Case
 from regress.judge.comparability import software_changes
-from regress.judge.finding import Finding, verdicts, why_undecided
+from regress.judge.evidence import RowEvidence
+from regress.judge.verdict import TestResult, verdicts, why_undecided
 from regress.model.notes import Note
 from regress.model.report import Result, Verdict
 from regress.model.run import Run
 from regress.model.settings import Acceptance, Settings
 
-_Decision = tuple[Finding, Verdict, tuple[Note, ...]]
+_Decision = tuple[TestResult, Verdict, tuple[Note, ...]]
 
 _NOT_CLEARED: Final = Note("not_cleared", "Lockstep could not decide, so the verdict against the stored jobs stands.")
 _CLEARED: Final = Note(
@@ -22,7 +22,7 @@ _CLEARED: Final = Note(
 )
 
 
-def decide(cases: Sequence[Case], head: Run, settings: Settings, keep_history: bool) -> list[Result]:
+def decide(cases: Sequence[RowEvidence], head: Run, settings: Settings, keep_history: bool) -> list[Result]:
     # One shard stands for all, so that the job as a whole holds alpha.
     shards = head.origin.shard.count if head.origin.shard else 1
     family = shards * sum(case.limits.gated and case.is_tested for case in cases)
@@ -46,24 +46,24 @@ def decide(cases: Sequence[Case], head: Run, settings: Settings, keep_history: b
     return found
 
 
-def _weighed(case: Case, stored: _Decision, live: _Decision) -> _Decision:
+def _weighed(case: RowEvidence, stored: _Decision, live: _Decision) -> _Decision:
     """Lockstep is the better evidence, but cannot clear what it did not decide or could not see."""
     if stored[1] != "regressed" or live[1] == "regressed" or stored[0].method == "exact":
         return live
     if live[1] == "inconclusive":
         return stored[0], "regressed", (_NOT_CLEARED,)
     upgraded = _upgrades(case)
-    if upgraded and not (case.twin and software_changes(case.twin, case.row)):
+    if upgraded and not (case.base_row and software_changes(case.base_row, case.row)):
         message = f"Versions changed since the stored jobs ({upgraded}). Both sides of lockstep ran the new ones."
         return stored[0], "regressed", (Note("software_changed", message),)
     return live[0], live[1], (_CLEARED,)
 
 
-def _upgrades(case: Case) -> str:
+def _upgrades(case: RowEvidence) -> str:
     return software_changes(case.window.rows[-1], case.row)
 
 
-def _acceptance(case: Case, accepted: Sequence[Acceptance]) -> Note | None:
+def _acceptance(case: RowEvidence, accepted: Sequence[Acceptance]) -> Note | None:
     for pattern, reason in accepted:
         if case.row.key.matches(pattern):
             return Note("accepted", f"Declared intended: {reason}" if reason else f"Declared intended by '{pattern}'.")

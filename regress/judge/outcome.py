@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Final
 
-from regress.judge.limits import limits
+from regress.judge.row_settings import limits
 from regress.model.context import Environment
 from regress.model.key import COMPILE_TIME, LATENCY, Key
-from regress.model.report import Gate, Outcome, Result, Side
+from regress.model.report import Gate, Outcome, Result, SideInfo
 from regress.model.run import Run
 from regress.model.settings import Settings
 
@@ -29,10 +29,10 @@ def conclude(results: Sequence[Result], has_problems: bool, settings: Settings) 
     return "inconclusive" if "inconclusive" in gated else "passed", gate
 
 
-def side_of(run: Run, jobs: int = 1) -> Side:
+def side_of(run: Run, jobs: int = 1) -> SideInfo:
     environments = (row.environment for row in run.rows)
     described = next((each for each in environments if each.hardware or each.software), Environment())
-    return Side(run.origin, described, jobs)
+    return SideInfo(run.origin, described, jobs)
 
 
 def settings_json(settings: Settings) -> dict[str, object]:

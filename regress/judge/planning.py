@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from math import log1p
 from typing import Final
 
-from regress.judge.baseline import ENOUGH_JOBS, baseline_of
-from regress.judge.case import examine
-from regress.judge.finding import Finding, rules_out, verdict_alone
-from regress.judge.limits import Limits, limits_of
-from regress.judge.paired import LOOKS
+from regress.judge.baseline.level import ENOUGH_JOBS, baseline_of
+from regress.judge.baseline.window import History
+from regress.judge.evidence import examine
+from regress.judge.methods.paired import LOOKS
+from regress.judge.methods.rare_slow_calls import totals_pass
 from regress.judge.publishability import is_lone, samples
-from regress.judge.totals import totals_pass
-from regress.judge.window import History
+from regress.judge.row_settings import RowSettings, limits_of
+from regress.judge.verdict import TestResult, rules_out, verdict_alone
 from regress.model.key import Key
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
@@ -32,10 +32,10 @@ def looks(required_n: int) -> tuple[int, ...]:
 
 def undecided(head: Run, settings: Settings, family: int) -> frozenset[Key]:
     """The gated rows measured beside base that more trials should go to. `family` counts all shards' gated rows."""
-    twins, nothing = head.base.by_key() if head.base else {}, History((), settings)
+    base_rows, nothing = head.base.by_key() if head.base else {}, History((), settings)
     waiting = set()
     for row in head.rows:
-        case = examine(row, twins.get(row.key), nothing, settings, shared=False)
+        case = examine(row, base_rows.get(row.key), nothing, settings, shared=False)
         if case.live is None:
             more = row.pairs is not None and not row.refusal and case.refusal and case.refusal.code == "too_few_trials"
         elif not case.limits.gated or case.live.method != "paired":
@@ -49,7 +49,7 @@ def undecided(head: Run, settings: Settings, family: int) -> frozenset[Key]:
     return frozenset(waiting)
 
 
-def _passes_early(finding: Finding, row: Row, limits: Limits) -> bool:
+def _passes_early(finding: TestResult, row: Row, limits: RowSettings) -> bool:
     totals = row.pairs.log_total_ratios if row.pairs else ()
     if len(totals) > 1 and not totals_pass(mean_of(totals), limits, _EARLY_PASS):
         return False

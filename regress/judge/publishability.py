@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from math import isfinite, sqrt
 from typing import Final
 
-from regress.judge.limits import REQUIRED_N, Limits, limits_of
+from regress.judge.row_settings import REQUIRED_N, RowSettings, limits_of
 from regress.model.notes import Note
-from regress.model.report import Reading
+from regress.model.report import RowSummary
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
 from regress.stats.estimates import Estimate, mean_of, median
@@ -25,16 +25,16 @@ _SMALLEST: Final = 1e-60
 _LARGEST: Final = 1e60
 
 
-def readings(run: Run, settings: Settings) -> tuple[Reading, ...]:
+def readings(run: Run, settings: Settings) -> tuple[RowSummary, ...]:
     return tuple(reading(row, limits_of(row, settings)) for row in run.rows)
 
 
-def reading(row: Row, limits: Limits) -> Reading:
+def reading(row: Row, limits: RowSettings) -> RowSummary:
     refusal = refusal_of(row, limits)
     shown = refusal is None or is_usable_lone(row, refusal)
     caveats = (*row.caveats, ONE_PROCESS) if refusal is None and row.evidence == "iteration" else row.caveats
     ratios = speedups(row, limits) if shown else []
-    return Reading(
+    return RowSummary(
         row,
         value_of(row) if shown else None,
         count(row),
@@ -106,7 +106,7 @@ def is_usable_lone(row: Row, refusal: Note) -> bool:
     return is_lone(row) or (row.evidence == "job" and count(row) > 1)
 
 
-def speedups(row: Row, limits: Limits) -> list[float]:
+def speedups(row: Row, limits: RowSettings) -> list[float]:
     """For each trial, how many times better than its reference the row is."""
     if not row.reference:
         return []
@@ -119,7 +119,7 @@ def speedups(row: Row, limits: Limits) -> list[float]:
     return [1 / ratio for ratio in ratios] if limits.better == "higher" else ratios
 
 
-def refusal_of(row: Row, limits: Limits) -> Note | None:
+def refusal_of(row: Row, limits: RowSettings) -> Note | None:
     if row.refusal:
         return row.refusal
     if fault := _invalid(row):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from math import expm1, log
 from typing import Final
 
-from regress.judge.case import Case
 from regress.judge.comparability import reservations
-from regress.judge.finding import Finding
-from regress.judge.limits import limits_of
+from regress.judge.evidence import RowEvidence
 from regress.judge.publishability import ONE_PROCESS, count, reading, speedups, value_of
+from regress.judge.row_settings import limits_of
+from regress.judge.verdict import TestResult
 from regress.model.notes import Note
 from regress.model.report import Result, Verdict
 from regress.model.run import Row
@@ -19,9 +19,11 @@ from regress.stats.estimates import median
 _CHANGED: Final = frozenset({"regressed", "improved", "accepted"})
 
 
-def tested(case: Case, finding: Finding, verdict: Verdict, notes: tuple[Note, ...], keep_history: bool) -> Result:
+def tested(
+    case: RowEvidence, finding: TestResult, verdict: Verdict, notes: tuple[Note, ...], keep_history: bool
+) -> Result:
     row, limits, scale = case.row, case.limits, finding.scale
-    before = case.twin if finding is case.live else case.window.rows[-1] if case.window.rows else None
+    before = case.base_row if finding is case.live else case.window.rows[-1] if case.window.rows else None
     exact = finding.method == "exact" and before is not None
     change, interval = scale.change(finding.base, finding.shift)
     head = value_of(row) if exact else scale.back(finding.base + finding.shift.mean)
@@ -38,17 +40,18 @@ def tested(case: Case, finding: Finding, verdict: Verdict, notes: tuple[Note, ..
         row.key, verdict, row.unit, limits.better, limits.gated, finding.method,
         value_of(before) if exact and before else scale.back(finding.base), head, change,
         None if exact else interval, None if exact else min(1.0, 2 * finding.p),
-        finding.n_base, finding.n_head, finding.evidence, limits.required_n, case.own is None, None, False, caveats,
+        finding.n_base, finding.n_head, finding.evidence, limits.required_n, case.head_refusal is None, None,
+        False, caveats,
         (), _history(case) if keep_history else (), case.window.steps if keep_history else (),
         median(ratios) if ratios else None, _rate(row.flops, row, head), _rate(row.bytes, row, head),
     )  # fmt: skip
 
 
-def untested(case: Case, keep_history: bool) -> Result:
+def untested(case: RowEvidence, keep_history: bool) -> Result:
     """A row that is refused, or new."""
     row, limits, window = case.row, case.limits, case.window
     head = reading(row, limits)
-    before = case.twin or (window.rows[-1] if window.rows else window.newest)
+    before = case.base_row or (window.rows[-1] if window.rows else window.newest)
     base = reading(before, limits) if before and before.unit == row.unit else None
     return Result(
         row.key,
@@ -90,7 +93,7 @@ def missing(row: Row, settings: Settings) -> Result:
     )
 
 
-def _history(case: Case) -> tuple[float, ...]:
+def _history(case: RowEvidence) -> tuple[float, ...]:
     return tuple(map(value_of, case.window.rows))
 
 
@@ -98,7 +101,7 @@ def _rate(amount: float | None, row: Row, seconds: float | None) -> float | None
     return amount / seconds if amount and seconds and row.unit == "s" else None
 
 
-def _reference_moved(base: Row, head: Row, finding: Finding) -> tuple[Note, ...]:
+def _reference_moved(base: Row, head: Row, finding: TestResult) -> tuple[Note, ...]:
     if not (base.reference and head.reference) or finding.scale.unit:
         return ()
     old, new = median(base.reference), median(head.reference)

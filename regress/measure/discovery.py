@@ -16,7 +16,7 @@ NOT_SUITES: Final = frozenset({"conftest.py", "setup.py"})
 
 
 @dataclass(frozen=True)
-class Found:
+class DiscoveredCase:
     """A case of one side. Its key has the metric `latency`."""
 
     key: Key

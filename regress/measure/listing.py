@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from regress.measure import discovery
-from regress.measure.channel import Reply
-from regress.measure.discovery import Found
-from regress.measure.process import Failure
-from regress.measure.side import LOAD_S, Side
+from regress.measure.discovery import DiscoveredCase
+from regress.measure.processes.connection import Reply
+from regress.measure.processes.process import Failure
+from regress.measure.processes.worker import LOAD_S, Worker
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.notes import Note
 
 
-def list_cases(sides: Sequence[Side], seed: int) -> dict[str, RegressError]:
+def list_cases(sides: Sequence[Worker], seed: int) -> dict[str, RegressError]:
     """Fill in each side's `cases`, or give its error. The workers stay loaded, and serve the trial with this seed."""
     errors: dict[str, RegressError] = {}
     for step in (_begin, _finish):
@@ -28,20 +28,20 @@ def list_cases(sides: Sequence[Side], seed: int) -> dict[str, RegressError]:
     return errors
 
 
-def _finish(side: Side) -> None:
+def _finish(side: Worker) -> None:
     while (failed := _first_failure(side)) is not None:
         side.files.remove(failed)
         _begin(side)
 
 
-def _begin(side: Side) -> None:
+def _begin(side: Worker) -> None:
     """The first file usually brings in the heavy imports, which both sides can do at once."""
     side.spawn()
     if side.files:
         side.channel.send("describe", file=str(side.files[0]))
 
 
-def _first_failure(side: Side) -> Path | None:
+def _first_failure(side: Worker) -> Path | None:
     side.cases = {}
     for index, file in enumerate(side.files):
         suite = discovery.suite_name(file, side.tree.root)
@@ -55,16 +55,16 @@ def _first_failure(side: Side) -> Path | None:
     return None
 
 
-def _add(side: Side, suite: str, file: Path, reply: Reply) -> None:
+def _add(side: Worker, suite: str, file: Path, reply: Reply) -> None:
     side.software = reply["software"]
     for case in reply["cases"]:
         key = Key.of(suite, case["benchmark"], case["params"])
         if key in side.cases:
             raise RegressError(f"{suite}.py declares {key.id} twice. Give each case a name or parameters of its own.")
-        side.cases[key] = Found(key, file, case["source"])
+        side.cases[key] = DiscoveredCase(key, file, case["source"])
 
 
-def _note(side: Side, suite: str, failure: Failure) -> None:
+def _note(side: Worker, suite: str, failure: Failure) -> None:
     if failure.note.code == "declined":
         side.caveats.append(Note("suite_declined", f"{suite}.py declined to run: {failure}"))
         return

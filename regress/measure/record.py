@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from regress.measure.channel import Reply
-from regress.measure.samples import Sample
+from regress.measure.processes.connection import Reply
+from regress.measure.trial.samples import Sample
 from regress.model.key import Key
 from regress.model.notes import Note
 
@@ -37,7 +37,7 @@ class SideRecord:
 
 
 @dataclass
-class Record:
+class CaseRecord:
     key: Key
     sides: dict[str, SideRecord] = field(default_factory=dict)
     pairs: defaultdict[str, list[Pair]] = field(default_factory=lambda: defaultdict(list))  #: By metric.

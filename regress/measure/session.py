@@ -7,16 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Final
 
-from regress.measure import listing, machine
-from regress.measure.channel import Reply
-from regress.measure.process import Failure
+from regress.measure import listing
+from regress.measure.checkouts.own_code import Provenance, WrongCode
+from regress.measure.processes import machine
+from regress.measure.processes.connection import Reply
+from regress.measure.processes.process import Failure
+from regress.measure.processes.worker import Worker
 from regress.measure.progress import Progress
-from regress.measure.provenance import Provenance, WrongCode
-from regress.measure.record import BASE, HEAD, Record
+from regress.measure.record import BASE, HEAD, CaseRecord
 from regress.measure.rows import rows_of
-from regress.measure.side import Side
-from regress.measure.trial import Again, Crowded, Trial, Wanted
-from regress.measure.turns import balanced
+from regress.measure.trial.latency import balanced
+from regress.measure.trial.trial import RestartTrial, SidesDoNotFit, Trial, TrialPlan
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.notes import Note
@@ -29,14 +30,14 @@ NO_LOCKSTEP: Final = Note(
 
 class Session:
     def __init__(self, provenance: Provenance, progress: Progress) -> None:
-        self.sides: dict[str, Side] = {}
+        self.sides: dict[str, Worker] = {}
         self._provenance = provenance
         self._progress = progress
-        self._records: dict[Key, Record] = {}
+        self._records: dict[Key, CaseRecord] = {}
         self._rng = random.Random()
         self._seed, self._seed_used = self._new_seed(), False
 
-    def add(self, *sides: Side) -> RegressError | None:
+    def add(self, *sides: Worker) -> RegressError | None:
         """Let the sides list their cases. Head's error is raised. Base's is returned, and base takes no part."""
         self.sides.update({side.name: side for side in sides})
         self._seed, self._seed_used = self._new_seed(), False
@@ -50,12 +51,12 @@ class Session:
     def expect(self, keys: Iterable[Key], names: Sequence[str]) -> None:
         """These cases get a row on these sides, even if the job ends before their first trial."""
         for key in keys:
-            record = self._records.setdefault(key, Record(key))
+            record = self._records.setdefault(key, CaseRecord(key))
             for name in names:
                 if key in self.sides[name].cases:
                     record.side(name)
 
-    def measure(self, wanted: Mapping[Key, Wanted], names: Sequence[str], trials: int, title: str) -> None:
+    def measure(self, wanted: Mapping[Key, TrialPlan], names: Sequence[str], trials: int, title: str) -> None:
         """Each trial has fresh workers, a hash seed that the sides share, and an order of cases of its own."""
         self.expect(wanted, names)
         self._progress.start(title, trials * len(wanted))
@@ -92,13 +93,13 @@ class Session:
     def _new_seed(self) -> int:
         return self._rng.randrange(10**9, 2**32)  # Always ten digits, in the environment as well.
 
-    def _taking_part(self, key: Key, names: Sequence[str]) -> list[Side]:
+    def _taking_part(self, key: Key, names: Sequence[str]) -> list[Worker]:
         record = self._records[key]
         if record.unpairable and len(names) > 1:
             return []
         return [self.sides[name] for name in names if name in record.sides and not record.side(name).refusal]
 
-    def _case(self, key: Key, names: Sequence[str], wanted: Wanted) -> None:
+    def _case(self, key: Key, names: Sequence[str], wanted: TrialPlan) -> None:
         """One trial for each side that can have one: together if possible, else one after the other."""
         record, waiting = self._records[key], self._taking_part(key, names)
         while waiting:
@@ -108,13 +109,13 @@ class Session:
                 side for side in self._taking_part(key, names) if side in waiting and not (done and side in sides)
             ]
 
-    def _attempt(self, record: Record, sides: Sequence[Side], wanted: Wanted) -> bool:
+    def _attempt(self, record: CaseRecord, sides: Sequence[Worker], wanted: TrialPlan) -> bool:
         trial = Trial(record, sides, wanted, self._rng)
         try:
             trial.run(self._check_origins)
-        except Again:
+        except RestartTrial:
             pass
-        except Crowded:
+        except SidesDoNotFit:
             self._separate(record)
         except WrongCode as fault:
             if fault.in_head:
@@ -134,6 +135,6 @@ class Session:
     def _check_origins(self, origins: Mapping[str, Reply]) -> None:
         self._provenance.check(origins, [side.tree for side in self.sides.values()])
 
-    def _separate(self, record: Record) -> None:
+    def _separate(self, record: CaseRecord) -> None:
         record.apart = True
         record.side(HEAD).caveats[NO_LOCKSTEP.code] = NO_LOCKSTEP

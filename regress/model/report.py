@@ -22,7 +22,7 @@ Gate = Literal["pass", "fail", "lost"]
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class RowSummary:
     """One row on its own: its value, and whether that may be published."""
 
     row: Row
@@ -72,7 +72,7 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
+class SideInfo:
     origin: Origin = field(default_factory=Origin)  #: For a stored baseline, the newest job's.
     environment: Environment = field(default_factory=Environment)
     jobs: int = 0
@@ -82,8 +82,8 @@ class Side:
 class Report:
     outcome: Outcome
     gate: Gate
-    base: Side
-    head: Side
+    base: SideInfo
+    head: SideInfo
     results: tuple[Result, ...]
     settings: Mapping[str, object] = field(default_factory=dict)  #: JSON, by the names of the configuration.
     problems: tuple[Note, ...] = ()  #: Evidence lost beyond a row.

@@ -8,27 +8,27 @@ from dataclasses import replace
 
 from regress.git import Git
 from regress.judge.compare import compare
-from regress.measure.workbench import Workbench
+from regress.measure.checkouts.checkouts import Checkouts
 from regress.model.errors import RegressError
 from regress.model.key import LATENCY
 from regress.model.merge import merge
 from regress.model.notes import Note
 from regress.model.options import Options
 from regress.model.run import Row, Run
-from regress.pipeline.base import knows_default_branch, named_base, usual_base
-from regress.pipeline.commands import CommandJob
-from regress.pipeline.job import BASE_FAILED, Checked, Job
-from regress.pipeline.suites import History, SuiteJob
-from regress.store.baseline import choose
+from regress.pipeline.base_commit import knows_default_branch, named_base, usual_base
+from regress.pipeline.commands import CommandSchedule
+from regress.pipeline.request import BASE_FAILED, Checked, CheckRequest
+from regress.pipeline.suites import History, SuiteSchedule
+from regress.store.select import choose
 
-__all__ = ["Checked", "Job", "check", "measure"]
+__all__ = ["CheckRequest", "Checked", "check", "measure"]
 
 _LAST_CHANGE_ONLY = Note(
     "base_guessed", "There is no main or master branch, so only the last change was measured. Name --base-ref for more."
 )
 
 
-def check(job: Job) -> Checked:
+def check(job: CheckRequest) -> Checked:
     git = Git.around(job.root, job.environ)
     named = job.base_commit or (named_base(git, job.options.base_ref) if job.options.base_ref else None)
 
@@ -53,15 +53,15 @@ def check(job: Job) -> Checked:
     return Checked(replace(report, reproduce=_reproduce(job.options, base or named)), run)
 
 
-def measure(job: Job, base: str | None = None, history: History = lambda run: ()) -> Run:
+def measure(job: CheckRequest, base: str | None = None, history: History = lambda run: ()) -> Run:
     """Measure head, and beside it the commit `base` if one is given."""
-    with closing(Workbench(job.root, job.environ, job.options, job.progress, isolate=job.isolate)) as bench:
+    with closing(Checkouts(job.root, job.environ, job.options, job.progress, isolate=job.isolate)) as checkouts:
         if job.options.command:
-            return CommandJob(job, bench, base).measure()
-        return SuiteJob(job, bench, base, history).measure()
+            return CommandSchedule(job, checkouts, base).measure()
+        return SuiteSchedule(job, checkouts, base, history).measure()
 
 
-def _to_measure(job: Job, git: Git | None, named: str | None) -> str | None:
+def _to_measure(job: CheckRequest, git: Git | None, named: str | None) -> str | None:
     is_rerun = git is not None and job.base_commit is not None and job.base_commit == git.resolve("HEAD")
     if job.options.mode == "stored" or is_rerun:
         return None
@@ -71,7 +71,7 @@ def _to_measure(job: Job, git: Git | None, named: str | None) -> str | None:
     return base
 
 
-def _read(job: Job) -> Run:
+def _read(job: CheckRequest) -> Run:
     from regress.formats.registry import read_all
 
     if job.options.command:

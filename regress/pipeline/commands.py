@@ -5,27 +5,26 @@ from __future__ import annotations
 import random
 from dataclasses import replace
 
-from regress.judge.limits import limits
+from regress.judge.row_settings import limits
 from regress.measure import discovery
-from regress.measure.harness import Harness, check_command
-from regress.measure.provenance import WrongCode
-from regress.measure.tree import Tree
-from regress.measure.turns import balanced
-from regress.measure.workbench import Workbench
+from regress.measure.checkouts.checkout import Checkout
+from regress.measure.checkouts.checkouts import Checkouts
+from regress.measure.checkouts.own_code import WrongCode
+from regress.measure.command import Harness, check_command
+from regress.measure.trial.latency import balanced
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.run import Row, Run
-from regress.pipeline.job import Job
-from regress.pipeline.stopping import Notes
+from regress.pipeline.request import CheckRequest, RunNotes
 
 
-class CommandJob:
-    def __init__(self, job: Job, bench: Workbench, base: str | None) -> None:
+class CommandSchedule:
+    def __init__(self, job: CheckRequest, checkouts: Checkouts, base: str | None) -> None:
         self._job, self._options = job, job.options
-        self._bench = bench
+        self._checkouts = checkouts
         self._base = base
-        self._notes = Notes(job)
+        self._notes = RunNotes(job)
         self._sides: list[Harness] = []  #: Head, then base.
         self._fault: Note | None = None
 
@@ -36,18 +35,20 @@ class CommandJob:
         if self._options.shard:
             raise RegressError("--shard cannot split what --command runs. Give each job a command of its own.")
         with self._notes.until_stopped():
-            self._add(self._bench.head)
+            self._add(self._checkouts.head)
             if self._base is not None:
                 with self._notes.base_may_fail():
-                    self._add(self._bench.base(self._base))
+                    self._add(self._checkouts.base(self._base))
             self._trials()
         self._job.progress.finish()
         return self._run()
 
-    def _add(self, tree: Tree) -> None:
+    def _add(self, tree: Checkout) -> None:
         options = self._options
         built = bool(options.setup or options.base_python)
-        self._sides.append(Harness(tree, options.command or "", self._bench.guardian, options.timeout, is_built=built))
+        self._sides.append(
+            Harness(tree, options.command or "", self._checkouts.reaper, options.timeout, is_built=built)
+        )
 
     def _trials(self) -> None:
         rng, progress = random.Random(), self._job.progress
@@ -65,7 +66,7 @@ class CommandJob:
     def _runs_own_code(self) -> bool:
         try:
             origins = {side.tree.name: side.origins() for side in self._sides}
-            self._bench.provenance.check(origins, [side.tree for side in self._sides])
+            self._checkouts.provenance.check(origins, [side.tree for side in self._sides])
         except WrongCode as fault:
             del self._sides[1:]
             if self._job.to_store and not fault.in_head:

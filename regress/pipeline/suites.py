@@ -8,19 +8,18 @@ from statistics import median
 from typing import Final
 
 from regress.judge import planning
-from regress.judge.limits import limits
+from regress.judge.row_settings import limits
 from regress.measure import discovery
+from regress.measure.checkouts.checkouts import Checkouts
+from regress.measure.processes.worker import Worker
 from regress.measure.record import BASE, HEAD
 from regress.measure.session import Session
-from regress.measure.side import Side
-from regress.measure.trial import Wanted
-from regress.measure.turns import Effort
-from regress.measure.workbench import Workbench
+from regress.measure.trial.latency import PrecisionGoal
+from regress.measure.trial.trial import TrialPlan
 from regress.model.key import COMPILE_TIME, LATENCY, Key
 from regress.model.notes import Note
 from regress.model.run import Run
-from regress.pipeline.job import Job
-from regress.pipeline.stopping import Notes
+from regress.pipeline.request import CheckRequest, RunNotes
 
 #: Compiles that are not sliced, to tell which phase grew.
 PHASE_TRIALS: Final = 3
@@ -36,18 +35,18 @@ PATIENCE_S: Final = (0.15, 0.6)
 History = Callable[[Run], Sequence[Run]]
 
 
-class SuiteJob:
-    def __init__(self, job: Job, bench: Workbench, base: str | None, history: History) -> None:
+class SuiteSchedule:
+    def __init__(self, job: CheckRequest, checkouts: Checkouts, base: str | None, history: History) -> None:
         """`history` gives the stored jobs that a run would be judged against."""
         self._job, self._options, self._settings = job, job.options, job.settings
-        self._bench = bench
+        self._checkouts = checkouts
         self._base = base
         self._history = history
-        self._notes = Notes(job)
-        self._session = Session(bench.provenance, job.progress)
+        self._notes = RunNotes(job)
+        self._session = Session(checkouts.provenance, job.progress)
 
     def measure(self) -> Run:
-        self._bench.check_suite()
+        self._checkouts.check_suite()
         try:
             with self._notes.until_stopped():
                 self._measure()
@@ -56,7 +55,7 @@ class SuiteJob:
         return self._finished()
 
     def _measure(self) -> None:
-        session, head = self._session, self._bench.side(self._bench.head)
+        session, head = self._session, self._checkouts.side(self._checkouts.head)
         # With no stored job to answer first, both sides can load at once.
         at_once = self._base is not None and (self._options.mode == "paired" or not self._history(Run(())))
         if at_once:
@@ -76,11 +75,11 @@ class SuiteJob:
         elif not alone:
             self._alone(cases)
 
-    def _add_base(self, *others: Side) -> None:
+    def _add_base(self, *others: Worker) -> None:
         assert self._base is not None
         sides = list(others)
         with self._notes.base_may_fail():
-            sides.append(self._bench.side(self._bench.base(self._base)))
+            sides.append(self._checkouts.side(self._checkouts.base(self._base)))
         if error := self._session.add(*sides):
             self._notes.base_failed(str(error))
 
@@ -125,11 +124,11 @@ class SuiteJob:
                 return looks[look] - looks[look - 1]
 
             self._trials(self._undecided(), both, further, "Measuring undecided cases")
-        changed = dict.fromkeys(self._changed_compiles(), Wanted(False, True, phases_only=True))
+        changed = dict.fromkeys(self._changed_compiles(), TrialPlan(False, True, phases_only=True))
         self._trials(changed, both, lambda case: PHASE_TRIALS, "Timing the compile phases")
 
     def _trials(
-        self, wanted: Mapping[Key, Wanted], names: Sequence[str], count: Callable[[Key], int], title: str
+        self, wanted: Mapping[Key, TrialPlan], names: Sequence[str], count: Callable[[Key], int], title: str
     ) -> None:
         self._session.expect(wanted, names)
         done = 0
@@ -143,22 +142,24 @@ class SuiteJob:
         metrics = (LATENCY, COMPILE_TIME) if self._options.measure_compile_time else (LATENCY,)
         return self._options.trials or max(limits(case.with_metric(m), self._settings).required_n for m in metrics)
 
-    def _undecided(self) -> dict[Key, Wanted]:
+    def _undecided(self) -> dict[Key, TrialPlan]:
         run = self._run()
         shards = self._options.shard.count if self._options.shard else 1
         family = shards * sum(limits(row.key, self._settings).gated for row in run.rows)
         keys: Collection[Key] = planning.undecided(run, self._settings, family)
         compiles = {key.with_metric(LATENCY) for key in keys if key.metric != LATENCY}
         cases = sorted({key.with_metric(LATENCY) for key in keys})
-        return {case: Wanted(case in keys, case in compiles, effort=self._effort(case, len(cases))) for case in cases}
+        return {
+            case: TrialPlan(case in keys, case in compiles, effort=self._effort(case, len(cases))) for case in cases
+        }
 
-    def _everything(self, cases: Sequence[Key]) -> dict[Key, Wanted]:
+    def _everything(self, cases: Sequence[Key]) -> dict[Key, TrialPlan]:
         compile_time = self._options.measure_compile_time
-        return {case: Wanted(True, compile_time, effort=self._effort(case, len(cases))) for case in cases}
+        return {case: TrialPlan(True, compile_time, effort=self._effort(case, len(cases))) for case in cases}
 
-    def _effort(self, case: Key, cases: int) -> Effort:
+    def _effort(self, case: Key, cases: int) -> PrecisionGoal:
         least, most = PATIENCE_S
-        return Effort(PRECISION * limits(case, self._settings).threshold, min(most, max(least, START_S / cases)))
+        return PrecisionGoal(PRECISION * limits(case, self._settings).threshold, min(most, max(least, START_S / cases)))
 
     def _changed_compiles(self) -> list[Key]:
         return [
@@ -177,7 +178,7 @@ class SuiteJob:
             self._job.origin,
             problems=(*(head.problems if head else ()), *notes.problems),
             caveats=(*(head.caveats if head else ()), *notes.caveats),
-            selection=self._bench.selection(),
+            selection=self._checkouts.selection(),
             base=base if base and base.rows else None,
         )
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Final, Literal, NamedTuple
 
 from regress.model.notes import MISMATCH_CODES
-from regress.model.report import Report, Result, Side
+from regress.model.report import Report, Result, SideInfo
 from regress.report.numbers import age, counted
 
 Tone = Literal["bad", "lost", "unsure", "none", "good"]
@@ -122,7 +122,7 @@ def sides(report: Report, quote: Callable[[str], str]) -> str:
     return f"{head or 'Head'} against {base or 'base'}" + (f" ({when})" if when else "")
 
 
-def _commit(side: Side, quote: Callable[[str], str]) -> str:
+def _commit(side: SideInfo, quote: Callable[[str], str]) -> str:
     if not side.origin.commit:
         return ""
     return quote(side.origin.commit[:7]) + (" with uncommitted changes" if side.origin.dirty else "")

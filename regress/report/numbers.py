@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Final
 
-from regress.report.text import plain
+from regress.report.escape import plain
 
 NOTHING: Final = "-"
 

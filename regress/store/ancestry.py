@@ -9,7 +9,7 @@ from typing import NamedTuple
 from regress.git import Git
 from regress.model.errors import RegressError
 from regress.model.run import Run
-from regress.store.layout import HASH, Entry
+from regress.store.file_names import HASH, Entry
 from regress.store.store import Store
 
 

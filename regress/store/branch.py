@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Final
 
 from regress.model.errors import RegressError
-from regress.store.remote import Remote
+from regress.remote import Remote
 
 #: Each round has a winner, so this many writers at once all get through.
 _ATTEMPTS: Final = 30

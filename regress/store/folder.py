@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from regress.formats.files import write_atomic
+from regress.formats.io.files import write_atomic
 from regress.git import Git
 from regress.model.errors import RegressError
 

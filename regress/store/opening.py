@@ -11,9 +11,9 @@ from typing import Final
 
 from regress.git import Git
 from regress.model.errors import RegressError
+from regress.remote import Remote
 from regress.store.branch import Branch
 from regress.store.folder import CommittedFolder, Folder
-from regress.store.remote import Remote
 from regress.store.store import Store
 
 BRANCH_PREFIX: Final = "git:"

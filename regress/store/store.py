@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from typing import Final, Protocol
 
-from regress.formats import native
+from regress.formats.native import run as native
 from regress.git import Git
 from regress.model.run import Run
-from regress.store import layout
-from regress.store.layout import Entry
+from regress.store import file_names
+from regress.store.file_names import Entry
 
 #: Runs kept for each set of suites on each kind of machine.
 DEFAULT_KEEP: Final = 1000
@@ -48,7 +48,7 @@ class Store:
 
     def entries(self) -> list[Entry]:
         """Every run once, oldest first."""
-        found = [layout.parse(path) or self._entry_by_content(path) for path in self.files.paths() if _is_run(path)]
+        found = [file_names.parse(path) or self._entry_by_content(path) for path in self.files.paths() if _is_run(path)]
         return sorted({entry.digest: entry for entry in sorted(found, reverse=True)}.values())
 
     def load(self, entries: Sequence[Entry]) -> list[Run]:
@@ -65,12 +65,12 @@ class Store:
         start = datetime.now(timezone.utc)
         add: dict[str, bytes] = {}
         saved = []
-        for place, run in enumerate(map(layout.as_stored, runs)):
+        for place, run in enumerate(map(file_names.as_stored, runs)):
             now = start + timedelta(microseconds=place)  # Undated runs keep the order they were given in.
-            entry = layout.entry_of(run, now)
+            entry = file_names.entry_of(run, now)
             saved.append(entry.digest not in known)
             if saved[-1]:
-                origin = replace(run.origin, created=run.origin.created or layout.timestamp(now))
+                origin = replace(run.origin, created=run.origin.created or file_names.timestamp(now))
                 add[entry.path] = native.dumps(replace(run, origin=origin))
                 known.add(entry.digest)
                 entries.append(entry)
@@ -81,7 +81,7 @@ class Store:
 
     def remove(self, entries: Sequence[Entry]) -> None:
         digests = {entry.digest for entry in entries}
-        copies = [path for path in self.files.paths() if (copy := layout.parse(path)) and copy.digest in digests]
+        copies = [path for path in self.files.paths() if (copy := file_names.parse(path)) and copy.digest in digests]
         if paths := sorted({*copies, *(entry.path for entry in entries)}):
             self.files.change({}, paths)
 
@@ -91,7 +91,7 @@ class Store:
 
     def _entry_by_content(self, path: str) -> Entry:
         """A file under another name is a run copied in by hand, or an error: it is never passed over."""
-        return replace(layout.entry_of(self._load([path])[0], _EPOCH), path=path)
+        return replace(file_names.entry_of(self._load([path])[0], _EPOCH), path=path)
 
 
 def surplus(oldest_first: Sequence[Entry], keep: int) -> list[Entry]:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from regress.formats import native
+from regress.formats.native import run as native
 from tests.action.fake_github import REPOSITORY, TOKEN
 from tests.support import Repo, row, run
 

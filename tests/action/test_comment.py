@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from regress.publish.github import Forbidden, GitHub, GitHubError
-from regress.publish.github_comment import Comment, Stamp
+from regress.publish.github.client import Forbidden, GitHub, GitHubError
+from regress.publish.github.comment import Comment, Stamp
 from tests.action.fake_github import REPOSITORY, TOKEN
 
 FIRST, SECOND = Stamp(10, 1, "aaa"), Stamp(11, 1, "bbb")

@@ -6,8 +6,8 @@ from dataclasses import fields
 import pytest
 import yaml
 
-from regress.action.inputs import DEFAULTS, Inputs
-from regress.formats.config import FLAGS
+from regress.action.runtime.inputs import DEFAULTS, Inputs
+from regress.config.load import FLAGS
 from tests.action.forge import ROOT, as_inputs
 
 ACTIONS = [ROOT / "action.yml", ROOT / "host/action.yml"]
@@ -36,7 +36,7 @@ def test_the_composite_action_maps_every_input_and_puts_none_in_a_script():
 
 
 def test_the_inputs_are_the_flags_of_check_and_the_actions_own():
-    from regress.cli.check import command
+    from regress.cli.commands.check import command
 
     declared = {name.replace("-", "_") for name in DOCKER["inputs"]}
     assert declared == {*FLAGS, *(field.name for field in fields(Inputs))} - {"flags"}

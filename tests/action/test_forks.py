@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from regress.action import relay
+from regress.action import fork_comment as relay
 from tests.action.forge import results
 
 FORK = "stranger/kernels"

@@ -4,9 +4,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from regress.action import dashboard
-from regress.action.inputs import Inputs
-from regress.action.step import Step
+from regress.action.deliver import dashboard
+from regress.action.runtime.inputs import Inputs
+from regress.action.runtime.step import Step
 from tests.action.forge import results
 
 

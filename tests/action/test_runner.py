@@ -9,8 +9,8 @@ import cmarkgfm
 import pytest
 from cmarkgfm.cmark import Options
 
-from regress.action.ownership import owner_restored
-from regress.action.runner import Runner
+from regress.action.runtime.ownership import owner_restored
+from regress.action.runtime.runner import Runner
 from regress.model.notes import Note
 from tests.action.fake_github import TOKEN
 from tests.action.forge import Job, results

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from regress.formats.native import dumps
+from regress.formats.native.run import dumps
 from tests.judge.builders import at
 from tests.support import run
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from regress.formats.native import dumps
+from regress.formats.native.run import dumps
 from tests.support import row, run
 
 QUIET = (1.0, 1.001, 0.999, 1.002, 0.998)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from regress.formats import report_json
-from regress.report import markdown
+from regress.formats.native import report as report_json
+from regress.report.comment import markdown
 
 ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"

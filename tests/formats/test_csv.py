@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from regress.api import load
-from regress.formats import native
+from regress.formats.native import run as native
 from regress.model import units
 from regress.model.errors import RegressError
 from regress.model.notes import Note

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from regress.api import load
-from regress.formats import limits, native
+from regress.formats.io import limits
+from regress.formats.native import run as native
 from regress.model.errors import RegressError
 from tests.formats.samples import JSON_SAMPLES, SAMPLES
 from tests.support import row, run

@@ -6,14 +6,15 @@ import pytest
 from pytest import approx
 
 from regress.api import load
-from regress.formats import hud, native
+from regress.formats.hud import write as hud
+from regress.formats.native import run as native
 from regress.formats.registry import read_history
 from regress.judge.publishability import readings, value_of
 from regress.model.context import Environment, Origin
 from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.settings import Settings
-from regress.publish.hud_columns import COLUMNS, sql_type
+from regress.publish.upload.hud_columns import COLUMNS, sql_type
 from tests.formats.samples import hud_record
 from tests.support import row, run
 

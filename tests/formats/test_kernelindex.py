@@ -5,7 +5,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from regress.api import load
-from regress.formats import kernelindex, native
+from regress.formats.kernelindex import read as kernelindex
+from regress.formats.native import run as native
 from regress.model.context import Environment, Protocol
 from regress.model.notes import Note
 from regress.model.run import Summary

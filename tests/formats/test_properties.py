@@ -7,14 +7,16 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from regress.api import compare, load
-from regress.formats import native, report_json
+from regress.formats.native import report as report_json
+from regress.formats.native import run as native
 from regress.formats.writers import WRITERS
 from regress.judge.publishability import readings
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.run import Row, Run, Summary
 from regress.model.settings import Settings
-from regress.report import markdown, terminal
+from regress.report.comment import markdown
+from regress.report.terminal import tables
 from tests.formats.samples import JSON_SAMPLES, SAMPLES
 
 reusing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -107,9 +109,9 @@ def use(path):
         assert native.dumps(native.loads(native.dumps(found), "run"))
         report = compare(found, found)
         report_json.loads(report_json.dumps(report), "report")
-        assert markdown.render(report) and terminal.render(report, color=False)
+        assert markdown.render(report) and tables.render(report, color=False)
         shown = readings(found, Settings())
-        assert report_json.dumps_readings(found, shown) and terminal.render_readings(found, shown)
+        assert report_json.dumps_readings(found, shown) and tables.render_readings(found, shown)
         for writer, _ in WRITERS.values():
             if held := list(filter(writer.holds, shown)):
                 assert writer.dumps(held, found.origin)

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 from pytest import approx
 
-from regress.formats import native
+from regress.formats.native import run as native
 from tests.support import row, run
 
 

@@ -8,13 +8,14 @@ import pytest
 from jsonschema import Draft7Validator
 
 from regress.api import compare
-from regress.formats import native, report_json, schema
+from regress.formats.native import report, schema
+from regress.formats.native import run as native
 from regress.judge.publishability import readings
 from regress.model.context import Environment, Origin, Protocol, Shard, Workload
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.report import Report, Result, Side
+from regress.model.report import Report, Result, SideInfo
 from regress.model.run import Pairs, Row, Run, Summary
 from regress.model.settings import Settings
 from regress.model.structure import GraphBreak, Kernel, Structure
@@ -37,7 +38,7 @@ RESULT = Result(
     KEY, "accepted", "B/s", "higher", False, "paired", 2.0, 1.0, -0.5, (-0.6, -0.4), 0.001, 5, 6, "process", 7, False,
     NOTE, True, (NOTE,), (NOTE,), (2.0, 2.1), (1,), 1.5, 10.0, 20.0,
 )  # fmt: skip
-SIDE = Side(ORIGIN, MACHINE, 3)
+SIDE = SideInfo(ORIGIN, MACHINE, 3)
 REPORT = Report("lost", "lost", SIDE, SIDE, (RESULT,), {"alpha": 0.01}, (NOTE,), (NOTE,), ("regress",), {"run": "u"})
 
 
@@ -56,15 +57,15 @@ def test_a_run_of_version_1_is_read_and_written_to_the_byte():
 
 def test_a_report_of_version_1_is_read_and_written_alike():
     stored = (FIXTURES / "report.json").read_bytes()
-    assert report_json.loads(stored, "report.json") == REPORT
-    assert json.loads(report_json.dumps(REPORT)) == json.loads(stored)
+    assert report.loads(stored, "report.json") == REPORT
+    assert json.loads(report.dumps(REPORT)) == json.loads(stored)
 
 
 def test_what_regress_writes_passes_its_published_schemas():
     written = {
         "run": native.dumps(RUN),
-        "report": report_json.dumps(compare(run(row()), run(row(values=[2] * 5), row("new")))),
-        "readings": report_json.dumps_readings(RUN, readings(RUN, Settings())),
+        "report": report.dumps(compare(run(row()), run(row(values=[2] * 5), row("new")))),
+        "readings": report.dumps_readings(RUN, readings(RUN, Settings())),
     }
     for kind, content in written.items():
         Draft7Validator.check_schema(schema.load(kind))

@@ -9,7 +9,7 @@ from evaluation import replay, replay_h100
 from evaluation.replay_data import rarely_slow, slowed
 from evaluation.replay_h100 import slower
 from regress.api import load
-from regress.formats import report_json
+from regress.formats.native import report as report_json
 from regress.model.context import Environment
 from tests.judge.builders import judge
 

@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from evaluation import steps as evaluation
-from regress.judge.series import series
-from regress.judge.steps import find_creep, find_steps
+from regress.judge.history.series import series
+from regress.judge.history.steps import find_creep, find_steps
 from regress.model.context import Environment
 from regress.model.notes import Note
 from regress.model.settings import Settings

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from regress.formats import report_json
+from regress.formats.native import report as report_json
 from regress.judge.compare import against_reference
 from regress.model.context import Origin, Shard
 from regress.model.errors import RegressError

@@ -6,14 +6,14 @@ from statistics import stdev
 
 import pytest
 
-from regress.measure import samples
-from regress.measure.samples import Block, Series
-from regress.measure.turns import ENOUGH_CALLS, FEWEST_ROUNDS, balanced, plan_for
+from regress.measure.trial import samples
+from regress.measure.trial.latency import ENOUGH_CALLS, FEWEST_ROUNDS, balanced, plan_for
+from regress.measure.trial.samples import Block, TimedBlocks
 from regress.measure.worker import layout, loops
 
 
 def series(times, delays=None, *, one_thread=True):
-    return Series([Block(t, d) for t, d in zip(times, delays or [0] * len(times), strict=True)], 1, 0, one_thread)
+    return TimedBlocks([Block(t, d) for t, d in zip(times, delays or [0] * len(times), strict=True)], 1, 0, one_thread)
 
 
 def test_noise_that_neighbouring_blocks_share_cancels():

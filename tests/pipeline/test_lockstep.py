@@ -130,7 +130,7 @@ def test_large_set_ups_are_interleaved_and_one_may_fail(cli, repo):
 
 
 def test_sides_that_do_not_fit_in_memory_together_alternate(cli, project, monkeypatch):
-    monkeypatch.setattr("regress.measure.machine.free_memory_bytes", lambda: 1)
+    monkeypatch.setattr("regress.measure.processes.machine.free_memory_bytes", lambda: 1)
     project.write("kernel.py", "COST = 1.5")
     row = checked(cli, *PAIRED)[1]["case"]
     assert (row["verdict"], row["method"]) == ("regressed", "welch")
@@ -138,7 +138,7 @@ def test_sides_that_do_not_fit_in_memory_together_alternate(cli, project, monkey
 
 
 def test_without_freezing_or_pinning_it_works_and_says_so(cli, repo, monkeypatch):
-    monkeypatch.setattr("regress.measure.channel.Channel._signal", lambda self, number: False)
+    monkeypatch.setattr("regress.measure.processes.connection.Connection._signal", lambda self, number: False)
     suite(repo, "del os.sched_setaffinity\n@regress.benchmark\ndef case(): return costing(1)")
     repo.commit()
     row = checked(cli, *PAIRED)[1]["case"]

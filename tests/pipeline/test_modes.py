@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from regress.formats import native
+from regress.formats.native import run as native
 from regress.formats.registry import read_all
 from tests.suites import QUICK, checked, kernel_suite, verdicts
 

@@ -8,7 +8,7 @@ from cmarkgfm.cmark import Options
 from regress.model.context import Environment, Origin
 from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.report import Report, Result, Side
+from regress.model.report import Report, Result, SideInfo
 
 CHANGES = {"regressed": 0.136, "accepted": 0.2, "improved": -0.26, "unchanged": 0.001, "inconclusive": 0.03}
 
@@ -30,7 +30,7 @@ def report(*results, outcome=None, gate=None, **fields):
     regressed = any(each.verdict == "regressed" and each.gated for each in results)
     outcome = outcome or ("regressed" if regressed else "passed")
     gate = gate or {"regressed": "fail", "lost": "lost"}.get(outcome, "pass")
-    return Report(outcome, gate, **{"base": Side(), "head": Side(), "results": results, **fields})
+    return Report(outcome, gate, **{"base": SideInfo(), "head": SideInfo(), "results": results, **fields})
 
 
 def typical():
@@ -46,12 +46,12 @@ def typical():
         result("layer_norm", "regressed", params={"rows": 4096}, history=quiet, diagnostics=why),
         result("matmul", "inconclusive", caveats=(Note("undecided", "Only a change of 9% could have been seen."),)),
         refused("attention", "declined", "no bfloat16 kernel for this size"),
-        base=Side(
+        base=SideInfo(
             Origin("9f8e7d6" + "0" * 33, "main", created="2026-01-28T09:00:00Z"),
             Environment(hardware, {"torch": "2.12.0", "python": "3.11.7"}),
             jobs=5,
         ),
-        head=Side(
+        head=SideInfo(
             Origin("a1b2c3d" + "0" * 33, created="2026-01-31T12:00:00Z"),
             Environment(hardware, {"torch": "2.13.0", "python": "3.11.7"}),
             jobs=1,
@@ -65,14 +65,14 @@ def typical():
 def full_of(text):
     """A report in which every string is `text`."""
     note, fields = Note(text, text), {text: text}
-    side = Side(Origin(text, text, text, created=text), Environment(fields, fields), jobs=2)
+    side = SideInfo(Origin(text, text, text, created=text), Environment(fields, fields), jobs=2)
     row = {"metric": text, "params": fields, "unit": text, "caveats": (note,), "diagnostics": (note,)}
     return report(
         result(text, "regressed", suite=text, **row),
         result(text, "inconclusive", suite=f"{text}2", **row),
         result(text, "refused", refusal=note, lost=True),
         base=side,
-        head=Side(side.origin, Environment(fields, {text: f"{text}2"})),
+        head=SideInfo(side.origin, Environment(fields, {text: f"{text}2"})),
         settings={text: text, "nested": [fields]},
         problems=(note,),
         caveats=(Note("general", text),),

@@ -2,7 +2,7 @@ import pytest
 
 from regress.model.context import Origin
 from regress.model.notes import Note
-from regress.model.report import Side
+from regress.model.report import SideInfo
 from regress.report.headline import headline, sides
 from tests.report.samples import refused, report, result
 
@@ -62,14 +62,14 @@ def test_every_row_is_counted_once():
 
 
 def test_the_baseline_is_named_with_its_age():
-    base = Side(Origin("9f8e7d6c", "main", created="2026-01-01T00:00:00Z"), jobs=12)
-    head = Side(Origin("a1b2c3d4", dirty=True, created="2026-02-01T05:00:00Z"), jobs=1)
+    base = SideInfo(Origin("9f8e7d6c", "main", created="2026-01-01T00:00:00Z"), jobs=12)
+    head = SideInfo(Origin("a1b2c3d4", dirty=True, created="2026-02-01T05:00:00Z"), jobs=1)
     assert sides(report(FINE, base=base, head=head), str) == (
         "a1b2c3d with uncommitted changes against main at 9f8e7d6 (12 jobs, the newest 31 days earlier)"
     )
 
 
 def test_a_base_measured_in_lockstep_has_no_age():
-    side = Side(Origin("9f8e7d6c", created="2026-01-01T00:00:00Z"), jobs=1)
+    side = SideInfo(Origin("9f8e7d6c", created="2026-01-01T00:00:00Z"), jobs=1)
     results = result(method="paired"), result(metric="kernel_count", method="exact")
     assert sides(report(*results, base=side, head=side), str) == "9f8e7d6 against 9f8e7d6"

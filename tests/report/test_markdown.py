@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regress.model.notes import Note
-from regress.report.markdown import render
-from regress.report.text import prose
+from regress.report.comment.markdown import render
+from regress.report.escape import prose
 from tests.report.samples import Page, full_of, refused, report, result, typical
 
 AWKWARD = [

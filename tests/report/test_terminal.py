@@ -1,9 +1,9 @@
 import pytest
 
 from regress.model.notes import Note
-from regress.model.report import Reading
+from regress.model.report import RowSummary
 from regress.model.structure import GraphBreak, Kernel, Structure
-from regress.report.terminal import render, render_readings
+from regress.report.terminal.tables import render, render_readings
 from tests.report.samples import full_of, refused, report, result, typical
 from tests.support import row, run
 
@@ -50,7 +50,7 @@ def test_no_string_reaches_the_terminal_as_a_control_or_a_workflow_command(text)
     note = Note(text, text)
     odd = row(text, metric=text, unit=text)
     shown = render_readings(
-        run(odd, commit=text, format=text, problems=(note,)), [Reading(odd, 1, 5, 5, note, (note,))]
+        run(odd, commit=text, format=text, problems=(note,)), [RowSummary(odd, 1, 5, 5, note, (note,))]
     )
     for line in (render(full_of(text)) + shown).split("\n"):
         assert line.isprintable()
@@ -61,8 +61,8 @@ def test_no_string_reaches_the_terminal_as_a_control_or_a_workflow_command(text)
 def test_readings_show_values_references_and_refusals():
     fast, few = row("fast", flops=4e9), row("few")
     readings = [
-        Reading(fast, 2e-3, 5, 5, reference=3e-3, speedup=1.5),
-        Reading(few, None, 2, 5, Note("too_few_trials", "2 of 5.")),
+        RowSummary(fast, 2e-3, 5, 5, reference=3e-3, speedup=1.5),
+        RowSummary(few, None, 2, 5, Note("too_few_trials", "2 of 5.")),
     ]
     lines = render_readings(run(fast, few), readings).splitlines()
     assert " ".join(lines[1].split()) == "publishable fast latency 2.00 ms 3.00 ms 1.50× 2.00 TFLOP/s 5 processes"
@@ -75,7 +75,7 @@ def test_readings_show_compile_phases_and_structure():
     structure = Structure(tuple(Kernel(f"k{n}", ops=("add", "mul")) for n in range(12)), breaks, 0, 3 * 2**20)
     phases = {"dynamo": (0.1, 0.3, 0.2), "inductor": (1.5,)}
     rows = row(structure=structure), row(metric="compile_time", structure=structure, phases=phases)
-    text = render_readings(run(*rows), [Reading(each, 1, 5, 5) for each in rows])
+    text = render_readings(run(*rows), [RowSummary(each, 1, 5, 5) for each in rows])
     for line in (
         "Structure: 12 kernels, 1 graph break, 0 recompiles, peak memory 3.00 MiB",
         "Graph break at ops.py:31: Tensor.item() ::error::x",

@@ -6,8 +6,8 @@ import pytest
 
 from regress.git import Git
 from regress.model.errors import RegressError
+from regress.remote import Remote
 from regress.store.opening import open_store
-from regress.store.remote import Remote
 from tests.support import Repo, row, run
 
 SPEC = "git:baselines"

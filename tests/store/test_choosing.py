@@ -5,9 +5,9 @@ import pytest
 from regress.git import Git
 from regress.model.context import Environment, Origin, Shard
 from regress.model.errors import RegressError
-from regress.store.baseline import WINDOW, choose, timeline
 from regress.store.folder import Folder
 from regress.store.opening import open_store
+from regress.store.select import WINDOW, choose, timeline
 from tests.support import row, run
 
 

@@ -1,6 +1,6 @@
 import json
 
-from regress.formats import native
+from regress.formats.native import run as native
 from regress.model.context import Origin
 from tests.support import row, run
 

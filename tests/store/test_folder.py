@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from regress.formats import native
+from regress.formats.native import run as native
 from regress.model.context import Environment, Origin
 from regress.model.errors import RegressError
 from regress.model.run import Pairs

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from regress.judge.compare import compare
-from regress.judge.series import Series
+from regress.judge.history.series import Series
 from regress.model.run import Run
 from regress.model.settings import Settings
-from regress.report.dashboard.summary import Json, rounded
+from regress.report.dashboard.overview import Json, rounded
 
 _EARLIER: Final = 20  # As many as the gate is given.
 

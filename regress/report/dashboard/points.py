@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import log
 from typing import Final
 
-from regress.judge.series import Series
+from regress.judge.history.series import Series
 from regress.model.notes import Note
-from regress.report.dashboard.summary import Json, reason, rounded
+from regress.report.dashboard.overview import Json, reason, rounded
 
 SERIES_PER_FILE: Final = 8
 COMMITS_PER_FILE: Final = 16

@@ -9,18 +9,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
-from regress.formats.files import write_atomic
-from regress.formats.jsontext import compact
-from regress.judge.series import series
+from regress.formats.io.files import write_atomic
+from regress.formats.io.json_text import compact
+from regress.judge.history.series import series
 from regress.model.errors import RegressError
 from regress.model.notes import FAILURE_CODES
 from regress.model.run import Run
 from regress.model.settings import Settings
 from regress.report.dashboard.newest import unconfirmed
+from regress.report.dashboard.overview import Json, environment_labels, summaries
 from regress.report.dashboard.points import COMMITS_PER_FILE, SERIES_PER_FILE, point_files
-from regress.report.dashboard.summary import Json, environment_labels, summaries
+from regress.report.escape import is_web_address, plain
 from regress.report.numbers import SCALES
-from regress.report.text import is_web_address, plain
 
 PAGE: Final = "index.html"
 

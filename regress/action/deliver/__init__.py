@@ -1,0 +1,1 @@
+"""Where a verdict goes: the comment, the summary, files, the store and the dashboard."""

@@ -1,0 +1,61 @@
+"""Publishes the dashboard, to a branch that GitHub Pages serves or to a folder that a later step deploys."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import Final
+
+from regress.action.runtime.step import Step
+from regress.action.workspace import Workspace
+from regress.model.settings import Settings
+from regress.pipeline.origin import server_url
+from regress.store.ancestry import subjects_of
+from regress.store.branch import Branch
+from regress.store.opening import BRANCH_PREFIX
+from regress.store.select import timeline
+from regress.store.store import Store
+
+#: On a branch the site keeps to this folder, so the branch may hold a project's documentation too.
+_FOLDER: Final = "regress"
+
+
+def address(step: Step) -> str | None:
+    """Where GitHub Pages serves the site, unless an input says."""
+    if step.inputs.dashboard_url or not step.inputs.dashboard:
+        return step.inputs.dashboard_url or None
+    (owner, _, name), server = step.repository.partition("/"), server_url(step.environ)
+    if server == "https://github.com":
+        host = f"{owner.lower()}.github.io"
+        root = f"https://{host}/" if name.lower() == host else f"https://{host}/{name}/"
+    else:
+        root = f"{server}/pages/{owner}/{name}/"
+    return f"{root}{_FOLDER}/" if step.inputs.dashboard.startswith(BRANCH_PREFIX) else root
+
+
+def publish(step: Step, store: Store, checkout: Workspace, settings: Settings) -> None:
+    target = step.inputs.dashboard
+    if not target or not step.event.stores:
+        return
+    from regress.report.dashboard import site
+
+    jobs = timeline(store, checkout.git, checkout.head)
+    if not jobs:
+        step.runner.remark("notice", f"No dashboard was built: {store.name} holds no run yet.")
+        return
+    files = site.build(
+        jobs,
+        settings,
+        server=server_url(step.environ),
+        repository=step.repository or None,
+        subjects=subjects_of(jobs, store.history or checkout.git),
+    )
+    if target.startswith(BRANCH_PREFIX):
+        with tempfile.TemporaryDirectory(prefix="regress-site-") as scratch:
+            branch = Branch(checkout.remote, target.removeprefix(BRANCH_PREFIX), _FOLDER, Path(scratch))
+            if site.PAGE in branch.paths():
+                site.check_page(branch.read([site.PAGE])[0], branch.place(site.PAGE))
+            branch.change(files, site.outdated(branch.paths(), files))
+    else:
+        site.write(files, step.workspace / target)
+    step.runner.say(f"Wrote the dashboard to {target}.")

@@ -1,0 +1,1 @@
+"""What the runner gives a step, and how the step answers."""

@@ -1,0 +1,59 @@
+"""`regress compare`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import click
+
+from regress.cli.flags import configure, judging, with_variadic
+from regress.cli.output import check_writable, emit, reporting
+
+_Files = tuple[str, ...]
+
+
+@click.command("compare", cls=with_variadic("--base", "--head"))
+@click.argument("files", nargs=-1, metavar="[BASE] [HEAD]")
+@click.option("--base", multiple=True, metavar="FILE...", help="The files, folders or globs of the old side.")
+@click.option("--head", multiple=True, metavar="FILE...", help="The files, folders or globs of the new side.")
+@judging
+@reporting
+def command(
+    files: _Files,
+    base: _Files,
+    head: _Files,
+    json_path: str | None,
+    markdown_path: str | None,
+    hud_dir: str | None,
+    **flags: object,
+) -> int:
+    """Judge result files.
+
+    \b
+    regress compare BASE HEAD
+    regress compare --base FILE... --head FILE...
+    regress compare FILE    (against its own reference; gates only with --fail-on)
+    """
+    from regress.api import load
+    from regress.judge.compare import against_reference, compare
+
+    base, head = _sides(files, base, head)
+    _, settings = configure(flags)
+    check_writable(json_path, markdown_path, hud_dir, inputs=base + head)
+    if base:
+        old, run = load(*base), load(*head)
+        report = compare([old], run, settings)
+    else:
+        run = load(*head)
+        report = against_reference(run, settings if flags.get("fail_on") else replace(settings, fail_on=frozenset()))
+    return emit(report, run, settings, json_path, markdown_path, hud_dir)
+
+
+def _sides(files: _Files, base: _Files, head: _Files) -> tuple[_Files, _Files]:
+    if base and head and not files:
+        return base, head
+    if base or head:
+        raise click.UsageError("Give both --base and --head, and no other files.")
+    if len(files) not in (1, 2):
+        raise click.UsageError("Give BASE and HEAD, or --base FILE... --head FILE... for several files a side.")
+    return files[:-1], files[-1:]

@@ -1,0 +1,64 @@
+"""`regress convert`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Final
+
+import click
+
+from regress.cli.flags import configure
+from regress.cli.output import STDOUT, write
+from regress.model.errors import RegressError
+
+if TYPE_CHECKING:
+    from regress.model.run import Run
+    from regress.model.settings import Settings
+
+FORMATS: Final = ("regress", "hud", "kernelindex", "trials", "kernel-table", "csv")
+
+
+@click.command("convert")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--to", required=True, type=click.Choice(FORMATS, case_sensitive=False), help="The format to write.")
+@click.option("-o", "--output", default=STDOUT, metavar="OUT", help="The file to write.  [default: stdout]")
+@click.option("--required-n", metavar="N", help="Trials that a value needs before it is published.  [default: 5]")
+def command(files: tuple[str, ...], to: str, output: str, **flags: object) -> None:
+    """Write result files of any readable format in another."""
+    from regress.api import load
+    from regress.formats.native import run as native
+
+    _, settings = configure(flags)
+    if output != STDOUT:
+        _check_output(output, files)
+    run = load(*files)
+    for note in (*run.problems, *run.caveats):
+        _warn(note.message)
+    write(output, native.dumps(run) if to == "regress" else _written(run, to, settings))
+
+
+def _check_output(output: str, files: tuple[str, ...]) -> None:
+    path = Path(output).resolve()
+    if path.is_dir():
+        raise RegressError(f"-o {output}: this is a folder. Name a file.")
+    if any(path == Path(name).resolve() for name in files):
+        raise RegressError(f"-o {output}: this file is also an input. Name another.")
+
+
+def _written(run: Run, to: str, settings: Settings) -> bytes:
+    from regress.formats.writers import WRITERS
+    from regress.judge.publishability import readings
+
+    writer, takes = WRITERS[to]
+    held = [reading for reading in readings(run, settings) if writer.holds(reading)]
+    if not held:
+        raise RegressError(f"There is nothing to write: {to} takes {takes}. `regress show` lists the rows.")
+    if left := len(run.rows) - len(held):
+        _warn(f"Left out {left} of {len(run.rows)} rows: {to} takes {takes}. `regress show` lists the rows.")
+    return writer.dumps(held, run.origin)
+
+
+def _warn(message: str) -> None:
+    from regress.report.escape import for_log, plain
+
+    click.echo(for_log(f"regress: warning: {plain(message)}"), err=True)

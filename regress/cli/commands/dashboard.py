@@ -1,0 +1,55 @@
+"""`regress dashboard`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import click
+
+from regress.cli.flags import configure, storing
+from regress.cli.output import say
+from regress.model.errors import RegressError
+
+
+@click.command("dashboard")
+@click.argument("files", nargs=-1, metavar="[PATH...]")
+@click.option("-o", "--output", required=True, metavar="DIR", help="The site's folder.")
+@click.option("--repo-url", metavar="URL", help="The repository's web address, for links. Default: on GitHub.")
+@click.option("--threshold", multiple=True, metavar="[METRIC=]PCT", help="The smallest step that counts.")
+@click.option("--required-n", metavar="N", help="Trials needed to show a value. Default: 5.")
+@storing
+def command(files: tuple[str, ...], output: str, repo_url: str | None, **flags: object) -> None:
+    """Build a static site of every benchmark over time.
+
+    It reads the store or, with PATH, files and folders of HUD records or other results.
+    """
+    from regress.git import Git
+    from regress.pipeline.history import jobs_of
+    from regress.report.dashboard import site
+    from regress.report.numbers import counted
+    from regress.store.ancestry import subjects_of
+
+    if files and flags["baselines"]:
+        raise click.UsageError("Give PATH or --baselines, not both.")
+    options, settings = configure(flags)
+    server, repository = _web_place(repo_url)
+    site.plotly_script()
+    site.check_folder(Path(output))
+    git = Git.around(Path.cwd(), os.environ)
+    jobs = jobs_of(files, options.baselines, git)
+    built = site.build(jobs, settings, server=server, repository=repository, subjects=subjects_of(jobs, git))
+    site.write(built, Path(output))
+    say(f"Built the dashboard of {counted(len(jobs), 'job')}. Open {Path(output) / site.PAGE}\n")
+
+
+def _web_place(url: str | None) -> tuple[str, str | None]:
+    from regress.pipeline.origin import server_url
+    from regress.report.escape import is_web_address
+
+    if url is None:
+        return server_url(os.environ), None
+    parts = url.rstrip("/").removesuffix(".git").split("/", 3)
+    if not is_web_address(url) or len(parts) < 4:
+        raise RegressError("--repo-url is not a repository's web address. Give one like https://github.com/OWNER/NAME.")
+    return "/".join(parts[:3]), parts[3]

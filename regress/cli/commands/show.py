@@ -1,0 +1,28 @@
+"""`regress show`."""
+
+from __future__ import annotations
+
+import click
+
+from regress.cli.flags import configure
+from regress.cli.output import STDOUT, check_writable, say, write
+
+
+@click.command("show")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--required-n", metavar="N", help="Trials that a value needs before it is published.  [default: 5]")
+@click.option("--json", "json_path", metavar="FILE", help="Write the rows as JSON; - is stdout.")
+def command(files: tuple[str, ...], json_path: str | None, **flags: object) -> None:
+    """Show what result files hold, and what of it is publishable."""
+    from regress.api import load
+    from regress.formats.native.report import dumps_readings
+    from regress.judge.publishability import readings
+    from regress.report.terminal.tables import render_readings
+
+    _, settings = configure(flags)
+    check_writable(json_path, inputs=files)
+    run = load(*files)
+    rows = readings(run, settings)
+    say(render_readings(run, rows), to_stderr=json_path == STDOUT)
+    if json_path is not None:
+        write(json_path, dumps_readings(run, rows))

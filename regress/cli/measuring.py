@@ -1,0 +1,48 @@
+"""What the commands that measure have in common."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from regress.cli.exits import INTERRUPTED
+from regress.cli.output import check_writable, write
+from regress.model.errors import RegressError
+
+if TYPE_CHECKING:
+    from regress.model.options import Options
+    from regress.model.run import Run
+    from regress.model.settings import Settings
+    from regress.pipeline.request import CheckRequest
+    from regress.store.store import Store
+
+
+def request_here(options: Options, settings: Settings, store: Store | None = None) -> CheckRequest:
+    from regress.measure.progress import Progress
+    from regress.pipeline.origin import current_origin
+    from regress.pipeline.request import CheckRequest
+
+    origin = current_origin(Path.cwd(), os.environ, options.shard)
+    return CheckRequest(Path.cwd(), os.environ, options, settings, store, origin, progress=Progress(sys.stderr))
+
+
+def check_output(output: str | None, options: Options) -> None:
+    """Refuse a place for the run that could not be written, before any time is spent."""
+    try:
+        check_writable(output, inputs=(*options.results, *options.suite))
+    except RegressError as error:
+        raise RegressError(str(error).replace("--json", "-o", 1)) from None
+
+
+def save(run: Run, output: str) -> None:
+    from regress.formats.native import run as native
+
+    write(output, native.dumps(run))
+
+
+def unless_interrupted(run: Run, code: int) -> int:
+    from regress.pipeline import request
+
+    return INTERRUPTED if request.INTERRUPTED in run.problems else code

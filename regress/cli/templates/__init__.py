@@ -1,0 +1,1 @@
+"""What `regress init` and `regress demo` write."""

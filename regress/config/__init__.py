@@ -1,0 +1,1 @@
+"""The settings: their table, their values and the file that holds them."""

@@ -1,0 +1,100 @@
+"""Google Benchmark's JSON: repetitions inside one process, or only their aggregates."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+from regress.formats.io import fields, rows
+from regress.formats.io.source import Source
+from regress.formats.native.common import Json
+from regress.model import units
+from regress.model.context import Environment, Origin
+from regress.model.key import LATENCY, Key
+from regress.model.run import Row, Run, Summary
+
+#: Before `run_type` came in 2018, only the name marked an aggregate.
+_AGGREGATE: Final = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
+_TIMES: Final = {"real_time": LATENCY, "cpu_time": "cpu_time"}
+_COUNTER_UNITS: Final = {"bytes_per_second": "B/s", "items_per_second": "1/s", "allocs_per_iter": "count"}
+_BOOKKEEPING: Final = frozenset(
+    {"family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads", "iterations"}
+)
+
+
+def matches(source: Source) -> bool:
+    return bool(source.find("benchmarks", "context")) or any(
+        source.listed("benchmarks", "name", member) for member in ("real_time", "run_type")
+    )
+
+
+def read(source: Source) -> list[Run]:
+    document, entries = source.results("benchmarks")
+    context = document.get("context") or {}
+    environment = Environment(
+        fields.texts({"threads": context.get("num_cpus")}),
+        fields.texts({"google-benchmark": context.get("library_version")}),
+        fields.texts(
+            {name: context.get(name) for name in ("mhz_per_cpu", "cpu_scaling_enabled", "library_build_type")}
+        ),
+    )
+    groups: dict[tuple[str, str], dict[str, list[Json]]] = {}
+    for entry in entries:
+        name, aggregate = named(entry)
+        if aggregate not in ("BigO", "RMS"):  # Fits over a whole family, not measurements.
+            family = fields.text([entry.get("family_index"), entry.get("per_family_instance_index")])
+            groups.setdefault((name, family), {}).setdefault(aggregate, []).append(entry)
+    names = rows.numbered([name for name, _ in groups])  # The library lets one name be registered twice.
+    found = (row for name, group in zip(names, groups.values(), strict=True) for row in _rows(name, group, environment))
+    return [Run(tuple(found), Origin(created=fields.moment(context.get("date"))), "google-benchmark")]
+
+
+def named(entry: Json) -> tuple[str, str]:
+    """The benchmark's name, and the aggregate that the entry is, if any."""
+    name = fields.name(entry["name"])
+    suffixed = None if entry.get("run_type") == "iteration" else _AGGREGATE.fullmatch(name)
+    name, suffix = suffixed.groups() if suffixed else (name, "other" if entry.get("run_type") == "aggregate" else "")
+    return fields.text(entry.get("run_name")) or name, fields.text(entry.get("aggregate_name")) or suffix
+
+
+def _rows(name: str, group: dict[str, list[Json]], environment: Environment) -> Iterator[Row]:
+    repetitions = group.get("", [])
+    if stopped := next((entry for entry in repetitions if entry.get("error_occurred") or entry.get("skipped")), None):
+        reason = fields.text(fields.first(stopped, ("error_message", "skip_message"))) or "No reason was given."
+        row = rows.make(Key.of("", name), "s", "iteration", environment=environment)
+        yield rows.refused(row, "crashed" if stopped.get("error_occurred") else "declined", reason)
+        return
+    entries = repetitions or group.get("mean") or group.get("median") or [{}]
+    for member, value in entries[0].items():
+        if member in _TIMES or (type(value) in (int, float) and member not in _BOOKKEEPING):
+            key = Key.of("", name, None, _TIMES.get(member, member))
+            unit = "s" if member in _TIMES else _COUNTER_UNITS.get(member) or units.in_name(member)
+            values = _values(repetitions, member)
+            summary = None if values else _summary(group, entries[0], member)
+            # A counter's name is all that is known of it: `bytes` is as often the problem's size as a cost.
+            better: Json = {} if member in _TIMES or "_" in member else {"better": units.direction("", member)}
+            yield rows.make(key, unit, "iteration", values, summary, environment=environment, **better)
+
+
+def _values(entries: Sequence[Json], member: str) -> list[float]:
+    """Times in seconds, by each entry's own unit."""
+    return [
+        units.scaled(fields.number(entry[member]), _factor(entry) if member in _TIMES else 1)
+        for entry in entries
+        if member in entry or member in _TIMES
+    ]
+
+
+def _factor(entry: Json) -> float:
+    base, factor = units.to_base(entry.get("time_unit", "ns"))
+    if base != "s":
+        raise ValueError(f"{entry['time_unit']!r} is no unit of time")
+    return factor
+
+
+def _summary(group: dict[str, list[Json]], centre: Json, member: str) -> Summary:
+    std, median = (next(iter(_values(group.get(name, ()), member)), None) for name in ("stddev", "median"))
+    # Since `run_type`, an aggregate's `iterations` counts repetitions. Before, it was a repetition's iterations.
+    n = centre.get("repetitions") or (centre.get("iterations") if "run_type" in centre else None)
+    return Summary(_values([centre], member)[0], std, fields.count(n), median=median)

@@ -1,0 +1,63 @@
+"""pytest-benchmark's JSON: the rounds of one process, or their summary, in seconds."""
+
+from __future__ import annotations
+
+from regress.formats.io import fields, rows
+from regress.formats.io.source import Source
+from regress.formats.native.common import Json
+from regress.model.context import Environment, Origin
+from regress.model.key import LATENCY, Key
+from regress.model.run import Row, Run, Summary
+
+
+def matches(source: Source) -> bool:
+    return bool(source.find("benchmarks", "machine_info")) or source.listed("benchmarks", "stats")
+
+
+def read(source: Source) -> list[Run]:
+    document, benchmarks = source.results("benchmarks")
+    environment = _environment(document.get("machine_info") or {})
+    return [Run(tuple([_row(entry, environment) for entry in benchmarks]), _origin(document), "pytest-benchmark")]
+
+
+def key_of(node_id: str) -> Key:
+    """The test's file is the suite, and the rest of its pytest id the benchmark."""
+    file, separator, test = node_id.partition("::")
+    return Key(file, test, (), LATENCY) if separator and "[" not in file else Key("", node_id, (), LATENCY)
+
+
+def _row(entry: Json, environment: Environment) -> Row:
+    stats, optional = entry["stats"], fields.optional
+    data = stats.get("data")
+    # To keep a file small, people cut the rounds short and leave a remark in their place.
+    values = fields.numbers(data) if isinstance(data, list) and not (data and isinstance(data[-1], str)) else ()
+    summary = None
+    if "mean" in stats or not values:
+        spread = optional(stats.get("stddev")), fields.count(stats.get("rounds"))
+        extremes = optional(stats.get("min")), optional(stats.get("max")), optional(stats.get("median"))
+        summary = Summary(fields.number(stats["mean"]), *spread, *extremes)
+    key = key_of(fields.name(entry.get("fullname") or entry["name"]))
+    row = rows.make(key, "s", "iteration", values, summary, environment=environment)
+    return rows.refused(row, "crashed", "The benchmark raised an error.") if entry.get("has_error") else row
+
+
+def _environment(machine: Json) -> Environment:
+    cpu = machine.get("cpu") or {}
+    hardware = {
+        "cpu": fields.first(cpu, ("brand_raw", "brand")),
+        "arch": machine.get("machine"),
+        "threads": cpu.get("count"),
+    }
+    software = {"python": machine.get("python_version"), "os": machine.get("system")}
+    return Environment(fields.texts(hardware), fields.texts(software))
+
+
+def _origin(document: Json) -> Origin:
+    about = fields.texts(document.get("commit_info"))
+    commit, branch = about.get("id"), about.get("branch", "(unknown)")
+    return Origin(
+        commit=None if commit in ("unversioned", "unknown") else commit,
+        branch=None if branch.startswith("(") else branch,  # `(detached head)`, `(unknown)`.
+        dirty=about.get("dirty") == "true",
+        created=fields.moment(document.get("datetime")),
+    )

@@ -1,0 +1,1 @@
+"""PyTorch HUD v3 records."""

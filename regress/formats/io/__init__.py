@@ -1,0 +1,1 @@
+"""From paths and bytes to the text, tables and rows that readers work with."""

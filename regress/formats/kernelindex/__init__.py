@@ -1,0 +1,1 @@
+"""kernelindex records."""

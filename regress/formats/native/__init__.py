@@ -1,0 +1,1 @@
+"""regress's own files."""

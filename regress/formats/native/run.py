@@ -1,0 +1,252 @@
+"""regress's own run format, version 1: see `schemas/run.v1.json`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Final, Generic, TypeVar
+
+from regress.formats.io import encoding, json_text
+from regress.formats.io.source import Source
+from regress.formats.native import schema
+from regress.formats.native.common import (
+    Json,
+    environment_from,
+    environment_json,
+    note_from,
+    note_json,
+    notes_from,
+    notes_json,
+    ordered,
+    origin_from,
+    origin_json,
+    present,
+)
+from regress.model.context import Environment, Protocol, Workload
+from regress.model.errors import RegressError
+from regress.model.key import Key
+from regress.model.run import Pairs, Row, Run, Summary
+from regress.model.structure import GraphBreak, Kernel, Structure
+
+T = TypeVar("T")
+
+
+class _Table(Generic[T]):
+    """Numbers distinct values in order of first use, so that rows can refer to them."""
+
+    def __init__(self, encode: Callable[[T], Json]) -> None:
+        self._encode = encode
+        self._by_identity: dict[int, int] = {}
+        self._by_text: dict[str, int] = {}
+        self.entries: list[Json] = []
+
+    def index(self, value: T) -> int:
+        if id(value) not in self._by_identity:
+            entry = self._encode(value)
+            place = self._by_text.setdefault(json_text.stable(entry), len(self.entries))
+            if place == len(self.entries):
+                self.entries.append(entry)
+            self._by_identity[id(value)] = place
+        return self._by_identity[id(value)]
+
+
+def dumps(run: Run) -> bytes:
+    """Equal runs give equal bytes. Each row has a line of its own."""
+    header = {"kind": '"regress.run"', "schema": str(schema.VERSION)}
+    return (json_text.lined(header | _members(run)) + "\n").encode()
+
+
+def _members(run: Run) -> dict[str, str]:
+    environments = _Table(environment_json)
+    protocols = _Table(_protocol_json)
+    entries = (row_json(row, environments.index(row.environment), protocols.index(row.protocol)) for row in run.rows)
+    rows = json_text.array(entries, json_text.stable)
+    facts = {
+        "format": run.format,
+        "origin": {name: value for name, value in origin_json(run.origin).items() if value},
+        "problems": notes_json(run.problems),
+        "caveats": notes_json(run.caveats),
+        "accepted": run.accepted,
+        "selection": run.selection,
+    }
+    members = {name: json_text.stable(value) for name, value in present(facts).items()}
+    members["environments"] = json_text.array(environments.entries, json_text.stable)
+    members["protocols"] = json_text.array(protocols.entries, json_text.stable)
+    members["rows"] = rows
+    if run.base is not None:
+        members["base"] = json_text.lined(_members(run.base))
+    return members
+
+
+def _protocol_json(protocol: Protocol) -> Json:
+    return present({"fields": ordered(protocol.fields), "digest": protocol.digest})
+
+
+def loads(data: bytes, name: str) -> Run:
+    return from_document(json_text.document(encoding.decode(data, name), name), name)
+
+
+def from_document(document: Any, name: str) -> Run:
+    schema.validate(document, "run", name)
+    try:
+        return _run(document)
+    except IndexError:
+        raise schema.damaged(name, "run", "a row refers to an environment or a protocol that is not listed") from None
+    except OverflowError:
+        raise schema.damaged(name, "run", "a number is too large") from None
+    except RegressError as error:
+        raise RegressError(f"{name}: {error}") from error
+
+
+def _run(data: Json) -> Run:
+    environments = [environment_from(entry) for entry in data["environments"]]
+    protocols = [Protocol(entry.get("fields", {}), entry.get("digest")) for entry in data["protocols"]]
+    return Run(
+        rows=tuple([row_from(row, environments, protocols) for row in data["rows"]]),
+        origin=origin_from(data.get("origin", {})),
+        format=data.get("format", "regress"),
+        problems=notes_from(data.get("problems", ())),
+        caveats=notes_from(data.get("caveats", ())),
+        accepted=tuple(data.get("accepted", ())),
+        selection=tuple(data.get("selection", ())),
+        base=_run(data["base"]) if "base" in data else None,
+    )
+
+
+def matches(source: Source) -> bool:
+    return source.find("kind", "schema").get("kind") == "regress.run"
+
+
+def read(source: Source) -> list[Run]:
+    return [from_document(source.only("kind", "schema"), source.name)]
+
+
+_NO_WORKLOAD: Final = Workload()
+
+
+def row_json(row: Row, environment: int, protocol: int) -> Json:
+    key, workload = row.key, row.workload
+    always = {
+        "suite": key.suite,
+        "benchmark": key.benchmark,
+        "params": dict(key.params),
+        "metric": key.metric,
+        "unit": row.unit,
+        "better": row.better,
+        "evidence": row.evidence,
+        "environment": environment,
+        "protocol": protocol,
+    }
+    optional = {
+        "values": row.values,
+        "totals": row.totals,
+        "reference": row.reference,
+        "summary": row.summary and _summary_json(row.summary),
+        "rounding": row.rounding or None,
+        "required_n": row.required_n,
+        "refusal": note_json(row.refusal),
+        "caveats": notes_json(row.caveats),
+        "workload": _known({"version": workload.version, "source": workload.source, "digest": workload.digest}),
+        "pairs": row.pairs and _pairs_json(row.pairs),
+        "flops": row.flops,
+        "bytes": row.bytes,
+        "phases": dict(row.phases),
+        "extra": ordered(row.extra),
+    }
+    return always | present(optional) | ({"structure": _structure_json(row.structure)} if row.structure else {})
+
+
+def row_from(data: Json, environments: Sequence[Environment], protocols: Sequence[Protocol]) -> Row:
+    get = data.get
+    return Row(
+        key=Key(data["suite"], data["benchmark"], tuple(sorted(data["params"].items())), data["metric"]),
+        unit=data["unit"],
+        better=data["better"],
+        evidence=data["evidence"],
+        values=_floats(get("values")),
+        totals=_floats(get("totals")),
+        reference=_floats(get("reference")),
+        summary=_summary(data["summary"]) if "summary" in data else None,
+        rounding=float(get("rounding", 0.0)),
+        required_n=_whole(get("required_n")),
+        refusal=note_from(get("refusal")),
+        caveats=notes_from(data["caveats"]) if "caveats" in data else (),
+        workload=Workload(**data["workload"]) if "workload" in data else _NO_WORKLOAD,
+        protocol=protocols[int(data["protocol"])],
+        environment=environments[int(data["environment"])],
+        pairs=Pairs(**{name: _floats(part) for name, part in data["pairs"].items()}) if "pairs" in data else None,
+        flops=_float(get("flops")),
+        bytes=_float(get("bytes")),
+        phases={name: _floats(times) for name, times in data["phases"].items()} if "phases" in data else {},
+        structure=_structure(data["structure"]) if "structure" in data else None,
+        extra=get("extra") or {},
+    )
+
+
+def _known(members: Json) -> Json:
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def _floats(values: Sequence[Any] | None) -> tuple[float, ...]:
+    """A sample that was not finite is stored as null, and comes back as NaN for the judge to refuse."""
+    if not values:
+        return ()
+    try:
+        return tuple(map(float, values))
+    except TypeError:
+        return tuple(math.nan if value is None else float(value) for value in values)
+
+
+def _float(value: float | None) -> float | None:
+    return None if value is None else float(value)
+
+
+def _whole(value: float | None) -> int | None:
+    return None if value is None else int(value)  # JSON Schema counts 5.0 as an integer.
+
+
+def _summary_json(summary: Summary) -> Json:
+    spread = {"std": summary.std, "n": summary.n, "minimum": summary.minimum, "maximum": summary.maximum}
+    return _known({"mean": summary.mean, **spread, "median": summary.median})
+
+
+def _summary(data: Json) -> Summary:
+    std, minimum, maximum, median = (_float(data.get(name)) for name in ("std", "minimum", "maximum", "median"))
+    return Summary(_floats([data["mean"]])[0], std, _whole(data.get("n")), minimum, maximum, median)
+
+
+def _pairs_json(pairs: Pairs) -> Json:
+    return {"head": pairs.head, "log_ratios": pairs.log_ratios, "log_total_ratios": pairs.log_total_ratios}
+
+
+def _structure_json(structure: Structure) -> Json:
+    kernels, breaks = structure.kernels, structure.graph_breaks
+    return _known(
+        {
+            "kernels": kernels and [_kernel_json(kernel) for kernel in kernels],
+            "graph_breaks": breaks and [{"file": b.file, "line": b.line, "reason": b.reason} for b in breaks],
+            "recompiles": structure.recompiles,
+            "peak_memory_bytes": structure.peak_memory_bytes,
+        }
+    )
+
+
+def _kernel_json(kernel: Kernel) -> Json:
+    details = {"fingerprint": kernel.fingerprint, "ops": kernel.ops, "columns": dict(kernel.columns)}
+    return {"name": kernel.name, **present(details)}
+
+
+def _structure(data: Json) -> Structure:
+    kernels, breaks = data.get("kernels"), data.get("graph_breaks")
+    return Structure(
+        kernels=None if kernels is None else tuple(map(_kernel, kernels)),
+        graph_breaks=None
+        if breaks is None
+        else tuple(GraphBreak(b["file"], int(b["line"]), b["reason"]) for b in breaks),
+        recompiles=_whole(data.get("recompiles")),
+        peak_memory_bytes=_whole(data.get("peak_memory_bytes")),
+    )
+
+
+def _kernel(data: Json) -> Kernel:
+    return Kernel(data["name"], data.get("fingerprint", ""), tuple(data.get("ops", ())), data.get("columns", {}))

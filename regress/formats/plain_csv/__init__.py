@@ -1,0 +1,1 @@
+"""A plain table of benchmark, value and unit."""

@@ -1,0 +1,1 @@
+"""The stored jobs that a row is set against, and their level."""

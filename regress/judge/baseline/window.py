@@ -1,0 +1,89 @@
+"""The earlier jobs that one row is set against."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from regress.judge.baseline.suite_drift import MOST_ROWS, row_scatter, typical_drift
+from regress.judge.comparability import mismatch
+from regress.judge.history.steps import find_steps
+from regress.judge.publishability import is_usable_lone, noise_of, refusal_of, value_of
+from regress.judge.row_settings import RowSettings, limits_of
+from regress.model.key import Key
+from regress.model.notes import Note
+from regress.model.run import Row, Run
+from regress.model.settings import Settings
+
+
+class Window(NamedTuple):
+    rows: Sequence[Row] = ()  #: Sound and comparable, one a job, oldest first.
+    steps: tuple[int, ...] = ()  #: The places in `rows` where a real or accepted level begins.
+    shared: bool = False  #: A job ran on a machine known to be shared.
+    newest: Row | None = None  #: The newest row of this key, sound or not.
+    obstacle: Note | None = None  #: Why `newest` is not among the rows.
+    suite_drift: float = 0.0  #: What the rows of this metric typically show on this machine.
+
+
+class History:
+    """Stored jobs, oldest first, by row."""
+
+    def __init__(self, jobs: Sequence[Run], settings: Settings) -> None:
+        self.jobs = jobs
+        self._rows = [job.by_key() for job in jobs]
+        self._settings = settings
+        self._drifts: dict[Hashable, float] = {}
+
+    def window(self, like: Row, limits: RowSettings) -> Window:
+        found = self._window(like, limits)
+        if len(found.rows) < 2:
+            return found
+        kind = like.key.metric, frozenset(like.environment.hardware.items())
+        if kind not in self._drifts:
+            self._drifts[kind] = self._suite_drift(like)
+        return found._replace(suite_drift=self._drifts[kind])
+
+    def _suite_drift(self, like: Row) -> float:
+        rows = [row for key, row in sorted(self.current().items()) if key.metric == like.key.metric]
+        peers = [replace(row, environment=like.environment) for row in rows[:: 1 + len(rows) // MOST_ROWS]]
+        windows = [self._window(row, limits_of(row, self._settings)) for row in peers]
+        return typical_drift([row_scatter(window.rows, window.steps) for window in windows])
+
+    def _window(self, like: Row, limits: RowSettings) -> Window:
+        rows: list[Row] = []
+        accepted: list[int] = []
+        newest, obstacle, shared = None, None, False
+        for job, by_key in zip(self.jobs, self._rows, strict=True):
+            if rows and job.accepted and any(map(like.key.matches, job.accepted)):
+                accepted.append(len(rows))
+            if (row := by_key.get(like.key)) is not None:
+                newest, obstacle = row, self._obstacle(row, like, limits)
+                if obstacle is None:
+                    rows.append(row)
+                    shared |= job.origin.shared_runner
+        if accepted and accepted[-1] == len(rows):  # The accepted level is not measured yet.
+            return Window(newest=newest, obstacle=obstacle)
+        return Window(rows, steps_of(rows, limits, accepted) if len(rows) > 1 else (), shared, newest, obstacle)
+
+    def current(self) -> dict[Key, Row]:
+        """The rows that the suite last had: those of the newest whole job, and of partial jobs since."""
+        found: dict[Key, Row] = {}
+        for job, by_key in zip(reversed(self.jobs), reversed(self._rows), strict=True):
+            found = {**by_key, **found}
+            if not (job.selection or job.problems or job.origin.shard):
+                break
+        return found
+
+    def _obstacle(self, row: Row, like: Row, limits: RowSettings) -> Note | None:
+        if row.required_n and row.required_n > limits.required_n:
+            limits = limits._replace(required_n=row.required_n)
+        refusal = refusal_of(row, limits)
+        if refusal and not is_usable_lone(row, refusal):
+            return refusal
+        return mismatch(row, like, self._settings.ignore_environment)
+
+
+def steps_of(rows: Sequence[Row], limits: RowSettings, accepted: Sequence[int] = ()) -> tuple[int, ...]:
+    found = find_steps([value_of(row) for row in rows], limits.threshold, noise_of(rows)) if len(rows) > 3 else []
+    return tuple(sorted({*accepted, *(step.place for step in found)}))

@@ -1,0 +1,131 @@
+"""Gathers what can be said of one row of head: its tests, or why there is none."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Final
+
+from regress.judge.baseline.window import History, Window
+from regress.judge.comparability import mismatch
+from regress.judge.methods.exact import exact_finding
+from regress.judge.methods.paired import paired_finding
+from regress.judge.methods.welch import stored_finding
+from regress.judge.publishability import count, is_lone, is_usable_lone, refusal_of
+from regress.judge.row_settings import RowSettings, limits_of
+from regress.judge.verdict import TestResult
+from regress.model.notes import FAILURE_CODES, MISMATCH_CODES, Note
+from regress.model.run import Row
+from regress.model.settings import Settings
+
+_NO_WINDOW: Final = Window()
+_CAUSE: Final = re.compile(r"^[\w.]+(?=:| \(at )|\bSIG[A-Z]+")
+
+
+@dataclass(slots=True)
+class RowEvidence:
+    row: Row
+    limits: RowSettings
+    head_refusal: Note | None  #: Why head's row may not be published.
+    window: Window = _NO_WINDOW
+    base_row: Row | None = None  #: Base's row, where it was measured in the same job.
+    stored: TestResult | None = None
+    live: TestResult | None = None  #: Against `twin`.
+    refusal: Note | None = None  #: Why there is no test, unless the row is new.
+    lost: bool = False
+
+    @property
+    def is_tested(self) -> bool:
+        return self.stored is not None or self.live is not None
+
+    @property
+    def is_sound(self) -> bool:
+        return self.head_refusal is None or is_usable_lone(self.row, self.head_refusal)
+
+
+def examine(row: Row, base_row: Row | None, history: History, settings: Settings, shared: bool) -> RowEvidence:
+    limits = limits_of(row, settings)
+    case = RowEvidence(row, limits, refusal_of(row, limits), history.window(row, limits), base_row)
+    if not case.is_sound:
+        case.refusal, case.lost = case.head_refusal, _is_lost(case)
+        return case
+    live = _test_live(case, base_row, settings) if base_row or row.pairs else None
+    stored = _test_stored(case, shared)
+    if live and live.code == "wrong_code":
+        case.stored, case.lost = None, True
+    if not case.is_tested:
+        case.refusal = live or stored
+    return case
+
+
+def _is_lost(case: RowEvidence) -> bool:
+    """Whether a measurement that should have come did not."""
+    assert case.head_refusal is not None
+    if case.head_refusal.code == "too_few_trials":
+        return bool(case.window.rows) or case.row.pairs is not None or _is_publishable(case.base_row, case.limits)
+    if case.head_refusal.code not in FAILURE_CODES:
+        return False
+    if case.head_refusal.code == "wrong_code" and case.base_row:  # One fault of the set-up marks both sides.
+        return True
+    before = refusal_of(case.base_row, case.limits) if case.base_row else case.window.obstacle
+    return before is None or _kind(before) != _kind(case.head_refusal)
+
+
+def _kind(failure: Note) -> tuple[str, str]:
+    """Two crashes are alike if they are of one exception type or signal."""
+    cause = _CAUSE.search(failure.message) if failure.code == "crashed" else None
+    return failure.code, cause[0] if cause else ""
+
+
+def _is_publishable(row: Row | None, limits: RowSettings) -> bool:
+    return row is not None and refusal_of(row, limits) is None
+
+
+def _test_live(case: RowEvidence, base_row: Row | None, settings: Settings) -> Note | None:
+    row, limits = case.row, case.limits
+    if base_row is not None:
+        before = base_row.refusal if row.pairs else refusal_of(base_row, limits)
+        if before:
+            return _of_base(before)
+        if apart := mismatch(base_row, row, settings.ignore_environment):
+            return apart
+    if row.pairs and (n := len(row.pairs.log_ratios)) < max(2, limits.required_n):
+        case.lost = not case.window.rows or len(row.values) < limits.required_n
+        return Note("too_few_trials", f"{n} of the {limits.required_n} paired trials needed. Allow more time.")
+    if row.pairs:
+        case.live = paired_finding(row.pairs, limits)
+    elif base_row is not None and case.head_refusal is None:
+        same_job = limits._replace(drift=0.0, drift_is_set=True)
+        case.live = exact_finding([base_row], row) or stored_finding(Window([base_row]), row, same_job, False)
+    return case.head_refusal
+
+
+def _test_stored(case: RowEvidence, shared: bool) -> Note | None:
+    row, limits, window = case.row, case.limits, case.window
+    if not window.rows:
+        return _of_base(window.obstacle) if window.obstacle else None
+    if row.pairs and len(row.values) < limits.required_n:
+        return None
+    jobs = len(window.rows)
+    if jobs < limits.required_n:
+        known = sum(1 if is_lone(each) else count(each) for each in window.rows)
+        if case.head_refusal:
+            case.lost = case.base_row is None and _is_publishable(window.rows[-1], limits)
+            return case.head_refusal if jobs == 1 else _too_few_jobs(jobs, limits)
+        if known < limits.required_n:
+            return _too_few_jobs(jobs, limits)
+    level = window.rows[window.steps[-1] :] if window.steps else window.rows
+    case.stored = exact_finding(level, row) or stored_finding(window, row, limits, shared)
+    return None
+
+
+def _too_few_jobs(jobs: int, limits: RowSettings) -> Note:
+    needed = limits.required_n
+    return Note(
+        "too_few_trials",
+        f"Lone values are judged against {needed} jobs, and base has {jobs}. Store {needed - jobs} more.",
+    )
+
+
+def _of_base(note: Note) -> Note:
+    return note if note.code in MISMATCH_CODES else Note(note.code, f"In base: {note.message}")

@@ -1,0 +1,1 @@
+"""Why a result changed. Nothing here decides a verdict."""

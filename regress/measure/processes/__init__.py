@@ -1,0 +1,1 @@
+"""The child processes of a job, and the machine that they run on."""

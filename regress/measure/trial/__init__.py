@@ -1,0 +1,1 @@
+"""One trial of one case, on one side or on two in lockstep."""

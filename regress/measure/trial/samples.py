@@ -1,0 +1,90 @@
+"""From the blocks of one trial to its values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import log, sqrt
+from statistics import median
+from typing import Final, NamedTuple
+
+#: A block is disturbed if its threads waited for a core for more than this share of it.
+DISTURBED: Final = 0.03
+
+#: With fewer undisturbed blocks than this share, the waiting may be the case's own doing, and all blocks count.
+ENOUGH_CALM: Final = 0.25
+
+#: For normal noise the deviation is 1.483 median absolute deviations, and a median's error 1.253 times a mean's.
+_ERROR_OF_MEDIAN: Final = 1.483 * 1.253
+
+
+class Block(NamedTuple):
+    seconds: float
+    delay: float = 0.0  #: How long its threads were ready to run, and had no core.
+    lead: float = 0.0  #: The same two for the calls that led in.
+    lead_delay: float = 0.0
+
+    @property
+    def is_calm(self) -> bool:
+        return self.delay <= DISTURBED * self.seconds
+
+
+@dataclass(frozen=True)
+class TimedBlocks:
+    """One function's blocks in one trial."""
+
+    blocks: Sequence[Block]
+    calls: int
+    lead_in: int
+    one_thread: bool  #: Then a delay is time that another process took, no more and no less.
+
+    def times(self) -> list[float]:
+        """Seconds a call in each block."""
+        if not self.one_thread:
+            return [block.seconds / self.calls for block in self.blocks]
+        return [(b.seconds - b.delay if b.delay < b.seconds else b.seconds) / self.calls for b in self.blocks]
+
+    def value(self) -> float:
+        return median(_calm(self.times(), [block.is_calm for block in self.blocks]))
+
+    def total(self) -> float:
+        """Seconds a call over all calls, which a rare slow one cannot hide from."""
+        calm = sum(block.is_calm for block in self.blocks) >= ENOUGH_CALM * len(self.blocks)
+        usual = self.value()
+
+        def own(seconds: float, delay: float, calls: int) -> float:
+            return max(seconds - delay, min(seconds, usual * calls)) if calm or self.one_thread else seconds
+
+        spent = sum(own(b.seconds, b.delay, self.calls) + own(b.lead, b.lead_delay, self.lead_in) for b in self.blocks)
+        return spent / (len(self.blocks) * (self.calls + self.lead_in))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One metric of one side in one trial."""
+
+    value: float
+    total: float | None = None
+    reference: float | None = None
+
+
+def log_ratio(base: TimedBlocks, head: TimedBlocks) -> float:
+    """The median of log(head / base) over pairs of neighbouring blocks."""
+    return median(_log_ratios(base, head))
+
+
+def error(one: TimedBlocks, other: TimedBlocks) -> float:
+    """The standard error of `log_ratio`, from the scatter of the pairs."""
+    ratios = _log_ratios(one, other)
+    middle = median(ratios)
+    return _ERROR_OF_MEDIAN * median(abs(ratio - middle) for ratio in ratios) / sqrt(len(ratios))
+
+
+def _log_ratios(base: TimedBlocks, head: TimedBlocks) -> Sequence[float]:
+    ratios = [log(ours / theirs) for theirs, ours in zip(base.times(), head.times(), strict=True)]
+    return _calm(ratios, [a.is_calm and b.is_calm for a, b in zip(base.blocks, head.blocks, strict=True)])
+
+
+def _calm(values: Sequence[float], calm: Sequence[bool]) -> Sequence[float]:
+    kept = [value for value, keep in zip(values, calm, strict=True) if keep]
+    return kept if len(kept) >= max(3, ENOUGH_CALM * len(values)) else values

@@ -1,0 +1,55 @@
+"""Pull requests, as events and the API describe them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from regress.publish.github.client import GitHub, GitHubError
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    number: int
+    head: str
+    base: str  #: May be older than the commit that GitHub merged onto.
+    base_branch: str
+    head_repository: str  #: Empty once a fork is deleted.
+    labels: tuple[str, ...]
+    description: str
+    merged: bool
+
+    @classmethod
+    def of(cls, data: Any) -> PullRequest:
+        try:
+            head, base = data.get("head") or {}, data.get("base") or {}
+            return cls(
+                number=int(data["number"]),
+                head=head.get("sha") or "",
+                base=base.get("sha") or "",
+                base_branch=base.get("ref") or "",
+                head_repository=(head.get("repo") or {}).get("full_name") or "",
+                labels=tuple(label["name"] for label in data.get("labels") or ()),
+                description=data.get("body") or "",
+                merged=bool(data.get("merged_at")),
+            )
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise GitHubError("GitHub's description of the pull request is incomplete") from None
+
+
+def by_number(github: GitHub, number: int) -> PullRequest:
+    return PullRequest.of(github.get(f"{github.repository_path}/pulls/{number}"))
+
+
+def by_head(github: GitHub, repository: str, branch: str, commit: str) -> list[PullRequest]:
+    """The open pull requests whose head is still `commit` of `repository`."""
+    head = f"{repository.partition('/')[0]}:{branch}"
+    pulls = map(PullRequest.of, github.pages(f"{github.repository_path}/pulls", state="open", head=head))
+    return [pull for pull in pulls if pull.head == commit and pull.head_repository == repository]
+
+
+def merged_as(github: GitHub, commits: Sequence[str]) -> list[PullRequest]:
+    """The merged pull requests that brought `commits`."""
+    found = (data for commit in commits for data in github.pages(f"{github.repository_path}/commits/{commit}/pulls"))
+    return list({pull.number: pull for pull in map(PullRequest.of, found) if pull.merged}.values())

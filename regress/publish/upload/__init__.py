@@ -1,0 +1,1 @@
+"""Sends HUD records to S3, ClickHouse or HTTP."""

@@ -1,0 +1,86 @@
+"""Where a run is filed: `ab/abcdef…/TIME-LANE-ROWS-DIGEST.json`, version 1 of the store.
+
+The names alone order the runs and tell which are alike, so a reader opens few files and no index is needed.
+`LANE` and `ROWS` are only ever compared with each other; whether two rows are comparable is read from the files.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from typing import Final
+
+from regress.formats.native import run as native
+from regress.model.run import Run
+
+HASH: Final = re.compile(r"[0-9a-f]{4,64}")
+
+_NO_COMMIT: Final = "no-commit"
+_TIME: Final = "%Y%m%dT%H%M%S%fZ"
+_PATH: Final = re.compile(
+    rf"(?:[0-9a-f]{{2}}/(?P<commit>{HASH.pattern})|{_NO_COMMIT})/"
+    r"(?P<time>\d{8}T\d{12}Z)-(?P<lane>[0-9a-f]{8})-(?P<rows>[0-9a-f]{8})-(?P<digest>[0-9a-f]{16})\.json"
+)
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Entry:
+    """One stored file. Entries sort by time."""
+
+    time: str
+    path: str
+    commit: str | None  #: A hash, which may be abbreviated.
+    lane: str  #: The same for runs of the same suites on the same hardware.
+    rows: str  #: The same for runs with the same rows, each on the same hardware.
+    digest: str  #: The same for a run that is saved twice.
+
+
+def parse(path: str) -> Entry | None:
+    found = _PATH.fullmatch(path)
+    return None if found is None else Entry(path=path, **found.groupdict())
+
+
+def entry_of(run: Run, now: datetime) -> Entry:
+    """Name `run`. `now` orders a run without a time of its own, and is no part of its digest."""
+    commit = (run.origin.commit or "").lower()
+    is_hash = HASH.fullmatch(commit) is not None
+    time = (moment(run.origin.created) or now).strftime(_TIME)
+    rows = sorted((row.key, sorted(row.environment.hardware.items()), row.environment.digest or "") for row in run.rows)
+    lane, alike, digest = _lane(run), _hash(rows), hashlib.sha256(native.dumps(run)).hexdigest()[:16]
+    folder = f"{commit[:2]}/{commit}" if is_hash else _NO_COMMIT
+    return Entry(
+        time, f"{folder}/{time}-{lane}-{alike}-{digest}.json", commit if is_hash else None, lane, alike, digest
+    )
+
+
+def as_stored(run: Run) -> Run:
+    """Drop the lockstep evidence, which says nothing about a later job."""
+    rows = tuple(row if row.pairs is None else replace(row, pairs=None) for row in run.rows)
+    return replace(run, rows=rows, base=None)
+
+
+def timestamp(when: datetime) -> str:
+    return when.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def moment(created: str | None) -> datetime | None:
+    try:
+        when = datetime.fromisoformat((created or "").replace("Z", "+00:00"))
+        when = when.astimezone(timezone.utc) if when.tzinfo else when.replace(tzinfo=timezone.utc)
+    except (ValueError, OverflowError):
+        return None
+    return when if when.year >= 1970 else None  # Go writes the year 1 for "no time".
+
+
+def _lane(run: Run) -> str:
+    suites = sorted({row.key.suite for row in run.rows})
+    if shard := run.origin.shard:  # Hosted runners give the shards of one job different processors.
+        return _hash([suites, shard.index, shard.count])
+    return _hash([suites, sorted({tuple(sorted(row.environment.hardware.items())) for row in run.rows})])
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:8]
