@@ -22,9 +22,9 @@ from regress.model.errors import RegressError
 from regress.model.options import Options
 from regress.model.report import Gate, Report
 from regress.model.settings import Acceptance, Settings
-from regress.pipeline.check import Checked, CheckRequest, check
+from regress.pipeline.check import check
 from regress.pipeline.origin import current_origin, run_url
-from regress.pipeline.request import INTERRUPTED
+from regress.pipeline.request import INTERRUPTED, Checked, CheckRequest
 from regress.store.opening import open_store
 from regress.store.store import Store
 
@@ -105,7 +105,11 @@ def _check(step: Step, host: Host, plan: _Plan) -> Checked:
     origin = current_origin(step.workspace, step.environ, None if plan.options.results else plan.options.shard)
     job = CheckRequest(step.workspace, step.environ, plan.options, plan.settings, plan.store, origin, plan.base)
     with step.runner.commands_stopped() as log:
-        checked = check(replace(job, to_store=step.stores, progress=Progress(log), isolate=host.isolate))
+        checked = check(
+            replace(
+                job, to_store=step.stores, progress=Progress(log), isolate=host.isolate, remote=plan.checkout.remote
+            )
+        )
     if INTERRUPTED in checked.run.problems:  # A cancelled job has seconds left, and a newer one has the word.
         raise KeyboardInterrupt
     return checked

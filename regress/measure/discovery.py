@@ -46,16 +46,6 @@ def suite_name(file: Path, root: Path) -> str:
     return file.relative_to(root).with_suffix("").as_posix() if file.is_relative_to(root) else file.stem
 
 
-def select(keys: Iterable[Key], k: Sequence[str]) -> list[Key]:
-    """`-k` matches anywhere in an id, and in a suite's name only if it has `::`: `-k bench` is not `benchmarks/`."""
-    return [key for key in keys if not k or any(key.matches(pattern) for pattern in patterns(k))]
-
-
-def patterns(k: Sequence[str]) -> tuple[str, ...]:
-    """The choice of `-k` as patterns for `Key.matches`."""
-    return tuple(f"*{pattern}*" if "::" in pattern else f"*::*{pattern}*" for pattern in k)
-
-
 def share(keys: Iterable[Key], shard: Shard | None) -> list[Key]:
     """Deal the sorted cases out in turn, so that each shard gets some of every benchmark's sizes."""
     return sorted(keys) if shard is None else sorted(keys)[shard.index - 1 :: shard.count]

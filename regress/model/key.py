@@ -3,15 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import translate
 from functools import lru_cache
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeVar
 
 LATENCY: Final = "latency"
 COMPILE_TIME: Final = "compile_time"
 COMPILE_TIME_WARM: Final = "compile_time_warm"
 KERNEL_COUNT: Final = "kernel_count"
+
+
+class CaseId(NamedTuple):
+    """A benchmark at one choice of its parameters. It has a row, and so a `Key`, for each metric."""
+
+    suite: str
+    benchmark: str
+    params: tuple[tuple[str, str], ...]  #: Sorted by name.
+
+    @classmethod
+    def of(cls, suite: str, benchmark: str, params: Mapping[str, object] | None = None) -> CaseId:
+        return Key.of(suite, benchmark, params).case
+
+    @property
+    def id(self) -> str:
+        return self.key().id
+
+    def key(self, metric: str = LATENCY) -> Key:
+        return Key(*self, metric)
+
+    def matches(self, pattern: str) -> bool:
+        return self.key().matches(pattern)
 
 
 class Key(NamedTuple):
@@ -32,12 +54,29 @@ class Key(NamedTuple):
             return self.benchmark
         return f"{self.benchmark}[{','.join(f'{name}={value}' for name, value in self.params)}]"
 
+    @property
+    def case(self) -> CaseId:
+        return CaseId(self.suite, self.benchmark, self.params)
+
     def with_metric(self, metric: str) -> Key:
         return Key(self.suite, self.benchmark, self.params, metric)
 
     def matches(self, pattern: str) -> bool:
         """Whether `pattern` is this row's benchmark, its id or `suite::id`."""
         return any(glob_matches(pattern, name) for name in (self.benchmark, self.id, f"{self.suite}::{self.id}"))
+
+
+_Named = TypeVar("_Named", Key, CaseId)
+
+
+def select(named: Iterable[_Named], k: Sequence[str]) -> list[_Named]:
+    """`-k` matches anywhere in an id, and in a suite's name only if it has `::`: `-k bench` is not `benchmarks/`."""
+    return [each for each in named if not k or any(map(each.matches, k_patterns(k)))]
+
+
+def k_patterns(k: Sequence[str]) -> tuple[str, ...]:
+    """The choice of `-k` as patterns for `Key.matches`."""
+    return tuple(f"*{pattern}*" if "::" in pattern else f"*::*{pattern}*" for pattern in k)
 
 
 def glob_matches(pattern: str, text: str) -> bool:

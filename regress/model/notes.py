@@ -15,3 +15,12 @@ FAILURE_CODES: Final = frozenset({"crashed", "timeout", "incorrect", "invalid_va
 MISMATCH_CODES: Final = frozenset({"environment_mismatch", "protocol_mismatch", "workload_mismatch", "unit_mismatch"})
 
 REFUSAL_CODES: Final = FAILURE_CODES | MISMATCH_CODES | {"too_few_trials", "declined", "too_noisy"}
+
+#: A caveat of a run: base, or a file of its suite, could not be checked out, built or imported.
+BASE_FAILED: Final = "base_failed"
+
+#: A caveat of a row that only head declares: why head's suite cannot run it on base's code.
+NOT_IN_BASE: Final = "not_in_base"
+
+#: A caveat of a row whose `pairs` come from each commit's own suite, since head's cannot run on base's code.
+OWN_SUITES_ONLY: Final = "own_suites_only"

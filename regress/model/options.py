@@ -28,3 +28,4 @@ class Options:
     setup: str | None = None
     command: str | None = None
     size: tuple[str, ...] = ()  #: `NAME=VALUE` or `NAME<=VALUE`, for the constants of KernelBench problems.
+    pass_env: tuple[str, ...] = ()  #: Variables that reach `setup` and the suite although they are named like secrets.

@@ -40,6 +40,18 @@ class Pairs:
 
 
 @dataclass(frozen=True, slots=True)
+class OwnSuites:
+    """For a case whose suite was edited: lockstep trials in which each commit ran its own suite.
+
+    `Row.pairs` has head's suite on both commits' code, and shows what the project's change did. These trials show
+    what the edit did as well.
+    """
+
+    pairs: Pairs
+    gates: bool  #: The kernel may live in the suite's file. Otherwise the trials give only a note.
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
     """One metric of one case. It has `values`, a `summary` or a `refusal`; a refused row may keep its trials."""
 
@@ -64,6 +76,7 @@ class Row:
     phases: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  #: Seconds a trial in each compile phase.
     structure: Structure | None = None
     extra: Mapping[str, object] = field(default_factory=dict)  #: JSON that a format keeps, under its name, to export.
+    own_suites: OwnSuites | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,14 +6,13 @@ import random
 from dataclasses import replace
 
 from regress.judge.row_settings import limits
-from regress.measure import discovery
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.checkouts.checkouts import Checkouts
 from regress.measure.checkouts.own_code import WrongCode
 from regress.measure.command import Harness, check_command
 from regress.measure.trial.latency import balanced
 from regress.model.errors import RegressError
-from regress.model.key import Key
+from regress.model.key import Key, k_patterns, select
 from regress.model.notes import Note
 from regress.model.run import Row, Run
 from regress.pipeline.request import CheckRequest, RunNotes
@@ -77,7 +76,7 @@ class CommandSchedule:
 
     def _rows(self, side: Harness) -> tuple[Row, ...]:
         rows = side.rows()
-        chosen = set(discovery.select((row.key for row in rows), self._options.k))
+        chosen = set(select((row.key for row in rows), self._options.k))
         return tuple(replace(row, refusal=self._fault or row.refusal) for row in rows if row.key in chosen)
 
     def _run(self) -> Run:
@@ -92,7 +91,7 @@ class CommandSchedule:
             notes.problems.append(head.problem)
         elif not rows:
             notes.problems.append(Note("no_cases", "The command gave no result."))
-        selection = discovery.patterns(self._options.k)
+        selection = k_patterns(self._options.k)
         return Run(
             rows,
             self._job.origin,

@@ -11,15 +11,15 @@ from typing import Final, NamedTuple
 from regress.measure.progress import SILENT, Progress
 from regress.model.context import Origin
 from regress.model.errors import RegressError
-from regress.model.notes import Note
+from regress.model.notes import BASE_FAILED, Note
 from regress.model.options import Options
 from regress.model.report import Report
 from regress.model.run import Run
 from regress.model.settings import Settings
 from regress.reaper import OutOfTime
+from regress.remote import Remote
 from regress.store.store import Store
 
-BASE_FAILED: Final = "base_failed"
 INTERRUPTED: Final = Note("interrupted", "The job was interrupted; the trials that had finished are kept.")
 
 
@@ -35,6 +35,7 @@ class CheckRequest:
     to_store: bool = False  #: The run must have values measured alone, as a baseline needs.
     progress: Progress = SILENT
     isolate: bool = False  #: Unless `options.python` is set, suites run apart from the tool's own environment.
+    remote: Remote | None = None  #: Where to fetch what the checkout lacks, with the job's token. Else its `origin`.
 
 
 class Checked(NamedTuple):

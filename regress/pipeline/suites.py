@@ -14,9 +14,10 @@ from regress.measure.checkouts.checkouts import Checkouts
 from regress.measure.processes.worker import Worker
 from regress.measure.record import BASE, HEAD
 from regress.measure.session import Session
+from regress.measure.suite_files import SuiteFiles
 from regress.measure.trial.latency import PrecisionGoal
 from regress.measure.trial.trial import TrialPlan
-from regress.model.key import COMPILE_TIME, LATENCY, Key
+from regress.model.key import COMPILE_TIME, LATENCY, Key, select
 from regress.model.notes import Note
 from regress.model.run import Run
 from regress.pipeline.request import CheckRequest, RunNotes
@@ -40,13 +41,14 @@ class SuiteSchedule:
         """`history` gives the stored jobs that a run would be judged against."""
         self._job, self._options, self._settings = job, job.options, job.settings
         self._checkouts = checkouts
+        self._files = SuiteFiles(checkouts.cwd, checkouts.root, job.options, checkouts.reaper)
         self._base = base
         self._history = history
         self._notes = RunNotes(job)
         self._session = Session(checkouts.provenance, job.progress)
 
     def measure(self) -> Run:
-        self._checkouts.check_suite()
+        self._files.check_suite()
         try:
             with self._notes.until_stopped():
                 self._measure()
@@ -55,7 +57,7 @@ class SuiteSchedule:
         return self._finished()
 
     def _measure(self) -> None:
-        session, head = self._session, self._checkouts.side(self._checkouts.head)
+        session, head = self._session, self._files.side(self._checkouts.head)
         # With no stored job to answer first, both sides can load at once.
         at_once = self._base is not None and (self._options.mode == "paired" or not self._history(Run(())))
         if at_once:
@@ -79,18 +81,18 @@ class SuiteSchedule:
         assert self._base is not None
         sides = list(others)
         with self._notes.base_may_fail():
-            sides.append(self._checkouts.side(self._checkouts.base(self._base)))
+            sides.append(self._files.side(self._checkouts.base(self._base)))
         if error := self._session.add(*sides):
             self._notes.base_failed(str(error))
 
     def _cases(self) -> list[Key]:
         """Shards split head's cases, so that all agree on the split whether or not they measure base."""
-        chosen = discovery.select(self._session.sides[HEAD].cases, self._options.k)
+        chosen = select(self._session.sides[HEAD].cases, self._options.k)
         return discovery.share(chosen, self._options.shard)
 
     def _only_in_base(self) -> list[Key]:
         gone = self._session.sides[BASE].cases.keys() - self._session.sides[HEAD].cases.keys()
-        return discovery.share(discovery.select(gone, self._options.k), self._options.shard)
+        return discovery.share(select(gone, self._options.k), self._options.shard)
 
     def _store_may_answer(self) -> bool:
         """It may where it is quiet, and it alone can see an upgrade that both sides of a lockstep would share."""
@@ -178,7 +180,7 @@ class SuiteSchedule:
             self._job.origin,
             problems=(*(head.problems if head else ()), *notes.problems),
             caveats=(*(head.caveats if head else ()), *notes.caveats),
-            selection=self._checkouts.selection(),
+            selection=self._files.selection(),
             base=base if base and base.rows else None,
         )
 
@@ -186,7 +188,7 @@ class SuiteSchedule:
         sides = self._session.sides
         for problem in sides[BASE].problems if BASE in sides else ():
             self._notes.base_failed(problem.message)
-        if HEAD not in sides or not discovery.select(sides[HEAD].cases, self._options.k):
+        if HEAD not in sides or not select(sides[HEAD].cases, self._options.k):
             self._notes.problems.append(self._no_case())
         return self._run()
 

@@ -55,7 +55,7 @@ def command(
 def _narrowed(jobs: list[Run], patterns: Sequence[str]) -> list[Run]:
     from dataclasses import replace
 
-    from regress.measure.discovery import select
+    from regress.model.key import select
 
     if not patterns:
         return jobs

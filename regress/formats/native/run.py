@@ -25,7 +25,7 @@ from regress.formats.native.common import (
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.errors import RegressError
 from regress.model.key import Key
-from regress.model.run import Pairs, Row, Run, Summary
+from regress.model.run import OwnSuites, Pairs, Row, Run, Summary
 from regress.model.structure import GraphBreak, Kernel, Structure
 
 T = TypeVar("T")
@@ -125,7 +125,7 @@ _NO_WORKLOAD: Final = Workload()
 
 
 def row_json(row: Row, environment: int, protocol: int) -> Json:
-    key, workload = row.key, row.workload
+    key, workload, own = row.key, row.workload, row.own_suites
     always = {
         "suite": key.suite,
         "benchmark": key.benchmark,
@@ -148,6 +148,7 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
         "caveats": notes_json(row.caveats),
         "workload": _known({"version": workload.version, "source": workload.source, "digest": workload.digest}),
         "pairs": row.pairs and _pairs_json(row.pairs),
+        "own_suites": own and {"pairs": _pairs_json(own.pairs), "gates": own.gates},
         "flops": row.flops,
         "bytes": row.bytes,
         "phases": dict(row.phases),
@@ -174,7 +175,8 @@ def row_from(data: Json, environments: Sequence[Environment], protocols: Sequenc
         workload=Workload(**data["workload"]) if "workload" in data else _NO_WORKLOAD,
         protocol=protocols[int(data["protocol"])],
         environment=environments[int(data["environment"])],
-        pairs=Pairs(**{name: _floats(part) for name, part in data["pairs"].items()}) if "pairs" in data else None,
+        pairs=_pairs(data["pairs"]) if "pairs" in data else None,
+        own_suites=OwnSuites(_pairs(own["pairs"]), own["gates"]) if (own := get("own_suites")) else None,
         flops=_float(get("flops")),
         bytes=_float(get("bytes")),
         phases={name: _floats(times) for name, times in data["phases"].items()} if "phases" in data else {},
@@ -217,6 +219,10 @@ def _summary(data: Json) -> Summary:
 
 def _pairs_json(pairs: Pairs) -> Json:
     return {"head": pairs.head, "log_ratios": pairs.log_ratios, "log_total_ratios": pairs.log_total_ratios}
+
+
+def _pairs(data: Json) -> Pairs:
+    return Pairs(**{name: _floats(part) for name, part in data.items()})
 
 
 def _structure_json(structure: Structure) -> Json:

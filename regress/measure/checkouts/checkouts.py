@@ -10,17 +10,16 @@ from pathlib import Path
 from typing import Final
 
 from regress.git import Git
-from regress.measure import discovery
 from regress.measure.checkouts import build
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.checkouts.clone import check_out, copy_workspace
 from regress.measure.checkouts.own_code import Provenance
 from regress.measure.processes.secrets import without_secrets
-from regress.measure.processes.worker import Worker
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD
 from regress.measure.worker import sizes
 from regress.model.errors import RegressError
+from regress.model.notes import Note
 from regress.model.options import Options
 from regress.reaper import Reaper
 
@@ -38,13 +37,14 @@ class Checkouts:
         """With `isolate`, head runs under `python3` and never the tool's own, and is set up in a new environment."""
         if os.name != "posix":
             raise RegressError("Measuring needs Linux or macOS. On Windows use WSL, or judge files with --results.")
-        self._cwd = cwd.resolve()
+        self.cwd = cwd.resolve()
         self._git = Git.around(cwd, environ)
-        self._root = self._git.root if self._git else self._cwd
-        self._environ = {**without_secrets(environ), sizes.VARIABLE: "\n".join(options.size)}
+        self.root = self._git.root if self._git else self.cwd
+        self._environ = {**without_secrets(environ, options.pass_env), sizes.VARIABLE: "\n".join(options.size)}
         self._options = options
         self._isolate = isolate
         self.progress = progress
+        self.caveats: list[Note] = []  #: What the report should say of the checkouts.
         self.reaper = Reaper(options.budget)
 
     def close(self) -> None:
@@ -57,8 +57,8 @@ class Checkouts:
     @cached_property
     def head(self) -> Checkout:
         options = self._options
-        python = build.find_python(options.python or ("python3" if self._isolate else None), self._cwd, self._environ)
-        tree = Checkout(HEAD, self._root, self._cwd, python, self._scratch(HEAD), self._environ)
+        python = build.find_python(options.python or ("python3" if self._isolate else None), self.cwd, self._environ)
+        tree = Checkout(HEAD, self.root, self.cwd, python, self._scratch(HEAD), self._environ)
         if self._isolate and options.setup and options.python is None:
             tree = build.in_new_environment(tree)
         return self._built(tree)
@@ -67,57 +67,29 @@ class Checkouts:
         """Check `commit` out and build it. Its build goes into an environment of its own, above head's."""
         assert self._git is not None
         head, options, scratch = self.head, self._options, self._scratch(BASE)
-        root = scratch / self._root.name
+        root = scratch / self.root.name
         if commit == WORKSPACE:
             copy_workspace(self._git, root)
         else:
             self.progress.say(f"Checking out base at {commit[:7]}")
             check_out(self._git, commit, root)
-        cwd = root / self._cwd.relative_to(self._root)
+        cwd = root / self.cwd.relative_to(self.root)
         cwd.mkdir(parents=True, exist_ok=True)
         moved = {name: self._moved(head.environ[name], root) for name in _PLACES if name in head.environ}
         tree = replace(head, name=BASE, root=root, cwd=cwd, scratch=scratch, environ={**head.environ, **moved})
-        tree = replace(tree, other_root=self._root)
+        tree = replace(tree, other_root=self.root)
         if options.base_python is not None:
             python = build.find_python(options.base_python, cwd, self._environ)
             if not options.setup and not Path(python).exists():  # No setup makes it in base's tree.
-                python = build.find_python(options.base_python, self._cwd, self._environ)
+                python = build.find_python(options.base_python, self.cwd, self._environ)
             tree = replace(tree, python=python)
         elif options.setup:
             tree = build.in_layered_environment(tree)
         return self._built(tree)
 
-    def check_suite(self) -> None:
-        """Fail early, before any build."""
-        for name in self._options.suite:
-            path = self._cwd / name
-            if not path.exists():
-                raise RegressError(f"{name}: there is no such suite. Name a Python file, or a folder of them.")
-            if path.is_file() and path.suffix != ".py":
-                raise RegressError(f"{name} is not a Python file. To judge a file of results, use --results.")
-        if not self._options.suite and not (self._cwd / discovery.DEFAULT_SUITE).is_dir():
-            raise RegressError(
-                f"There is no {discovery.DEFAULT_SUITE}/ folder in {self._cwd}. Name a suite, or run 'regress init'."
-            )
-
-    def selection(self) -> tuple[str, ...]:
-        """Patterns for the cases that were asked for, if those may not be all."""
-        k = discovery.patterns(self._options.k)
-        paths = [(self._cwd / name).resolve() for name in self._options.suite]
-        if not paths or not all(self._root in path.parents for path in paths):
-            return k
-        suites = [
-            f"{p.relative_to(self._root)}/*" if p.is_dir() else discovery.suite_name(p, self._root) for p in paths
-        ]
-        if any("::" in pattern for pattern in self._options.k):
-            return k
-        return tuple(f"{suite}::*{pattern}*" for suite in suites for pattern in self._options.k or [""])
-
-    def side(self, tree: Checkout) -> Worker:
-        """Each side runs its own commit's suite. One outside the project is the same for both."""
-        paths = [(self._cwd / name).resolve() for name in self._options.suite or [discovery.DEFAULT_SUITE]]
-        own = [tree.root / path.relative_to(self._root) if path.is_relative_to(self._root) else path for path in paths]
-        return Worker(tree, discovery.suite_files(own), self.reaper, self._options.timeout)
+    def explained(self, reason: str) -> str:
+        """Why base failed, with the next step where the checkout is the likely cause."""
+        return reason
 
     def _scratch(self, name: str) -> Path:
         folder = self.reaper.scratch / name
@@ -127,7 +99,7 @@ class Checkouts:
     def _moved(self, value: str, root: Path) -> str:
         """Base's counterpart of each path in the workspace, where it has one."""
         paths = [(part, Path(part)) for part in value.split(os.pathsep)]
-        twins = [(part, root / p.relative_to(self._root) if p.is_relative_to(self._root) else p) for part, p in paths]
+        twins = [(part, root / p.relative_to(self.root) if p.is_relative_to(self.root) else p) for part, p in paths]
         return os.pathsep.join(
             str(other_root) if other_root.is_absolute() and other_root.exists() else part for part, other_root in twins
         )

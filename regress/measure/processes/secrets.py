@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Final
 
 _SECRET: Final = re.compile(
@@ -18,7 +18,7 @@ _SECRET: Final = re.compile(
 _SHORTEST_SECRET: Final = 12
 
 
-def without_secrets(environ: Mapping[str, str]) -> dict[str, str]:
+def without_secrets(environ: Mapping[str, str], passed: Sequence[str] = ()) -> dict[str, str]:
     """Drop credentials, and any variable that repeats one under another name."""
     in_actions = "GITHUB_ACTIONS" in environ or "GITHUB_EVENT_NAME" in environ
     named = {name for name in environ if _SECRET.search(name)}
