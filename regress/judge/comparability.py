@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Final
 
 from regress.model.context import Protocol
@@ -28,6 +28,18 @@ def mismatch(base: Row, head: Row, ignored: Sequence[str] = ()) -> Note | None:
     if base.better != head.better and base.better and head.better:
         return Note("unit_mismatch", f"For base {base.better} is better, for head {head.better}. Store a new baseline.")
     return _workload(base, head) or _environment(base, head, ignored) or _protocol(base, head)
+
+
+def series_identity(row: Row, ignored: Sequence[str] = ()) -> Hashable:
+    """Equal for rows that record the same conditions, which `mismatch` then never keeps apart, direction aside.
+
+    It is the stricter of the two: a field that only one row records is no mismatch, but makes another identity.
+    """
+    environment, protocol = row.environment, row.protocol
+    hardware = frozenset(_counted(environment.hardware, ignored).items())
+    machine = hardware if environment.hardware or "*" in ignored else environment.digest
+    method = frozenset(protocol.fields.items()) or protocol.digest
+    return row.key, row.unit, machine, method, row.workload.version, row.workload.digest
 
 
 def reservations(base: Row, head: Row) -> tuple[Note, ...]:
@@ -100,10 +112,12 @@ def _protocol_changes(old: Protocol, new: Protocol) -> str:
 
 def _hardware_changes(old: Mapping[str, str], new: Mapping[str, str], ignored: Sequence[str] = ()) -> str:
     """Formats record different fields, so only shared ones count. But a GPU on one side alone is a difference."""
-    names = {
-        name for name in (old.keys() & new.keys()) | {"gpu"} if not any(glob_matches(each, name) for each in ignored)
-    }
-    return _listed(*({name: side[name] for name in names if name in side} for side in (old, new)))
+    names = (old.keys() & new.keys()) | {"gpu"}
+    return _listed(*(_counted({name: side[name] for name in names & side.keys()}, ignored) for side in (old, new)))
+
+
+def _counted(hardware: Mapping[str, str], ignored: Sequence[str]) -> dict[str, str]:
+    return {name: value for name, value in hardware.items() if not any(glob_matches(each, name) for each in ignored)}
 
 
 def _differ(old: str | None, new: str | None) -> bool:

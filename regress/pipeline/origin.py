@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from datetime import datetime, timezone
 from pathlib import Path
 
 from regress.git import Git
+from regress.model import timestamps
 from regress.model.context import Origin, Shard
 
 
@@ -19,12 +19,17 @@ def current_origin(root: Path, environ: Mapping[str, str], shard: Shard | None =
         branch=_branch(environ) or (git.branch() if git else None),
         repository=environ.get("GITHUB_REPOSITORY") or (_repository(git) if git else None),
         dirty=git is not None and git.is_dirty(),
-        created=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        created=timestamps.now(),
         job=environ.get("GITHUB_RUN_ID") or None,  # Not the attempt: a shard that is run again joins the others.
         shard=shard,
-        shared_runner=environ.get("RUNNER_ENVIRONMENT") == "github-hosted",
+        shared_runner=is_shared_runner(environ),
         ci=_ci(environ),
     )
+
+
+def is_shared_runner(environ: Mapping[str, str]) -> bool:
+    """Whether this job is known to run on a machine that other people's jobs use too."""
+    return environ.get("RUNNER_ENVIRONMENT") == "github-hosted"
 
 
 def server_url(environ: Mapping[str, str]) -> str:

@@ -10,10 +10,11 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from datetime import datetime
 from typing import Final
 
 from regress.formats.native import run as native
+from regress.model import timestamps
 from regress.model.run import Run
 
 HASH: Final = re.compile(r"[0-9a-f]{4,64}")
@@ -47,7 +48,7 @@ def entry_of(run: Run, now: datetime) -> Entry:
     """Name `run`. `now` orders a run without a time of its own, and is no part of its digest."""
     commit = (run.origin.commit or "").lower()
     is_hash = HASH.fullmatch(commit) is not None
-    time = (moment(run.origin.created) or now).strftime(_TIME)
+    time = (timestamps.parse(run.origin.created) or now).strftime(_TIME)
     rows = sorted((row.key, sorted(row.environment.hardware.items()), row.environment.digest or "") for row in run.rows)
     lane, alike, digest = _lane(run), _hash(rows), hashlib.sha256(native.dumps(run)).hexdigest()[:16]
     folder = f"{commit[:2]}/{commit}" if is_hash else _NO_COMMIT
@@ -60,19 +61,6 @@ def as_stored(run: Run) -> Run:
     """Drop the lockstep evidence, which says nothing about a later job."""
     rows = tuple(replace(row, pairs=None, own_suites=None) if row.pairs or row.own_suites else row for row in run.rows)
     return replace(run, rows=rows, base=None)
-
-
-def timestamp(when: datetime) -> str:
-    return when.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def moment(created: str | None) -> datetime | None:
-    try:
-        when = datetime.fromisoformat((created or "").replace("Z", "+00:00"))
-        when = when.astimezone(timezone.utc) if when.tzinfo else when.replace(tzinfo=timezone.utc)
-    except (ValueError, OverflowError):
-        return None
-    return when if when.year >= 1970 else None  # Go writes the year 1 for "no time".
 
 
 def _lane(run: Run) -> str:

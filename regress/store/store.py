@@ -9,6 +9,7 @@ from typing import Final, Protocol
 
 from regress.formats.native import run as native
 from regress.git import Git
+from regress.model import timestamps
 from regress.model.run import Run
 from regress.store import file_names
 from regress.store.file_names import Entry
@@ -70,7 +71,7 @@ class Store:
             entry = file_names.entry_of(run, now)
             saved.append(entry.digest not in known)
             if saved[-1]:
-                origin = replace(run.origin, created=run.origin.created or file_names.timestamp(now))
+                origin = replace(run.origin, created=run.origin.created or timestamps.write(now))
                 add[entry.path] = native.dumps(replace(run, origin=origin))
                 known.add(entry.digest)
                 entries.append(entry)
