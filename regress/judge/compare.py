@@ -13,8 +13,8 @@ from regress.judge.evidence import RowEvidence, examine
 from regress.judge.explain.changes import explained
 from regress.judge.methods.reference import against_own
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
-from regress.judge.row_settings import STRUCTURAL
 from regress.model.errors import RegressError
+from regress.model.metrics import metric_named
 from regress.model.notes import Note
 from regress.model.report import Report, Result, SideInfo
 from regress.model.run import Row, Run
@@ -85,9 +85,9 @@ def _without_changed_units(absent: list[Row], cases: Sequence[RowEvidence]) -> l
 def _nothing_judged(cases: Sequence[RowEvidence], found: Sequence[Result], head: Run, stored: bool) -> tuple[Note, ...]:
     if not cases:
         return () if head.origin.shard and not found else (_NO_ROWS,)
-    if timed := [case for case in cases if case.row.key.metric not in STRUCTURAL]:
+    if timed := [case for case in cases if not metric_named(case.row.key.metric).exact]:
         # Counts of kernels come free with a measurement, and cannot stand in for it.
-        cases, found = timed, [result for result in found if result.gated or result.key.metric not in STRUCTURAL]
+        cases, found = timed, [result for result in found if result.gated or not metric_named(result.key.metric).exact]
     if any(result.verdict in JUDGED or result.lost for result in found):
         return ()
     two_sides = head.base is not None and not head.origin.shard

@@ -11,11 +11,11 @@ from regress.judge.comparability import mismatch
 from regress.judge.methods.exact import exact_finding
 from regress.judge.methods.paired import paired_finding
 from regress.judge.methods.welch import stored_finding
-from regress.judge.publishability import count, is_lone, is_usable_lone, refusal_of
+from regress.judge.publishability import count, is_lone, is_usable_lone, refusal_of, with_required_n
 from regress.judge.row_settings import RowSettings, limits_of
 from regress.judge.verdict import TestResult
 from regress.model.notes import FAILURE_CODES, MISMATCH_CODES, Note
-from regress.model.run import Row
+from regress.model.run import REQUIRED_N, Row
 from regress.model.settings import Settings
 
 _NO_WINDOW: Final = Window()
@@ -45,7 +45,10 @@ class RowEvidence:
 
 def examine(row: Row, base_row: Row | None, history: History, settings: Settings, shared: bool) -> RowEvidence:
     limits = limits_of(row, settings)
-    case = RowEvidence(row, limits, refusal_of(row, limits), history.window(row, limits), base_row)
+    row, window = with_required_n(row, limits), history.window(row, limits)
+    if limits.required_n != REQUIRED_N:
+        window = window._replace(rows=[with_required_n(each, limits) for each in window.rows])
+    case = RowEvidence(row, limits, refusal_of(row, limits), window, base_row)
     if not case.is_sound:
         case.refusal, case.lost = case.head_refusal, _is_lost(case)
         return case

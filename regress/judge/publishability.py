@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import isfinite, sqrt
 from typing import Final
 
-from regress.judge.row_settings import REQUIRED_N, RowSettings, limits_of
+from regress.judge.row_settings import RowSettings, limits_of
 from regress.model.notes import Note
 from regress.model.report import RowSummary
 from regress.model.run import Row, Run
@@ -30,6 +31,7 @@ def readings(run: Run, settings: Settings) -> tuple[RowSummary, ...]:
 
 
 def reading(row: Row, limits: RowSettings) -> RowSummary:
+    row = with_required_n(row, limits)
     refusal = refusal_of(row, limits)
     shown = refusal is None or is_usable_lone(row, refusal)
     caveats = (*row.caveats, ONE_PROCESS) if refusal is None and row.evidence == "iteration" else row.caveats
@@ -47,14 +49,14 @@ def reading(row: Row, limits: RowSettings) -> RowSummary:
     )
 
 
-def trials(row: Row) -> Sequence[float]:
-    """Those measured alone, unless lockstep gave more where these are few."""
-    return row.pairs.head if row.pairs and len(row.values) < min(REQUIRED_N, len(row.pairs.head)) else row.values
+def with_required_n(row: Row, limits: RowSettings) -> Row:
+    """The row whose `trials` follow the setting. Only a row measured both alone and in lockstep has a choice."""
+    return replace(row, required_n=limits.required_n) if row.pairs and row.values else row
 
 
 def count(row: Row) -> int:
     """The samples that a test can use. A mean that comes without its spread is one value, whatever it averages."""
-    if values := trials(row):
+    if values := row.trials:
         return len(values)
     if row.summary is None:
         return 0
@@ -62,13 +64,13 @@ def count(row: Row) -> int:
 
 
 def value_of(row: Row) -> float:
-    values = trials(row)
+    values = row.trials
     return row.summary.mean if row.summary and not values else median(values)
 
 
 def samples(row: Row) -> Sequence[float]:
     """The trials, or the mean that a source gives in their place."""
-    return trials(row) or ((row.summary.mean,) if row.summary else ())
+    return row.trials or ((row.summary.mean,) if row.summary else ())
 
 
 def is_timed(row: Row) -> bool:
@@ -80,7 +82,7 @@ def estimate_of(row: Row, scale: Scale) -> Estimate:
     """The level of a sound row. Rounding sets a floor under its variance, since equal roundings do not average out."""
     values = samples(row)
     found = mean_of(scale.all(values))
-    if row.summary and row.summary.std and not trials(row) and (n := count(row)) > 1:
+    if row.summary and row.summary.std and not row.trials and (n := count(row)) > 1:
         found = Estimate(found.mean, scale.relative(row.summary.std, values[0]) ** 2 / n, n - 1)
     if not 0 < row.rounding < _LARGEST:
         return found
@@ -96,7 +98,7 @@ def noise_of(rows: Sequence[Row]) -> float:
 
 def is_lone(row: Row) -> bool:
     """One value that stands for a whole job. Only a history of such jobs can tell its noise."""
-    return count(row) == 1 and (row.evidence != "process" or not trials(row))
+    return count(row) == 1 and (row.evidence != "process" or not row.trials)
 
 
 def is_usable_lone(row: Row, refusal: Note) -> bool:
@@ -110,7 +112,7 @@ def speedups(row: Row, limits: RowSettings) -> list[float]:
     """For each trial, how many times better than its reference the row is."""
     if not row.reference:
         return []
-    values, reference = trials(row), row.reference
+    values, reference = row.trials, row.reference
     if not all(_SMALLEST <= value <= _LARGEST for value in (*values, *reference, value_of(row))):
         return []
     if len(values) != len(reference):
@@ -122,6 +124,7 @@ def speedups(row: Row, limits: RowSettings) -> list[float]:
 def refusal_of(row: Row, limits: RowSettings) -> Note | None:
     if row.refusal:
         return row.refusal
+    row = with_required_n(row, limits)
     if fault := _invalid(row):
         return Note("invalid_value", fault)
     n, needed = count(row), limits.required_n
@@ -139,7 +142,7 @@ def refusal_of(row: Row, limits: RowSettings) -> Note | None:
 
 def _invalid(row: Row) -> str | None:
     values = samples(row)
-    if row.summary and not trials(row) and not 0 <= (row.summary.std or 0) <= _LARGEST:
+    if row.summary and not row.trials and not 0 <= (row.summary.std or 0) <= _LARGEST:
         return f"The deviation is {row.summary.std}. Check the harness."
     if row.pairs and not all(_SMALLEST <= value <= _LARGEST for value in row.pairs.head):
         return "A time in lockstep is not a possible measurement. Check the timer."
@@ -158,7 +161,7 @@ def _invalid(row: Row) -> str | None:
 def _too_noisy(row: Row, limit: float) -> Note | None:
     if row.pairs and row.pairs.log_ratios:
         noise = sqrt(mean_of(row.pairs.log_ratios).variance * len(row.pairs.log_ratios))
-    elif values := trials(row):
+    elif values := row.trials:
         found = mean_of(values)
         noise = sqrt(found.variance * len(values)) / (found.mean or 1)
     else:

@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
+from math import log1p
 from typing import Final, NamedTuple
 
-from regress.model.key import KERNEL_COUNT, Key, glob_matches
-from regress.model.run import Direction, Row
+from regress.model.key import LATENCY, Key, glob_matches
+from regress.model.metrics import METRICS, metric_named
+from regress.model.run import REQUIRED_N, Direction, Row
 from regress.model.settings import Rule, Settings
-from regress.model.structure import GRAPH_BREAKS, RECOMPILES
 
-REQUIRED_N: Final = 5
-THRESHOLD: Final = 0.02
-COMPILE_THRESHOLD: Final = 0.10
 RESOLUTION_FACTOR: Final = 2.5
 DRIFT: Final = 0.01
-
-#: Counts read off a compiled program. One reading is the whole truth, and any change is a change.
-STRUCTURAL: Final = frozenset({KERNEL_COUNT, GRAPH_BREAKS, RECOMPILES})
-
-_COMPILE: Final = re.compile(r"compil(e|ation)[ _-]?(time|latency)", re.IGNORECASE)
 
 
 class RowSettings(NamedTuple):
@@ -32,6 +24,11 @@ class RowSettings(NamedTuple):
     max_noise: float | None
     gated: bool
     better: Direction | None  #: From `limits`, a rule's alone; from `limits_of`, else the row's.
+
+    @property
+    def log_threshold(self) -> float:
+        """The threshold on the scale of the tests, where a change is the logarithm of a ratio."""
+        return log1p(self.threshold)
 
 
 def limits(key: Key, settings: Settings) -> RowSettings:
@@ -59,22 +56,24 @@ def _with_row(found: RowSettings, better: Direction | None, required_n: int | No
 
 @lru_cache(maxsize=1024)
 def _applied(metric: str, rules: tuple[Rule, ...]) -> RowSettings:
-    compiles, structural = _COMPILE.search(metric) is not None, metric in STRUCTURAL
-    usual = COMPILE_THRESHOLD if compiles else THRESHOLD
+    usual = metric_named(metric)
     chosen = {
         name: getattr(rule, name)
         for rule in rules
         for name in ("threshold", "resolution", "drift", "required_n", "max_noise", "gated", "better")
         if getattr(rule, name) is not None
     }
-    threshold = chosen.get("threshold", 0.0 if structural else usual)
+    threshold = chosen.get("threshold", usual.threshold)
+    scale = threshold or usual.threshold or METRICS[LATENCY].threshold  # No interval can rule out zero.
     return RowSettings(
         threshold=threshold,
-        resolution=chosen.get("resolution", RESOLUTION_FACTOR * (threshold or usual)),
+        resolution=chosen.get(
+            "resolution", RESOLUTION_FACTOR * scale
+        ),
         drift=chosen.get("drift", DRIFT),
         drift_is_set="drift" in chosen,
-        required_n=1 if structural else chosen.get("required_n", REQUIRED_N),
+        required_n=1 if usual.exact else chosen.get("required_n", REQUIRED_N),
         max_noise=chosen.get("max_noise"),
-        gated=chosen.get("gated", not (structural or (compiles and "warm" in metric.lower()))),
+        gated=chosen.get("gated", usual.gated),
         better=chosen.get("better"),
     )

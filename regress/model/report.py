@@ -76,6 +76,7 @@ class SideInfo:
     origin: Origin = field(default_factory=Origin)  #: For a stored baseline, the newest job's.
     environment: Environment = field(default_factory=Environment)
     jobs: int = 0
+    commits_behind: int | None = None  #: For a stored baseline: how far its newest job's commit lies behind base.
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,3 +91,4 @@ class Report:
     caveats: tuple[Note, ...] = ()
     reproduce: tuple[str, ...] = ()  #: The words of a command that repeats the check; a report adds `-k`.
     links: Mapping[str, str] = field(default_factory=dict)  #: `run`, `dashboard`: where to read more.
+    time_spent: Mapping[str, float] = field(default_factory=dict)  #: Seconds by activity, such as "importing".

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Final, Literal
 
 from regress.model.context import Environment, Origin, Protocol, Workload
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.structure import Structure
+
+#: The trials that a published value needs, unless the settings or its source ask for another number.
+REQUIRED_N: Final = 5
 
 Direction = Literal["lower", "higher"]
 
@@ -77,6 +80,16 @@ class Row:
     structure: Structure | None = None
     extra: Mapping[str, object] = field(default_factory=dict)  #: JSON that a format keeps, under its name, to export.
     own_suites: OwnSuites | None = None
+
+    @property
+    def trials(self) -> tuple[float, ...]:
+        """What is judged and exported: the values measured alone, unless they are too few and lockstep gave more.
+
+        Too few means fewer than `required_n`. The row of a `RowSummary` has the setting there, where it matters.
+        """
+        if self.pairs and len(self.values) < min(self.required_n or REQUIRED_N, len(self.pairs.head)):
+            return self.pairs.head
+        return self.values
 
 
 @dataclass(frozen=True, slots=True)

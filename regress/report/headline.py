@@ -117,6 +117,8 @@ def sides(report: Report, quote: Callable[[str], str]) -> str:
         when = ""
     elif when:
         when = f"measured {when}"
+    if (behind := report.base.commits_behind) and behind > 0:
+        when = "; ".join(filter(None, (when, f"the baseline is {counted(behind, 'commit')} behind base")))
     if not base and not when:
         return head
     return f"{head or 'Head'} against {base or 'base'}" + (f" ({when})" if when else "")

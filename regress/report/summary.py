@@ -6,16 +6,12 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Final, NamedTuple
 
-from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, Key
+from regress.model.key import KERNEL_COUNT, LATENCY, CaseId, Key
+from regress.model.metrics import METRICS
 from regress.model.notes import Note
 from regress.model.report import Report, Result
-from regress.model.structure import GRAPH_BREAKS, RECOMPILES
 from regress.report.numbers import counted, sparkline
 
-_METRICS: Final = {
-    COMPILE_TIME: "compile time", COMPILE_TIME_WARM: "warm compile time", KERNEL_COUNT: "kernel count",
-    GRAPH_BREAKS: "graph breaks", RECOMPILES: "recompiles", "helion_compile_time": "Helion compile time",
-}  # fmt: skip
 _RANKS: Final = {
     "regressed": 0, "accepted": 3, "inconclusive": 4, "missing": 5, "refused": 6, "improved": 7, "new": 8,
     "unchanged": 9,
@@ -35,11 +31,11 @@ class Names:
     """Names rows by their id, with the suite in front where two suites share an id."""
 
     def __init__(self, keys: Iterable[Key]) -> None:
-        suites: dict[tuple[object, ...], str] = {}
-        self._shared = {key[1:3] for key in keys if suites.setdefault(key[1:3], key.suite) != key.suite}
+        suites: dict[str, str] = {}
+        self._shared = {key.id for key in keys if suites.setdefault(key.id, key.suite) != key.suite}
 
     def __call__(self, key: Key) -> str:
-        return f"{key.suite}::{key.id}" if self._shared and key[1:3] in self._shared else key.id
+        return f"{key.suite}::{key.id}" if self._shared and key.id in self._shared else key.id
 
     def several(self, keys: Sequence[Key], total: int, quote: Callable[[str], str]) -> str:
         """The first few of `keys` by name, and how many more there are."""
@@ -51,11 +47,11 @@ class Names:
 
 
 def _qualifier(key: Key, quote: Callable[[str], str]) -> str:
-    return "" if key.metric == "latency" else f" ({metric_label(key.metric, quote)})"
+    return "" if key.metric == LATENCY else f" ({metric_label(key.metric, quote)})"
 
 
 def metric_label(metric: str, quote: Callable[[str], str]) -> str:
-    return metric if metric == "latency" else _METRICS.get(metric) or quote(metric)
+    return METRICS[metric].label if metric in METRICS else quote(metric)
 
 
 def worst_first(results: Iterable[Result]) -> list[Result]:
@@ -102,10 +98,10 @@ def explanations(results: Iterable[Result]) -> list[tuple[Key, str]]:
 
     A kernel table has no time to move, so its kernels are explained even where their count stayed.
     """
-    found: dict[tuple[object, ...], tuple[Key, dict[str, None]]] = {}
+    found: dict[CaseId, tuple[Key, dict[str, None]]] = {}
     for result in results:
         if result.diagnostics and (result.verdict != "unchanged" or result.key.metric == KERNEL_COUNT):
-            _, messages = found.setdefault(result.key[:3], (result.key, {}))
+            _, messages = found.setdefault(result.key.case, (result.key, {}))
             messages.update(dict.fromkeys(sentence(note.message) for note in result.diagnostics))
     return [(key, " ".join(messages)) for key, messages in found.values()]
 

@@ -34,6 +34,7 @@ def dumps(report: Report) -> bytes:
         "caveats": notes_json(report.caveats),
         "reproduce": report.reproduce,
         "links": dict(report.links),
+        "time_spent": dict(report.time_spent),
     }
     return _file("report", facts, json_text.array(map(_result_json, report.results)))
 
@@ -68,6 +69,7 @@ def loads(data: bytes, name: str) -> Report:
         caveats=notes_from(document.get("caveats", ())),
         reproduce=tuple(document.get("reproduce", ())),
         links=document.get("links", {}),
+        time_spent=document.get("time_spent", {}),
     )
 
 
@@ -78,11 +80,17 @@ def _file(kind: schema.Kind, facts: Json, results: str) -> bytes:
 
 
 def _side_json(side: SideInfo) -> Json:
-    return {**origin_json(side.origin), "jobs": side.jobs, "environment": environment_json(side.environment)}
+    return {
+        **origin_json(side.origin),
+        "jobs": side.jobs,
+        **({} if side.commits_behind is None else {"commits_behind": side.commits_behind}),
+        "environment": environment_json(side.environment),
+    }
 
 
 def _side(data: Json) -> SideInfo:
-    return SideInfo(origin_from(data), environment_from(data.get("environment", {})), int(data.get("jobs", 0)))
+    environment, behind = environment_from(data.get("environment", {})), data.get("commits_behind")
+    return SideInfo(origin_from(data), environment, int(data.get("jobs", 0)), behind and int(behind))
 
 
 def _key_json(key: Key) -> Json:

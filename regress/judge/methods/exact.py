@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from math import log
 
 from regress.judge.publishability import count, is_lone, is_timed, samples
-from regress.judge.row_settings import STRUCTURAL
 from regress.judge.verdict import TestResult
+from regress.model.metrics import metric_named
 from regress.model.run import Row
 from regress.stats.estimates import Estimate
 from regress.stats.scale import LOG, Scale
@@ -17,7 +17,7 @@ def exact_finding(rows: Sequence[Row], head: Row) -> TestResult | None:
     """Head against the newest of `rows`, if neither trials nor jobs of one level ever differ."""
     if is_timed(head) or (new := _constant(head)) is None or (old := _constant(rows[-1])) is None:
         return None
-    if head.key.metric not in STRUCTURAL:
+    if not metric_named(head.key.metric).exact:
         if not (old.is_integer() and new.is_integer()) or any(_constant(row) != old for row in rows):
             return None
         if is_lone(head) and len(rows) < 3:  # Too few to show that the value never varies.

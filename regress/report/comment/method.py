@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import Final
 
 from regress.model.report import Report
-from regress.report.escape import code
-from regress.report.numbers import counted
+from regress.report.escape import code, prose
+from regress.report.numbers import counted, quantity
 
 _METHODS: Final = {
     "paired": "**Paired** ({}): base and head were measured in this job, taking turns on the same hardware.",
@@ -32,6 +32,8 @@ def method_lines(report: Report) -> list[str]:
         f"{name}={_setting(name, value)}" for name, value in report.settings.items() if value not in _UNSET
     ]:
         lines.append(f"- Settings: {', '.join(code(setting, 400) for setting in settings[:20])}")
+    if spent := [f"{prose(name, 40)} {quantity(seconds, 's')}" for name, seconds in report.time_spent.items()]:
+        lines.append(f"- Time spent: {', '.join(spent[:20])}")
     base, head = report.base.environment, report.head.environment
     return [
         *lines,
