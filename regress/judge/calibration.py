@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from math import expm1, log, log1p
+from math import expm1, log
 from statistics import stdev
 from typing import Final
 
@@ -35,7 +35,7 @@ def _calibration(row: Row, settings: Settings, family: int) -> Calibration:
     trials = looks(limits.required_n)
     last_look = Estimate(0, noise**2 / trials[-1], trials[-1] - 1)
     # A regression must be significant and pass the threshold, and the estimate may fall short by chance.
-    needed = max(last_look.margin(settings.alpha / (len(trials) * family)), log1p(limits.threshold))
+    needed = max(last_look.margin(settings.alpha / (len(trials) * family)), limits.log_threshold)
     return replace(
         found,
         value=median(row.pairs.head),
@@ -43,6 +43,6 @@ def _calibration(row: Row, settings: Settings, family: int) -> Calibration:
         noise=noise,
         bias=expm1(bias.mean),
         bias_interval=(expm1(bias.mean - bias.margin()), expm1(bias.mean + bias.margin())),
-        biased=2 * bias.p_value() * family < settings.alpha and abs(bias.mean) > log1p(limits.threshold) / 2,
+        biased=2 * bias.p_value() * family < settings.alpha and abs(bias.mean) > limits.log_threshold / 2,
         resolves=expm1(needed + last_look.margin(MISSED)),
     )

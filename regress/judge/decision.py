@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from regress.judge import results
 from regress.judge.comparability import software_changes
 from regress.judge.evidence import RowEvidence
-from regress.judge.verdict import TestResult, verdicts, why_undecided
+from regress.judge.methods.own_suites import lacks_own_trials, with_own_suites
+from regress.judge.row_settings import RowSettings
+from regress.judge.verdict import Decision, TestResult, verdicts, why_undecided
+from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.report import Result, Verdict
+from regress.model.report import Result
 from regress.model.run import Run
 from regress.model.settings import Acceptance, Settings
-
-_Decision = tuple[TestResult, Verdict, tuple[Note, ...]]
 
 _NOT_CLEARED: Final = Note("not_cleared", "Lockstep could not decide, so the verdict against the stored jobs stands.")
 _CLEARED: Final = Note(
@@ -22,49 +23,52 @@ _CLEARED: Final = Note(
 )
 
 
-def decide(cases: Sequence[RowEvidence], head: Run, settings: Settings, keep_history: bool) -> list[Result]:
+def decide(rows: Sequence[RowEvidence], head: Run, settings: Settings, keep_history: bool) -> list[Result]:
     # One shard stands for all, so that the job as a whole holds alpha.
     shards = head.origin.shard.count if head.origin.shard else 1
-    family = shards * sum(case.limits.gated and case.is_tested for case in cases)
-    stored = iter(verdicts([(case.stored, case.limits) for case in cases if case.stored], settings.alpha, family))
-    live = iter(verdicts([(case.live, case.limits) for case in cases if case.live], settings.alpha, family))
-    accepted = (*settings.accept, *map(Acceptance, head.accepted))
+    family = shards * sum(each.is_tested + (each.own_suites is not None) for each in rows if each.limits.gated)
+    stored = _decisions([(evidence.stored, evidence.limits) for evidence in rows if evidence.stored], settings, family)
+    in_job = [(test, evidence.limits) for evidence in rows for test in (evidence.live, evidence.own_suites) if test]
+    live = _decisions(in_job, settings, family)
     found = []
-    for case in cases:
-        old: _Decision | None = (case.stored, next(stored), ()) if case.stored else None
-        new: _Decision | None = (case.live, next(live), ()) if case.live else None
-        decision = _weighed(case, old, new) if old and new else old or new
+    for evidence in rows:
+        old = next(stored) if evidence.stored else None
+        new = next(live) if evidence.live else None
+        decision = _weighed(evidence, old, new) if old and new else old or new
+        own = next(live) if evidence.own_suites else None
+        if evidence.row.own_suites or evidence.row.caveats:
+            decision = with_own_suites(evidence.row, evidence.limits, decision, own)
         if decision is None:
-            found.append(results.untested(case, keep_history))
+            found.append(results.untested(evidence, keep_history))
             continue
-        finding, verdict, notes = decision
-        if verdict == "inconclusive":
-            notes += why_undecided(finding, case.limits, settings.alpha, family)
-        elif verdict == "regressed" and (note := _acceptance(case, accepted)):
-            verdict, notes = "accepted", (*notes, note)
-        found.append(results.tested(case, finding, verdict, notes, keep_history))
+        if decision.verdict == "inconclusive" and not lacks_own_trials(evidence.row, evidence.own_suites):
+            decision = decision.noting(*why_undecided(decision.test, evidence.limits, settings.alpha, family))
+        elif decision.verdict == "regressed" and (note := acceptance(evidence.row.key, head, settings)):
+            decision = decision._replace(verdict="accepted").noting(note)
+        found.append(results.tested(evidence, decision, keep_history))
     return found
 
 
-def _weighed(case: RowEvidence, stored: _Decision, live: _Decision) -> _Decision:
-    """Lockstep is the better evidence, but cannot clear what it did not decide or could not see."""
-    if stored[1] != "regressed" or live[1] == "regressed" or stored[0].method == "exact":
-        return live
-    if live[1] == "inconclusive":
-        return stored[0], "regressed", (_NOT_CLEARED,)
-    upgraded = _upgrades(case)
-    if upgraded and not (case.base_row and software_changes(case.base_row, case.row)):
-        message = f"Versions changed since the stored jobs ({upgraded}). Both sides of lockstep ran the new ones."
-        return stored[0], "regressed", (Note("software_changed", message),)
-    return live[0], live[1], (_CLEARED,)
-
-
-def _upgrades(case: RowEvidence) -> str:
-    return software_changes(case.window.rows[-1], case.row)
-
-
-def _acceptance(case: RowEvidence, accepted: Sequence[Acceptance]) -> Note | None:
-    for pattern, reason in accepted:
-        if case.row.key.matches(pattern):
+def acceptance(key: Key, head: Run, settings: Settings) -> Note | None:
+    for pattern, reason in (*settings.accept, *map(Acceptance, head.accepted)):
+        if key.matches(pattern):
             return Note("accepted", f"Declared intended: {reason}" if reason else f"Declared intended by '{pattern}'.")
     return None
+
+
+def _decisions(tests: Sequence[tuple[TestResult, RowSettings]], settings: Settings, family: int) -> Iterator[Decision]:
+    return map(Decision, (test for test, _ in tests), verdicts(tests, settings.alpha, family))
+
+
+def _weighed(evidence: RowEvidence, stored: Decision, live: Decision) -> Decision:
+    """Lockstep is the better evidence, but cannot clear what it did not decide or could not see."""
+    if stored.verdict != "regressed" or live.verdict == "regressed" or stored.test.method == "exact":
+        return live
+    if live.verdict == "inconclusive":
+        return stored.noting(_NOT_CLEARED)
+    upgraded = software_changes(evidence.window.rows[-1], evidence.row)
+    if upgraded and not (evidence.base_row and software_changes(evidence.base_row, evidence.row)):
+        message = f"Versions changed since the stored jobs ({upgraded}). Both sides of lockstep ran the new ones."
+        return stored.noting(Note("software_changed", message))
+    # An edit of the suite is part of this change, and may well be the cause.
+    return live if evidence.row.own_suites else live.noting(_CLEARED)

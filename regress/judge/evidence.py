@@ -8,8 +8,9 @@ from typing import Final
 
 from regress.judge.baseline.window import History, Window
 from regress.judge.comparability import mismatch
-from regress.judge.methods.exact import exact_finding
-from regress.judge.methods.paired import paired_finding
+from regress.judge.methods.exact import exact_test
+from regress.judge.methods.own_suites import own_suites_test
+from regress.judge.methods.paired import paired_test
 from regress.judge.methods.welch import stored_finding
 from regress.judge.publishability import count, is_lone, is_usable_lone, refusal_of, with_required_n
 from regress.judge.row_settings import RowSettings, limits_of
@@ -30,7 +31,8 @@ class RowEvidence:
     window: Window = _NO_WINDOW
     base_row: Row | None = None  #: Base's row, where it was measured in the same job.
     stored: TestResult | None = None
-    live: TestResult | None = None  #: Against `twin`.
+    live: TestResult | None = None  #: Against `base_row`.
+    own_suites: TestResult | None = None  #: Of each commit's own suite, where that gates.
     refusal: Note | None = None  #: Why there is no test, unless the row is new.
     lost: bool = False
 
@@ -42,36 +44,50 @@ class RowEvidence:
     def is_sound(self) -> bool:
         return self.head_refusal is None or is_usable_lone(self.row, self.head_refusal)
 
+    @property
+    def is_newly_declined(self) -> bool:
+        """Base's trials stop when head declines, so a base row counts as measured even if it has too few."""
+        if self.head_refusal is None or self.head_refusal.code != "declined":
+            return False
+        earlier = filter(None, (self.base_row, self.window.newest))
+        return any(row.refusal is None or row.refusal.code == "too_few_trials" for row in earlier)
+
 
 def examine(row: Row, base_row: Row | None, history: History, settings: Settings, shared: bool) -> RowEvidence:
     limits = limits_of(row, settings)
     row, window = with_required_n(row, limits), history.window(row, limits)
     if limits.required_n != REQUIRED_N:
         window = window._replace(rows=[with_required_n(each, limits) for each in window.rows])
-    case = RowEvidence(row, limits, refusal_of(row, limits), window, base_row)
-    if not case.is_sound:
-        case.refusal, case.lost = case.head_refusal, _is_lost(case)
-        return case
-    live = _test_live(case, base_row, settings) if base_row or row.pairs else None
-    stored = _test_stored(case, shared)
+    evidence = RowEvidence(row, limits, refusal_of(row, limits), window, base_row)
+    if not evidence.is_sound:
+        evidence.refusal, evidence.lost = evidence.head_refusal, _is_lost(evidence)
+        return evidence
+    live = _test_live(evidence, base_row, settings) if base_row or row.pairs else None
+    stored = _test_stored(evidence, shared)
     if live and live.code == "wrong_code":
-        case.stored, case.lost = None, True
-    if not case.is_tested:
-        case.refusal = live or stored
-    return case
+        evidence.stored, evidence.lost = None, True
+    elif row.own_suites:
+        evidence.own_suites = own_suites_test(row, limits)
+    if not evidence.is_tested:
+        evidence.refusal = live or stored
+    return evidence
 
 
-def _is_lost(case: RowEvidence) -> bool:
+def _is_lost(evidence: RowEvidence) -> bool:
     """Whether a measurement that should have come did not."""
-    assert case.head_refusal is not None
-    if case.head_refusal.code == "too_few_trials":
-        return bool(case.window.rows) or case.row.pairs is not None or _is_publishable(case.base_row, case.limits)
-    if case.head_refusal.code not in FAILURE_CODES:
+    assert evidence.head_refusal is not None
+    if evidence.head_refusal.code == "too_few_trials":
+        return (
+            bool(evidence.window.rows)
+            or evidence.row.pairs is not None
+            or _is_publishable(evidence.base_row, evidence.limits)
+        )
+    if evidence.head_refusal.code not in FAILURE_CODES:
         return False
-    if case.head_refusal.code == "wrong_code" and case.base_row:  # One fault of the set-up marks both sides.
+    if evidence.head_refusal.code == "wrong_code" and evidence.base_row:  # One fault of the set-up marks both sides.
         return True
-    before = refusal_of(case.base_row, case.limits) if case.base_row else case.window.obstacle
-    return before is None or _kind(before) != _kind(case.head_refusal)
+    before = refusal_of(evidence.base_row, evidence.limits) if evidence.base_row else evidence.window.obstacle
+    return before is None or _kind(before) != _kind(evidence.head_refusal)
 
 
 def _kind(failure: Note) -> tuple[str, str]:
@@ -84,8 +100,8 @@ def _is_publishable(row: Row | None, limits: RowSettings) -> bool:
     return row is not None and refusal_of(row, limits) is None
 
 
-def _test_live(case: RowEvidence, base_row: Row | None, settings: Settings) -> Note | None:
-    row, limits = case.row, case.limits
+def _test_live(evidence: RowEvidence, base_row: Row | None, settings: Settings) -> Note | None:
+    row, limits = evidence.row, evidence.limits
     if base_row is not None:
         before = base_row.refusal if row.pairs else refusal_of(base_row, limits)
         if before:
@@ -93,18 +109,18 @@ def _test_live(case: RowEvidence, base_row: Row | None, settings: Settings) -> N
         if apart := mismatch(base_row, row, settings.ignore_environment):
             return apart
     if row.pairs and (n := len(row.pairs.log_ratios)) < max(2, limits.required_n):
-        case.lost = not case.window.rows or len(row.values) < limits.required_n
+        evidence.lost = not evidence.window.rows or len(row.values) < limits.required_n
         return Note("too_few_trials", f"{n} of the {limits.required_n} paired trials needed. Allow more time.")
     if row.pairs:
-        case.live = paired_finding(row.pairs, limits)
-    elif base_row is not None and case.head_refusal is None:
+        evidence.live = paired_test(row.pairs, limits)
+    elif base_row is not None and evidence.head_refusal is None:
         same_job = limits._replace(drift=0.0, drift_is_set=True)
-        case.live = exact_finding([base_row], row) or stored_finding(Window([base_row]), row, same_job, False)
-    return case.head_refusal
+        evidence.live = exact_test([base_row], row) or stored_finding(Window([base_row]), row, same_job, False)
+    return evidence.head_refusal
 
 
-def _test_stored(case: RowEvidence, shared: bool) -> Note | None:
-    row, limits, window = case.row, case.limits, case.window
+def _test_stored(evidence: RowEvidence, shared: bool) -> Note | None:
+    row, limits, window = evidence.row, evidence.limits, evidence.window
     if not window.rows:
         return _of_base(window.obstacle) if window.obstacle else None
     if row.pairs and len(row.values) < limits.required_n:
@@ -112,13 +128,13 @@ def _test_stored(case: RowEvidence, shared: bool) -> Note | None:
     jobs = len(window.rows)
     if jobs < limits.required_n:
         known = sum(1 if is_lone(each) else count(each) for each in window.rows)
-        if case.head_refusal:
-            case.lost = case.base_row is None and _is_publishable(window.rows[-1], limits)
-            return case.head_refusal if jobs == 1 else _too_few_jobs(jobs, limits)
+        if evidence.head_refusal:
+            evidence.lost = evidence.base_row is None and _is_publishable(window.rows[-1], limits)
+            return evidence.head_refusal if jobs == 1 else _too_few_jobs(jobs, limits)
         if known < limits.required_n:
             return _too_few_jobs(jobs, limits)
     level = window.rows[window.steps[-1] :] if window.steps else window.rows
-    case.stored = exact_finding(level, row) or stored_finding(window, row, limits, shared)
+    evidence.stored = exact_test(level, row) or stored_finding(window, row, limits, shared)
     return None
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import log1p
 from typing import Final
 
 from regress.judge.baseline.level import ENOUGH_JOBS, baseline_of
@@ -35,13 +34,18 @@ def undecided(head: Run, settings: Settings, family: int) -> frozenset[Key]:
     base_rows, nothing = head.base.by_key() if head.base else {}, History((), settings)
     waiting = set()
     for row in head.rows:
-        case = examine(row, base_rows.get(row.key), nothing, settings, shared=False)
-        if case.live is None:
-            more = row.pairs is not None and not row.refusal and case.refusal and case.refusal.code == "too_few_trials"
-        elif not case.limits.gated or case.live.method != "paired":
+        evidence = examine(row, base_rows.get(row.key), nothing, settings, shared=False)
+        if evidence.live is None:
+            more = (
+                row.pairs is not None
+                and not row.refusal
+                and evidence.refusal
+                and evidence.refusal.code == "too_few_trials"
+            )
+        elif not evidence.limits.gated or evidence.live.method != "paired":
             more = False
-        elif (verdict := verdict_alone(case.live, case.limits, settings.alpha, family)) == "unchanged":
-            more = not _passes_early(case.live, row, case.limits)
+        elif (verdict := verdict_alone(evidence.live, evidence.limits, settings.alpha, family)) == "unchanged":
+            more = not _passes_early(evidence.live, row, evidence.limits)
         else:
             more = verdict == "inconclusive"
         if more:
@@ -49,11 +53,11 @@ def undecided(head: Run, settings: Settings, family: int) -> frozenset[Key]:
     return frozenset(waiting)
 
 
-def _passes_early(finding: TestResult, row: Row, limits: RowSettings) -> bool:
+def _passes_early(test: TestResult, row: Row, limits: RowSettings) -> bool:
     totals = row.pairs.log_total_ratios if row.pairs else ()
     if len(totals) > 1 and not totals_pass(mean_of(totals), limits, _EARLY_PASS):
         return False
-    return rules_out(finding.shift, limits, limits.resolution, _EARLY_PASS)
+    return rules_out(test.shift, limits, limits.resolution, _EARLY_PASS)
 
 
 def quiet(history: Sequence[Run], settings: Settings) -> frozenset[Key]:
@@ -67,13 +71,13 @@ def settled(history: Sequence[Run], head: Run, settings: Settings) -> frozenset[
     stored = History(history, settings)
     done = set()
     for row in head.rows:
-        case = examine(row, None, stored, settings, head.origin.shared_runner)
-        if (finding := case.stored) is None or not finding.may_pass or not _is_quiet(stored, row, settings):
+        evidence = examine(row, None, stored, settings, head.origin.shared_runner)
+        if (test := evidence.stored) is None or not test.may_pass or not _is_quiet(stored, row, settings):
             continue
-        if finding.method == "exact":
-            passes = verdict_alone(finding, case.limits, settings.alpha, 1) in ("unchanged", "improved")
+        if test.method == "exact":
+            passes = verdict_alone(test, evidence.limits, settings.alpha, 1) in ("unchanged", "improved")
         else:
-            passes = rules_out(finding.shift, case.limits, case.limits.threshold)
+            passes = rules_out(test.shift, evidence.limits, evidence.limits.threshold)
         if passes:
             done.add(row.key)
     return frozenset(done)
@@ -87,4 +91,4 @@ def _is_quiet(stored: History, row: Row, settings: Settings) -> bool:
     scale = scale_for([value for each in window.rows for value in samples(each)])
     seen = baseline_of(window, scale, limits).scatter()
     # The trials' own noise counts too: where it is large, a small drift cannot be told from none.
-    return seen.df >= ENOUGH_JOBS - 2 and max(seen.total, seen.within) <= log1p(limits.threshold) ** 2
+    return seen.df >= ENOUGH_JOBS - 2 and max(seen.total, seen.within) <= limits.log_threshold**2

@@ -144,10 +144,11 @@ def _invalid(row: Row) -> str | None:
     values = samples(row)
     if row.summary and not row.trials and not 0 <= (row.summary.std or 0) <= _LARGEST:
         return f"The deviation is {row.summary.std}. Check the harness."
-    if row.pairs and not all(_SMALLEST <= value <= _LARGEST for value in row.pairs.head):
-        return "A time in lockstep is not a possible measurement. Check the timer."
-    if row.pairs and not all(abs(ratio) < 200 for ratio in (*row.pairs.log_ratios, *row.pairs.log_total_ratios)):
-        return "A ratio of head to base is not a number. Check the timer."
+    for pairs in (row.pairs, row.own_suites and row.own_suites.pairs):
+        if pairs and not all(_SMALLEST <= value <= _LARGEST for value in pairs.head):
+            return "A time in lockstep is not a possible measurement. Check the timer."
+        if pairs and not all(abs(ratio) < 200 for ratio in (*pairs.log_ratios, *pairs.log_total_ratios)):
+            return "A ratio of head to base is not a number. Check the timer."
     if not values or (isfinite(sum(values)) and min(values) >= _SMALLEST and max(values) <= _LARGEST):
         return None
     # A count or a size may be zero. A time or a rate of zero is how harnesses write a failure.

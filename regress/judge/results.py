@@ -7,55 +7,83 @@ from typing import Final
 
 from regress.judge.comparability import reservations
 from regress.judge.evidence import RowEvidence
+from regress.judge.methods.own_suites import edit_notes
 from regress.judge.publishability import ONE_PROCESS, count, reading, speedups, value_of
 from regress.judge.row_settings import limits_of
-from regress.judge.verdict import TestResult
-from regress.model.notes import Note
-from regress.model.report import Result, Verdict
+from regress.judge.verdict import Decision, TestResult, worsening
+from regress.model.notes import IMPLAUSIBLE_GAIN, NEWLY_DECLINED, Note
+from regress.model.report import Result
 from regress.model.run import Row
 from regress.model.settings import Settings
 from regress.stats.estimates import median
 
 _CHANGED: Final = frozenset({"regressed", "improved", "accepted"})
+_TENFOLD: Final = log(10)
+
+_IMPLAUSIBLE: Final = Note(
+    IMPLAUSIBLE_GAIN,
+    "A gain of over 10 times often means that the work is skipped, cached or not waited for. Check the output.",
+)
+_NEWLY_DECLINED: Final = Note(NEWLY_DECLINED, "It was measured before, and head declines it, so it is no longer gated.")
 
 
-def tested(
-    case: RowEvidence, finding: TestResult, verdict: Verdict, notes: tuple[Note, ...], keep_history: bool
-) -> Result:
-    row, limits, scale = case.row, case.limits, finding.scale
-    before = case.base_row if finding is case.live else case.window.rows[-1] if case.window.rows else None
-    exact = finding.method == "exact" and before is not None
-    change, interval = scale.change(finding.base, finding.shift)
-    head = value_of(row) if exact else scale.back(finding.base + finding.shift.mean)
-    caveats = (*row.caveats, *notes, *finding.caveats)
+def tested(evidence: RowEvidence, decision: Decision, keep_history: bool) -> Result:
+    test, verdict, notes = decision
+    row, limits, scale = evidence.row, evidence.limits, test.scale
+    before = evidence.window.rows[-1] if test is evidence.stored else evidence.base_row
+    exact = test.method == "exact" and before is not None
+    change, interval = scale.change(test.base, test.shift)
+    head = value_of(row) if exact else scale.back(test.base + test.shift.mean)
+    caveats = (*row.caveats, *notes, *test.caveats)
     if before is not None:
         caveats += reservations(before, row)
-        if not exact and "iteration" in (row.evidence, before.evidence) and finding.evidence != "job":
+        if not exact and "iteration" in (row.evidence, before.evidence) and test.evidence != "job":
             caveats += (ONE_PROCESS,)
         if verdict in _CHANGED:
-            caveats += _reference_moved(before, row, finding)
+            caveats += _reference_moved(before, row, test)
+    if not exact and not scale.unit and worsening(test.shift.mean, limits) < -_TENFOLD:
+        caveats += (_IMPLAUSIBLE,)
     ratios = speedups(row, limits)
-    # Positional, since keywords cost a tenth of the time of judging a large file.
-    return Result(
-        row.key, verdict, row.unit, limits.better, limits.gated, finding.method,
-        value_of(before) if exact and before else scale.back(finding.base), head, change,
-        None if exact else interval, None if exact else min(1.0, 2 * finding.p),
-        finding.n_base, finding.n_head, finding.evidence, limits.required_n, case.head_refusal is None, None,
-        False, caveats,
-        (), _history(case) if keep_history else (), case.window.steps if keep_history else (),
-        median(ratios) if ratios else None, _rate(row.flops, row, head), _rate(row.bytes, row, head),
-    )  # fmt: skip
-
-
-def untested(case: RowEvidence, keep_history: bool) -> Result:
-    """A row that is refused, or new."""
-    row, limits, window = case.row, case.limits, case.window
-    head = reading(row, limits)
-    before = case.base_row or (window.rows[-1] if window.rows else window.newest)
-    base = reading(before, limits) if before and before.unit == row.unit else None
     return Result(
         row.key,
-        "refused" if case.refusal else "new",
+        verdict,
+        row.unit,
+        limits.better,
+        limits.gated,
+        test.method,
+        base=value_of(before) if exact and before else scale.back(test.base),
+        head=head,
+        change=change,
+        interval=None if exact else interval,
+        p_value=None if exact else min(1.0, 2 * test.p),
+        n_base=test.n_base,
+        n_head=test.n_head,
+        evidence=test.evidence,
+        required_n=limits.required_n,
+        publishable=evidence.head_refusal is None,
+        caveats=caveats,
+        history=_history(evidence) if keep_history else (),
+        steps=evidence.window.steps if keep_history else (),
+        speedup=median(ratios) if ratios else None,
+        flops_per_s=_rate(row.flops, row, head),
+        bytes_per_s=_rate(row.bytes, row, head),
+    )
+
+
+def untested(evidence: RowEvidence, keep_history: bool) -> Result:
+    """A row that is refused, or new."""
+    row, limits, window = evidence.row, evidence.limits, evidence.window
+    head = reading(row, limits)
+    before = evidence.base_row or (window.rows[-1] if window.rows else window.newest)
+    base = reading(before, limits) if before and before.unit == row.unit else None
+    caveats = head.caveats if evidence.refusal or not head.refusal else (*head.caveats, head.refusal)
+    if evidence.is_sound:
+        caveats += edit_notes(row, limits)
+    elif evidence.is_newly_declined:
+        caveats += (_NEWLY_DECLINED,)
+    return Result(
+        row.key,
+        "refused" if evidence.refusal else "new",
         row.unit,
         limits.better,
         limits.gated,
@@ -66,10 +94,10 @@ def untested(case: RowEvidence, keep_history: bool) -> Result:
         evidence=row.evidence,
         required_n=limits.required_n,
         publishable=head.publishable,
-        refusal=case.refusal,
-        lost=case.lost,
-        caveats=head.caveats if case.refusal or not head.refusal else (*head.caveats, head.refusal),
-        history=_history(case) if keep_history else (),
+        refusal=evidence.refusal,
+        lost=evidence.lost,
+        caveats=caveats,
+        history=_history(evidence) if keep_history else (),
         steps=window.steps if keep_history else (),
         speedup=head.speedup,
         flops_per_s=_rate(row.flops, row, head.value),
@@ -93,19 +121,19 @@ def missing(row: Row, settings: Settings) -> Result:
     )
 
 
-def _history(case: RowEvidence) -> tuple[float, ...]:
-    return tuple(map(value_of, case.window.rows))
+def _history(evidence: RowEvidence) -> tuple[float, ...]:
+    return tuple(map(value_of, evidence.window.rows))
 
 
 def _rate(amount: float | None, row: Row, seconds: float | None) -> float | None:
     return amount / seconds if amount and seconds and row.unit == "s" else None
 
 
-def _reference_moved(base: Row, head: Row, finding: TestResult) -> tuple[Note, ...]:
-    if not (base.reference and head.reference) or finding.scale.unit:
+def _reference_moved(base: Row, head: Row, test: TestResult) -> tuple[Note, ...]:
+    if not (base.reference and head.reference) or test.scale.unit:
         return ()
     old, new = median(base.reference), median(head.reference)
-    if not (1e-60 < old < 1e60 and 1e-60 < new < 1e60) or log(new / old) / finding.shift.mean < 0.5:
+    if not (1e-60 < old < 1e60 and 1e-60 < new < 1e60) or log(new / old) / test.shift.mean < 0.5:
         return ()
     message = (
         f"The reference moved too, by {expm1(log(new / old)):+.0%}, "

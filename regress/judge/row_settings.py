@@ -67,9 +67,7 @@ def _applied(metric: str, rules: tuple[Rule, ...]) -> RowSettings:
     scale = threshold or usual.threshold or METRICS[LATENCY].threshold  # No interval can rule out zero.
     return RowSettings(
         threshold=threshold,
-        resolution=chosen.get(
-            "resolution", RESOLUTION_FACTOR * scale
-        ),
+        resolution=chosen.get("resolution", RESOLUTION_FACTOR * scale),
         drift=chosen.get("drift", DRIFT),
         drift_is_set="drift" in chosen,
         required_n=1 if usual.exact else chosen.get("required_n", REQUIRED_N),

@@ -44,6 +44,17 @@ class TestResult(NamedTuple):
         return self._replace(caveats=(*self.caveats, note), **changes)  # type: ignore[arg-type]
 
 
+class Decision(NamedTuple):
+    """A verdict, with the test that it rests on."""
+
+    test: TestResult
+    verdict: Verdict
+    notes: tuple[Note, ...] = ()
+
+    def noting(self, *notes: Note) -> Decision:
+        return self._replace(notes=(*self.notes, *notes)) if notes else self
+
+
 def worsening(shift: float, limits: RowSettings) -> float:
     if limits.better is None:
         return abs(shift)
@@ -53,49 +64,49 @@ def worsening(shift: float, limits: RowSettings) -> float:
 def verdicts(tests: Sequence[tuple[TestResult, RowSettings]], alpha: float, family: int) -> list[Verdict]:
     """Holm's correction over a `family` of gated rows, in each direction. Rows that are not gated are their own."""
     groups: dict[tuple[bool, bool], tuple[list[int], list[float]]] = {}
-    for index, (finding, limits) in enumerate(tests):
-        indices, p_values = groups.setdefault((limits.gated, worsening(finding.shift.mean, limits) > 0), ([], []))
+    for index, (test, limits) in enumerate(tests):
+        indices, p_values = groups.setdefault((limits.gated, worsening(test.shift.mean, limits) > 0), ([], []))
         indices.append(index)
-        p_values.append(_p_overall(finding))
+        p_values.append(_p_overall(test))
     sizes = {True: family, False: sum(not limits.gated for _, limits in tests)}
     significant = [False] * len(tests)
     for (gated, _), (indices, p_values) in groups.items():
         for index, holds in zip(indices, holm(p_values, alpha, sizes[gated]), strict=True):
             significant[index] = holds
-    return [_verdict(finding, limits, holds) for (finding, limits), holds in zip(tests, significant, strict=True)]
+    return [_verdict(test, limits, holds) for (test, limits), holds in zip(tests, significant, strict=True)]
 
 
-def verdict_alone(finding: TestResult, limits: RowSettings, alpha: float, family: int) -> Verdict:
+def verdict_alone(test: TestResult, limits: RowSettings, alpha: float, family: int) -> Verdict:
     """With the strictest step of the correction, which no other row's result can undo."""
-    return _verdict(finding, limits, _p_overall(finding) <= alpha / max(1, family))
+    return _verdict(test, limits, _p_overall(test) <= alpha / max(1, family))
 
 
 def rules_out(shift: Estimate, limits: RowSettings, size: float, p: float = 0.025) -> bool:
     return worsening(shift.mean, limits) + shift.margin(p) < log1p(size)
 
 
-def _p_overall(finding: TestResult) -> float:
+def _p_overall(test: TestResult) -> float:
     # An exact result is no test, and must not loosen the correction of the others.
-    return max(finding.p, finding.p_guard) * finding.looks if finding.may_change and finding.method != "exact" else 1.0
+    return max(test.p, test.p_guard) * test.looks if test.may_change and test.method != "exact" else 1.0
 
 
-def _verdict(finding: TestResult, limits: RowSettings, significant: bool) -> Verdict:
-    worse, least = worsening(finding.shift.mean, limits), log1p(limits.threshold) + _ROUNDING
-    exact = finding.method == "exact"
+def _verdict(test: TestResult, limits: RowSettings, significant: bool) -> Verdict:
+    worse, least = worsening(test.shift.mean, limits), limits.log_threshold + _ROUNDING
+    exact = test.method == "exact"
     if (significant or exact) and limits.better and abs(worse) > least:
         return "regressed" if worse > 0 else "improved"
-    if finding.may_pass and worse <= least and (exact or rules_out(finding.shift, limits, limits.resolution)):
+    if test.may_pass and worse <= least and (exact or rules_out(test.shift, limits, limits.resolution)):
         return "unchanged"
     return "inconclusive"
 
 
-def why_undecided(finding: TestResult, limits: RowSettings, alpha: float, family: int) -> tuple[Note, ...]:
+def why_undecided(test: TestResult, limits: RowSettings, alpha: float, family: int) -> tuple[Note, ...]:
     """The size that this evidence would show four times in five, and what would help."""
     if limits.better is None:
         return (_NO_DIRECTION,)
-    p = alpha / (max(1, family) * finding.looks)
-    seen = finding.shift.margin(p) + _POWER_80 * finding.shift.error
+    p = alpha / (max(1, family) * test.looks)
+    seen = test.shift.margin(p) + _POWER_80 * test.shift.error
     size = max(limits.threshold, expm1(min(seen, 10)))
     rough = next((rung for rung in _RUNGS if size * 100 <= rung + 1e-9), None)
     reach = f"A change of {rough:g}%" if rough else "Not even a tenfold change"
-    return (Note("undecided", f"{reach} could have been seen. {finding.advice}".strip()),)
+    return (Note("undecided", f"{reach} could have been seen. {test.advice}".strip()),)

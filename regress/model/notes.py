@@ -16,7 +16,8 @@ MISMATCH_CODES: Final = frozenset({"environment_mismatch", "protocol_mismatch", 
 
 REFUSAL_CODES: Final = FAILURE_CODES | MISMATCH_CODES | {"too_few_trials", "declined", "too_noisy"}
 
-#: A caveat of a run: base, or a file of its suite, could not be checked out, built or imported.
+#: A caveat of a run: base, or a file of its suite, could not be checked out, built or imported. Also the
+#: refusal of each result that this left uncompared.
 BASE_FAILED: Final = "base_failed"
 
 #: A caveat of a row that only head declares: why head's suite cannot run it on base's code.
@@ -24,3 +25,12 @@ NOT_IN_BASE: Final = "not_in_base"
 
 #: A caveat of a row whose `pairs` come from each commit's own suite, since head's cannot run on base's code.
 OWN_SUITES_ONLY: Final = "own_suites_only"
+
+#: A caveat of a row that head declines, although base or a stored job measured it.
+NEWLY_DECLINED: Final = "newly_declined"
+
+#: A caveat of a row that became over ten times better.
+IMPLAUSIBLE_GAIN: Final = "implausible_gain"
+
+#: A caveat of a row: an edit of its suite changed its value, in a kind of suite where that does not gate.
+SUITE_EDIT_MOVED: Final = "suite_edit_moved"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypedDict
 
 from regress.model.context import Environment, Origin
 from regress.model.key import Key
@@ -14,7 +14,8 @@ from regress.model.run import Direction, Evidence, Row
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive", "refused", "new", "missing", "accepted"]
 Method = Literal["welch", "paired", "exact"]
 
-#: The first that holds: a gated row regressed; evidence was lost; nothing to compare with; a gated row is undecided.
+#: The first that holds: a gated row regressed; evidence was lost; nothing to compare with; a gated row is undecided
+#: or was not compared.
 Outcome = Literal["regressed", "lost", "no_baseline", "inconclusive", "passed"]
 
 #: The outcome seen through `fail_on`.
@@ -79,6 +80,20 @@ class SideInfo:
     commits_behind: int | None = None  #: For a stored baseline: how far its newest job's commit lies behind base.
 
 
+class ReportSettings(TypedDict, total=False):
+    """The settings that judged, under the names of the settings file, with the defaults laid out as they apply."""
+
+    alpha: float
+    required_n: int
+    threshold: Mapping[str, float]  #: By metric, as are the next two.
+    resolution: Mapping[str, float]
+    drift: Mapping[str, float]
+    fail_on: Sequence[str]
+    accept: Sequence[str]
+    ignore_environment: Sequence[str]
+    rules: Sequence[Mapping[str, object]]
+
+
 @dataclass(frozen=True, slots=True)
 class Report:
     outcome: Outcome
@@ -86,7 +101,7 @@ class Report:
     base: SideInfo
     head: SideInfo
     results: tuple[Result, ...]
-    settings: Mapping[str, object] = field(default_factory=dict)  #: JSON, by the names of the configuration.
+    settings: ReportSettings = field(default_factory=ReportSettings)
     problems: tuple[Note, ...] = ()  #: Evidence lost beyond a row.
     caveats: tuple[Note, ...] = ()
     reproduce: tuple[str, ...] = ()  #: The words of a command that repeats the check; a report adds `-k`.

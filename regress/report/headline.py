@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Final, Literal, NamedTuple
 
-from regress.model.notes import MISMATCH_CODES
+from regress.judge.outcome import JUDGED, Answer, answer_of, is_newly_declined, is_uncompared
+from regress.model.key import CaseId, Key
+from regress.model.notes import BASE_FAILED, FAILURE_CODES, MISMATCH_CODES
 from regress.model.report import Report, Result, SideInfo
+from regress.report.escape import plain
 from regress.report.numbers import age, counted
+from regress.report.summary import Names
 
 Tone = Literal["bad", "lost", "unsure", "none", "good"]
 
 _REFUSALS: Final = {
+    BASE_FAILED: "not measured in base",
     "crashed": "crashed",
     "timeout": "timed out",
     "incorrect": "incorrect",
@@ -24,31 +29,43 @@ _REFUSALS: Final = {
     **dict.fromkeys(sorted(MISMATCH_CODES), "mismatched"),
 }
 _UNGATED: Final = "worse but not gated"
+_NEWLY_DECLINED: Final = "newly declined"
 #: What a reader must hear of even when nothing regressed.
-_OPEN: Final = ("inconclusive", "missing", *dict.fromkeys(_REFUSALS.values()), "refused")
+_OPEN: Final = ("inconclusive", "missing", _NEWLY_DECLINED, *dict.fromkeys(_REFUSALS.values()), "refused")
 _ORDER: Final = ("unchanged", "improved", "accepted", _UNGATED, "new", *_OPEN)
-_JUDGED: Final = frozenset({"regressed", "improved", "unchanged", "accepted", "inconclusive"})
+_OPENINGS: Final[Mapping[Answer, tuple[Tone, str]]] = {
+    "lost": ("lost", "Evidence lost in"),
+    "no_baseline": ("none", "No baseline yet for"),
+    "nothing_judged": ("none", "Nothing was judged in"),
+    "nothing_gated": ("none", "Nothing is gated in"),
+    "undecided": ("unsure", "Could not tell in"),
+    "incomplete": ("unsure", "No regression found in"),
+    "clean": ("good", "No regression in"),
+}
 
 
 class Headline(NamedTuple):
     tone: Tone
-    text: str  #: Holds no text from the report, so it is safe anywhere.
+    text: str
     rest: str  #: The counts that `text` leaves out.
 
 
-def headline(report: Report) -> Headline:
-    counts = Counter(map(_kind, report.results))
+def headline(report: Report, quote: Callable[[str], str] = plain) -> Headline:
+    """The names of cases are the only text that comes from the report, and each goes through `quote`."""
+    counts, answer = Counter(map(_kind, report.results)), answer_of(report)
     if is_against_reference(report) and report.outcome != "lost":
         return _against_reference(report, counts)
-    if report.outcome == "regressed" or counts["regressed"]:
+    if answer == "regressed":
         text = f"{counted(counts['regressed'], 'regression')} in {counted(len(report.results), 'result')}"
         if report.problems or any(result.lost for result in report.results):
             text += ", and evidence lost"
         return Headline("bad", text, _listed(counts, _ORDER))
-    tone, text = _answer(report, counts)
-    named = ("accepted", *_OPEN)
+    tone, text = _opening(answer, report, counts)
+    named = ("accepted", *(["new"] if answer == "clean" else []), *_OPEN)
     if open_rows := _listed(counts, named):
         text += f": {open_rows}"
+    if tone == "unsure":
+        text += _uncompared(report, quote)
     if report.gate == "fail":
         tone, text = "bad", f"Failed by the fail-on setting. {text}"
     return Headline(tone, text, _listed(counts, (kind for kind in _ORDER if kind not in named)))
@@ -73,31 +90,37 @@ def _against_reference(report: Report, counts: Counter[str]) -> Headline:
     return Headline("bad" if report.gate == "fail" else "none", text, ", ".join(rest))
 
 
-def _answer(report: Report, counts: Counter[str]) -> tuple[Tone, str]:
-    results = counted(len(report.results), "result")
-    judged = [result for result in report.results if result.verdict in _JUDGED]
-    if report.outcome == "lost" or report.gate == "lost":
-        if not report.results:
-            return "lost", "Evidence lost, and no results"
-        return "lost", f"Evidence lost in {results}" if judged else f"Evidence lost, nothing judged in {results}"
-    if report.outcome == "no_baseline":
-        return "none", f"No baseline yet for {results}"
-    if not judged:
-        return "none", f"Nothing was judged in {results}"
-    if not any(result.gated for result in judged):
-        return "none", f"Nothing is gated in {results}"
-    if all(result.verdict == "inconclusive" for result in judged if result.gated):
-        return "unsure", f"Could not tell in {results}"
-    doubts = any(counts[kind] for kind in _OPEN if kind not in ("declined", "inconclusive"))
-    if doubts or report.outcome == "inconclusive":
-        return "unsure", f"No regression found in {results}"
-    return "good", f"No {'unintended ' if counts['accepted'] else ''}regression in {results}"
+def _opening(answer: Answer, report: Report, counts: Counter[str]) -> tuple[Tone, str]:
+    tone, words = _OPENINGS[answer]
+    if answer == "lost" and not report.results:
+        return tone, "Evidence lost, and no results"
+    if answer == "lost" and not any(result.verdict in JUDGED for result in report.results):
+        words = "Evidence lost, nothing judged in"
+    elif answer == "clean" and counts["accepted"]:
+        words = "No unintended regression in"
+    return tone, f"{words} {counted(len(report.results), 'result')}"
+
+
+def _uncompared(report: Report, quote: Callable[[str], str]) -> str:
+    """The first few cases by name. One that has several such rows is named once."""
+    cases: dict[CaseId, Key] = {}
+    for result in sorted(filter(is_uncompared, report.results), key=lambda result: not result.gated):
+        cases.setdefault(result.key.case, result.key)
+    if not cases:
+        return ""
+    names = Names(result.key for result in report.results)
+    return f". Not compared: {names.several(list(cases.values()), 0, quote)}"
 
 
 def _kind(result: Result) -> str:
-    if result.verdict == "refused" and result.refusal is not None:
-        return _REFUSALS.get(result.refusal.code, "refused")
-    return _UNGATED if result.verdict == "regressed" and not result.gated else result.verdict
+    if result.verdict != "refused" or result.refusal is None:
+        return _UNGATED if result.verdict == "regressed" and not result.gated else result.verdict
+    code = result.refusal.code
+    if is_newly_declined(result):
+        return _NEWLY_DECLINED
+    if result.head is not None and not result.lost and code in (*FAILURE_CODES, "declined"):  # It is base's refusal.
+        code = BASE_FAILED
+    return _REFUSALS.get(code, "refused")
 
 
 def _listed(counts: Counter[str], kinds: Iterable[str]) -> str:

@@ -1,8 +1,10 @@
 import pytest
 
+from regress.formats.native import report as report_json
 from regress.model.context import Origin
 from regress.model.notes import Note
 from regress.model.report import SideInfo
+from regress.report.comment.method import method_lines
 from regress.report.headline import headline, sides
 from tests.report.samples import refused, report, result
 
@@ -19,11 +21,15 @@ CRASHED = refused("a", "crashed", lost=True)
         (report(FINE, result("a", "regressed", gated=False)), "good", "No regression in 2 results"),
         (report(FINE, result("a", "regressed")), "bad", "1 regression in 2 results"),
         (report(CRASHED, result("b", "regressed")), "bad", "1 regression in 2 results, and evidence lost"),
-        (report(FINE, result("a", "missing")), "unsure", "No regression found in 2 results: 1 missing"),
+        (
+            report(FINE, result("a", "missing")),
+            "unsure",
+            "No regression found in 2 results: 1 missing. Not compared: a",
+        ),
         (
             report(FINE, refused("a", "unit_mismatch"), refused("b", "environment_mismatch")),
             "unsure",
-            "No regression found in 3 results: 2 mismatched",
+            "No regression found in 3 results: 2 mismatched. Not compared: a, b",
         ),
         (
             report(FINE, result("a", "inconclusive"), outcome="inconclusive"),
@@ -38,7 +44,7 @@ CRASHED = refused("a", "crashed", lost=True)
         (
             report(FINE, result("a", "missing"), gate="fail"),
             "bad",
-            "Failed by the fail-on setting. No regression found in 2 results: 1 missing",
+            "Failed by the fail-on setting. No regression found in 2 results: 1 missing. Not compared: a",
         ),
         (report(FINE, CRASHED, outcome="lost"), "lost", "Evidence lost in 2 results: 1 crashed"),
         (report(FINE, CRASHED, outcome="lost", gate="pass"), "lost", "Evidence lost in 2 results: 1 crashed"),
@@ -73,3 +79,10 @@ def test_a_base_measured_in_lockstep_has_no_age():
     side = SideInfo(Origin("9f8e7d6c", created="2026-01-01T00:00:00Z"), jobs=1)
     results = result(method="paired"), result(metric="kernel_count", method="exact")
     assert sides(report(*results, base=side, head=side), str) == "9f8e7d6 against 9f8e7d6"
+
+
+def test_a_baseline_that_lags_says_by_how_much_also_from_the_json():
+    made = report(FINE, base=SideInfo(Origin("9f8e7d6c"), jobs=1, commits_behind=3), time_spent={"timing": 12.0})
+    made = report_json.loads(report_json.dumps(made), "report")
+    assert sides(made, str) == "Head against 9f8e7d6 (the baseline is 3 commits behind base)"
+    assert "- Time spent: timing 12.0 s" in method_lines(made)

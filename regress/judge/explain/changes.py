@@ -20,36 +20,36 @@ _MEMORY_SHARE: Final = 0.05
 _MEMORY_BYTES: Final = 2**16
 
 
-def explained(cases: Sequence[RowEvidence], results: list[Result]) -> list[Result]:
+def explained(rows: Sequence[RowEvidence], results: list[Result]) -> list[Result]:
     """`results`, one for each case, with diagnostics. One row of a benchmark holds the structure for all its rows."""
     structures = {
-        case.row.key[:3]: structure_notes(before.structure, case.row.structure)
-        for case, result in zip(cases, results, strict=True)
-        if case.row.structure and (before := _before(case, result) or case.base_row) and before.structure
+        evidence.row.key.case: structure_notes(before.structure, evidence.row.structure)
+        for evidence, result in zip(rows, results, strict=True)
+        if evidence.row.structure and (before := _before(evidence, result) or evidence.base_row) and before.structure
     }
-    if not structures and not any(case.row.phases for case in cases):
+    if not structures and not any(evidence.row.phases for evidence in rows):
         return results
     return [
         replace(result, diagnostics=notes)
-        if (notes := _notes(case, result, structures.get(result.key[:3])))
+        if (notes := _notes(evidence, result, structures.get(result.key.case)))
         else result
-        for case, result in zip(cases, results, strict=True)
+        for evidence, result in zip(rows, results, strict=True)
     ]
 
 
-def _notes(case: RowEvidence, result: Result, structure: tuple[Note, ...] | None) -> tuple[Note, ...]:
-    before = _before(case, result)
-    if before is None or (result.verdict == "unchanged" and not case.row.structure):
+def _notes(evidence: RowEvidence, result: Result, structure: tuple[Note, ...] | None) -> tuple[Note, ...]:
+    before = _before(evidence, result)
+    if before is None or (result.verdict == "unchanged" and not evidence.row.structure):
         return ()
     moved = result.verdict in ("regressed", "accepted", "improved") and result.change is not None
-    return (*(structure or ()), *(_phase(before, case.row, (result.change or 0) > 0) if moved else ()))
+    return (*(structure or ()), *(_phase(before, evidence.row, (result.change or 0) > 0) if moved else ()))
 
 
-def _before(case: RowEvidence, result: Result) -> Row | None:
+def _before(evidence: RowEvidence, result: Result) -> Row | None:
     """The row that the verdict was reached against."""
-    if case.live and (result.method == case.live.method or not case.stored):
-        return case.base_row
-    return case.window.rows[-1] if case.stored else None
+    if evidence.live and (result.method == evidence.live.method or not evidence.stored):
+        return evidence.base_row
+    return evidence.window.rows[-1] if evidence.stored else None
 
 
 def structure_notes(base: Structure, head: Structure) -> tuple[Note, ...]:

@@ -13,7 +13,7 @@ from regress.stats.estimates import Estimate
 from regress.stats.scale import LOG, Scale
 
 
-def exact_finding(rows: Sequence[Row], head: Row) -> TestResult | None:
+def exact_test(rows: Sequence[Row], head: Row) -> TestResult | None:
     """Head against the newest of `rows`, if neither trials nor jobs of one level ever differ."""
     if is_timed(head) or (new := _constant(head)) is None or (old := _constant(rows[-1])) is None:
         return None

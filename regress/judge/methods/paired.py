@@ -17,13 +17,13 @@ LOOKS: Final = (1, 2, 4)
 _ADVICE: Final = "More trials (--trials) or a quieter machine would reveal smaller ones."
 
 
-def paired_finding(pairs: Pairs, limits: RowSettings) -> TestResult:
+def paired_test(pairs: Pairs, limits: RowSettings) -> TestResult:
     shift = trimmed_mean_of(pairs.log_ratios)
     n = len(pairs.log_ratios)
     # The ratio is known far better than either side's level, so base is derived from it.
     base = log(median(pairs.head)) - shift.mean
-    finding = TestResult("paired", base, shift, shift.p_value(), n, n, "process", _ADVICE, looks=len(LOOKS))
+    test = TestResult("paired", base, shift, shift.p_value(), n, n, "process", _ADVICE, looks=len(LOOKS))
     if len(pairs.log_total_ratios) < 2:
-        return finding
+        return test
     # Untrimmed: a slow call that only some trials meet is what this looks for.
-    return with_totals(finding, mean_of(pairs.log_total_ratios), limits)
+    return with_totals(test, mean_of(pairs.log_total_ratios), limits)

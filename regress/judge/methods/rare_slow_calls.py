@@ -22,17 +22,27 @@ def totals_pass(totals: Estimate, limits: RowSettings, p: float = 0.025) -> bool
     return rules_out(totals, limits, _COARSER * limits.resolution, p)
 
 
-def with_totals(finding: TestResult, totals: Estimate, limits: RowSettings) -> TestResult:
-    """Where the typical call is no worse, the totals decide if they are clearly worse, and else may withhold a pass."""
-    least, worse = log1p(limits.threshold), worsening(totals.mean, limits)
-    if worsening(finding.shift.mean, limits) > least:
-        return finding
-    clear, large = worse > least and totals.p_value() < _CLEAR, worse > log1p(limits.resolution)
+def with_totals(test: TestResult, totals: Estimate, limits: RowSettings) -> TestResult:
+    """The test of the typical call, made graver where total time is worse.
+
+    Either test can find a regression, and a pass needs both. So a head that is slower in one of them never gets a
+    milder verdict. The totals are noisier, so they find a regression only where it is both clear and large.
+    """
+    typical, total = worsening(test.shift.mean, limits), worsening(totals.mean, limits)
+    typical_is_worse, resolution = typical > limits.log_threshold, log1p(limits.resolution)
+    clear, large = total > limits.log_threshold and totals.p_value() < _CLEAR, total > resolution
     if not clear and not large:
-        return finding if totals_pass(totals, limits) else finding.noting(_TOO_NOISY, may_pass=False)
-    both = f"The typical call changed by {expm1(finding.shift.mean):+.1%}, but total time by {expm1(totals.mean):+.1%}"
+        return test if typical_is_worse or totals_pass(totals, limits) else test.noting(_TOO_NOISY, may_pass=False)
+    apart = not typical_is_worse or total - typical > resolution
+    both = f"The typical call changed by {expm1(test.shift.mean):+.1%}, but total time by {expm1(totals.mean):+.1%}"
     if clear and large:
-        note = Note("rare_slow_calls", f"{both}, which is the change shown: some calls became much slower.")
-        return finding.noting(note, shift=totals, p=totals.p_value(), may_pass=False)
+        p = min(test.p, totals.p_value()) if typical_is_worse else totals.p_value()
+        if not apart and test.p < _CLEAR:  # Both tell of one slowdown, and the typical call measures it better.
+            return test._replace(p=p)
+        why = "some calls became much slower" if apart else "it is the clearer of the two"
+        note = Note("rare_slow_calls", f"{both}, which is the change shown: {why}.")
+        return test.noting(note, shift=totals, p=p, may_pass=False)
+    if not apart:
+        return test
     note = Note("rare_slow_calls", f"{both}: some calls may have become much slower.")
-    return finding.noting(note, may_pass=False, may_change=False)
+    return test.noting(note, may_pass=False, may_change=test.may_change and typical_is_worse)

@@ -19,11 +19,11 @@ from regress.stats.scale import LOG
 def against_own(row: Row, settings: Settings) -> RowEvidence:
     row = replace(row, values=row.values or (row.pairs.head if row.pairs else ()), pairs=None)
     base_row = replace(row, values=row.reference, summary=None, totals=(), refusal=None, reference=(), structure=None)
-    case = examine(row, base_row if row.reference else None, History((), settings), settings, shared=False)
+    evidence = examine(row, base_row if row.reference else None, History((), settings), settings, shared=False)
     in_step = row.evidence != "iteration" and len(row.values) == len(row.reference)
-    if case.live and case.live.method == "welch" and not case.live.scale.unit and in_step:
-        case.live = _paired(row, base_row)
-    return case
+    if evidence.live and evidence.live.method == "welch" and not evidence.live.scale.unit and in_step:
+        evidence.live = _paired(row, base_row)
+    return evidence
 
 
 def _paired(row: Row, base_row: Row) -> TestResult:

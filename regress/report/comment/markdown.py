@@ -10,6 +10,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Final, NamedTuple
 
+from regress.judge.outcome import is_uncompared
+from regress.model.notes import IMPLAUSIBLE_GAIN, NOT_IN_BASE, SUITE_EDIT_MOVED
 from regress.model.report import Report, Result
 from regress.report import numbers, summary
 from regress.report.comment.fitting import Block, fit, paragraph
@@ -21,6 +23,8 @@ from regress.report.summary import Names, Remark
 _TONES: Final = {"bad": "🔴", "lost": "🟠", "unsure": "🟡", "none": "⚪", "good": "🟢"}
 _MARKS: Final = {"regressed": "🔴", "improved": "🟢", "accepted": "🔵"}
 _LINKS: Final = {"run": "Workflow run", "dashboard": "Dashboard"}
+#: Caveats that stand outside the folds whatever their row's verdict.
+_LOUD: Final = frozenset({IMPLAUSIBLE_GAIN, NOT_IN_BASE, SUITE_EDIT_MOVED})
 _MOST_ROWS: Final = 10  #: Outside the folds.
 _MOST_NOTES: Final = 5
 _GLUE: Final = "\N{NO-BREAK SPACE}"  #: A narrow table would break a line inside a quantity.
@@ -36,13 +40,15 @@ def render(report: Report, limit: int = 65000) -> str:
     """At most `limit` bytes. What does not fit is dropped from the least important end, and counted."""
     ordered = summary.worst_first(report.results)
     names = Names(result.key for result in ordered)
-    tone, text, rest = headline(report)
+    tone, text, rest = headline(report, code)
     title = f"### {_TONES[tone]} {text}"
     moved = [result for result in ordered if result.verdict in _MARKS]
     shown = [result for result in moved if result.gated][:_MOST_ROWS] or moved[:_MOST_ROWS]
     alarming, doubting, other = _sorted_caveats(report, ordered)
     lost = summary.refusals(result for result in ordered if result.lost)
+    owed = summary.refusals(result for result in ordered if result.gated and not result.lost and is_uncompared(result))
     reasons = summary.refusals(ordered) + doubting
+    general = list(dict.fromkeys(report.caveats))
     everything = _table(ordered, _columns(ordered, names, base_title(report)))
     blocks = [
         paragraph(title),
@@ -53,9 +59,10 @@ def render(report: Report, limit: int = 65000) -> str:
         else paragraph(""),
         _few([f"- **Evidence lost:** {prose(note.message)}" for note in dict.fromkeys(report.problems)]),
         replace(_remarks(lost, names, len(ordered), coded=True, most=_MOST_NOTES), before="**Not measured**"),
+        replace(_remarks(owed, names, len(ordered), coded=True, most=_MOST_NOTES), before="**Not compared**"),
         *_findings(report, ordered, names),
         _remarks(alarming, names, len(ordered), most=_MOST_NOTES),
-        _few([f"- {prose(note.message)}" for note in dict.fromkeys(report.caveats)]),
+        Block([f"- {prose(note.message)}" for note in general[:_MOST_ROWS]], len(general)),
         _fold("Refused and inconclusive, with reasons", _remarks(reasons, names, len(ordered), coded=True), 0.4),
         _fold("Caveats", _remarks(other, names, len(ordered)), 0.15),
         replace(_fold(f"All results ({len(ordered):,})", everything), last=True),
@@ -66,12 +73,13 @@ def render(report: Report, limit: int = 65000) -> str:
 
 
 def _sorted_caveats(report: Report, ordered: Sequence[Result]) -> tuple[list[Remark], list[Remark], list[Remark]]:
-    """Caveats that bear on a regression, those that only say why rows are undecided, and the others."""
+    """Caveats that must be seen, those that only say why rows are undecided, and the others."""
     loud = {result.key for result in ordered if result.gated and result.verdict in ("regressed", "accepted")}
     undecided = {result.key for result in ordered if result.verdict in ("inconclusive", "refused", "missing")}
     groups: tuple[list[Remark], list[Remark], list[Remark]] = ([], [], [])
     for remark in summary.caveats(report, ordered):
-        groups[0 if not loud.isdisjoint(remark.keys) else 1 if undecided.issuperset(remark.keys) else 2].append(remark)
+        alarms = remark.note.code in _LOUD or not loud.isdisjoint(remark.keys)
+        groups[0 if alarms else 1 if undecided.issuperset(remark.keys) else 2].append(remark)
     return groups[0][:_MOST_NOTES], groups[1], groups[0][_MOST_NOTES:] + groups[2]
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Final
 
-from regress.model.report import Report
+from regress.model.report import Report, ReportSettings
 from regress.report.escape import code, prose
 from regress.report.numbers import counted, quantity
 
@@ -16,8 +16,6 @@ _METHODS: Final = {
     "welch": "**Welch** ({}): base and head were measured apart, so the test allows for drift between them.",
     "exact": "**Exact** ({}): the values do not vary, so they are compared as they are.",
 }
-_SHARES: Final = ("threshold", "resolution", "drift")
-_UNSET: Final[tuple[object, ...]] = (None, "", [], (), {})
 
 
 def method_lines(report: Report) -> list[str]:
@@ -28,9 +26,7 @@ def method_lines(report: Report) -> list[str]:
             "- Change is head / base - 1. Verdicts are corrected for the number of gated results and intervals are "
             "not, so an interval can exclude zero without a verdict."
         )
-    if settings := [
-        f"{name}={_setting(name, value)}" for name, value in report.settings.items() if value not in _UNSET
-    ]:
+    if settings := [f"{name}={text}" for name, text in _settings(report.settings).items() if text]:
         lines.append(f"- Settings: {', '.join(code(setting, 400) for setting in settings[:20])}")
     if spent := [f"{prose(name, 40)} {quantity(seconds, 's')}" for name, seconds in report.time_spent.items()]:
         lines.append(f"- Time spent: {', '.join(spent[:20])}")
@@ -42,12 +38,19 @@ def method_lines(report: Report) -> list[str]:
     ]
 
 
-def _setting(name: str, value: object) -> str:
-    if name in _SHARES and isinstance(value, dict) and all(isinstance(each, float) for each in value.values()):
-        return ", ".join(f"{each * 100:g}% for {metric}" for metric, each in value.items())
-    if isinstance(value, list) and all(isinstance(each, str) for each in value):
-        return ",".join(value)
-    return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+def _settings(settings: ReportSettings) -> dict[str, str]:
+    texts = {name: json.dumps(value, ensure_ascii=False) for name, value in settings.items() if value}
+    shares = {
+        "threshold": settings.get("threshold", {}),
+        "resolution": settings.get("resolution", {}),
+        "drift": settings.get("drift", {}),
+    }
+    for name, by_metric in shares.items():
+        texts[name] = ", ".join(f"{share * 100.0:g}% for {metric}" for metric, share in by_metric.items())
+    texts["fail_on"] = ",".join(settings.get("fail_on", ()))
+    texts["accept"] = ",".join(settings.get("accept", ()))
+    texts["ignore_environment"] = ",".join(settings.get("ignore_environment", ()))
+    return texts
 
 
 def _fields(title: str, base: Mapping[str, str], head: Mapping[str, str]) -> Iterator[str]:

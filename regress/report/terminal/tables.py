@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from regress.model.key import LATENCY
 from regress.model.notes import Note
 from regress.model.report import Report, Result, RowSummary
 from regress.model.run import Run
@@ -141,7 +142,7 @@ def _findings(report: Report, ordered: Sequence[Result], names: Names) -> Iterat
 
 
 def _answer(report: Report, color: bool) -> list[str]:
-    tone, text, rest = headline(report)
+    tone, text, rest = headline(report, _name)
     compared = sides(report, _name)
     lines = [f"Compared: {compared}"] if " against " in compared else []
     return [*lines, _painted(text, _TONES[tone] if color else None) + (f" · {rest}" if rest else "")]
@@ -164,7 +165,7 @@ def _reading_columns(readings: Sequence[RowSummary], names: Names) -> list[Colum
 
 def _throughput(reading: RowSummary) -> str:
     row, seconds = reading.row, reading.value
-    if not seconds or row.key.metric != "latency":
+    if not seconds or row.key.metric != LATENCY:
         return ""
     return numbers.throughput(row.flops / seconds if row.flops else None, row.bytes / seconds if row.bytes else None)
 
