@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import io
+import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Final
 
 from regress.model.errors import RegressError
+
+#: These would point another repository back at the checkout, as they do inside a git hook.
+LOCAL_VARIABLES: Final = frozenset(
+    {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_SHALLOW_FILE"}
+)
 
 
 @dataclass(frozen=True)
@@ -23,18 +30,24 @@ class Git:
         root = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
         return None if root is None else cls(root, environ)
 
-    def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    def attempt(
+        self, *args: str, stdin: bytes = b"", timeout_s: float | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
         # In a container the workspace belongs to another user, and reading it must not rewrite its index.
         command = ["git", "--no-optional-locks", "-c", f"safe.directory={self.root}", *args]
         try:
-            return subprocess.run(command, cwd=self.root, env=self.environ, input=stdin, capture_output=True)
+            return subprocess.run(
+                command, cwd=self.root, env=self.environ, input=stdin, capture_output=True, timeout=timeout_s
+            )
+        except subprocess.TimeoutExpired:
+            return subprocess.CompletedProcess(command, 1, b"", b"it did not answer in time")
         except FileNotFoundError:
             raise RegressError("git was not found. Install it and put it on PATH.") from None
 
     def run(self, *args: str, stdin: bytes = b"") -> str:
         done = self.attempt(*args, stdin=stdin)
         if done.returncode:
-            raise RegressError(f"git {args[0]} failed in {self.root}: {done.stderr.decode(errors='replace').strip()}")
+            raise self._failure(args, done.stderr)
         return done.stdout.decode(errors="replace").rstrip("\n")
 
     def answer(self, *args: str) -> str | None:
@@ -63,9 +76,34 @@ class Git:
     def is_shallow(self) -> bool:
         return self.answer("rev-parse", "--is-shallow-repository") == "true"
 
+    def settings(self, pattern: str, *source: str) -> list[tuple[str, str]]:
+        """The configuration whose keys match `pattern`, in order. `source` is an option such as `--local`."""
+        listing = self.answer("config", *source, "--includes", "--null", "--get-regexp", pattern) or ""
+        parts = (setting.partition("\n") for setting in listing.split("\0") if setting)
+        return [(key, value if separator else "true") for key, separator, value in parts]
+
+    def common_folder(self) -> Path:
+        """Where the objects are, which all worktrees share."""
+        return (self.root / self.run("rev-parse", "--git-common-dir")).resolve()
+
+    def paths(self, *args: str) -> list[str]:
+        """The output of a command that ends each path with a zero byte. A path need not be UTF-8."""
+        done = self.attempt(*args)
+        if done.returncode:
+            raise self._failure(args, done.stderr)
+        return [os.fsdecode(path) for path in done.stdout.split(b"\0") if path]
+
+    def submodules(self) -> dict[str, Git | None]:
+        """By path. None for one that is not checked out."""
+        paths = (record.partition("\t")[2] for record in self.files("--stage") if record.startswith("160000"))
+        environ = {name: value for name, value in self.environ.items() if name not in LOCAL_VARIABLES}
+        return {
+            path: Git(self.root / path, environ) if (self.root / path / ".git").exists() else None for path in paths
+        }
+
     def files(self, *args: str) -> list[str]:
         """What `git ls-files` lists, with paths taken as they are and not as patterns."""
-        return [path for path in self.run("--literal-pathspecs", "ls-files", "-z", *args).split("\0") if path]
+        return self.paths("--literal-pathspecs", "ls-files", "-z", *args)
 
     def tree(self, commit: str, folder: str) -> dict[str, str]:
         """The blob of each file under `folder`, by its path from there."""
@@ -84,3 +122,7 @@ class Git:
             contents.append(stream.read(int(header[2])))
             stream.read(1)
         return contents
+
+    def _failure(self, args: Sequence[str], stderr: bytes) -> RegressError:
+        command = next(word for word in args if not word.startswith("-"))
+        return RegressError(f"git {command} failed in {self.root}: {stderr.decode(errors='replace').strip()}")

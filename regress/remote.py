@@ -9,15 +9,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Final
+from urllib.parse import urlsplit
 
-from regress.git import Git
+from regress.git import LOCAL_VARIABLES, Git
 from regress.model.errors import RegressError
 
 _ATTEMPTS: Final = 3
-#: These would point a scratch repository back at the checkout, as they do inside a git hook.
-_LOCAL_VARIABLES: Final = frozenset(
-    {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_SHALLOW_FILE"}
-)
+_ANSWER_S: Final = 20
+#: A remote that no checkout has, so that fetching from it moves no remote-tracking branch.
+_NAME: Final = "regress-base"
+_OBJECTS_ONLY: Final = ("--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 _TRANSPORT_KEYS: Final = r"^(http\.|credential\.|url\.|core\.sshcommand$)"
 _SCRATCH_CONFIG: Final = (
     ("user.name", "regress"),
@@ -46,9 +47,7 @@ class Remote:
         url = (name and checkout.answer("config", f"remote.{name}.url")) or str(checkout.root)
         if ":" not in url:
             url = str(checkout.root / Path(url).expanduser())
-        settings = checkout.answer("config", "--local", "--includes", "--null", "--get-regexp", _TRANSPORT_KEYS) or ""
-        parts = [setting.partition("\n") for setting in settings.split("\0") if setting]
-        config = tuple((key, value if separator else "true") for key, separator, value in parts)
+        config = tuple(checkout.settings(_TRANSPORT_KEYS, "--local"))
         # Headers add up, so they are cleared first: the checkout itself would otherwise send each twice.
         config = (*((key, "") for key, _ in config if key.endswith(".extraheader")), *config)
         return cls(url, checkout.environ, config, checkout.run("rev-parse", "--show-object-format"))
@@ -58,11 +57,57 @@ class Remote:
         key = f"http.{server.rstrip('/')}/.extraheader"
         secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         # The empty value drops the header that actions/checkout set: GitHub refuses a request with two.
-        return replace(self, config=(*self.config, (key, ""), (key, f"Authorization: Basic {secret}")))
+        # git-lfs does not heed it, so that header is left out as well.
+        others = (setting for setting in self.config if setting[0] != key)
+        return replace(self, config=(*others, (key, ""), (key, f"Authorization: Basic {secret}")))
+
+    def beside(self, url: str, own: Remote | None = None) -> Remote:
+        """A submodule's repository, whose `url` may be relative to this one. `own` is how its checkout reaches it."""
+        if url.startswith(("./", "../")):
+            start = self.url.rstrip("/")
+            while url.startswith(("./", "../")):
+                step, _, url = url.partition("/")
+                start = re.sub(r"/?[^/:]*$", "", start, count=1) if step == ".." else start
+            url = f"{start}{'' if start.endswith(':') else '/'}{url}"
+        same_server = urlsplit(str(self))[:2] == urlsplit(_without_password(url))[:2]
+        # A header that names no server was meant for this one.
+        config = [(key, value) for key, value in self.config if same_server or key != "http.extraheader"]
+        extra = [(key, value) for key, value in (own.config if own else ()) if key not in dict(config)]
+        return replace(self, url=url, config=(*extra, *config))
+
+    def over_http(self, url: str) -> str:
+        """An SSH address on this remote's server as one that a token opens, as actions/checkout reads it."""
+        here = urlsplit(self.url)
+        found = re.fullmatch(r"(?:ssh://)?git@([^:/]+)[:/](.*)", url)
+        if found and here.scheme in ("http", "https") and found[1] == here.hostname:
+            return f"{here.scheme}://{here.netloc}/{found[2]}"
+        return url
+
+    def branch(self, checkout: Git, name: str | None = None) -> tuple[str, str] | None:
+        """The name and commit of a branch here, or of the default one. None if there is no answer."""
+        ref = f"refs/heads/{name}" if name else "HEAD"
+        done = self._from(checkout).attempt("ls-remote", "--symref", _NAME, ref, timeout_s=_ANSWER_S)
+        listing = done.stdout.decode(errors="replace")
+        commit = re.search(rf"^(\w+)\t{re.escape(ref)}$", listing, re.MULTILINE)
+        target = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
+        return (name or (target[1] if target else ref), commit[1]) if commit else None
+
+    def obtain(self, checkout: Git, commit: str) -> None:
+        """Bring the files of `commit` into the checkout's object store, moving no ref."""
+        if checkout.resolve(commit) is None:
+            depth = ("--depth=1",) if checkout.is_shallow() else ()  # A full clone must not become shallow.
+            self.fetch(self._from(checkout), f"commit {commit[:7]}", *_OBJECTS_ONLY, *depth, _NAME, commit)
+
+    def deepen(self, checkout: Git, commit: str, by: int) -> None:
+        """Give a shallow checkout more history, moving no ref. `commit` is any that both have."""
+        self.fetch(self._from(checkout), "more history", *_OBJECTS_ONLY, f"--deepen={by}", _NAME, commit)
+
+    def _from(self, checkout: Git) -> Git:
+        return self.git(checkout.root, (f"remote.{_NAME}.url", self.url))
 
     def git(self, root: Path, *config: tuple[str, str]) -> Git:
         """git in `root`, with the credentials in its environment: never in a file or on a command line."""
-        environ = {name: value for name, value in self.environ.items() if name not in _LOCAL_VARIABLES}
+        environ = {name: value for name, value in self.environ.items() if name not in LOCAL_VARIABLES}
         given = environ.get("GIT_CONFIG_COUNT", "")
         first, settings = int(given) if given.isdecimal() else 0, (*config, *self.config)
         for index, (key, value) in enumerate(settings, first):

@@ -26,11 +26,17 @@ class Workspace:
         self.git, self.head = git, head
         self.remote = _remote(git, environ, token)
         self._scratch = scratch
+        self._ref = environ.get("GITHUB_REF", "")
+        self._default = ""  #: The default branch, once an event has named it.
         self._history: Git | None = None
         self._fetched: dict[str, str] = {}
 
     def base(self, event: Event) -> str | None:
-        """The commit that the event's change is judged against; None before a repository's second commit."""
+        """The commit that the event's change is judged against.
+
+        None before a repository's second commit, and where the event does not tell. The check then searches further.
+        """
+        self._default = event.text("repository", "default_branch")
         parents = self.git.parents(self.head)
         parent = parents[0] if parents else None
         if event.pull:
@@ -44,21 +50,22 @@ class Workspace:
         if event.kind == "main":
             before = event.commit("before")  # After a force push it is no ancestor.
             return before if before == parent or (before and self._descends_from(before)) else parent
-        default = event.text("repository", "default_branch")
-        fork_point = self._fork_point(f"refs/heads/{default}") if default else None
-        return parent if fork_point in (None, self.head) else fork_point
+        default = f"refs/heads/{self._default}"
+        fork_point = self._fork_point(default) if self._default else None
+        on_branch = self._ref.startswith("refs/heads/") and self._ref != default
+        return parent if fork_point == self.head and not on_branch else fork_point
 
     def named(self, ref: str) -> str:
-        """The commit of `ref`, which the checkout need not have."""
+        """The commit of `ref`, which the checkout need not have. For the default branch, where head left it."""
+        if ref.removeprefix("origin/") == self._default:
+            fork_point = self._fork_point(f"refs/heads/{self._default}")
+            if fork_point and fork_point != self.head:
+                return fork_point
         return self.git.resolve(ref) or self._ancestry_of(ref.removeprefix("origin/"))
 
     def obtain(self, commit: str) -> None:
         """Bring the files of `commit` into the checkout's object store, moving no ref."""
-        if self.git.resolve(commit) is None:
-            depth = ("--depth=1",) if self.git.is_shallow() else ()  # A full clone must not become shallow.
-            quietly = ("--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", *depth)
-            git = self.remote.git(self.git.root, ("remote.regress-base.url", self.remote.url))
-            self.remote.fetch(git, f"commit {commit[:7]}", *quietly, "regress-base", commit)
+        self.remote.obtain(self.git, commit)
 
     def history(self, *commits: str) -> Git | None:
         """A repository that knows the ancestors of `commits`, or None where the checkout does."""

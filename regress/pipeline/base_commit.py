@@ -8,77 +8,94 @@ from regress.git import Git
 from regress.measure.checkouts.checkouts import Checkouts
 from regress.model.errors import RegressError
 from regress.model.notes import Note
+from regress.pipeline.default_branch import MAIN, DefaultBranch
 from regress.pipeline.request import CheckRequest
-
-_DEFAULT_BRANCHES = (
-    "refs/remotes/origin/HEAD",
-    *(f"refs/{place}/{name}" for place in ("heads", "remotes/origin") for name in ("main", "master")),
-)
-
-
-_LAST_CHANGE_ONLY = Note(
-    "base_guessed", "There is no main or master branch, so only the last change was measured. Name --base-ref for more."
-)
 
 
 class BaseCommit(NamedTuple):
-    named: str | None  #: By the user or by the event.
+    named: str | None  #: The commit that head's changes start from, where baselines end. None if that is not known.
     to_measure: str | None  #: None where only head is measured.
+    caveats: tuple[Note, ...] = ()
+
+
+class _Start(NamedTuple):
+    commit: str | None
     caveats: tuple[Note, ...] = ()
 
 
 def choose_base(request: CheckRequest, git: Git | None) -> BaseCommit:
     options = request.options
-    named = request.base_commit or (named_base(git, options.base_ref) if options.base_ref else None)
-    base = None if options.results else _to_measure(request, git, named)
-    guessed = base and not named and git and not knows_default_branch(git)
-    return BaseCommit(named, base, (_LAST_CHANGE_ONLY,) if guessed else ())
+    measures = not options.results and options.mode != "stored"
+    if request.base_commit:
+        is_rerun = git is not None and request.base_commit == git.resolve("HEAD")
+        return BaseCommit(request.base_commit, request.base_commit if measures and not is_rerun else None)
+    if options.base_ref:
+        start = _named(request, git, options.base_ref)
+    else:
+        try:
+            start = _usual(request, git, measures=measures)
+        except RegressError as error:
+            if measures:
+                raise
+            start = _Start(None, (Note("base_unknown", f"Stored runs of this branch may be in the baseline. {error}"),))
+    if start.commit is None and measures and options.mode == "paired" and not request.to_store:
+        raise RegressError("--mode paired found no earlier commit to measure. Name one with --base-ref.")
+    return BaseCommit(start.commit, start.commit if measures else None, start.caveats)
 
 
 def open_checkouts(request: CheckRequest) -> Checkouts:
     return Checkouts(request.root, request.environ, request.options, request.progress, isolate=request.isolate)
 
 
-def _to_measure(job: CheckRequest, git: Git | None, named: str | None) -> str | None:
-    is_rerun = git is not None and job.base_commit is not None and job.base_commit == git.resolve("HEAD")
-    if job.options.mode == "stored" or is_rerun:
-        return None
-    base = named or usual_base(git)
-    if base is None and job.options.mode == "paired" and not job.to_store:
-        raise RegressError("--mode paired found no earlier commit to measure. Name one with --base-ref.")
-    return base
-
-
-def named_base(git: Git | None, ref: str) -> str:
+def _named(request: CheckRequest, git: Git | None, ref: str) -> _Start:
+    """Exactly that commit. But what the default branch has gained since head left it is not head's change."""
     if git is None:
         raise RegressError(f"--base-ref {ref} needs a git repository. Run regress inside one, or use --mode stored.")
-    commit = git.resolve(ref)
+    commit, head = git.resolve(ref), git.resolve("HEAD")
     if commit is None:
         raise RegressError(f"--base-ref {ref}: this repository has no such commit. Check the name, or fetch it.")
-    return commit
+    full_name = git.answer("rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", ref) or ""
+    if head is None or not full_name.startswith(("refs/heads/", "refs/remotes/")):
+        return _Start(commit)
+    default = DefaultBranch(git, request.remote)
+    try:
+        fork = default.merge_base(head, [commit], ref)
+    except RegressError:
+        fork = None
+    if fork == commit:
+        return _Start(commit)
+    if fork and (fork != head or git.is_dirty()) and default.short(full_name) in (*MAIN, *default.names):
+        message = (
+            f"{ref} has moved on, so base is {fork[:7]}, where this work left it. "
+            f"To compare with its newest commit, give --base-ref {commit[:7]}."
+        )
+        return _Start(fork, (Note("base_moved_on", message),))
+    message = f"{ref} is not a known ancestor of head, so the changes that only {ref} has are in the comparison too."
+    return _Start(commit, (Note("base_not_ancestor", message),))
 
 
-def knows_default_branch(git: Git) -> bool:
-    return any(map(git.resolve, _DEFAULT_BRANCHES))
-
-
-def usual_base(git: Git | None) -> str | None:
+def _usual(request: CheckRequest, git: Git | None, *, measures: bool) -> _Start:
     """Where this branch left the default one. On that branch: HEAD if there are edits, else the commit before."""
     head = git.resolve("HEAD") if git else None
     if git is None or head is None:
-        return None
-    branch = git.branch()
-    if branch is None or not any(_short(git, name) == branch for name in _DEFAULT_BRANCHES):
-        forks = (git.answer("merge-base", head, name) for name in _DEFAULT_BRANCHES if git.resolve(name))
-        fork = max(filter(None, forks), key=lambda commit: _depth(git, commit), default=head)
-        if fork != head:
-            return fork
-    return head if git.is_dirty() else git.resolve("HEAD^")
-
-
-def _short(git: Git, name: str) -> str:
-    return (git.answer("symbolic-ref", "--quiet", name) or name).split("/", 3 if "remotes" in name else 2)[-1]
-
-
-def _depth(git: Git, commit: str) -> int:
-    return int(git.run("rev-list", "--count", commit))
+        return _Start(None)
+    parents, branch, dirty = git.parents(head), git.branch(), git.is_dirty()
+    if not parents:
+        return _Start(head if dirty else None)
+    default = DefaultBranch(git, request.remote)
+    if not default.is_checked_out():
+        fork = default.fork_point(head)
+        if fork != head or dirty:
+            return _Start(fork)
+        if branch:
+            message = f"{branch} has no commit that {default.names[0]} lacks, so it was compared with itself."
+            return _Start(head, (Note("base_is_head", f"{message} Name another base with --base-ref."),))
+    if dirty or not measures:  # Stored runs of this very commit are the default branch's, and show what an upgrade did.
+        return _Start(head)
+    default.obtain(parents[0])
+    if branch is None or branch in MAIN or default.declared:
+        return _Start(parents[0])
+    message = (
+        f"{branch} was taken for the default branch, so only its last commit was measured. Name --base-ref for more."
+    )
+    return _Start(parents[0], (Note("base_guessed", message),))
