@@ -14,6 +14,8 @@ from regress.stats.estimates import Estimate
 #: they rule out as many times the resolution.
 _COARSER: Final = 4.0
 _CLEAR: Final = 0.01
+#: A second test is a second chance of a false alarm, so the totals get only this share of the significance level.
+_SHARE: Final = 0.25
 
 _TOO_NOISY: Final = Note("noisy_totals", "Total time varies too much to rule out a slow call that comes rarely.")
 
@@ -36,7 +38,7 @@ def with_totals(test: TestResult, totals: Estimate, limits: RowSettings) -> Test
     apart = not typical_is_worse or total - typical > resolution
     both = f"The typical call changed by {expm1(test.shift.mean):+.1%}, but total time by {expm1(totals.mean):+.1%}"
     if clear and large:
-        p = min(test.p, totals.p_value()) if typical_is_worse else totals.p_value()
+        p = min(test.p if typical_is_worse else 1.0, totals.p_value() / _SHARE)
         if not apart and test.p < _CLEAR:  # Both tell of one slowdown, and the typical call measures it better.
             return test._replace(p=p)
         why = "some calls became much slower" if apart else "it is the clearer of the two"
