@@ -29,6 +29,8 @@ def lost_with_base(rows: Sequence[RowEvidence], base_failed: bool, stored: bool)
     Counts and sizes come free with a timing, and cannot stand in for it. A harness that reports no timing has its
     other measurements in their place. A failure in a `stored` job is history, and not this base's.
     """
+    if not base_failed and not any(each.refusal for each in rows):
+        return []
     measured = [each for each in rows if each.is_sound and not metric_named(each.row.key.metric).exact]
     gated = [each for each in measured if each.limits.gated] or measured
     timings = [each for each in gated if is_timed(each.row)] or gated

@@ -98,7 +98,7 @@ def noise_of(rows: Sequence[Row]) -> float:
 
 def is_lone(row: Row) -> bool:
     """One value that stands for a whole job. Only a history of such jobs can tell its noise."""
-    return count(row) == 1 and (row.evidence != "process" or not row.trials)
+    return len(row.values) < 2 and count(row) == 1 and (row.evidence != "process" or not row.trials)
 
 
 def is_usable_lone(row: Row, refusal: Note) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Final
 
+from regress.model.words import counted as counted
 from regress.report.escape import plain
 
 NOTHING: Final = "-"
@@ -115,10 +116,6 @@ def heights(values: Sequence[float], top: int) -> list[int]:
     low, high = min(values, default=0.0), max(values, default=0.0)
     span = max(high - low, abs(low) * _SPARK_SPAN) or 1.0
     return [round((value - low) / span * top) for value in values] if math.isfinite(span + sum(values)) else []
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}{'es' if noun.endswith('s') else 's'}"
 
 
 def age(then: str | None, now: str | None) -> str:

@@ -9,6 +9,7 @@ from regress.judge.explain.matching import Link, links, number, operators
 from regress.judge.explain.words import first_few, listed, size
 from regress.model.notes import Note
 from regress.model.structure import Kernel
+from regress.model.words import counted
 
 _GIGABYTES: Final = "kernel_args_num_gb"
 _TRAFFIC: Final = {"num_load": "loads", "num_store": "stores", "num_atomic_add": "atomic adds", _GIGABYTES: "bytes"}
@@ -29,7 +30,7 @@ def kernel_notes(base: Sequence[Kernel], head: Sequence[Kernel]) -> list[Note]:
     found = links(base, head)
     notes = []
     if len(base) != len(head):
-        notes.append(Note("kernel_count", f"{len(base)} kernel{'s' * (len(base) != 1)} became {len(head)}."))
+        notes.append(Note("kernel_count", f"{counted(len(base), 'kernel')} became {len(head)}."))
     sentences = sorted(map(_sentence, found))
     for code, verb in _VERBS.items():
         notes += first_few(code, [note.message for note in sentences if note.code == code], "kernel", verb)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from regress.model.notes import Note
+from regress.model.words import counted
 
 _MOST: Final = 3
 
@@ -13,7 +14,7 @@ _MOST: Final = 3
 def first_few(code: str, sentences: Sequence[str], noun: str, verb: str) -> list[Note]:
     """A few sentences of one kind, and a count of the rest."""
     shown = sentences if len(sentences) <= _MOST + 1 else sentences[:_MOST]
-    rest = [f"{len(sentences) - _MOST} more {noun}s {verb}."] if len(shown) < len(sentences) else []
+    rest = [f"{counted(len(sentences) - _MOST, f'more {noun}')} {verb}."] if len(shown) < len(sentences) else []
     return [Note(code, sentence) for sentence in (*shown, *rest)]
 
 
