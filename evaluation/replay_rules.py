@@ -2,7 +2,7 @@
 
 from statistics import fmean, stdev
 
-from regress.stats.student import critical
+from regress.stats.estimates import Estimate
 
 
 def github_action_benchmark(earlier, value):
@@ -15,7 +15,7 @@ def bencher(earlier, value):
     n = len(earlier)
     if n < 2 or not (deviation := stdev(earlier)):
         return False
-    return value > fmean(earlier) + critical(0.01, n - 1) * deviation * (1 + 1 / n) ** 0.5
+    return value > fmean(earlier) + Estimate(0.0, deviation**2 * (1 + 1 / n), n - 1).margin(0.01)
 
 
 def codspeed(earlier, value):

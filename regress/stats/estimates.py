@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from math import dist, inf, sqrt
-from typing import Final, NamedTuple
-
-from regress.stats.student import critical, tail
+from statistics import median as median
+from typing import Any, Final, NamedTuple
 
 #: A variance below the precision of a logarithm is none; this keeps constant samples free of 0 / 0.
 _NO_VARIANCE: Final = 1e-26
+
+#: From here on Student's t is the normal distribution. Older SciPy takes no infinite degrees of freedom.
+_MOST_DF: Final = 1e9
 
 TRIM: Final = 0.2
 TRIM_FROM: Final = 10
@@ -26,20 +29,23 @@ class Estimate(NamedTuple):
 
     def p_value(self) -> float:
         """One-sided, against a mean of zero, in the direction of the estimate."""
-        return tail(abs(self.mean) / self.error, self.df)
+        return float(_special().stdtr(float(min(self.df, _MOST_DF)), -abs(self.mean) / self.error))
 
     def margin(self, p: float = 0.025) -> float:
         """The distance that chance exceeds, in one direction, with probability `p`."""
-        return critical(p, self.df) * self.error
+        return -float(_special().stdtrit(float(min(self.df, _MOST_DF)), p)) * self.error
 
     def at_least(self, variance: float) -> Estimate:
         """With a known floor under the variance."""
         return self if self.variance >= variance else combined(self.mean, self, Estimate(0, variance - self.variance))
 
 
-def median(values: Sequence[float]) -> float:
-    ordered = sorted(values)
-    return ordered[len(ordered) // 2] / 2 + ordered[(len(ordered) - 1) // 2] / 2
+@cache
+def _special() -> Any:
+    """SciPy's special functions for single numbers, which spare the overhead of a ufunc. Importing them is slow."""
+    from scipy.special import cython_special
+
+    return cython_special
 
 
 def mean_of(values: Sequence[float]) -> Estimate:

@@ -1,20 +1,20 @@
+from math import inf
 from random import Random
 
 import pytest
 from scipy import stats
 
-from regress.stats.estimates import combined, holm, trimmed_mean_of
-from regress.stats.student import critical, tail
-
-DFS = (1, 1.5, 4, 7.3, 30, 300, 1e4, 1e6, 1e9)
+from regress.stats.estimates import Estimate, combined, holm, trimmed_mean_of
 
 
-@pytest.mark.parametrize("df", DFS)
-def test_student_s_tail_and_quantile_equal_scipy_s(df):
-    for t in (-3, 0, 1e-9, 0.5, 1.7, 2, 6, 12):
-        assert tail(t, df) == pytest.approx(stats.t.sf(t, df), rel=1e-9 if df < 1e5 else 1e-4, abs=0)
-    for p in (0.2, 0.025, 1e-3, 1e-7):
-        assert critical(p, df) == pytest.approx(stats.t.isf(p, df), rel=1e-3)
+@pytest.mark.parametrize(("df", "critical"), [(1, 12.7062), (4, 2.7764), (30, 2.0423), (inf, 1.96)])
+def test_margins_and_p_values_are_those_of_the_t_table(df, critical):
+    assert Estimate(0.0, 4.0, df).margin() == pytest.approx(2 * critical, rel=1e-4)
+    assert Estimate(-2 * critical, 4.0, df).p_value() == pytest.approx(0.025, rel=1e-3)
+
+
+def test_a_shift_without_any_variance_is_certain():
+    assert (Estimate(1.0, 0.0).p_value(), Estimate(0.0, 0.0, 4).p_value()) == (0, 0.5)
 
 
 @pytest.mark.parametrize("n", [10, 13, 20])
