@@ -30,6 +30,11 @@ def mismatch(base: Row, head: Row, ignored: Sequence[str] = ()) -> Note | None:
     return _workload(base, head) or _environment(base, head, ignored) or _protocol(base, head)
 
 
+def same_machine(base: Row, head: Row, ignored: Sequence[str] = ()) -> bool:
+    """The part of `mismatch` that is about hardware."""
+    return _environment(base, head, ignored) is None
+
+
 def series_identity(row: Row, ignored: Sequence[str] = ()) -> Hashable:
     """Equal for rows that record the same conditions, which `mismatch` then never keeps apart, direction aside.
 
@@ -103,8 +108,8 @@ def _protocol(base: Row, head: Row) -> Note | None:
 
 
 def _protocol_changes(old: Protocol, new: Protocol) -> str:
-    """Only shared fields count, unless both sides are whole manifests, in which an absent field says something."""
-    if old.digest and new.digest:
+    """Only shared fields count, unless the sides are two whole manifests, in which an absent field says something."""
+    if _differ(old.digest, new.digest):
         return _listed(old.fields, new.fields)
     shared = old.fields.keys() & new.fields.keys()
     return _listed(*({name: side.fields[name] for name in shared} for side in (old, new)))

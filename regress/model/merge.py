@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import TypeVar
 
 from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.key import Key
-from regress.model.notes import FAILURE_CODES, Note
-from regress.model.run import Pairs, Row, Run
+from regress.model.notes import Note
+from regress.model.pooling import is_measured, pooled
+from regress.model.run import Row, Run
 
 _T = TypeVar("_T")
 
@@ -27,13 +29,13 @@ def merge(runs: Sequence[Run]) -> Run:
 
 
 def _join(runs: Sequence[Run]) -> Run:
-    groups: dict[Key, list[Row]] = {}
+    groups: dict[Key, list[tuple[Row, Origin]]] = {}
     for run in runs:
         for row in run.rows:
-            groups.setdefault(row.key, []).append(row)
+            groups.setdefault(row.key, []).append((row, run.origin))
     bases = [run.base for run in runs if run.base is not None]
     return Run(
-        rows=tuple(rows[0] if len(rows) == 1 else _pooled(rows) for rows in groups.values()),
+        rows=tuple(found[0][0] if len(found) == 1 else _pooled(found) for found in groups.values()),
         origin=_origin([run.origin for run in runs]),
         format=runs[0].format,
         problems=_distinct(run.problems for run in runs),
@@ -108,84 +110,43 @@ def _absent_shards(runs: Sequence[Run]) -> list[Note]:
     ]
 
 
-def _pooled(rows: Sequence[Row]) -> Row:
-    measured = [row for row in rows if row.values or row.summary or row.pairs]
-    if not measured:
-        return replace(rows[0], refusal=_refusal(rows, 0))
-    first = measured[0]
-    for row in measured[1:]:
-        _require_alike(first, row)
-    trials = [_as_trials(row) for row in measured]
-    values = _chained(row.values for row in trials)
-    pairs = [row.pairs for row in trials if row.pairs]
-    return replace(
-        first,
-        evidence="job" if any(row.evidence == "job" for row in trials) else "process",
-        values=values,
-        totals=_chained(row.totals for row in trials) if all(row.totals for row in trials) else (),
-        reference=_chained(row.reference for row in trials) if all(row.reference for row in trials) else (),
-        summary=None,
-        rounding=max(row.rounding for row in trials),
-        required_n=max((row.required_n for row in trials if row.required_n), default=None),
-        refusal=_refusal(rows, len(values)),
-        caveats=_distinct(row.caveats for row in rows),
-        pairs=_pooled_pairs(pairs) if pairs else None,
-        phases={name: _chained(row.phases.get(name, ()) for row in trials) for name in first.phases},
-        extra={},  # What a format kept describes one file, and would be exported in place of the pooled trials.
-    )
-
-
-def _pooled_pairs(pairs: Sequence[Pairs]) -> Pairs:
-    return Pairs(
-        _chained(part.head for part in pairs),
-        _chained(part.log_ratios for part in pairs),
-        _chained(part.log_total_ratios for part in pairs),
-    )
-
-
-def _chained(groups: Iterable[Sequence[float]]) -> tuple[float, ...]:
-    return tuple(value for group in groups for value in group)
-
-
-def _as_trials(row: Row) -> Row:
-    """Iterations, or a summary, of one file make one trial."""
-    if row.evidence == "iteration" and row.values:
-        return replace(row, values=_centre(row.values), totals=_centre(row.totals), reference=_centre(row.reference))
-    if not row.values and row.summary:
-        return replace(row, values=(row.summary.mean,), totals=(), reference=_centre(row.reference))
-    return row
-
-
-def _centre(values: Sequence[float]) -> tuple[float, ...]:
-    """The median, unless a value is one that the judge must see to refuse it."""
-    broken = [value for value in values if not 0 <= value < float("inf")]
-    if broken or not values:
-        return tuple(broken[:1])
-    ordered = sorted(values)
-    return ((ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2,)
-
-
-def _refusal(rows: Sequence[Row], trials: int) -> Note | None:
-    """A failure in any file stands, and so does any other refusal that more trials do not answer."""
-    refusals = [
-        row.refusal
-        for row in rows
-        if row.refusal and not (row.refusal.code == "too_few_trials" and row.required_n and trials >= row.required_n)
-    ]
-    return min(refusals, key=lambda note: note.code not in FAILURE_CODES, default=None)
-
-
-def _require_alike(first: Row, other: Row) -> None:
-    for what, one, two in (
-        ("unit", first.unit, other.unit),
-        ("direction", first.better, other.better),
-        ("hardware", dict(first.environment.hardware), dict(other.environment.hardware)),
-        ("workload version", first.workload.version, other.workload.version),
-        ("workload digest", first.workload.digest, other.workload.digest),
-        ("protocol", dict(first.protocol.fields), dict(other.protocol.fields)),
-    ):
-        if one != two:
+def _pooled(found: Sequence[tuple[Row, Origin]]) -> Row:
+    kinds: list[tuple[Row, Origin]] = []
+    for row, origin in found:
+        if is_measured(row) and not any(_conditions(row, origin) == _conditions(*kind) for kind in kinds):
+            kinds.append((row, origin))
+    # Every two, since a file that records little is like any other.
+    for (one, here), (other, there) in combinations(kinds, 2):
+        if what := _other_commit(here.commit, there.commit) or _unlike(one, other):
             raise RegressError(
-                f"The files of one side disagree on the {what} of {first.key.id} ({one!r} and {two!r}), "
-                "so they are not trials of one thing. Compare them apart."
+                f"The files of one side disagree on the {what} for {one.key.id}, so they are not trials of one thing. "
+                "Give only the files of one commit and one set-up at a time."
             )
+    return pooled([row for row, _ in found])
+
+
+def _conditions(row: Row, origin: Origin) -> object:
+    environment = row.environment
+    return origin.commit, row.unit, row.better, row.workload, row.protocol, environment.hardware, environment.software
+
+
+def _other_commit(one: str | None, other: str | None) -> str | None:
+    if not one or not other or one.startswith(other) or other.startswith(one):  # A hash may be abbreviated.
+        return None
+    return f"commit ({one[:12]} and {other[:12]})"
+
+
+def _unlike(one: Row, other: Row) -> str | None:
+    versions = one.environment.software.keys() & other.environment.software.keys()
+    for what, here, there in (
+        ("unit", one.unit, other.unit),
+        ("direction", one.better, other.better),
+        ("hardware", dict(one.environment.hardware), dict(other.environment.hardware)),
+        ("workload version", one.workload.version, other.workload.version),
+        ("workload digest", one.workload.digest, other.workload.digest),
+        ("protocol", dict(one.protocol.fields), dict(other.protocol.fields)),
+        *((f"version of {n}", one.environment.software[n], other.environment.software[n]) for n in sorted(versions)),
+    ):
+        if here != there:
+            return f"{what} ({here!r} and {there!r})"
+    return None

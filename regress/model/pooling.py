@@ -1,0 +1,80 @@
+"""Makes one row of several that measured the same thing: each brings its trials."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from math import inf
+from statistics import median
+
+from regress.model.notes import FAILURE_CODES, Note
+from regress.model.run import Pairs, Row
+
+
+def is_measured(row: Row) -> bool:
+    return bool(row.values or row.summary or row.pairs)
+
+
+def pooled(rows: Sequence[Row]) -> Row:
+    """The caller answers for the rows being alike."""
+    measured = list(filter(is_measured, rows))
+    if not measured:
+        return replace(rows[0], refusal=_refusal(rows, has_trials=False))
+    first = measured[0]
+    trials = [_as_trials(row) for row in measured]
+    values = _chained(row.values for row in trials)
+    pairs = [row.pairs for row in trials if row.pairs]
+    edits = [row.own_suites for row in trials if row.own_suites]
+    return replace(
+        first,
+        evidence="job" if any(row.evidence == "job" for row in trials) else "process",
+        values=values,
+        totals=_chained(row.totals for row in trials) if all(row.totals for row in trials) else (),
+        reference=_chained(row.reference for row in trials) if all(row.reference for row in trials) else (),
+        summary=None,
+        rounding=max(row.rounding for row in trials),
+        required_n=max((row.required_n for row in rows if row.required_n), default=None),
+        refusal=_refusal(rows, has_trials=True),
+        caveats=tuple(dict.fromkeys(note for row in rows for note in row.caveats)),
+        pairs=_pooled_pairs(pairs) if pairs else None,
+        own_suites=replace(edits[0], pairs=_pooled_pairs([each.pairs for each in edits])) if edits else None,
+        phases={name: _chained(row.phases.get(name, ()) for row in trials) for name in first.phases},
+        extra={},  # What a format kept describes one file, and would be exported in place of the pooled trials.
+    )
+
+
+def _pooled_pairs(pairs: Sequence[Pairs]) -> Pairs:
+    return Pairs(
+        _chained(part.head for part in pairs),
+        _chained(part.log_ratios for part in pairs),
+        _chained(part.log_total_ratios for part in pairs),
+    )
+
+
+def _chained(groups: Iterable[Sequence[float]]) -> tuple[float, ...]:
+    return tuple(value for group in groups for value in group)
+
+
+def _as_trials(row: Row) -> Row:
+    """Iterations, or a summary, of one file make one trial."""
+    if row.evidence == "iteration" and row.values:
+        return replace(row, values=_centre(row.values), totals=_centre(row.totals), reference=_centre(row.reference))
+    if not row.values and row.summary:
+        return replace(row, values=(row.summary.mean,), totals=(), reference=_centre(row.reference))
+    return row
+
+
+def _centre(values: Sequence[float]) -> tuple[float, ...]:
+    """The median, unless a value is one that the judge must see to refuse it."""
+    broken = [value for value in values if not 0 <= value < inf]
+    if broken or not values:
+        return tuple(broken[:1])
+    return (median(values),)
+
+
+def _refusal(rows: Sequence[Row], *, has_trials: bool) -> Note | None:
+    """A refusal in any file stands, a failure first. But whether the pooled trials are enough is for the judge."""
+    refusals = [
+        row.refusal for row in rows if row.refusal and not (has_trials and row.refusal.code == "too_few_trials")
+    ]
+    return min(refusals, key=lambda note: note.code not in FAILURE_CODES, default=None)
