@@ -14,8 +14,9 @@ from regress.git import Git
 from regress.model.context import Environment, Origin
 from regress.model.key import Key
 from regress.model.run import Row, Run
+from regress.store.ancestry import lineage
 from regress.store.opening import open_store
-from regress.store.select import WINDOW, choose
+from regress.store.select import WINDOW, Selector
 
 SERIES = 500
 SIZES = (100, 1000)
@@ -52,7 +53,7 @@ def seconds(git: Git, spec: str, head: Run) -> float:
     """From opening the store, with its fetches, to holding the baseline's runs."""
     start = time.perf_counter()
     with open_store(spec, git.root, os.environ) as store:
-        assert len(choose(store, git, None, head)) == WINDOW
+        assert len(Selector(store).jobs(lineage(store, git, None).ancestors, head)) == WINDOW
     return time.perf_counter() - start
 
 

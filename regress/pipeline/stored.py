@@ -1,34 +1,128 @@
-"""The stored jobs that a check is judged against."""
+"""The stored jobs that a check is judged against.
+
+They are those of base and its ancestors, and never the branch's own: a slowdown that is measured, saved and checked
+again must still be a slowdown. Ancestry rules out most own runs. The rest are runs that it cannot place, and runs of
+uncommitted edits, which are filed under the commit that the edits started from.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Final
 
 from regress.git import Git
+from regress.judge.publishability import is_timed
 from regress.model.key import LATENCY
+from regress.model.notes import Note
 from regress.model.options import Options
 from regress.model.report import Report
 from regress.model.run import Row, Run
 from regress.pipeline.base_commit import BaseCommit
+from regress.pipeline.default_branch import MAIN, DefaultBranch
 from regress.pipeline.request import CheckRequest
-from regress.store.select import choose
+from regress.store.ancestry import Lineage, lineage
+from regress.store.select import Selector
+
+_UNPLACED: Final = Note(
+    "baseline_not_ancestor",
+    "No stored run belongs to a known ancestor, so the newest runs of commits that this clone lacks stand in.",
+)
+_SAME_CODE: Final = Note(
+    "baseline_same_code",
+    "The only stored runs may be of head's own code, and then cannot show what it changed. Store a run of base.",
+)
 
 
 class StoredJobs:
+    """Lists and orders the store once, and parses no file twice, however often it is asked."""
+
     def __init__(self, request: CheckRequest, git: Git | None, base: BaseCommit) -> None:
         self._request, self._git, self._base = request, git, base
+        self._selector = Selector(request.store, request.settings.ignore_environment) if request.store else None
 
     def like(self, run: Run) -> list[Run]:
         """The jobs that share rows and hardware with `run`, oldest first."""
-        store = self._request.store
-        return choose(store, self._git, self._base.named, run if run.rows else None) if store else []
+        selector, store = self._selector, self._request.store
+        if selector is None or store is None:
+            return []
+        found = self._lineage
+        if jobs := selector.jobs(found.ancestors, run, lambda job: self._is_own_edit(job) or self._is_head(job, run)):
+            return jobs
+        if jobs := selector.jobs(found.ancestors, run, self._is_own_edit):
+            return _noted(jobs, _SAME_CODE)
+        unplaced = found.unplaced if store.is_folder else []
+        return _noted(selector.jobs(unplaced, run, lambda job: _is_copy(job, run) or self._is_own(job)), _UNPLACED)
 
     def baseline_of(self, run: Run) -> list[Run]:
         return _asked_for(self.like(run), run, self._request.options)
 
     def described(self, report: Report) -> Report:
-        return report
+        """With how many commits the newest job of the baseline lies behind base."""
+        if self._base.named is None or not report.base.jobs:
+            return report
+        behind = self._lineage.behind.get((report.base.origin.commit or "").lower())
+        return replace(report, base=replace(report.base, commits_behind=behind))
+
+    @cached_property
+    def _lineage(self) -> Lineage:
+        store = self._request.store
+        return lineage(store, self._git, self._base.named) if store else Lineage([], [], [], {})
+
+    @cached_property
+    def _head(self) -> str | None:
+        return self._git.resolve("HEAD") if self._git else None
+
+    @cached_property
+    def _is_base_unknown(self) -> bool:
+        return self._base.named is None and bool(self._git and self._head and self._git.parents(self._head))
+
+    @cached_property
+    def _default(self) -> DefaultBranch | None:
+        return DefaultBranch(self._git, self._request.remote) if self._git else None
+
+    def _is_head(self, job: Run, run: Run) -> bool:
+        """Whether `job` may have measured the change under test, although ancestry allows it.
+
+        Other runs of HEAD are the default branch's own history, and show what an upgrade did. An event that names
+        HEAD as base, as a schedule does, asks for all of them.
+        """
+        if self._head is None:  # Without a repository, time stands in for ancestry.
+            return _is_copy(job, run)
+        if self._request.base_commit or not (job.origin.commit and self._head.startswith(job.origin.commit.lower())):
+            return False
+        return job.origin.dirty or self._is_base_unknown or (bool(self._request.options.results) and _is_copy(job, run))
+
+    def _is_own_edit(self, job: Run) -> bool:
+        return job.origin.dirty and self._names_this_branch(job)
+
+    def _is_own(self, job: Run) -> bool:
+        """For a run on no branch. If the clone still has its commit, that was amended or rebased here."""
+        if self._names_this_branch(job):
+            return True
+        is_rewritten = self._git and job.origin.commit and self._git.resolve(job.origin.commit)
+        return bool(is_rewritten and self._default and not self._default.is_checked_out())
+
+    def _names_this_branch(self, job: Run) -> bool:
+        """The default branch's runs are everyone's baseline, also where a fork's branch has the same name."""
+        branch = self._request.origin.branch
+        if branch is None or job.origin.branch != branch or self._default is None:
+            return False
+        return branch not in (*MAIN, *self._default.names)
+
+
+def _is_copy(job: Run, run: Run) -> bool:
+    """Whether `job` is `run` itself, saved earlier. No two measurements give the same times."""
+    stored = job.by_key()
+    timed = [row for row in run.rows if is_timed(row) and (row.values or row.summary) and row.key in stored]
+    return bool(timed) and all(
+        (row.values, row.summary) == (stored[row.key].values, stored[row.key].summary) for row in timed
+    )
+
+
+def _noted(jobs: Sequence[Run], note: Note) -> list[Run]:
+    return [replace(job, caveats=(*job.caveats, note)) for job in jobs]
 
 
 def _asked_for(history: Sequence[Run], run: Run, options: Options) -> list[Run]:

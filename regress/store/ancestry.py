@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from regress.git import Git
@@ -19,6 +19,7 @@ class Lineage(NamedTuple):
     ancestors: list[Entry]  #: At the commit or before it.
     unplaced: list[Entry]  #: Without a commit, or at one that the repository does not have.
     elsewhere: list[Entry]  #: On another branch, or later.
+    behind: Mapping[str | None, int]  #: For each ancestor's `commit`, how many commits back it lies.
 
 
 def lineage(store: Store, git: Git | None, commit: str | None) -> Lineage:
@@ -28,7 +29,7 @@ def lineage(store: Store, git: Git | None, commit: str | None) -> Lineage:
     if git and entries and commit and tip is None:
         raise RegressError(f"{commit} is no commit of this repository. Fetch it, or name another.")
     if git is None or tip is None:
-        return Lineage(entries, [], [])
+        return Lineage(entries, [], [], {})
     git = store.history or git
     line = git.run("rev-list", "--first-parent", "--reverse", tip, "--").split()
     places = _places(entries, line)
@@ -37,10 +38,12 @@ def lineage(store: Store, git: Git | None, commit: str | None) -> Lineage:
         places |= _places_by_file(strays, git, store.tracked_as, line)
         strays = [entry for entry in strays if entry not in places]
     known = _places(strays, git.run("rev-list", "--all").split()) if strays else {}
+    ancestors = sorted(places, key=lambda entry: (places[entry], entry))
     return Lineage(
-        sorted(places, key=lambda entry: (places[entry], entry)),
+        ancestors,
         [entry for entry in strays if entry not in known],
         [entry for entry in strays if entry in known],
+        {entry.commit: len(line) - 1 - places[entry] for entry in ancestors},
     )
 
 

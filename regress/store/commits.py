@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from regress.git import Git
+from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.merge import merge
 from regress.model.run import Run
@@ -22,13 +23,18 @@ def full_commit(ref: str, git: Git | None) -> str:
 
 
 def at_commits(runs: Sequence[Run], git: Git | None, commit: str | None) -> list[Run]:
-    """File each run under `commit`, else under its own, else under HEAD."""
+    """File each run under `commit`, else under its own, else under HEAD, noting any edits that HEAD lacks."""
     head = git.resolve("HEAD") if git else None
     full = {own: _expanded(own, git) for own in {run.origin.commit for run in runs} if own and not commit}
-    return [
-        replace(run, origin=replace(run.origin, commit=commit or full.get(run.origin.commit or "", head)))
-        for run in runs
-    ]
+    edited = git is not None and git.is_dirty()
+    branch = git.branch() if git and edited else None
+
+    def filed(origin: Origin) -> Origin:
+        if commit or origin.commit:
+            return replace(origin, commit=commit or full[origin.commit or ""])
+        return replace(origin, commit=head, dirty=origin.dirty or edited, branch=origin.branch or branch)
+
+    return [replace(run, origin=filed(run.origin)) for run in runs]
 
 
 def join_files(runs: Sequence[Run]) -> list[Run]:

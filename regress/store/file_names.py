@@ -10,7 +10,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timezone
 from typing import Final
 
 from regress.formats.native import run as native
@@ -37,6 +37,10 @@ class Entry:
     lane: str  #: The same for runs of the same suites on the same hardware.
     rows: str  #: The same for runs with the same rows, each on the same hardware.
     digest: str  #: The same for a run that is saved twice.
+
+    @property
+    def moment(self) -> datetime:
+        return datetime.strptime(self.time, _TIME).replace(tzinfo=timezone.utc)
 
 
 def parse(path: str) -> Entry | None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Final
 
 from regress.git import Git
 from regress.model.errors import RegressError
+from regress.reaper import Reaper
 from regress.remote import Remote
 from regress.store.branch import Branch
 from regress.store.folder import CommittedFolder, Folder
@@ -45,8 +45,8 @@ def open_store(
         if git is None:
             raise RegressError(f"{spec} needs a git repository, and {root} is in none. Give --baselines a folder.")
         remote = Remote.of(git)
-    with tempfile.TemporaryDirectory(prefix="regress-store-") as scratch:
-        branch = Branch(remote, spec.removeprefix(BRANCH_PREFIX), _FOLDER_ON_BRANCH, Path(scratch))
+    with closing(Reaper()) as reaper:  # It deletes the scratch repository even if this process is killed.
+        branch = Branch(remote, spec.removeprefix(BRANCH_PREFIX), _FOLDER_ON_BRANCH, reaper.scratch)
         yield Store(branch, is_folder=False, history=history)
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Final
 
 from regress.git import Git
+from regress.judge.comparability import same_machine
 from regress.model.merge import merge
-from regress.model.notes import Note
 from regress.model.run import Run
 from regress.store.ancestry import interleave, lineage
 from regress.store.file_names import Entry
@@ -20,22 +19,8 @@ WINDOW: Final = 20
 #: How many different sets of rows may turn out unlike head's before the search stops.
 _MAX_MISSES: Final = 50
 
-_UNPLACED: Final = Note(
-    "baseline_not_ancestor",
-    "No stored run belongs to a known ancestor, so the newest runs of commits that this clone lacks stand in.",
-)
-
-
-def choose(store: Store, git: Git | None, commit: str | None, like: Run | None) -> list[Run]:
-    """Up to `WINDOW` jobs from `commit` (else HEAD) and its first-parent ancestors, oldest first.
-
-    Jobs that share a row and its hardware with `like` come first. Without any, those that share a row are given, so
-    that the judge names the mismatch, and failing that the newest.
-    """
-    found = lineage(store, git, commit)
-    if found.ancestors or not store.is_folder:
-        return _Search(store, found.ancestors, like).jobs()
-    return [replace(job, caveats=(*job.caveats, _UNPLACED)) for job in _Search(store, found.unplaced, like).jobs()]
+#: How well a stored run fits head: it has none of head's rows, has one, or has one from a comparable machine.
+_UNLIKE, _SAME_ROW, _SAME_MACHINE = range(3)
 
 
 def timeline(store: Store, git: Git | None, commit: str | None) -> list[Run]:
@@ -63,25 +48,59 @@ def as_jobs(runs: Sequence[Run]) -> list[Run]:
     return [job[0] if len(job) == 1 else merge(job[::-1]) for job in reversed(jobs)]
 
 
-class _Search:
-    """Opens one file for each distinct set of rows, and then only the files that it returns."""
+class Selector:
+    """Chooses among a store's entries, and reads no file twice."""
 
-    def __init__(self, store: Store, entries: Sequence[Entry], like: Run | None) -> None:
-        self._store, self._entries = store, entries
-        self._wanted = {row.key: row.environment for row in like.rows} if like else {}
+    def __init__(self, store: Store, ignored: Sequence[str] = ()) -> None:
+        """`ignored` holds patterns of hardware fields that may differ."""
+        self._store, self._ignored = store, ignored
         self._runs: dict[Entry, Run] = {}
+
+    def jobs(
+        self, entries: Sequence[Entry], like: Run, unwanted: Callable[[Run], bool] = lambda run: False
+    ) -> list[Run]:
+        """The newest `WINDOW` jobs of `entries`, oldest first.
+
+        Jobs that share a row and its machine with `like` come first. Without any, those that share a row are given,
+        so that the judge names the mismatch, and failing that the newest.
+        """
+        while True:
+            search = _Search(self._load, entries, like, self._ignored)
+            chosen, least = search.best()
+            runs = self._load(chosen)
+            dropped = {entry for entry, run in zip(chosen, runs, strict=True) if unwanted(run)}
+            if not dropped:
+                return [job for job in as_jobs(runs) if search.fit(job) >= least][-WINDOW:]
+            entries = [entry for entry in entries if entry not in dropped]
+
+    def _load(self, entries: Sequence[Entry]) -> list[Run]:
+        unread = [entry for entry in entries if entry not in self._runs]
+        self._runs.update(zip(unread, self._store.load(unread), strict=True))
+        return [self._runs[entry] for entry in entries]
+
+
+class _Search:
+    """Opens one file for each distinct set of rows, which tells how well all the files with that set fit."""
+
+    def __init__(
+        self, load: Callable[[Sequence[Entry]], list[Run]], entries: Sequence[Entry], like: Run, ignored: Sequence[str]
+    ) -> None:
+        self._load, self._entries, self._wanted, self._ignored = load, entries, like.by_key(), ignored
         self._samples: dict[str, Run] = {}
         self._fits: dict[str, int] = {}
 
-    def jobs(self) -> list[Run]:
-        chosen: list[Entry] = []
-        for least in (2, 1, 0) if self._wanted else (0,):
+    def best(self) -> tuple[list[Entry], int]:
+        """The files of the newest jobs with the best fit that any has, and that fit."""
+        for least in (_SAME_MACHINE, _SAME_ROW) if self._wanted else ():
             if chosen := self._newest(least):
-                break
-        unread = [entry for entry in chosen if entry not in self._runs]
-        self._runs.update(zip(unread, self._store.load(unread), strict=True))
-        jobs = as_jobs([self._runs[entry] for entry in chosen])
-        return [job for job in jobs if self._fit(job) >= least][-WINDOW:]
+                return chosen, least
+        return self._newest(_UNLIKE), _UNLIKE
+
+    def fit(self, run: Run) -> int:
+        shared = [(row, self._wanted[row.key]) for row in run.rows if row.key in self._wanted]
+        if any(same_machine(row, wanted, self._ignored) for row, wanted in shared):
+            return _SAME_MACHINE
+        return _SAME_ROW if shared else _UNLIKE
 
     def _newest(self, least: int) -> list[Entry]:
         """The files of the newest `WINDOW` jobs that fit at least this well, oldest first."""
@@ -104,20 +123,8 @@ class _Search:
 
     def _probe(self, entry: Entry, least: int) -> bool:
         if entry.rows not in self._fits:
-            if least and sum(fit < 2 for fit in self._fits.values()) >= _MAX_MISSES:
+            if least and sum(fit < _SAME_MACHINE for fit in self._fits.values()) >= _MAX_MISSES:
                 return False
-            self._samples[entry.rows] = self._runs[entry] = self._store.load([entry])[0]
-            self._fits[entry.rows] = self._fit(self._runs[entry])
+            self._samples[entry.rows] = self._load([entry])[0]
+            self._fits[entry.rows] = self.fit(self._samples[entry.rows])
         return self._fits[entry.rows] >= least
-
-    def _fit(self, run: Run) -> int:
-        """2 with a wanted row on the same hardware, 1 with a wanted row, else 0."""
-        best = 0
-        for row in run.rows:
-            if (wanted := self._wanted.get(row.key)) is not None:
-                if wanted.hardware == row.environment.hardware and (
-                    wanted.hardware or wanted.digest == row.environment.digest
-                ):
-                    return 2
-                best = 1
-        return best

@@ -55,28 +55,27 @@ class Store:
     def load(self, entries: Sequence[Entry]) -> list[Run]:
         return self._load([entry.path for entry in entries])
 
-    def save(self, run: Run) -> bool:
-        """File `run` under its commit. False if it was there already."""
-        return self.save_all([run])[0]
-
     def save_all(self, runs: Sequence[Run], keep: int | None = None) -> list[bool]:
-        """Save in one change, which with `keep` also prunes."""
-        entries = self.entries()
-        known = {entry.digest for entry in entries}
-        start = datetime.now(timezone.utc)
+        """Save in one change, which with `keep` also prunes. False for a run of which the store has a sound copy."""
+        entries = {entry.digest: entry for entry in self.entries()}
+        runs, start = list(map(file_names.as_stored, runs)), datetime.now(timezone.utc)
+        # Undated runs keep the order they were given in.
+        named = [file_names.entry_of(run, start + timedelta(microseconds=place)) for place, run in enumerate(runs)]
+        paths = [entries[entry.digest].path for entry in named if entry.digest in entries]
+        present = dict(zip(paths, self._read(paths), strict=True))
         add: dict[str, bytes] = {}
         saved = []
-        for place, run in enumerate(map(file_names.as_stored, runs)):
-            now = start + timedelta(microseconds=place)  # Undated runs keep the order they were given in.
-            entry = file_names.entry_of(run, now)
-            saved.append(entry.digest not in known)
-            if saved[-1]:
-                origin = replace(run.origin, created=run.origin.created or timestamps.write(now))
-                add[entry.path] = native.dumps(replace(run, origin=origin))
-                known.add(entry.digest)
-                entries.append(entry)
+        for run, fresh in zip(runs, named, strict=True):
+            entry = entries.setdefault(fresh.digest, fresh)
+            origin = replace(run.origin, created=run.origin.created or timestamps.write(entry.moment))
+            content = native.dumps(replace(run, origin=origin))
+            # A file under another name was read to learn its digest, so it is sound however it is laid out.
+            is_sound = file_names.parse(entry.path) is None or present.get(entry.path) == content
+            saved.append(not is_sound)
+            if not is_sound:
+                add[entry.path] = present[entry.path] = content
         if add:
-            old = [] if keep is None else surplus(entries, keep)
+            old = [] if keep is None else surplus(list(entries.values()), keep)
             self.files.change(add, [entry.path for entry in old])
         return saved
 
@@ -86,8 +85,11 @@ class Store:
         if paths := sorted({*copies, *(entry.path for entry in entries)}):
             self.files.change({}, paths)
 
+    def _read(self, paths: Sequence[str]) -> list[bytes]:
+        return self.files.read(paths) if paths else []
+
     def _load(self, paths: Sequence[str]) -> list[Run]:
-        contents = self.files.read(paths) if paths else []
+        contents = self._read(paths)
         return [native.loads(data, self.files.place(path)) for path, data in zip(paths, contents, strict=True)]
 
     def _entry_by_content(self, path: str) -> Entry:

@@ -61,7 +61,7 @@ def test_twelve_writers_at_once_leave_twelve_runs(repo, origin):
         with open_store(SPEC, repo.root, os.environ) as store:
             store.entries()  # All start from the same tip, so all but one lose the first race.
             together.wait()
-            store.save(run(row(values=[level] * 5)))
+            store.save_all([run(row(values=[level] * 5))])
 
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(write, range(1, 13)))

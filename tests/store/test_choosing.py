@@ -5,9 +5,15 @@ import pytest
 from regress.git import Git
 from regress.model.context import Environment, Origin, Shard
 from regress.model.errors import RegressError
+from regress.model.options import Options
+from regress.model.run import Run
+from regress.model.settings import Settings
+from regress.pipeline.base_commit import BaseCommit
+from regress.pipeline.request import CheckRequest
+from regress.pipeline.stored import StoredJobs
 from regress.store.folder import Folder
 from regress.store.opening import open_store
-from regress.store.select import WINDOW, choose, timeline
+from regress.store.select import WINDOW, timeline
 from tests.support import row, run
 
 
@@ -25,6 +31,15 @@ def git(repo):
 
 def job(level, commit, gpu="A", name="kernel", **origin):
     return run(row(name, [level] * 5, environment=Environment({"gpu": gpu})), origin=Origin(commit, **origin))
+
+
+def stored_jobs(store, git, commit, **settings):
+    request = CheckRequest(git.root, os.environ, Options(), Settings(**settings), store, Origin())
+    return StoredJobs(request, git, BaseCommit(commit or git.resolve("HEAD"), None))
+
+
+def choose(store, git, commit, like):
+    return stored_jobs(store, git, commit).like(like or Run(()))
 
 
 def levels(jobs):
@@ -65,8 +80,24 @@ def test_jobs_of_the_same_machine_and_suite_are_found_behind_many_others(repo, s
     assert levels(choose(store, git, None, job(1, None))) == [1]
 
 
+def test_hardware_that_may_differ_does_not_hide_newer_jobs(repo, store, git):
+    store.save_all([job(1, repo.commit()), job(2, repo.commit(), gpu="B")])
+    assert levels(choose(store, git, None, job(1, None))) == [1]
+    assert levels(stored_jobs(store, git, None, ignore_environment=("gpu",)).like(job(1, None))) == [1, 2]
+
+
+def test_a_check_lists_the_store_once_and_reads_no_file_twice(repo, store, git, monkeypatch):
+    store.save_all([job(level, repo.commit()) for level in (1, 2, 3)])
+    opened, listed, read, paths = [], [], Folder.read, Folder.paths
+    monkeypatch.setattr(Folder, "read", lambda self, names: opened.extend(names) or read(self, names))
+    monkeypatch.setattr(Folder, "paths", lambda self: listed.append(self) or paths(self))
+    stored = stored_jobs(store, git, None)
+    assert [levels(stored.like(like)) for like in (Run(()), job(1, None), job(1, None))] == [[1, 2, 3]] * 3
+    assert (len(listed), len(opened)) == (1, 3)
+
+
 def test_another_machine_is_offered_so_that_the_mismatch_is_named(repo, store, git):
-    store.save(job(1, repo.commit(), gpu="B"))
+    store.save_all([job(1, repo.commit(), gpu="B")])
     assert levels(choose(store, git, None, job(1, None))) == [1]
 
 
@@ -86,14 +117,14 @@ def test_an_abbreviated_commit_is_placed(repo, store, git):
 
 def test_runs_of_unknown_commits_stand_in_with_a_caveat_until_an_ancestor_has_one(repo, store, git):
     commit = repo.commit()
-    store.save(job(1, "f" * 40))
+    store.save_all([job(1, "f" * 40)])
     assert [note.code for note in choose(store, git, None, None)[0].caveats] == ["baseline_not_ancestor"]
-    store.save(job(2, commit))
+    store.save_all([job(2, commit)])
     assert levels(choose(store, git, None, None)) == [2]
 
 
 def test_an_unknown_base_is_an_error_and_not_an_empty_history(repo, store, git):
-    store.save(job(1, repo.commit()))
+    store.save_all([job(1, repo.commit())])
     with pytest.raises(RegressError, match="no commit of this repository"):
         choose(store, git, "e" * 40, None)
 
@@ -101,10 +132,10 @@ def test_an_unknown_base_is_an_error_and_not_an_empty_history(repo, store, git):
 def test_a_committed_folder_is_read_as_the_base_commit_has_it(repo, git):
     first = repo.commit()
     with open_store("baselines", repo.root, os.environ) as store:
-        store.save(job(1, first))
+        store.save_all([job(1, first)])
         base = repo.commit()
         store.remove(store.entries())
-        store.save(job(9, base))
+        store.save_all([job(9, base)])
         repo.commit()
     with open_store("baselines", repo.root, os.environ, at=base) as store:
         assert levels(choose(store, git, base, None)) == [1]
@@ -112,9 +143,9 @@ def test_a_committed_folder_is_read_as_the_base_commit_has_it(repo, git):
 
 def test_a_baseline_refreshed_in_a_squashed_pull_request_counts_from_its_merge(repo, git):
     with open_store("baselines", repo.root, os.environ) as store:
-        store.save(job(1, repo.commit()))
+        store.save_all([job(1, repo.commit())])
         repo.commit()
-        store.save(job(2, "f" * 40))
+        store.save_all([job(2, "f" * 40)])
         repo.commit()
         assert levels(choose(store, git, None, None)) == [1, 2]
 
@@ -122,7 +153,7 @@ def test_a_baseline_refreshed_in_a_squashed_pull_request_counts_from_its_merge(r
 def test_a_change_cannot_point_the_folder_at_its_own_runs_by_a_link(repo, git):
     base = repo.commit()
     with open_store("forged", repo.root, os.environ) as store:
-        store.save(job(9, base))
+        store.save_all([job(9, base)])
     (repo.root / "baselines").symlink_to("forged")
     repo.commit()
     with open_store("baselines", repo.root, os.environ, at=base) as store:

@@ -28,7 +28,7 @@ def store(tmp_path):
 
 def test_a_saved_run_is_read_back_and_saving_it_again_does_nothing(store):
     saved = run(row(), commit=COMMIT)
-    assert [store.save(saved), store.save(saved)] == [True, False]
+    assert store.save_all([saved]) + store.save_all([saved]) == [True, False]
     (entry,) = store.entries()
     assert entry.path.startswith(f"ab/{COMMIT}/")
     assert store.load([entry])[0].rows == saved.rows
@@ -40,21 +40,21 @@ def test_reading_creates_nothing(store, tmp_path):
 
 
 def test_lockstep_evidence_is_not_stored(store):
-    store.save(run(row(pairs=Pairs((1.0,), (0.0,))), base=run(row())))
+    store.save_all([run(row(pairs=Pairs((1.0,), (0.0,))), base=run(row()))])
     (stored,) = store.load(store.entries())
     assert (stored.base, stored.rows[0].pairs) == (None, None)
 
 
 @pytest.mark.parametrize("label", ["../../escape", "v1.0", "/etc", ""])
 def test_a_commit_that_is_no_hash_never_becomes_a_path(store, label):
-    store.save(run(row(), commit=label))
+    store.save_all([run(row(), commit=label)])
     assert store.entries()[0].path.startswith("no-commit/")
 
 
 @pytest.mark.parametrize("created", ["0001-01-01T00:00:00+05:00", "0900-01-01T00:00:00Z", "yesterday"])
 def test_an_odd_date_still_gives_a_name_that_is_read_back(store, created):
     odd = run(row(), origin=Origin(commit=COMMIT, created=created))
-    assert [store.save(odd), store.save(odd)] == [True, False]
+    assert store.save_all([odd]) + store.save_all([odd]) == [True, False]
     assert store.entries()[0].path == store.files.paths()[0]
 
 
@@ -67,7 +67,7 @@ def test_an_odd_date_still_gives_a_name_that_is_read_back(store, created):
     ],
 )
 def test_an_unreadable_or_newer_file_is_an_error_that_names_it(store, tmp_path, damage, cause):
-    store.save(run(row(), commit=COMMIT))
+    store.save_all([run(row(), commit=COMMIT)])
     (file,) = tmp_path.glob("baselines/*/*/*.json")
     file.write_bytes(damage(file.read_bytes()))
     with pytest.raises(RegressError, match=f"{file.name}.*{cause}"):
@@ -120,7 +120,7 @@ run(["baseline", "save", "second.json", "third.json"])
 @pytest.mark.parametrize("moment", [1, 3, 5])
 def test_killing_a_save_midway_damages_nothing(store, tmp_path, moment):
     first, *later = (run(row(values=[n] * 5), commit=COMMIT) for n in (1, 2, 3))
-    store.save(first)
+    store.save_all([first])
     for name, each in zip(("second.json", "third.json"), later, strict=True):
         (tmp_path / name).write_bytes(native.dumps(each))
     environ = {**os.environ, "PYTHONPATH": str(ROOT)}

@@ -136,7 +136,7 @@ def _in_order(store: Store, git: Git | None) -> tuple[list[Entry], set[Entry]]:
     from regress.store.ancestry import interleave, lineage
 
     found = lineage(store, git, None)
-    return interleave(*found), set(found.elsewhere)
+    return interleave(found.ancestors, found.unplaced, found.elsewhere), set(found.elsewhere)
 
 
 def _line(run: Run, elsewhere: bool) -> tuple[str, ...]:
