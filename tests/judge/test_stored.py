@@ -26,11 +26,15 @@ def test_a_second_push_of_the_same_slowdown_is_still_a_regression():
     assert [only(store, at(20)).verdict for _ in range(2)] == ["regressed"] * 2
 
 
-@pytest.mark.parametrize("level", [1.0, 1.15, 78 / 62, 0.5])
-def test_an_assumed_drift_decides_nothing_on_a_shared_runner(level):
+@pytest.mark.parametrize("level", [1.0, 1.15, 78 / 62, 1.9, 0.7])
+def test_one_job_on_a_shared_runner_decides_nothing_short_of_twice(level):
     head = row(values=around(level, n=50))
     for result in only(jobs(1, origin=SHARED), head), only(jobs(1), run(head, origin=SHARED)):
         assert (result.verdict, "shared_runner" in codes(result)) == ("inconclusive", True)
+
+
+def test_a_gross_slowdown_fails_even_against_one_job_on_a_shared_runner():
+    assert only(jobs(1, origin=SHARED), at(3)).verdict == "regressed"
 
 
 def test_a_drift_that_the_user_set_holds_on_a_shared_runner():

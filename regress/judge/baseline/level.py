@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from math import log1p
+from math import hypot, log1p
 from typing import Final, NamedTuple
 
+from regress.judge.baseline.one_process import MOST_DRIFT, shown_by_row
 from regress.judge.baseline.window import Window
 from regress.judge.publishability import estimate_of, is_lone
 from regress.judge.row_settings import RowSettings
@@ -18,7 +19,7 @@ from regress.stats.scale import Scale
 ENOUGH_JOBS: Final = 5
 #: A lone value comes from an unknown harness on an unknown machine; hosted runners differ by this in the median.
 LONE_DRIFT: Final = 0.05
-#: Assumed of a shared runner until it has a history: about the deviation between consecutive hosted-runner jobs.
+#: Assumed of a shared runner with two to four jobs: about the deviation between consecutive hosted-runner jobs.
 SHARED_DRIFT: Final = 0.10
 _APART: Final = 0.01  # The one-sided p-value at which the newest job stands apart.
 _STRAY: Final = 1e-4  # And that at which an earlier one is left out.
@@ -42,10 +43,12 @@ class Baseline(NamedTuple):
     def shift_to(self, job: Estimate) -> Estimate:
         level = level_of(self.jobs)
         if len(self.jobs) > 1:
-            # A few trials that happen to miss the machine's slow spells look both fast and precise.
-            usual = median([each.variance * min(1.0, _trials(each) / _trials(job)) for each in self.jobs])
-            job = job.at_least(usual)
+            job = job.at_least(self.usual_variance(job))
         return combined(job.mean - level.mean, level, job, self.drift())
+
+    def usual_variance(self, job: Estimate) -> float:
+        """A floor for `job`: a few trials that happen to miss the machine's slow spells look both fast and precise."""
+        return median([each.variance * min(1.0, _trials(each) / _trials(job)) for each in self.jobs])
 
     def without(self, place: int) -> Baseline:
         return self._replace(jobs=[*self.jobs[:place], *self.jobs[place + 1 :]])
@@ -56,16 +59,24 @@ def _trials(job: Estimate) -> float:
 
 
 def baseline_of(
-    window: Window, scale: Scale, limits: RowSettings, lone: bool = False, shared: bool = False
+    window: Window,
+    scale: Scale,
+    limits: RowSettings,
+    lone: bool = False,
+    shared: bool = False,
+    head_drift: float = 0.0,
 ) -> Baseline:
-    """The level since the last step."""
+    """The level since the last step. `head_drift` is what head's own iterations show."""
     jobs = [estimate_of(row, scale) for row in window.rows]
     assumed, least = limits.drift, 0.0
     if not limits.drift_is_set:
         if lone or is_lone(window.rows[-1]):
             assumed = least = LONE_DRIFT
-        if shared and 1 < len(jobs) < ENOUGH_JOBS:
-            assumed = SHARED_DRIFT
+        if len(jobs) < ENOUGH_JOBS:
+            shown = max(window.files_drift, hypot(head_drift, shown_by_row(window.rows[-1], jobs[-1], scale)))
+            assumed = max(assumed, min(shown, MOST_DRIFT))
+            if shared:
+                assumed = max(assumed, SHARED_DRIFT if len(jobs) > 1 else MOST_DRIFT)
         assumed = max(assumed, window.suite_drift)
     if not window.steps:
         return Baseline(jobs, (), assumed, least)

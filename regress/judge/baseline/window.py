@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
+from regress.judge.baseline.one_process import is_one_process, shown_by_suite
 from regress.judge.baseline.suite_drift import MOST_ROWS, row_scatter, typical_drift
 from regress.judge.comparability import mismatch
 from regress.judge.history.steps import find_steps
@@ -24,25 +26,46 @@ class Window(NamedTuple):
     newest: Row | None = None  #: The newest row of this key, sound or not.
     obstacle: Note | None = None  #: Why `newest` is not among the rows.
     suite_drift: float = 0.0  #: What the rows of this metric typically show on this machine.
+    files_drift: float = 0.0  #: What they show in head and the newest job, where either is one process.
 
 
 class History:
     """Stored jobs, oldest first, by row."""
 
-    def __init__(self, jobs: Sequence[Run], settings: Settings) -> None:
+    def __init__(self, jobs: Sequence[Run], settings: Settings, head: Run | None = None) -> None:
+        """`head` is the run to be judged, whose rows together tell of its machine."""
         self.jobs = jobs
+        self._head = head.rows if head else ()
         self._rows = [job.by_key() for job in jobs]
         self._settings = settings
         self._drifts: dict[Hashable, float] = {}
+        self._files_drifts: dict[str, float] = {}
 
     def window(self, like: Row, limits: RowSettings) -> Window:
         found = self._window(like, limits)
+        if found.rows and (is_one_process(like) or is_one_process(found.rows[-1])):
+            if like.key.metric not in self._files_drifts:
+                self._files_drifts[like.key.metric] = self._files_drift(like.key.metric)
+            found = found._replace(files_drift=self._files_drifts[like.key.metric])
         if len(found.rows) < 2:
             return found
         kind = like.key.metric, frozenset(like.environment.hardware.items())
         if kind not in self._drifts:
             self._drifts[kind] = self._suite_drift(like)
         return found._replace(suite_drift=self._drifts[kind])
+
+    def _files_drift(self, metric: str) -> float:
+        known = {key for by_key in self._rows for key in by_key}
+        rows = sorted(
+            (row for row in self._head if row.key.metric == metric and row.key in known), key=attrgetter("key")
+        )
+        pairs = []
+        for row in rows[:: 1 + len(rows) // MOST_ROWS]:
+            limits = limits_of(row, self._settings)
+            earlier = () if self._obstacle(row, row, limits) else self._window(row, limits).rows
+            if earlier and (is_one_process(row) or is_one_process(earlier[-1])):
+                pairs.append((earlier[-1], row))
+        return shown_by_suite(pairs)
 
     def _suite_drift(self, like: Row) -> float:
         rows = [row for key, row in sorted(self.current().items()) if key.metric == like.key.metric]

@@ -9,6 +9,7 @@ from math import expm1, log, log1p
 from typing import Final
 
 from regress.judge.baseline.level import Baseline, baseline_of, newest_apart, stray
+from regress.judge.baseline.one_process import shown_by_row
 from regress.judge.baseline.window import Window
 from regress.judge.methods.rare_slow_calls import with_totals
 from regress.judge.publishability import count, estimate_of, is_lone, samples
@@ -24,8 +25,13 @@ MORE_TRIALS: Final = "More trials would reveal smaller ones."
 _LOCKSTEP: Final = "Drift between jobs is the limit, and --mode paired is free of it."
 _SHARED: Final = Note(
     "shared_runner",
-    "Jobs on a shared runner differ by more than one baseline can tell. "
+    "Jobs on a shared runner differ so much that one baseline shows only a gross change, of twice or more. "
     "Use --mode paired, store more jobs, or set --drift.",
+)
+_NOISY_FILES: Final = Note(
+    "assumed_drift",
+    "With one baseline job, the drift between jobs is assumed to be as large as the noise in the files themselves. "
+    "More jobs, or several files per side, measure it.",
 )
 _UNCONFIRMED: Final = Note("unconfirmed", "A lone value counts as a change only when a second job confirms it.")
 _STRAY: Final = Note("stray_job", "One stored job, far from all the others, was left out of the baseline.")
@@ -36,14 +42,14 @@ def stored_finding(window: Window, head: Row, limits: RowSettings, shared: bool)
         window, head = _alike(window, head)
     scale = _scale(window.rows, head)
     lone, shared = is_lone(head) or count(head) < limits.required_n, shared or window.shared
-    baseline = baseline_of(window, scale, limits, lone, shared)
+    job = estimate_of(head, scale)
+    baseline = baseline_of(window, scale, limits, lone, shared, shown_by_row(head, job, scale))
     if len(window.rows) == 1:
-        finding = _against(baseline, window.rows, head, scale, limits)
+        finding = _against(baseline, window.rows, head, scale, limits, job)
         if limits.drift_is_set:
             return finding
-        if shared:
-            return finding.noting(_SHARED, may_change=False, may_pass=False)
-        return finding._replace(caveats=(*finding.caveats, _assumed(limits.drift)))
+        note = _SHARED if shared else _NOISY_FILES if baseline.assumed > limits.drift else _assumed(limits.drift)
+        return finding._replace(caveats=(*finding.caveats, note))
     rows = list(window.rows[-len(baseline.jobs) :])
     # Where bad jobs are to be expected, each one is evidence of drift.
     place = None if lone or shared else stray(baseline, limits)
@@ -79,9 +85,12 @@ def _scale(rows: Sequence[Row], head: Row) -> Scale:
     return scale_for([value for row in (*rows, head) for value in samples(row)])
 
 
-def _against(baseline: Baseline, rows: Sequence[Row], head: Row, scale: Scale, limits: RowSettings) -> TestResult:
-    level, job, drift = level_of(baseline.jobs), estimate_of(head, scale), baseline.drift()
-    shift = baseline.shift_to(job)
+def _against(
+    baseline: Baseline, rows: Sequence[Row], head: Row, scale: Scale, limits: RowSettings, job: Estimate | None = None
+) -> TestResult:
+    """`job` is head's estimate, where it is already known."""
+    level, drift = level_of(baseline.jobs), baseline.drift()
+    shift = baseline.shift_to(job or estimate_of(head, scale))
     advice = _LOCKSTEP if 2 * drift.variance > shift.variance else MORE_TRIALS
     evidence = "job" if is_lone(head) else head.evidence
     n_base = sum(map(count, rows))
