@@ -75,15 +75,15 @@ def hosted(data, factor=1.0, rules=RULES):
     counts = Counter()
     for jobs in hosted_jobs(data).values():
         for at in range(TRIALS, len(jobs) - (factor != 1)):
-            flags = _flags(jobs[:at], _worse(jobs[at], factor), rules)
+            flags = _flags(jobs[:at], worse(jobs[at], factor), rules)
             if factor != 1:
-                second = _flags([*jobs[:at], _worse(jobs[at], factor)], _worse(jobs[at + 1], factor), rules)
+                second = _flags([*jobs[:at], worse(jobs[at], factor)], worse(jobs[at + 1], factor), rules)
                 flags = {tool: flags[tool] or second[tool] for tool in flags}
             counts.update({tool: int(flag) for tool, flag in flags.items()}, jobs=1)
     return counts
 
 
-def _worse(job, factor):
+def worse(job, factor):
     first, *rest = job.rows
     value = first.values[0] * factor ** (1 if first.better == "lower" else -1)
     return replace(job, rows=(replace(first, values=(value,)), *rest))

@@ -13,11 +13,11 @@ ROWS = 12
 SLOWED = 4
 
 
-def job(random, between, within, factor=1.0):
+def job(random, between, within, factor=1.0, slowed=SLOWED):
     rows = []
     for index in range(ROWS):
         level = random.gauss(0, between)
-        scale = factor if index < SLOWED else 1.0
+        scale = factor if index < slowed else 1.0
         values = tuple(scale * exp(random.gauss(level, within)) for _ in range(TRIALS))
         rows.append(Row(key(f"k{index}"), values=values))
     return Run(tuple(rows))
