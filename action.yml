@@ -6,13 +6,13 @@ branding:
 
 inputs:
   suite:
-    description: "Suite files or folders, one a line. Default: benchmarks/."
+    description: "Suite files or folders, one per line. Default: benchmarks/."
   setup:
     description: A shell command that builds a side, such as `pip install .`. It runs once for head and once for base.
   results:
-    description: Result files, folders or globs to judge in place of measuring, one a line. On workflow_run, the report.
+    description: Result files, folders or globs to judge in place of measuring, one per line. On workflow_run, the report.
   command:
-    description: Another harness, run once a trial, that writes its results to {out}.
+    description: Another harness, run once per trial, that writes its results to {out}.
   mode:
     description: "auto, stored or paired. Default: auto."
   base-ref:
@@ -20,12 +20,11 @@ inputs:
   baselines:
     description: "The store: git:BRANCH or a folder. Default: the settings file's, else git:regress-baselines."
   trials:
-    description: "Fresh processes a side. Default: required-n, and more in lockstep while undecided."
+    description: "Fresh processes per side. Default: required-n, and more in lockstep while undecided."
   measure-compile-time:
-    description: Time the cold first call too.
-    default: "true"
+    description: "Time the cold first call too. Default: the settings file's, else true."
   k:
-    description: Only the cases that match these patterns, one a line.
+    description: Only the cases that match these patterns, one per line.
   shard:
     description: "I/N: measure one part of the suite, and leave the verdict to a job that takes all parts as results."
   timeout:
@@ -37,7 +36,9 @@ inputs:
   base-python:
     description: The interpreter for the base side, if another.
   size:
-    description: "Size constants of KernelBench problems, one a line: NAME=VALUE, or a cap such as *<=256."
+    description: "Size constants of KernelBench problems, one per line: NAME=VALUE, or a cap such as *<=256."
+  pass-env:
+    description: Variables that reach setup and the suite although they look like secrets, such as HF_TOKEN.
   required-n:
     description: "Trials needed to publish a value. Default: 5."
   alpha:
@@ -51,7 +52,7 @@ inputs:
   max-noise:
     description: "Refuse a row whose trials deviate by more. Default: no limit."
   accept:
-    description: Patterns of benchmarks whose regressions are intended, one a line.
+    description: Patterns of benchmarks whose regressions are intended, one per line.
   fail-on:
     description: "Of regressed, lost, inconclusive, missing, refused; or none. Default: regressed,lost."
   ignore-environment:

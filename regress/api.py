@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import inspect
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Final
 
+from regress.config.settings import Setting, chosen
 from regress.model.errors import RegressError
 from regress.model.report import Report
 from regress.model.run import Run
 
 #: A fraction (0.02), text as on the command line ("2%"), or one of these for each metric pattern.
 Share = float | str | Mapping[str, float | str]
+
+_KEYWORDS: Final = {setting.name: setting for setting in chosen("judging")}
 
 
 def load(*paths: str | os.PathLike[str]) -> Run:
@@ -28,53 +33,42 @@ def compare(
     base: Run | str | os.PathLike[str],
     head: Run | str | os.PathLike[str],
     *,
-    alpha: float | None = None,
-    threshold: Share | None = None,
-    resolution: Share | None = None,
-    drift: Share | None = None,
-    required_n: int | None = None,
-    accept: str | Sequence[str] = (),
-    fail_on: str | Sequence[str] | None = None,
-    ignore_environment: str | Sequence[str] = (),
     config: str | os.PathLike[str] | None = None,
+    **settings: Share | Iterable[str] | None,
 ) -> Report:
     """Judge `head` against `base`, as `regress compare` does. A setting left out keeps its default.
 
     No configuration is read unless `config` names its file.
     """
-    from regress.config.load import read_table, resolve
+    from regress.config.load import files_in, read_table, resolve
     from regress.judge import compare as judge
 
-    flags = {
-        "alpha": None if alpha is None else str(alpha),
-        "threshold": _shares(threshold),
-        "resolution": _shares(resolution),
-        "drift": _shares(drift),
-        "required_n": None if required_n is None else str(required_n),
-        "accept": _words(accept),
-        "fail_on": None if fail_on is None else ",".join(_words(fail_on)) or "none",
-        "ignore_environment": _words(ignore_environment),
-    }
-    table = read_table(lambda name: None) if config is None else read_table(_read, os.fspath(config))
-    _, settings = resolve(table, flags)
-    return judge.compare([_run(base)], _run(head), settings)
+    if unknown := sorted(settings.keys() - _KEYWORDS.keys()):
+        raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
+    flags = {name: _as_flag(_KEYWORDS[name], value) for name, value in settings.items() if value is not None}
+    table = {} if config is None else read_table(files_in(Path()), os.fspath(config))
+    return judge.compare([_run(base)], _run(head), resolve(table, flags)[1])
+
+
+def _spelt_out(signature: inspect.Signature) -> inspect.Signature:
+    """With each setting as a keyword, for `help` and for editors."""
+    keywords = (inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in _KEYWORDS)
+    base, head, config, _ = signature.parameters.values()
+    return signature.replace(parameters=[base, head, *keywords, config])
+
+
+compare.__signature__ = _spelt_out(inspect.signature(compare))  # type: ignore[attr-defined]
 
 
 def _run(side: Run | str | os.PathLike[str]) -> Run:
     return side if isinstance(side, Run) else load(side)
 
 
-def _read(name: str) -> bytes | None:
-    return Path(name).read_bytes() if Path(name).is_file() else None
-
-
-def _words(words: str | Sequence[str]) -> tuple[str, ...]:
-    return (words,) if isinstance(words, str) else tuple(words)
-
-
-def _shares(share: Share | None) -> tuple[str, ...]:
-    if isinstance(share, Mapping):
-        return tuple(f"{metric}={text}" for metric, each in share.items() for text in _shares(each))
-    if share is None:
-        return ()
-    return (share if isinstance(share, str) else f"{share * 100:.12g}%",)
+def _as_flag(setting: Setting, value: object) -> object:
+    if isinstance(value, Mapping):
+        return {metric: _as_flag(setting, each) for metric, each in value.items()} or None
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return tuple(value) or ("none" if setting.name == "fail_on" else None)
+    if setting.per_metric and isinstance(value, int | float):
+        return f"{value * 100:.12g}%"  # Typed, a bare 1.5 is taken for a slip. From a program it means 150%.
+    return value

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from typing import Final
 
 from regress.action.runtime.event import Event
 from regress.action.runtime.step import Step
-from regress.model.report import Report, Result
 from regress.model.settings import Acceptance
 from regress.publish.github import pulls as github_pulls
 from regress.publish.github.client import GitHub, GitHubError
@@ -55,20 +53,6 @@ def grants(step: Step, head: str) -> list[Acceptance]:
     if any(requested(pull.description) and not granted(pull, label) for pull in pulls if not pull.merged):
         step.runner.remark("notice", f"The description asks to accept a regression. That takes the label {label}.")
     return [acceptance for pull in pulls for acceptance in granted(pull, label)]
-
-
-def new_levels(report: Report, labelled: Sequence[Acceptance]) -> tuple[str, ...]:
-    """The cases whose baseline starts afresh at this run. The others keep their history.
-
-    The job after a merge may lack the power that the pull request's had, so there an undecided worsening counts.
-    """
-
-    def moved(result: Result) -> bool:
-        worse = (result.change or 0) * (-1 if result.better == "higher" else 1) > 0
-        expected = any(result.key.matches(pattern) for pattern, _ in labelled)
-        return result.verdict == "accepted" or (result.verdict == "inconclusive" and worse and expected)
-
-    return tuple(dict.fromkeys(f"{result.key.suite}::{result.key.id}" for result in report.results if moved(result)))
 
 
 def _pulls_behind(event: Event, github: GitHub, head: str) -> list[PullRequest]:

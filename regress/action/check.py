@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from regress.action import acceptance
@@ -17,14 +15,19 @@ from regress.action.deliver.summary import announce, verdict_outputs
 from regress.action.runtime.step import Step
 from regress.action.settings import configured
 from regress.action.workspace import Workspace
+from regress.judge.outcome import new_levels
 from regress.measure.progress import Progress
-from regress.model.errors import RegressError
+from regress.model.notes import Note
 from regress.model.options import Options
 from regress.model.report import Gate, Report
+from regress.model.run import Run
 from regress.model.settings import Acceptance, Settings
 from regress.pipeline.check import check
 from regress.pipeline.origin import current_origin, run_url
+from regress.pipeline.outputs import Outputs
+from regress.pipeline.redaction import errors_redacted, masked, secrets_of
 from regress.pipeline.request import INTERRUPTED, Checked, CheckRequest
+from regress.reaper import Reaper
 from regress.store.opening import open_store
 from regress.store.store import Store
 
@@ -46,6 +49,7 @@ class _Plan(NamedTuple):
     settings: Settings
     store: Store
     granted: Sequence[Acceptance]
+    notices: Sequence[Note]  #: Of what the change does to its own gate.
 
 
 def judge(step: Step, host: Host) -> StepResult:
@@ -59,31 +63,38 @@ def judge(step: Step, host: Host) -> StepResult:
                 f"Measured shard {shard.index}/{shard.count}. The job that merges them has the verdict."
             )
             return StepResult("pass")
-        report = _presented(step, plan, report)
-        step.runner.stage({**verdict_outputs(report), **files.write(report, run, plan.settings)})
-        announce(step.runner, report)
-        if step.event.pull and step.inputs.comment:
-            comment.post(step, step.event.pull.number, step.stamp, report)
-        run = replace(run, accepted=acceptance.new_levels(report, plan.granted))
-        after_verdict = (
-            lambda: keep(step, plan.store, plan.checkout, run),
-            lambda: dashboard.publish(step, plan.store, plan.checkout, plan.settings),
-            lambda: send(step, files.hud, report.head.origin),
-        )
-        done = [_succeeds(step, action) for action in after_verdict]
-        return StepResult(report.gate, all(done))
+        return _deliver(step, plan, files, _presented(step, plan, report), run)
+
+
+def _deliver(step: Step, plan: _Plan, files: Files, report: Report, run: Run) -> StepResult:
+    outputs = Outputs(step.runner.fail)
+    step.runner.stage(verdict_outputs(report))
+    outputs.attempt(lambda: announce(step.runner, report))
+    written = files.write(outputs, report, run, plan.settings)
+    step.runner.stage(written)
+    if (pull := step.event.pull) and step.inputs.comment:
+        outputs.attempt(lambda: comment.post(step, pull.number, step.stamp, report))
+    run = replace(run, accepted=new_levels(report, plan.granted))
+    outputs.attempt(lambda: keep(step, plan.store, plan.checkout, run))
+    outputs.attempt(lambda: dashboard.publish(step, plan.store, plan.checkout, plan.settings))
+    if "hud-dir" in written:  # Otherwise the folder may hold an earlier job's records.
+        outputs.attempt(lambda: send(step, files.hud, report.head.origin))
+    return StepResult(report.gate, outputs.complete)
 
 
 @contextmanager
 def _planned(step: Step, host: Host) -> Iterator[_Plan]:
     """Everything that can be found wrong before any time is spent measuring."""
     check_upload(step)
-    with tempfile.TemporaryDirectory(prefix="regress-action-") as scratch:
-        checkout = Workspace(step.workspace, step.environ, step.inputs.github_token, Path(scratch))
+    with closing(Reaper()) as reaper:
+        checkout = Workspace(step.workspace, step.environ, step.inputs.github_token, reaper.scratch)
         parent = checkout.base(step.event)
         if parent and step.event.is_proposal:
             checkout.obtain(parent)
-        options, settings = configured(step, checkout, parent)
+        options, settings, notices = configured(step, checkout, parent)
+        step.runner.secrets = secrets_of(options, step.environ)
+        for notice in notices:
+            step.runner.annotate("notice", notice.message)
         base = checkout.named(options.base_ref) if options.base_ref else parent
         if base:
             checkout.obtain(base)
@@ -98,21 +109,19 @@ def _planned(step: Step, host: Host) -> Iterator[_Plan]:
             remote=checkout.remote,
             history=checkout.history(*filter(None, [checkout.head if step.event.stores else None, base])),
         ) as store:
-            yield _Plan(checkout, base, options, settings, store, granted)
+            yield _Plan(checkout, base, options, settings, store, granted, notices)
 
 
 def _check(step: Step, host: Host, plan: _Plan) -> Checked:
     origin = current_origin(step.workspace, step.environ, None if plan.options.results else plan.options.shard)
-    job = CheckRequest(step.workspace, step.environ, plan.options, plan.settings, plan.store, origin, plan.base)
-    with step.runner.commands_stopped() as log:
-        checked = check(
-            replace(
-                job, to_store=step.stores, progress=Progress(log), isolate=host.isolate, remote=plan.checkout.remote
-            )
-        )
+    request = CheckRequest(step.workspace, step.environ, plan.options, plan.settings, plan.store, origin, plan.base)
+    request = replace(request, to_store=step.stores, isolate=host.isolate, remote=plan.checkout.remote)
+    with step.runner.commands_stopped() as log, errors_redacted(request):
+        checked = check(replace(request, progress=Progress(log)))
     if INTERRUPTED in checked.run.problems:  # A cancelled job has seconds left, and a newer one has the word.
         raise KeyboardInterrupt
-    return checked
+    report = replace(checked.report, caveats=(*plan.notices, *checked.report.caveats))
+    return masked(Checked(report, checked.run), step.runner.secrets)  # Files given as `results` may hold secrets too.
 
 
 def _presented(step: Step, plan: _Plan, report: Report) -> Report:
@@ -126,13 +135,3 @@ def _presented(step: Step, plan: _Plan, report: Report) -> Report:
         report = replace(report, head=replace(report.head, origin=head), base=replace(report.base, origin=base))
     links = {"run": run_url(step.environ), "dashboard": dashboard.address(step)}
     return replace(report, links={**report.links, **{name: url for name, url in links.items() if url}})
-
-
-def _succeeds(step: Step, action: Callable[[], None]) -> bool:
-    """One failure after the verdict must not cost the rest."""
-    try:
-        action()
-    except RegressError as error:
-        step.runner.remark("error", str(error))
-        return False
-    return True

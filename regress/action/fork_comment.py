@@ -18,6 +18,7 @@ from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.report import Report
+from regress.pipeline.redaction import masked
 from regress.publish.github import pulls as github_pulls
 
 #: About 50,000 rows.
@@ -42,7 +43,7 @@ def relay(step: Step) -> Report | None:
         step.runner.remark("notice", f"No open pull request is at {head[:7]} any more, so nothing was posted.")
         return None
     try:
-        report = _distrusted(step, _load(step), head, source)
+        report = masked(_distrusted(step, _load(step), head, source), step.runner.secrets)
     except RegressError as error:
         for pull in pulls:
             comment.withdraw(step, pull.number, mark, str(error), _field(step, "html_url"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Final, TextIO
@@ -16,7 +15,6 @@ from regress.action.runtime.inputs import Inputs
 from regress.action.runtime.ownership import owner_restored
 from regress.action.runtime.runner import Runner
 from regress.action.runtime.step import Step
-from regress.model.errors import RegressError
 from regress.pipeline.origin import run_url
 
 _NO_VERDICT: Final = {"regressions": "0", "report": "", "hud-dir": ""}
@@ -29,15 +27,15 @@ def run(workspace: Path, environ: Mapping[str, str], stream: TextIO, host: Host)
     try:
         with owner_restored(workspace, environ):
             step = Step(workspace, environ, Inputs.read(environ), Event.read(environ), runner)
-            return _dispatch(step, host)
+            result = _dispatch(step, host)
     except Exception as error:  # Every failure must reach the summary, and none may read as a regression.
-        reason = _reason(error, runner)
-        runner.remark("error", reason)
+        reason = runner.fail(error)
         if step and step.event.pull:
             comment.withdraw(step, step.event.pull.number, step.stamp, reason, run_url(environ) or "")
-        return StepResult("pass", complete=False)
+        result = StepResult("pass", complete=False)
     finally:
         runner.write_outputs()
+    return StepResult(result.gate, result.complete and not runner.unwritten)
 
 
 def _dispatch(step: Step, host: Host) -> StepResult:
@@ -50,13 +48,3 @@ def _dispatch(step: Step, host: Host) -> StepResult:
     else:
         return judge(step, host)
     return StepResult("pass")
-
-
-def _reason(error: Exception, runner: Runner) -> str:
-    if isinstance(error, RegressError):
-        return str(error)
-    if isinstance(error, OSError):
-        return f"{error}. Check the path and the free space."
-    with runner.commands_stopped() as log:
-        log.write(runner.masked(traceback.format_exc()))
-    return f"internal error: {type(error).__name__}: {error}. Please report it, with this step's log."

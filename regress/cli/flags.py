@@ -1,105 +1,90 @@
-"""The flags that several commands share. They arrive as typed; `configure` checks them and adds the settings file."""
+"""The flags that the table of settings gives. `configure` checks them, and adds the settings file."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 import click
 
+from regress.cli.output import warn
+from regress.config.settings import SETTINGS, Setting, chosen
+from regress.model.options import DEFAULT_SUITE, Options
+
 if TYPE_CHECKING:
-    from regress.model.options import Options
     from regress.model.settings import Settings
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-def _group(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
+def setting_flags(*names: str, without: Sequence[str] = (), unused: Sequence[str] = ()) -> Callable[[_F], _F]:
+    """Gives a command `--config`, and the settings with these names or in these groups, except those `without`.
+
+    Its function takes them as `**flags`, for `configure`. The `unused` do nothing in this command, but a release
+    accepted them: they give a warning, and are left out of the help.
+    """
+    parameters = [_parameter(each) for each in chosen(*names) if each.name not in (*without, *unused)]
+    parameters += [_parameter(each, hidden=True, expose_value=False, callback=_unused) for each in chosen(*unused)]
+    parameters.append(
+        click.option("--config", metavar="FILE", help="The settings file. Default: regress.toml, else pyproject.toml.")
+    )
+
     def decorate(function: _F) -> _F:
-        for option in reversed(options):
-            function = option(function)
+        for parameter in reversed(parameters):
+            function = parameter(function)
         return function
 
     return decorate
 
 
-def _one(flag: str, metavar: str, text: str) -> Callable[[Any], Any]:
-    return click.option(flag, metavar=metavar, help=text)
+def _parameter(setting: Setting, **extra: Any) -> Callable[[Any], Any]:
+    if setting.name == "suite":
+        return click.argument(setting.name, nargs=-1, metavar=setting.metavar)
+    if setting.metavar is None:
+        return click.option(f"{setting.flag}/--no-{setting.key}", default=None, help=setting.description, **extra)
+    return click.option(setting.flag, metavar=setting.metavar, multiple=setting.many, help=setting.description, **extra)
 
 
-def _many(flag: str, metavar: str, text: str) -> Callable[[Any], Any]:
-    return click.option(flag, metavar=metavar, multiple=True, help=text)
+def _unused(context: click.Context, parameter: click.Parameter, value: object) -> None:
+    if value:
+        warn(f"{parameter.opts[0]} has no effect on `regress {context.info_name}`. Leave it out.")
 
 
-settings_file = _one("--config", "FILE", "The settings file. Default: regress.toml, else pyproject.toml.")
-_BASELINES = _one("--baselines", "DIR|git:BRANCH", "The store of earlier runs. Default: baselines.")
-
-measuring = _group(
-    _one("--trials", "N", "Fresh processes a side. Default: --required-n, and more in lockstep while undecided."),
-    click.option("--measure-compile-time/--no-measure-compile-time", default=None, help="Time the cold first call."),
-    _many("-k", "PATTERN", "Only the cases that match. May be repeated."),
-    _one("--shard", "I/N", "Only the I-th of N parts of the suite."),
-    _one("--timeout", "SECONDS", "The limit for one case in one trial. Default: 300."),
-    _one("--budget", "SECONDS", "The limit for the job; undecided rows end inconclusive."),
-    _one("--python", "EXE", "The interpreter that runs the suite."),
-    _one("--base-python", "EXE", "The interpreter for the base side, if another."),
-    _one("--setup", "CMD", "A shell command that builds a side."),
-    _many("--size", "NAME=VALUE", "Set a size constant of KernelBench problems, or cap some: '*<=256'."),
-    _one("--command", "'CMD {out}'", "Another harness, run once a trial, that writes its results to {out}."),
-)
-
-#: `judging` for a command that has no use for the store.
-limiting = _group(
-    _one("--required-n", "N", "Trials needed to publish a value. Default: 5."),
-    _one("--alpha", "A", "The chance of a false alarm, over the whole suite. Default: 0.01."),
-    _many("--threshold", "[METRIC=]PCT", "The smallest change that counts. Default: 2%, compile_time=10%."),
-    _many("--resolution", "[METRIC=]PCT", "The worsening that 'unchanged' rules out. Default: 2.5 x threshold."),
-    _many("--drift", "[METRIC=]PCT", "How much two jobs of the same code differ. Default: 1%."),
-    _many("--max-noise", "[METRIC=]PCT", "Refuse a row whose trials deviate by more. Default: no limit."),
-    _many("--accept", "PATTERN", "Declare the regressions of these benchmarks intended."),
-    _many("--fail-on", "LIST", "Of regressed, lost, inconclusive, missing, refused; or none. Default: regressed,lost."),
-    _many("--ignore-environment", "FIELD", "Compare although this hardware field differs, such as gpu; '*' for all."),
-    settings_file,
-)
-
-judging = _group(_BASELINES, limiting)
+#: The groups of `regress check`, for it and for commands that take its flags.
+CHECKING: Final = ("sides", "measuring", "store", "judging")
 
 #: For a command that uses the store and judges nothing.
-storing = _group(_BASELINES, settings_file)
+storing = setting_flags("store")
 
 
 def configure(flags: Mapping[str, object]) -> tuple[Options, Settings]:
     """Lay a command's flags over the settings file. Flags that are no settings are passed over."""
-    from regress.config.load import FLAGS, read_table, resolve
+    from regress.config.load import files_in, read_table, resolve
 
-    path = flags.get("config")
-    folder = Path() if path else _settings_folder()
-
-    def read(name: str) -> bytes | None:
-        return (folder / name).read_bytes() if (folder / name).exists() else None
-
-    table = read_table(read, str(path) if path else None)
-    options, settings = resolve(table, {name: value for name, value in flags.items() if name in FLAGS})
-    return options if path or folder == Path.cwd() else _seen_from(folder, options, flags), settings
+    path = str(flags["config"]) if flags.get("config") else None
+    folder = Path.cwd() if path else _settings_folder()
+    table = read_table(files_in(folder), path)
+    options, settings = resolve(table, {name: value for name, value in flags.items() if name in SETTINGS}, path)
+    return options if folder == Path.cwd() else _seen_from(folder, options), settings
 
 
-def _seen_from(folder: Path, options: Options, flags: Mapping[str, object]) -> Options:
+def _seen_from(folder: Path, options: Options) -> Options:
     """The paths in a settings file further up, and their defaults, start from that file's folder."""
 
-    def moved(path: str) -> str:
-        return path if path.startswith(("git:", "~")) else os.path.relpath(folder / path)
+    def moved(value: Any, setting: Setting) -> Any:
+        if isinstance(value, tuple):
+            return tuple(moved(path, setting) for path in value)
+        if not value or value.startswith(("git:", "~")) or (setting.holds == "program" and os.sep not in value):
+            return value
+        return os.path.relpath(folder / value)
 
-    has_default = not (options.command or options.results or Path("benchmarks").is_dir())
-    found: dict[str, Any] = {
-        "suite": tuple(map(moved, options.suite or (["benchmarks"] if has_default else []))),
-        "results": tuple(map(moved, options.results)),
-        "baselines": moved(options.baselines),
-        "python": moved(options.python) if options.python and os.sep in options.python else options.python,
-    }
-    return replace(options, **{name: value for name, value in found.items() if not flags.get(name)})
+    if not (options.suite or options.command or options.results or Path(DEFAULT_SUITE).is_dir()):
+        options = replace(options, suite=(DEFAULT_SUITE,))
+    paths = [each for each in SETTINGS.values() if each.holds in ("path", "program") and each.name not in options.flags]
+    return replace(options, **{each.name: moved(getattr(options, each.name), each) for each in paths})
 
 
 def _settings_folder() -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regress.cli.exits import INTERRUPTED
-from regress.cli.output import check_writable, write
+from regress.cli.output import check_writable
 from regress.model.errors import RegressError
 
 if TYPE_CHECKING:
@@ -22,10 +22,13 @@ if TYPE_CHECKING:
 def request_here(options: Options, settings: Settings, store: Store | None = None) -> CheckRequest:
     from regress.measure.progress import Progress
     from regress.pipeline.origin import current_origin
+    from regress.pipeline.redaction import secrets_of
     from regress.pipeline.request import CheckRequest
+    from regress.pipeline.streams import safe_log
 
+    progress = Progress(safe_log(sys.stderr, secrets_of(options, os.environ).masked))
     origin = current_origin(Path.cwd(), os.environ, options.shard)
-    return CheckRequest(Path.cwd(), os.environ, options, settings, store, origin, progress=Progress(sys.stderr))
+    return CheckRequest(Path.cwd(), os.environ, options, settings, store, origin, progress=progress)
 
 
 def check_output(output: str | None, options: Options) -> None:
@@ -34,12 +37,6 @@ def check_output(output: str | None, options: Options) -> None:
         check_writable(output, inputs=(*options.results, *options.suite))
     except RegressError as error:
         raise RegressError(str(error).replace("--json", "-o", 1)) from None
-
-
-def save(run: Run, output: str) -> None:
-    from regress.formats.native import run as native
-
-    write(output, native.dumps(run))
 
 
 def unless_interrupted(run: Run, code: int) -> int:

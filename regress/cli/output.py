@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, TypeVar
 
 import click
 
-from regress.cli.exits import BY_GATE
+from regress.cli.exits import BY_GATE, after_outputs
 from regress.model.errors import RegressError
+from regress.pipeline.streams import discard
 
 if TYPE_CHECKING:
     from regress.model.report import Report
@@ -70,26 +73,79 @@ def _is_stream(path: Path) -> bool:
 
 
 def emit(
-    report: Report, head: Run, settings: Settings, json_path: str | None, markdown_path: str | None, hud_dir: str | None
+    report: Report,
+    head: Run,
+    settings: Settings,
+    json_path: str | None,
+    markdown_path: str | None,
+    hud_dir: str | None,
+    run_path: str | None = None,
 ) -> int:
     """Print the table and write the files. Returns the exit code."""
+    from regress.pipeline.outputs import write_hud
     from regress.report.comment import markdown
     from regress.report.terminal import tables
 
-    to_stderr = STDOUT in (json_path, markdown_path)
-    say(tables.render(report, color=_wants_color(to_stderr)), to_stderr)
-    if json_path is not None:
-        from regress.formats.native import report as report_json
+    def report_json() -> bytes:
+        from regress.formats.native.report import dumps
 
-        write(json_path, report_json.dumps(report))
-    if markdown_path is not None:
-        write(markdown_path, markdown.render(report).encode())
-    if hud_dir is not None:
-        from regress.formats.hud import write as hud
-        from regress.judge.publishability import readings
+        return dumps(report)
 
-        hud.write_folder(Path(hud_dir), readings(head, settings), head.origin)
-    return BY_GATE[report.gate]
+    to_stderr = STDOUT in (json_path, markdown_path, run_path)
+    return deliver(
+        BY_GATE[report.gate],
+        lambda: say(tables.render(report, color=_wants_color(to_stderr)), to_stderr),
+        lambda: None if run_path is None else save(head, run_path),
+        lambda: None if json_path is None else write(json_path, report_json()),
+        lambda: None if markdown_path is None else write(markdown_path, markdown.render(report).encode()),
+        lambda: None if hud_dir is None else write_hud(Path(hud_dir), head, settings, head.origin),
+    )
+
+
+def deliver(code: int, *writers: Callable[[], object]) -> int:
+    """Call every writer, whichever of them fail. Returns the exit code of a command whose verdict is `code`."""
+    from regress.pipeline.outputs import Outputs
+
+    outputs = Outputs(complain)
+    for writer in writers:
+        outputs.attempt(writer)
+    return after_outputs(code, outputs.complete)
+
+
+def save(run: Run, name: str) -> None:
+    from regress.formats.native import run as native
+
+    write(name, native.dumps(run))
+
+
+def complain(error: Exception) -> None:
+    if isinstance(error, RegressError):
+        log(f"regress: error: {error}")
+    elif isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        log(f"regress: error: {place}{error.strerror or error}. Check the path and try again.")
+    else:
+        if os.environ.get("REGRESS_TRACEBACK"):
+            log("".join(traceback.format_exception(error)))
+        log(
+            f"regress: internal error: {type(error).__name__}: {error}. "
+            "Please report it, with the output under REGRESS_TRACEBACK=1."
+        )
+
+
+def warn(message: str) -> None:
+    from regress.report.escape import plain
+
+    log(f"regress: warning: {plain(message)}")
+
+
+def log(text: str) -> None:
+    """To stderr, if that can be written. `text` may quote a file, an argument or the output of a command."""
+    from regress.config.secrets import Secrets
+    from regress.report.escape import block
+
+    with suppress(RegressError):
+        say(block(Secrets(os.environ, sys.argv[1:]).masked(text.rstrip())) + "\n", to_stderr=True)
 
 
 def _wants_color(to_stderr: bool) -> bool:
@@ -107,19 +163,16 @@ def say(text: str, to_stderr: bool = False) -> None:
 def write(name: str, data: bytes) -> None:
     from regress.formats.io.files import write_atomic
 
-    path = Path(name)
     if name == STDOUT:
         _send(data, to_stderr=False)
-    elif _is_stream(path):  # Such as /dev/null, which a rename would replace.
-        path.write_bytes(data)
     else:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(path.resolve(), data)
+        write_atomic(Path(name), data)
 
 
 def _send(data: bytes, to_stderr: bool) -> None:
     try:
         click.echo(data, nl=False, err=to_stderr)
-    except BrokenPipeError:  # `| head` has read enough; the files and the exit code still matter.
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), (sys.stderr if to_stderr else sys.stdout).fileno())
+    except OSError as error:
+        discard(sys.stderr if to_stderr else sys.stdout)
+        if not isinstance(error, BrokenPipeError):  # `| head` has read enough, which is no failure.
+            raise RegressError(f"The output cannot be printed: {error.strerror}. Check where it goes.") from None

@@ -6,61 +6,42 @@ import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from typing import Any, Final, get_args
+from pathlib import Path
+from typing import Any, Final
 
 from regress.config import values as parse
+from regress.config.secrets import Secrets
+from regress.config.settings import SETTINGS
 from regress.model.errors import RegressError
-from regress.model.options import Mode, Options
+from regress.model.options import Options
 from regress.model.settings import Rule, Settings
 
 #: Checked values, by field name.
 Table = Mapping[str, Any]
 
-_OPTIONS: Final[Mapping[str, parse.Parser]] = {
-    "suite": parse.texts,
-    "results": parse.texts,
-    "mode": parse.one_of(*get_args(Mode)),
-    "base_ref": parse.text,
-    "baselines": parse.text,
-    "trials": parse.at_least(1),
-    "measure_compile_time": parse.boolean,
-    "k": parse.texts,
-    "shard": parse.shard,
-    "timeout": parse.seconds,
-    "budget": parse.seconds,
-    "python": parse.text,
-    "base_python": parse.text,
-    "setup": parse.text,
-    "command": parse.text,
-    "size": parse.sizes,
-}
-_SIZES: Final = {
-    "threshold": parse.fraction,
-    "resolution": parse.positive_fraction,
-    "drift": parse.fraction,
-    "max_noise": parse.positive_fraction,
-}
+_PARSERS: Final[Mapping[str, parse.Parser]] = {name: setting.read for name, setting in SETTINGS.items()}
+#: The settings that a rule may set for some rows.
+_LIMITS: Final = [SETTINGS[field.name] for field in fields(Rule) if field.name in SETTINGS]
 _RULE: Final[Mapping[str, parse.Parser]] = {
     "benchmark": parse.text,
     "metric": parse.metric,
-    **_SIZES,
-    "required_n": parse.at_least(2),  # One trial has no spread to test against.
+    **{setting.name: setting.parser for setting in _LIMITS},
     "gated": parse.boolean,
     "better": parse.one_of("lower", "higher"),
 }
-_GATE: Final[Mapping[str, parse.Parser]] = {
-    "alpha": parse.probability,
-    **{name: parse.by_metric(parser) for name, parser in _SIZES.items()},
-    "required_n": _RULE["required_n"],
-    "accept": parse.acceptances,
-    "fail_on": parse.fail_on,
-    "ignore_environment": parse.words,
-}
 
 _NEARLY_OURS: Final = re.compile(r"regress([-_]ci)?", re.IGNORECASE)
+_ENCODINGS: Final = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
-#: Every flag that `resolve` takes.
-FLAGS: Final[Mapping[str, parse.Parser]] = {**_OPTIONS, **_GATE}
+
+def files_in(folder: Path) -> Callable[[str], bytes | None]:
+    """A reader for `read_table`. A pipe will do for a file."""
+
+    def read(name: str) -> bytes | None:
+        path = folder / name
+        return path.read_bytes() if path.exists() and not path.is_dir() else None
+
+    return read
 
 
 def read_table(read: Callable[[str], bytes | None], path: str | None = None) -> Table:
@@ -74,52 +55,52 @@ def read_table(read: Callable[[str], bytes | None], path: str | None = None) -> 
     return {}
 
 
-def with_gate_of(base: Table, head: Table) -> Table:
-    """A pull request may change how it is built and measured, but not the rules and baselines that judge it."""
-    guarded = {*_GATE, "rules", "baselines", "mode", "base_ref", "k", "shard", "results", "trials", "budget", "size"}
-    if base.get("measure_compile_time"):  # It may be turned on, but not off.
-        guarded.add("measure_compile_time")
-    return {
-        **{name: value for name, value in head.items() if name not in guarded},
-        **{name: value for name, value in base.items() if name in guarded},
+def resolve(table: Table, flags: Mapping[str, object], config: str | None = None) -> tuple[Options, Settings]:
+    """Lay flags over the settings of a file, named `config` if at all. None, or an empty value, leaves a flag unset."""
+    typed = {name: value for name, value in flags.items() if not _is_unset(value)}
+    given = _parsed(typed, _PARSERS, lambda key: SETTINGS[key.replace("-", "_")].flag)
+    both = {
+        **table,
+        **given,
+        "rules": (*_defaults(table), *table.get("rules", ()), *_defaults(given)),
+        "accept": (*table.get("accept", ()), *given.get("accept", ())),
+        "config": config,
+        "flags": typed,
     }
-
-
-def resolve(table: Table, flags: Mapping[str, object]) -> tuple[Options, Settings]:
-    """Lay flags over a file's settings. None, or an empty value, leaves a flag unset."""
-    given = _parsed({name: value for name, value in flags.items() if not _is_unset(value)}, FLAGS, _flag_name)
-    both = {**table, **given}
-    options = Options(**{field.name: both[field.name] for field in fields(Options) if field.name in both})
-    return options, Settings(
-        rules=(*_defaults(table), *table.get("rules", ()), *_defaults(given)),
-        accept=(*table.get("accept", ()), *given.get("accept", ())),
-        **{name: both[name] for name in ("alpha", "fail_on", "ignore_environment") if name in both},
-    )
+    options, settings = ({f.name: both[f.name] for f in fields(kind) if f.name in both} for kind in (Options, Settings))
+    return Options(**options), Settings(**settings)
 
 
 def _is_unset(value: object) -> bool:
     return value is None or value in ((), []) or (isinstance(value, str) and not value.strip())
 
 
-def _flag_name(name: str) -> str:
-    return "-k" if name == "k" else f"--{name}"
-
-
 def _defaults(values: Table) -> list[Rule]:
-    rules = [Rule(metric=metric, **{name: size}) for name in _SIZES for metric, size in values.get(name, ())]
-    return [*rules, Rule(required_n=values["required_n"])] if "required_n" in values else rules
+    """The limits that stand outside any rule, as rules for every benchmark."""
+    return [
+        Rule(metric=metric, **{setting.name: limit})
+        for setting in _LIMITS
+        if setting.name in values
+        for metric, limit in (values[setting.name] if setting.per_metric else [("*", values[setting.name])])
+    ]
 
 
 def _section(data: bytes, name: str) -> Mapping[str, object]:
+    from charset_normalizer import from_bytes
+
     is_pyproject = name.endswith("pyproject.toml")
-    if is_pyproject and b"regress" not in data:
+    # A settings file is mostly punctuation, which the library's default would take for a wrong decoding.
+    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
+    if text is None:
+        raise RegressError(f"{name}: this is not text. Save the file as UTF-8.")
+    if is_pyproject and "regress" not in str(text):
         return {}
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
     try:
-        document = tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        document = tomllib.loads(str(text))
     except (ValueError, RecursionError) as error:
         raise RegressError(f"{name}: not valid TOML: {error}. Correct the file.") from None
     section = document
@@ -135,7 +116,7 @@ def _section(data: bytes, name: str) -> Mapping[str, object]:
 
 
 def _checked(section: Mapping[str, object], name: str) -> Table:
-    values = _parsed(section, {**FLAGS, "rules": _tables}, lambda setting: f"{name}: '{setting}'")
+    values = _parsed(section, {**_PARSERS, "rules": _tables}, lambda setting: f"{name}: '{setting}'")
     values["rules"] = tuple(_rule(entry, f"{name}: rule {n}") for n, entry in enumerate(values.get("rules", ()), 1))
     return values
 
@@ -168,5 +149,5 @@ def _parsed(
             values[name] = parsers[name](value)
         except ValueError as error:
             typed = value[0] if isinstance(value, tuple) and len(value) == 1 else value
-            raise RegressError(f"{label(shown)} cannot be {typed!r}. {error}") from None
+            raise RegressError(f"{label(shown)} cannot be {Secrets({}).masked_command(repr(typed))}. {error}") from None
     return values

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Final, get_args
 
 from regress.model.context import Shard
-from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, LATENCY
+from regress.model.metrics import METRICS
 from regress.model.settings import Acceptance, FailOn
 
 Parser = Callable[[object], object]
@@ -26,7 +26,6 @@ _BOOLEANS: Final = {
     "off": False,
     "0": False,
 }
-_METRICS: Final = (LATENCY, COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT)
 _SECONDS: Final = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
@@ -49,9 +48,9 @@ def metric(value: object) -> str:
     from difflib import get_close_matches
 
     name = text(value)
-    if name in _METRICS or "*" in name or "?" in name:
+    if name in METRICS or "*" in name or "?" in name:
         return name
-    close = get_close_matches(name.lower(), _METRICS, n=1, cutoff=0.85)
+    close = get_close_matches(name.lower(), METRICS, n=1, cutoff=0.85)
     if close and not name.startswith(f"{close[0]}_"):  # Such as HUD's compile_time_s.
         raise ValueError(f"Did you mean '{close[0]}'? For another metric of this very name, write '{name}*'.")
     return name
@@ -65,6 +64,13 @@ def texts(value: object) -> tuple[str, ...]:
 
 def words(value: object) -> tuple[str, ...]:
     return tuple(word for line in texts(value) for word in re.split(r"[,\s]+", line) if word)
+
+
+def variables(value: object) -> tuple[str, ...]:
+    names = words(value)
+    if not all(re.fullmatch(r"[\w*?.-]+", name) for name in names):
+        raise ValueError("Give only names, such as HF_TOKEN or 'AWS_*'. Set the values in the environment.")
+    return names
 
 
 def sizes(value: object) -> tuple[str, ...]:
@@ -144,10 +150,10 @@ def positive_fraction(value: object) -> float:
     return number
 
 
-def by_metric(parse: Callable[[object], float]) -> Callable[[object], tuple[tuple[str, float], ...]]:
+def by_metric(parse: Parser) -> Parser:
     """`2%`, `compile_time=15%`, several of these, or a table. What names no metric comes first, and so gives way."""
 
-    def pairs(value: object) -> list[tuple[str, float]]:
+    def pairs(value: object) -> list[tuple[str, object]]:
         if isinstance(value, Mapping):
             return [(metric(name), parse(size)) for name, size in value.items()]
         if isinstance(value, list | tuple):

@@ -1,13 +1,16 @@
-"""What to measure, and against what. Each field is a flag, a configuration key and an Action input."""
+"""What to measure, and against what. `config/settings.py` has an entry for each setting."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Final, Literal
 
 from regress.model.context import Shard
 
 Mode = Literal["auto", "stored", "paired"]
+
+DEFAULT_SUITE: Final = "benchmarks"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,3 +32,7 @@ class Options:
     command: str | None = None
     size: tuple[str, ...] = ()  #: `NAME=VALUE` or `NAME<=VALUE`, for the constants of KernelBench problems.
     pass_env: tuple[str, ...] = ()  #: Variables that reach `setup` and the suite although they are named like secrets.
+
+    # No settings, but where they came from, for the Reproduce line.
+    config: str | None = field(default=None, compare=False)  #: The settings file, if one was named.
+    flags: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)  #: Or inputs; as typed.

@@ -1,10 +1,80 @@
-"""Keeps credentials out of what a job records."""
+"""Keeps credentials out of what a job records, and says which variables the project's code did not get."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar, cast
+
+from regress.config.secrets import Secrets
+from regress.config.settings import SETTINGS
+from regress.measure.processes.secrets import withheld
+from regress.model.context import Origin
+from regress.model.errors import RegressError
+from regress.model.notes import BASE_FAILED, FAILURE_CODES, Note
+from regress.model.options import Options
 from regress.model.run import Run
 from regress.pipeline.request import CheckRequest
 
+_Value = TypeVar("_Value")
+
+
+def secrets_of(options: Options, environ: Mapping[str, str]) -> Secrets:
+    commands = (getattr(options, name) for name, setting in SETTINGS.items() if setting.holds == "shell")
+    return Secrets(environ, filter(None, commands))
+
 
 def redacted(run: Run, request: CheckRequest) -> Run:
-    return run
+    """A measured run as it may be shown and stored. Where something failed, a withheld variable may be the cause."""
+    if notice := _withheld_notice(request):
+        if _has_failure(run):
+            run = replace(run, caveats=(*run.caveats, Note("variables_withheld", notice)))
+        else:
+            request.progress.say(notice)
+    return masked(run, secrets_of(request.options, request.environ))
+
+
+@contextmanager
+def errors_redacted(request: CheckRequest) -> Iterator[None]:
+    """An error from measuring may quote the output of `setup`."""
+    from regress.measure.checkouts.build import BuildFailed
+
+    try:
+        yield
+    except RegressError as error:
+        message = secrets_of(request.options, request.environ).masked(str(error))
+        notice = _withheld_notice(request) if isinstance(error, BuildFailed) else ""
+        raise RegressError(f"{message} {notice}".rstrip()) from None
+
+
+def masked(value: _Value, secrets: Secrets) -> _Value:
+    """A run or a report with every text in it masked: some harnesses name a benchmark after its command line."""
+    in_names = secrets.unlike_words()
+    seen: dict[str, str] = {}
+
+    def visit(item: Any) -> Any:
+        if isinstance(item, str):
+            return seen[item] if item in seen else seen.setdefault(item, in_names.masked(item))
+        if isinstance(item, Note):
+            return Note(item.code, secrets.masked(item.message))
+        if isinstance(item, Mapping):
+            return {visit(name): visit(each) for name, each in item.items()}
+        if isinstance(item, tuple | list):
+            return getattr(item, "_make", type(item))(map(visit, item))
+        if is_dataclass(item) and not isinstance(item, type | Origin):
+            return replace(item, **{each.name: visit(getattr(item, each.name)) for each in fields(item) if each.init})
+        return item
+
+    return cast(_Value, visit(value))
+
+
+def _withheld_notice(request: CheckRequest) -> str:
+    names = ", ".join(withheld(request.environ, request.options.pass_env))
+    return names and f"Withheld from setup and the suite, as secrets: {names}. Name any that they need in pass-env."
+
+
+def _has_failure(run: Run) -> bool:
+    notes = (*run.caveats, *(row.refusal for row in run.rows if row.refusal))
+    failed = bool(run.problems) or any(note.code in {*FAILURE_CODES, BASE_FAILED, "declined"} for note in notes)
+    return failed or (run.base is not None and _has_failure(run.base))

@@ -1,7 +1,12 @@
-"""The command that repeats a check."""
+"""The command that repeats a check. The table of settings says which of them it carries."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from regress.config.settings import SETTINGS, Setting
+from regress.model.options import Options
+from regress.pipeline.redaction import secrets_of
 from regress.pipeline.request import CheckRequest
 
 
@@ -9,13 +14,29 @@ def reproduce(request: CheckRequest, base: str | None) -> tuple[str, ...]:
     options = request.options
     if options.results:
         return ()
-    words = ["regress", "check", *options.suite]
-    if options.mode != "auto":
-        words += ["--mode", options.mode]
-    if base:
-        words += ["--base-ref", base[:12]]
-    if options.measure_compile_time:
-        words.append("--measure-compile-time")
-    for flag, value in (("--setup", options.setup), ("--command", options.command)):
-        words += [flag, value] if value else []
-    return tuple(words)
+    secrets = secrets_of(options, request.environ)
+    words = ["regress", "check"]
+    for setting in SETTINGS.values():
+        mask = secrets.masked_command if setting.holds == "shell" else secrets.masked
+        words += map(mask, _words(setting, options))
+        if setting.name == "base_ref" and base:
+            words += [setting.flag, base[:12]]
+    return (*words, *(("--config", options.config) if options.config else ()))
+
+
+def _words(setting: Setting, options: Options) -> Iterator[str]:
+    given = options.flags.get(setting.name)
+    if setting.repeat == "never" or (given is None and not _differs(setting, options)):
+        return
+    if setting.metavar is None:
+        yield setting.flag if getattr(options, setting.name) else f"--no-{setting.key}"
+        return
+    value = getattr(options, setting.name) if setting.repeat == "always" else given
+    for item in value if isinstance(value, tuple | list) else [value]:
+        # An Action's input gives several values on lines of their own.
+        for text in filter(None, map(str.strip, str(item).splitlines())) if setting.many else [str(item)]:
+            yield from (text,) if setting.name == "suite" else (setting.flag, text)
+
+
+def _differs(setting: Setting, options: Options) -> bool:
+    return setting.repeat == "always" and getattr(options, setting.name) != getattr(Options(), setting.name)

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from regress.action.runtime.inputs import DEFAULTS, Inputs
-from regress.config.load import FLAGS
+from regress.config.settings import SETTINGS
 from tests.action.forge import ROOT, as_inputs
 
 ACTIONS = [ROOT / "action.yml", ROOT / "host/action.yml"]
@@ -39,7 +39,7 @@ def test_the_inputs_are_the_flags_of_check_and_the_actions_own():
     from regress.cli.commands.check import command
 
     declared = {name.replace("-", "_") for name in DOCKER["inputs"]}
-    assert declared == {*FLAGS, *(field.name for field in fields(Inputs))} - {"flags"}
+    assert declared == {*SETTINGS, *(field.name for field in fields(Inputs))} - {"flags"}
     flags = {option.lstrip("-") for parameter in command.params for option in parameter.opts if option[0] == "-"}
     assert flags - DOCKER["inputs"].keys() == {"o", "output"}  # The Action always writes the run.
 
@@ -47,7 +47,7 @@ def test_the_inputs_are_the_flags_of_check_and_the_actions_own():
 def test_the_declared_defaults_are_the_codes():
     declared = {name: spec.get("default", "") for name, spec in DOCKER["inputs"].items()}
     assert declared.pop("github-token") == "${{ github.token }}"
-    assert Inputs.read(as_inputs(declared)) == Inputs({"measure_compile_time": "true"})
+    assert Inputs.read(as_inputs(declared)) == Inputs()  # A setting's default there would beat the settings file.
     assert DEFAULTS["baselines"] in DOCKER["inputs"]["baselines"]["description"]
 
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -59,3 +60,19 @@ def test_a_closed_ascii_pipe_costs_neither_the_files_nor_the_exit_code(tmp_path,
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
     assert json.loads((tmp_path / "r.json").read_text())["outcome"] == "passed"
+
+
+@pytest.mark.parametrize(("head", "code"), [("head.json", 1), ("base.json", 2)])
+@pytest.mark.parametrize("flag", ["-o", "--json", "--markdown"])
+def test_a_full_disk_hides_neither_the_verdict_nor_the_other_outputs(cli, tmp_path, flag, head, code):
+    cli("baseline", "save", "base.json", "--commit", "a" * 40)
+    outcome = cli("check", "--results", head, flag, "/dev/full", "--hud", "hud")
+    assert (outcome.code, "regression" in outcome.out, "No space left" in outcome.err) == (code, True, True)
+    assert list((tmp_path / "hud").iterdir())
+
+
+def test_a_terminal_that_cannot_be_written_costs_neither_the_files_nor_the_exit_code(tmp_path):
+    command = [sys.executable, "-m", "regress", "compare", "base.json", "head.json", "--json", "r.json"]
+    with Path("/dev/full").open("wb") as full:
+        assert subprocess.run(command, stdout=full, stderr=full).returncode == 1
+    assert json.loads((tmp_path / "r.json").read_text())["outcome"] == "regressed"

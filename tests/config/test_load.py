@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from regress.config.load import FLAGS, read_table, resolve, with_gate_of
+from regress.config.load import read_table, resolve
+from regress.config.settings import SETTINGS
 from regress.judge.row_settings import limits
 from regress.model.errors import RegressError
 from regress.model.key import Key
@@ -95,16 +96,9 @@ def test_a_bad_flag_is_named_as_typed():
         resolve({}, {"required_n": "many"})
 
 
-def test_a_pull_request_cannot_loosen_its_own_gate():
-    base = table('threshold = "2%"\nmeasure-compile-time = true')
-    head = table('threshold = "90%"\naccept = "*"\nk = "x"\nsetup = "make"\nmeasure-compile-time = false')
-    options, settings = resolve(with_gate_of(base, head), {})
-    assert (threshold(settings, "a"), settings.accept, options.k, options.setup) == (0.02, (), (), "make")
-    assert options.measure_compile_time
-
-
 def test_the_manual_lists_every_setting_and_its_example_is_valid():
     manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text(encoding="utf-8")
-    assert [name for name in FLAGS if f"`{name.replace('_', '-')}`" not in manual] == []
+    first_column = "".join(re.findall(r"^\| ([^|]*)\|", manual.partition("## On a pull")[0], re.MULTILINE))
+    assert [each.key for each in SETTINGS.values() if f"`{each.key}`" not in first_column] == []
     _, settings = resolve(table(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[0]), {})
     assert threshold(settings, "softmax", "compile_time") == 0.15

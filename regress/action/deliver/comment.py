@@ -14,12 +14,12 @@ from regress.report.escape import code, link, prose
 
 
 def post(step: Step, number: int, stamp: Stamp, report: Report) -> bool:
-    """False, with the reason in the summary, where no comment could be written."""
+    """False, with the reason in the summary, where no comment could be written. `report` is masked already."""
     if step.github is None:
         step.runner.remark("warning", "No comment was posted: the input github-token is empty.")
         return False
     comment = _comment(step, step.github, number)
-    text = step.runner.masked(markdown.render(report, limit=64000))
+    text = markdown.render(report, limit=64000)
     if step.inputs.comment_key != "default":
         text = f"{text.rstrip()}\n\n<sub>{code(step.inputs.comment_key)}</sub>\n"
     try:
@@ -59,6 +59,6 @@ def _current_head(github: GitHub, number: int) -> str | None:
 
 
 def _why_forbidden(step: Step) -> str:
-    if step.is_fork:
-        return "A fork's token is read-only: a workflow on `workflow_run` can comment for it."
+    if step.untrusted:
+        return f"{step.untrusted} token is read-only: a workflow on `workflow_run` can comment for it."
     return "Give the job the permission `pull-requests: write`."

@@ -5,21 +5,21 @@ from __future__ import annotations
 import os
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
 from regress.action.runtime.step import Step
-from regress.formats.hud import write as hud
 from regress.formats.io.files import write_atomic
 from regress.formats.native import report as report_json
 from regress.formats.native import run as native
-from regress.judge.publishability import readings
 from regress.model.context import Shard
 from regress.model.errors import RegressError
 from regress.model.report import Report
 from regress.model.run import Run
 from regress.model.settings import Settings
+from regress.pipeline.outputs import Outputs, write_hud
 from regress.report.comment import markdown
 
 #: Not hidden, since actions/upload-artifact passes over hidden files.
@@ -45,24 +45,28 @@ class Files:
         for name in (self.step.inputs.json, self.step.inputs.markdown):
             if name and (self.step.workspace / name).is_dir():
                 raise RegressError(f"{name} is a folder. The inputs json and markdown each name a file.")
-        (self._folder / "report.json").unlink(missing_ok=True)
         shutil.rmtree(self._folder / "hud", ignore_errors=True)
-        write_atomic(self._folder.parent / ".gitignore", b"*\n")
+        with suppress(OSError, RegressError):  # `write` will say so, after the verdict.
+            (self._folder / "report.json").unlink(missing_ok=True)
+            write_atomic(self._folder.parent / ".gitignore", b"*\n")
 
-    def write(self, report: Report, run: Run, settings: Settings) -> dict[str, str]:
-        """Returns the outputs that name files."""
-        path = self._chosen(self.step.inputs.json, "report.json")
-        self._write_json(path, report_json.dumps(report))
-        self._write_json(self._folder / "run.json", native.dumps(run))
-        text = self.step.runner.masked(markdown.render(report))
-        write_atomic(self._chosen(self.step.inputs.markdown, "comment.md"), text.encode())
-        hud.write_folder(self.hud, readings(run, settings), report.head.origin)
-        return {"report": self._relative(path), "hud-dir": self._relative(self.hud)}
+    def write(self, outputs: Outputs, report: Report, run: Run, settings: Settings) -> dict[str, str]:
+        """Returns the step's outputs that name files, for those that could be written."""
+        inputs, written = self.step.inputs, {}
+        path = self._chosen(inputs.json, "report.json")
+        if outputs.attempt(lambda: write_atomic(path, report_json.dumps(report))):
+            written["report"] = self._relative(path)
+        outputs.attempt(lambda: write_atomic(self._folder / "run.json", native.dumps(run)))
+        comment = self._chosen(inputs.markdown, "comment.md")
+        outputs.attempt(lambda: write_atomic(comment, markdown.render(report).encode()))
+        if outputs.attempt(lambda: write_hud(self.hud, run, settings, report.head.origin)):
+            written["hud-dir"] = self._relative(self.hud)
+        return written
 
     def write_shard(self, run: Run, shard: Shard) -> dict[str, str]:
         """Named so that all shards can be downloaded into one folder."""
         path = self._chosen(self.step.inputs.json, f"shard-{shard.index}-of-{shard.count}.json")
-        self._write_json(path, native.dumps(run))
+        write_atomic(path, native.dumps(run))
         return {"report": self._relative(path)}
 
     def _chosen(self, given: str, default: str) -> Path:
@@ -70,8 +74,3 @@ class Files:
 
     def _relative(self, path: Path) -> str:
         return os.path.relpath(path, self.step.workspace)  # The runner does not translate a container's paths back.
-
-    def _write_json(self, path: Path, data: bytes) -> None:
-        # Only messages quote a benchmark's output. Masking elsewhere could damage a name or the structure.
-        text = re.sub(r'("message":)("(?:[^"\\]|\\.)*")', lambda m: m[1] + self.step.runner.masked(m[2]), data.decode())
-        write_atomic(path, text.encode())

@@ -25,15 +25,15 @@ def keep(step: Step, store: Store, checkout: Workspace, run: Run) -> None:
 
 
 def check_upload(step: Step) -> None:
-    if step.inputs.upload and not step.is_fork:
+    if step.inputs.upload and not step.untrusted:
         check_destination(step.inputs.upload, step.environ)
 
 
 def send(step: Step, hud: Path, origin: Origin) -> None:
     if not step.inputs.upload:
         return
-    if step.is_fork:
-        step.runner.remark("notice", "Nothing was uploaded: a fork's workflow gets no credentials.")
+    if step.untrusted:
+        step.runner.remark("notice", f"Nothing was uploaded. {step.untrusted} workflow gets none of the secrets.")
     elif not any(hud.glob("*.json")):
         step.runner.remark("notice", "Nothing was uploaded: no value is publishable.")
     else:

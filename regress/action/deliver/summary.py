@@ -21,7 +21,7 @@ def _regressions(report: Report) -> list[Result]:
 
 def announce(runner: Runner, report: Report) -> None:
     with runner.commands_stopped() as log:
-        log.write(runner.masked(tables.render(report)))
+        log.write(tables.render(report))
     runner.summarise(markdown.render(report, SUMMARY_LIMIT))
     findings = [("Regression", _described(result)) for result in summary.worst_first(_regressions(report))]
     findings += [("Evidence lost", note.message) for note in report.problems]

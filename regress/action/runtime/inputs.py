@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Final
 
 from regress.config import values
-from regress.config.load import FLAGS
+from regress.config.settings import SETTINGS
 from regress.model.errors import RegressError
 
 #: These apply where neither an input nor the settings file says otherwise.
@@ -45,7 +45,7 @@ class Inputs:
             for each in fields(cls)
             if each.name in given and each.name != "flags"
         }
-        inputs = cls({name: value for name, value in given.items() if name in FLAGS}, **own)
+        inputs = cls({name: value for name, value in given.items() if name in SETTINGS}, **own)
         if len(inputs.comment_key) > 100:
             raise RegressError("The input comment-key is over 100 characters long. Give a short name.")
         if inputs.dashboard_url and not re.fullmatch(r"https?://[^\s()<>@]+", inputs.dashboard_url):

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import base64
 import re
 import secrets
+import traceback
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Final, Literal, TextIO
 
+from regress.config.secrets import Secrets
+from regress.model.errors import RegressError
+from regress.pipeline.streams import safe_log
 from regress.report.escape import for_log, plain, prose
 
 Level = Literal["error", "warning", "notice"]
@@ -20,8 +23,6 @@ SUMMARY_LIMIT: Final = 1_000_000
 
 _ANNOTATIONS_PER_LEVEL: Final = 10
 _MESSAGE_LIMIT: Final = 2000
-_SECRET_NAME: Final = re.compile(r"(TOKEN|SECRET|PASSWORD|_API_KEY|_ACCESS_KEY)$")
-_SHORTEST_SECRET: Final = 8  #: A shorter value would match ordinary text.
 
 
 class Runner:
@@ -29,17 +30,12 @@ class Runner:
         self._environ, self._stream = environ, stream
         self._annotations: Counter[Level] = Counter()
         self._outputs: dict[str, str] = {}
-        values = (value.strip() for name, value in environ.items() if _SECRET_NAME.search(name.upper()))
-        known = {value for value in values if len(value) >= _SHORTEST_SECRET}
-        # actions/checkout leaves the token in a git header, where a benchmark may print it from.
-        known |= {base64.b64encode(f"x-access-token:{value}".encode(errors="replace")).decode() for value in known}
-        self._secrets = sorted(known, key=len, reverse=True)
+        #: The runner masks its log and summary, but only its own secrets, and nothing masks a comment or an artifact.
+        self.secrets = Secrets(environ, (value for name, value in environ.items() if name.startswith("INPUT_")))
+        self.unwritten: set[str] = set()  #: The variables whose files could not be written.
 
     def masked(self, text: str) -> str:
-        """The runner masks its log and summary, but nothing masks a comment or an artifact."""
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return text
+        return self.secrets.masked(text)
 
     @contextmanager
     def commands_stopped(self) -> Iterator[TextIO]:
@@ -47,8 +43,8 @@ class Runner:
         token = secrets.token_hex(16)
         self._print(f"::stop-commands::{token}")
         try:
-            with redirect_stderr(self._stream):
-                yield self._stream
+            with redirect_stderr(log := safe_log(self._stream, self.masked)):
+                yield log
         finally:
             self._print(f"\n::{token}::")
 
@@ -69,8 +65,22 @@ class Runner:
         self.annotate(level, text)
         self.summarise(f"**{level.capitalize()}:** {prose(self.masked(text), _MESSAGE_LIMIT)}")
 
+    def fail(self, error: Exception) -> str:
+        """Report `error`, and return its message."""
+        if isinstance(error, RegressError):
+            reason = str(error)
+        elif isinstance(error, OSError):
+            reason = f"{error}. Check the path and the free space."
+        else:
+            with self.commands_stopped() as log:
+                log.write("".join(traceback.format_exception(error)))
+            reason = f"internal error: {type(error).__name__}: {error}. Please report it, with this step's log."
+        self.remark("error", reason)
+        return reason
+
     def summarise(self, markdown: str) -> None:
-        self._append("GITHUB_STEP_SUMMARY", f"{self.masked(markdown).rstrip()}\n\n")
+        """`markdown` is masked already: once it is escaped, a secret can no longer be found in it."""
+        self._append("GITHUB_STEP_SUMMARY", f"{markdown.rstrip()}\n\n")
 
     def stage(self, outputs: Mapping[str, str]) -> None:
         """Set outputs, replacing earlier values, for `write_outputs`."""
@@ -88,9 +98,14 @@ class Runner:
         return for_log(plain(self.masked(text), _MESSAGE_LIMIT))
 
     def _append(self, variable: str, text: str) -> None:
-        if name := self._environ.get(variable):
+        if not (name := self._environ.get(variable)) or variable in self.unwritten:
+            return
+        try:
             with Path(name).open("a", encoding="utf-8", errors="replace") as file:
                 file.write(text)
+        except OSError as error:
+            self.unwritten.add(variable)
+            self.annotate("error", f"{variable} cannot be written: {error.strerror}. Check the runner's free space.")
 
     def _print(self, line: str) -> None:
-        print(line, file=self._stream, flush=True)
+        safe_log(self._stream, str).write(f"{line}\n")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from regress.cli.exits import BAD_INPUT, BY_GATE, FAILED
+from regress.cli.exits import BY_GATE, after_outputs
 
 
 @click.command("action")
@@ -21,4 +21,4 @@ def command(isolate: bool, job_python: str | None) -> int:
 
     workspace = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
     gate, complete = run(workspace, dict(os.environ), sys.stdout, Host(isolate, job_python))
-    return BY_GATE[gate] if complete or BY_GATE[gate] == FAILED else BAD_INPUT
+    return after_outputs(BY_GATE[gate], complete)

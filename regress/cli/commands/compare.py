@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 
 import click
 
-from regress.cli.flags import configure, judging, with_variadic
+from regress.cli.flags import configure, setting_flags, with_variadic
 from regress.cli.output import check_writable, emit, reporting
 
 _Files = tuple[str, ...]
@@ -16,7 +17,7 @@ _Files = tuple[str, ...]
 @click.argument("files", nargs=-1, metavar="[BASE] [HEAD]")
 @click.option("--base", multiple=True, metavar="FILE...", help="The files, folders or globs of the old side.")
 @click.option("--head", multiple=True, metavar="FILE...", help="The files, folders or globs of the new side.")
-@judging
+@setting_flags("judging", unused=["baselines"])
 @reporting
 def command(
     files: _Files,
@@ -36,15 +37,17 @@ def command(
     """
     from regress.api import load
     from regress.judge.compare import against_reference, compare
+    from regress.pipeline.origin import is_shared_runner
 
     base, head = _sides(files, base, head)
     _, settings = configure(flags)
     check_writable(json_path, markdown_path, hud_dir, inputs=base + head)
-    if base:
-        old, run = load(*base), load(*head)
+    old, run = load(*base) if base else None, load(*head)
+    if is_shared_runner(os.environ):  # Most formats do not say where they were measured.
+        run = replace(run, origin=replace(run.origin, shared_runner=True))
+    if old is not None:
         report = compare([old], run, settings)
     else:
-        run = load(*head)
         report = against_reference(run, settings if flags.get("fail_on") else replace(settings, fail_on=frozenset()))
     return emit(report, run, settings, json_path, markdown_path, hud_dir)
 

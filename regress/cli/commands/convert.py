@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Final
 
 import click
 
-from regress.cli.flags import configure
-from regress.cli.output import STDOUT, write
+from regress.cli.flags import configure, setting_flags
+from regress.cli.output import STDOUT, warn, write
 from regress.model.errors import RegressError
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ FORMATS: Final = ("regress", "hud", "kernelindex", "trials", "kernel-table", "cs
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--to", required=True, type=click.Choice(FORMATS, case_sensitive=False), help="The format to write.")
 @click.option("-o", "--output", default=STDOUT, metavar="OUT", help="The file to write.  [default: stdout]")
-@click.option("--required-n", metavar="N", help="Trials that a value needs before it is published.  [default: 5]")
+@setting_flags("required_n", "max_noise")
 def command(files: tuple[str, ...], to: str, output: str, **flags: object) -> None:
     """Write result files of any readable format in another."""
     from regress.api import load
@@ -33,7 +33,7 @@ def command(files: tuple[str, ...], to: str, output: str, **flags: object) -> No
         _check_output(output, files)
     run = load(*files)
     for note in (*run.problems, *run.caveats):
-        _warn(note.message)
+        warn(note.message)
     write(output, native.dumps(run) if to == "regress" else _written(run, to, settings))
 
 
@@ -54,11 +54,5 @@ def _written(run: Run, to: str, settings: Settings) -> bytes:
     if not held:
         raise RegressError(f"There is nothing to write: {to} takes {takes}. `regress show` lists the rows.")
     if left := len(run.rows) - len(held):
-        _warn(f"Left out {left} of {len(run.rows)} rows: {to} takes {takes}. `regress show` lists the rows.")
+        warn(f"Left out {left} of {len(run.rows)} rows: {to} takes {takes}. `regress show` lists the rows.")
     return writer.dumps(held, run.origin)
-
-
-def _warn(message: str) -> None:
-    from regress.report.escape import for_log, plain
-
-    click.echo(for_log(f"regress: warning: {plain(message)}"), err=True)

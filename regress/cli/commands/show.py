@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import click
 
-from regress.cli.flags import configure
-from regress.cli.output import STDOUT, check_writable, say, write
+from regress.cli.exits import PASSED
+from regress.cli.flags import configure, setting_flags
+from regress.cli.output import STDOUT, check_writable, deliver, say, write
 
 
 @click.command("show")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("--required-n", metavar="N", help="Trials that a value needs before it is published.  [default: 5]")
+@setting_flags("required_n", "max_noise")
 @click.option("--json", "json_path", metavar="FILE", help="Write the rows as JSON; - is stdout.")
-def command(files: tuple[str, ...], json_path: str | None, **flags: object) -> None:
+def command(files: tuple[str, ...], json_path: str | None, **flags: object) -> int:
     """Show what result files hold, and what of it is publishable."""
     from regress.api import load
     from regress.formats.native.report import dumps_readings
@@ -23,6 +24,8 @@ def command(files: tuple[str, ...], json_path: str | None, **flags: object) -> N
     check_writable(json_path, inputs=files)
     run = load(*files)
     rows = readings(run, settings)
-    say(render_readings(run, rows), to_stderr=json_path == STDOUT)
-    if json_path is not None:
-        write(json_path, dumps_readings(run, rows))
+    return deliver(
+        PASSED,
+        lambda: say(render_readings(run, rows), to_stderr=json_path == STDOUT),
+        lambda: None if json_path is None else write(json_path, dumps_readings(run, rows)),
+    )

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Final
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
+from regress.config.secrets import Secrets
 from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.publish.upload.batches import NO_REPOSITORY, Batch, read_batches
 from regress.publish.upload.clickhouse import Table
 from regress.publish.upload.delivery import Destination, Rejected, with_retries
-from regress.publish.upload.http import PASSWORD, TOKEN, USER, Credentials, Endpoint
+from regress.publish.upload.http import PASSWORD, USER, Credentials, Endpoint
 from regress.publish.upload.s3 import Bucket
 
-_SECRETS: Final = (TOKEN, PASSWORD, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _FORMS: Final = "s3://BUCKET, clickhouse+https://HOST:PORT/DATABASE/TABLE or https://HOST/PATH"
 
 
@@ -81,14 +80,8 @@ def _gaps(batches: Sequence[Batch]) -> Iterator[str]:
 def _without_secrets(text: str, url: str, environ: Mapping[str, str]) -> str:
     """A server may quote the request in its answer."""
     query = urlsplit(url).query
-    secrets = [environ.get(name, "").strip() for name in _SECRETS]
-    secrets += [Credentials.of(environ).basic, query, *(value for _, value in parse_qsl(query) if len(value) >= 8)]
-    spellings = {
-        each for secret in secrets for each in (secret, json.dumps(secret)[1:-1], quote(secret, errors="replace"))
-    }
-    for spelling in sorted(spellings - {""}, key=len, reverse=True):
-        text = text.replace(spelling, "***")
-    return text
+    values = [Credentials.of(environ).basic, query, *(value for _, value in parse_qsl(query) if len(value) >= 8)]
+    return Secrets(environ, values=values).masked(text)
 
 
 def _shortened(text: str) -> str:

@@ -1,0 +1,115 @@
+"""Everything that comes from the table of settings."""
+
+import inspect
+from dataclasses import fields
+
+import pytest
+
+import regress
+from regress.cli.main import regress as program
+from regress.config.guards import guarded
+from regress.config.load import read_table, resolve
+from regress.config.settings import SETTINGS, chosen
+from regress.model.context import Origin
+from regress.model.options import Options
+from regress.model.settings import Rule, Settings
+from regress.pipeline.reproduce import reproduce
+from regress.pipeline.request import CheckRequest
+from tests.support import row, run
+
+
+def table(text):
+    return read_table({"regress.toml": text if isinstance(text, bytes) else text.encode()}.get)
+
+
+def repeated(file="", config=None, **flags):
+    request = CheckRequest(None, {}, *resolve(table(file), flags, config), None, Origin())
+    return reproduce(request, "a" * 40)
+
+
+def test_every_setting_has_a_field_and_every_option_a_setting():
+    options = {field.name for field in fields(Options)}
+    assert SETTINGS.keys() <= options | {field.name for kind in (Settings, Rule) for field in fields(kind)}
+    assert options - SETTINGS.keys() == {"config", "flags"}
+
+
+def test_the_api_takes_every_judging_setting_and_no_other():
+    assert {each.name for each in chosen("judging")} < inspect.signature(regress.compare).parameters.keys()
+    noisy = run(row(values=(1, 1.5, 0.6, 1.3, 0.8)))
+    assert regress.compare(noisy, noisy, max_noise=0.01).results[0].refusal.code == "too_noisy"
+    with pytest.raises(TypeError, match="'setup'"):
+        regress.compare(noisy, noisy, setup="make")
+
+
+def test_the_reproduce_line_gives_the_same_settings_again():
+    flags = {"suite": ("level1",), "size": "*<=256\nn=4", "python": "a/python", "base_python": "b/python"}
+    flags |= {"threshold": ("1%", "compile_time=20%"), "pass_env": "HF_TOKEN", "measure_compile_time": "false"}
+    file = 'setup = "make all"\nmeasure-compile-time = true'
+    again = program.commands["check"].make_context("check", list(repeated(file, "ci.toml", **flags)[2:])).params
+    assert (again["config"], again["base_ref"]) == ("ci.toml", "a" * 12)
+    again = {name: value for name, value in again.items() if name in SETTINGS and name != "base_ref"}
+    assert resolve(table(file), again) == resolve(table(file), flags)
+
+
+def test_the_reproduce_line_has_no_defaults_and_no_credential():
+    assert repeated(k="x", shard="1/2") == ("regress", "check", "--base-ref", "a" * 12)
+    assert repeated(setup="fetch --password abc")[-1] == "fetch --password ***"
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"), [("compare", "--baselines"), ("calibrate", "--fail-on"), ("run", "--base-python")]
+)
+def test_a_released_flag_that_does_nothing_is_accepted_with_a_warning_and_hidden(cli, repo, command, flag):
+    assert flag not in cli(command, "--help").out
+    outcome = cli(command, flag, "x", *(["-o", "run.json"] if command == "run" else []))
+    assert f"warning: {flag} has no effect on `regress {command}`" in outcome.err
+    assert "No such option" not in outcome.err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("name", ["größe", "µs[*]", "plain"])
+def test_a_settings_file_reads_the_same_in_any_usual_encoding(encoding, name):
+    assert table(f'k = ["{name}"]\r\n'.encode(encoding))["k"] == (name,)
+
+
+EDITS = {
+    **dict.fromkeys(SETTINGS, '"7"'),
+    **{each.name: "true" for each in SETTINGS.values() if each.metavar is None},
+    **{each.name: '"9%"' for each in SETTINGS.values() if each.per_metric},
+    "mode": '"stored"',
+    "shard": '"1/9"',
+    "size": '"n=1"',
+    "alpha": "1e-9",
+    "fail_on": '"none"',
+    "rules": "[{ gated = false }]",
+}
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_no_setting_is_edited_without_a_notice(name):
+    edited = table(f"{name} = {EDITS[name]}")
+    for base, head in (({}, edited), (edited, {})):
+        (notice,) = guarded(base, head, lambda path: True)[1]
+        assert name.replace("_", "-") in notice.message
+    assert guarded(edited, edited, lambda path: True) == (edited, [])
+
+
+def test_a_pull_request_may_change_its_build_but_not_loosen_its_gate_or_grant_itself_secrets():
+    base = table('threshold = "2%"\nmeasure-compile-time = true')
+    head = table('threshold = "90%"\naccept = "*"\nk = "x"\nsetup = "make"\npass-env = "*"')
+    assert guarded(base, head, lambda path: True)[0] == {**base, "setup": "make"}
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "tree", "measured"),
+    [
+        ("", 'suite = "benchmarks/fast.py"', ["benchmarks"], ("benchmarks",)),
+        ('suite = ["a", "b"]', 'suite = ["./b/", "c"]', ["a", "b", "c"], ("a", "b", "c")),
+        ("", 'suite = "perf"', ["perf"], ("perf",)),
+        ('suite = "perf"', "", ["benchmarks"], ("benchmarks",)),
+        ('suite = "perf"', "", ["perf"], ("perf",)),
+        ('suite = "perf"', 'command = "bench {out}"', ["perf"], ()),
+    ],
+)
+def test_a_suite_can_be_moved_but_not_set_aside(base, head, tree, measured):
+    assert guarded(table(base), table(head), tree.__contains__)[0]["suite"] == measured
