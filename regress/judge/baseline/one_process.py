@@ -32,12 +32,14 @@ _MAD_ERROR: Final = 1.166  # The relative standard error of a median absolute de
 
 
 def is_one_process(row: Row) -> bool:
-    return row.evidence == "iteration" and count(row) > 1
+    return _iterations(row) > 1
 
 
 def shown_by_row(row: Row, level: Estimate, scale: Scale) -> float:
     """How far one process of this row may lie from the usual one. `level` is the row's estimate."""
-    return max(_OWN_SHARE * _spread(row, level), _wander(row, scale)) if is_one_process(row) else 0.0
+    own = _OWN_SHARE * _spread(row, level)
+    can_wander = own and len(row.values) >= _STRETCHES * _SHORTEST_STRETCH
+    return max(own, _wander(row, scale)) if can_wander else own
 
 
 def shown_by_suite(pairs: Sequence[tuple[Row, Row]]) -> float:
@@ -58,16 +60,19 @@ def shown_by_suite(pairs: Sequence[tuple[Row, Row]]) -> float:
     return max(spread, min(_scatter(worsenings), max(2 * spread, -min(worsenings))))
 
 
+def _iterations(row: Row) -> int:
+    return (len(row.values) or count(row)) if row.evidence == "iteration" else 0
+
+
 def _spread(row: Row, level: Estimate) -> float:
-    """The deviation of single iterations. A variance that is known, not estimated, is that of rounding."""
-    return sqrt(level.variance * count(row)) if is_one_process(row) and level.df < 2 * count(row) else 0.0
+    """The deviation of single iterations. Where the variance is mostly that of rounding, it is taken for zero."""
+    n = _iterations(row)
+    return sqrt(level.variance * n) if level.df < 2 * n else 0.0
 
 
 def _wander(row: Row, scale: Scale) -> float:
     """The deviation between the levels of consecutive stretches of the iterations."""
     n = len(row.values)
-    if n < _STRETCHES * _SHORTEST_STRETCH:
-        return 0.0
     values, edges = scale.all(row.values), [n * part // _STRETCHES for part in range(_STRETCHES + 1)]
     levels = [sum(values[start:stop]) / (stop - start) for start, stop in pairwise(edges)]
     return sqrt(mean_of(levels).variance * _STRETCHES)

@@ -41,7 +41,8 @@ def stored_finding(window: Window, head: Row, limits: RowSettings, shared: bool)
     if head.summary and head.evidence == "iteration":
         window, head = _alike(window, head)
     scale = _scale(window.rows, head)
-    lone, shared = is_lone(head) or count(head) < limits.required_n, shared or window.shared
+    n, shared = count(head), shared or window.shared
+    lone = n < limits.required_n or (n == 1 and is_lone(head))
     job = estimate_of(head, scale)
     baseline = baseline_of(window, scale, limits, lone, shared, shown_by_row(head, job, scale))
     if len(window.rows) == 1:
@@ -92,9 +93,9 @@ def _against(
     level, drift = level_of(baseline.jobs), baseline.drift()
     shift = baseline.shift_to(job or estimate_of(head, scale))
     advice = _LOCKSTEP if 2 * drift.variance > shift.variance else MORE_TRIALS
-    evidence = "job" if is_lone(head) else head.evidence
-    n_base = sum(map(count, rows))
-    finding = TestResult("welch", level.mean, shift, shift.p_value(), n_base, count(head), evidence, advice, (), scale)
+    n_base, n_head = sum(map(count, rows)), count(head)
+    evidence = "job" if n_head == 1 and is_lone(head) else head.evidence
+    finding = TestResult("welch", level.mean, shift, shift.p_value(), n_base, n_head, evidence, advice, (), scale)
     if not head.totals or scale.unit:
         return finding
     old, new = [excess for row in rows for excess in _excesses(row)], _excesses(head)
