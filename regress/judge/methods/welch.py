@@ -46,19 +46,19 @@ def stored_finding(window: Window, head: Row, limits: RowSettings, shared: bool)
     job = estimate_of(head, scale)
     baseline = baseline_of(window, scale, limits, lone, shared, shown_by_row(head, job, scale))
     if len(window.rows) == 1:
-        finding = _against(baseline, window.rows, head, scale, limits, job)
+        result = _against(baseline, window.rows, head, scale, limits, job)
         if limits.drift_is_set:
-            return finding
+            return result
         note = _SHARED if shared else _NOISY_FILES if baseline.assumed > limits.drift else _assumed(limits.drift)
-        return finding._replace(caveats=(*finding.caveats, note))
+        return result._replace(caveats=(*result.caveats, note))
     rows = list(window.rows[-len(baseline.jobs) :])
     # Where bad jobs are to be expected, each one is evidence of drift.
     place = None if lone or shared else stray(baseline, limits)
     if place is not None:
         baseline = baseline.without(place)
         del rows[place]
-    finding = (_lone if lone else _several)(baseline, rows, head, scale, limits)
-    return finding if place is None else finding.noting(_STRAY)
+    result = (_lone if lone else _several)(baseline, rows, head, scale, limits)
+    return result if place is None else result.noting(_STRAY)
 
 
 @lru_cache(maxsize=64)
@@ -95,14 +95,14 @@ def _against(
     advice = _LOCKSTEP if 2 * drift.variance > shift.variance else MORE_TRIALS
     n_base, n_head = sum(map(count, rows)), count(head)
     evidence = "job" if n_head == 1 and is_lone(head) else head.evidence
-    finding = TestResult("welch", level.mean, shift, shift.p_value(), n_base, n_head, evidence, advice, (), scale)
+    result = TestResult("welch", level.mean, shift, shift.p_value(), n_base, n_head, evidence, advice, (), scale)
     if not head.totals or scale.unit:
-        return finding
+        return result
     old, new = [excess for row in rows for excess in _excesses(row)], _excesses(head)
     if len(old) < 2 or len(new) < 2:
-        return finding
+        return result
     before, after = mean_of(old), mean_of(new)
-    return with_totals(finding, combined(shift.mean + after.mean - before.mean, shift, before, after), limits)
+    return with_totals(result, combined(shift.mean + after.mean - before.mean, shift, before, after), limits)
 
 
 def _excesses(row: Row) -> list[float]:
@@ -119,7 +119,7 @@ def _several(baseline: Baseline, rows: Sequence[Row], head: Row, scale: Scale, l
     others = baseline.without(len(rows) - 1)
     alone = baseline._replace(jobs=baseline.jobs[-1:], earlier=[*baseline.earlier, others.jobs])
     older, newest = _against(others, rows[:-1], head, scale, limits), _against(alone, rows[-1:], head, scale, limits)
-    near, far = sorted((older, newest), key=lambda finding: abs(finding.shift.mean))
+    near, far = sorted((older, newest), key=lambda result: abs(result.shift.mean))
     between = near.shift.mean * far.shift.mean < 0
     fits = not between or abs(near.shift.mean) <= log1p(limits.threshold)
     note = Note(
@@ -139,21 +139,19 @@ def _lone(baseline: Baseline, rows: Sequence[Row], head: Row, scale: Scale, limi
     """A change counts when two jobs show it: head's own, or head and the newest stored one."""
     gap = None
     if count(head) > 1:
-        finding = _against(baseline, rows, head, scale, limits)
+        result = _against(baseline, rows, head, scale, limits)
         gaps = [baseline.shift_to(Estimate(value, 0.0)) for value in scale.all(samples(head))]
-        gap = min(gaps, key=lambda each: each.mean * finding.shift.mean)
+        gap = min(gaps, key=lambda each: each.mean * result.shift.mean)
     elif gap := newest_apart(baseline, limits):
-        finding = _against(baseline.without(len(rows) - 1), rows[:-1], head, scale, limits)
+        result = _against(baseline.without(len(rows) - 1), rows[:-1], head, scale, limits)
     else:
-        finding = _against(baseline, rows, head, scale, limits)
-    if abs(finding.shift.mean) <= log1p(limits.threshold):
-        return finding
-    if gap is None or gap.mean * finding.shift.mean <= 0:
-        return (
-            finding.noting(_UNCONFIRMED, may_change=False) if finding.p < 0.025 else finding._replace(may_change=False)
-        )
+        result = _against(baseline, rows, head, scale, limits)
+    if abs(result.shift.mean) <= log1p(limits.threshold):
+        return result
+    if gap is None or gap.mean * result.shift.mean <= 0:
+        return result.noting(_UNCONFIRMED, may_change=False) if result.p < 0.025 else result._replace(may_change=False)
     note = Note("second_job", f"Another job, by itself {_size(gap)} against the earlier ones, is on the same side.")
-    return finding.noting(note, p_guard=gap.p_value())
+    return result.noting(note, p_guard=gap.p_value())
 
 
 def _size(shift: Estimate) -> str:
