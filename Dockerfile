@@ -10,8 +10,9 @@ LABEL org.opencontainers.image.title="regress" \
 # The mounted workspace belongs to the runner's user, and a project's build may well call git in it.
 RUN apt-get update \
     && headers=$(python -c "import os, sysconfig; print('' if os.path.exists(sysconfig.get_path('include') + '/Python.h') else 'python3-dev')") \
-    && apt-get install -y --no-install-recommends ca-certificates g++ git make tini $headers \
+    && apt-get install -y --no-install-recommends ca-certificates g++ git git-lfs make tini $headers \
     && rm -rf /var/lib/apt/lists/* \
+    && git lfs install --system --skip-repo \
     && git config --system --add safe.directory '*'
 
 # The tool's environment stays off PATH, so a suite never sees its packages.

@@ -6,8 +6,14 @@ on:
   pull_request:
     types: [opened, synchronize, reopened, labeled, unlabeled]
 permissions: {}
+concurrency: # A newer run of a pull request cancels the older, unless an unrelated label started it.
+  group: >-
+    ${{ github.workflow }}-${{ github.event.label && github.event.label.name != 'regress-accept' && github.run_id
+    || github.event.pull_request.number || github.sha }}
+  cancel-in-progress: true
 jobs:
   measure:
+    if: ${{ !github.event.label || github.event.label.name == 'regress-accept' }}
     runs-on: ubuntu-latest
     permissions:
       contents: read
@@ -22,7 +28,7 @@ jobs:
       - id: regress
         uses: OWNER/regress@v0
         with:
-          setup: pip install torch .
+          setup: pip install torch --index-url https://download.pytorch.org/whl/cpu && pip install .
           shard: ${{ matrix.shard }}/${{ strategy.job-total }}
       - uses: actions/upload-artifact@v7
         with:
@@ -32,7 +38,10 @@ jobs:
 
   verdict:
     needs: measure
-    if: ${{ !cancelled() }} # A shard that failed must be reported, not skipped.
+    # An unrelated label skips the job. A skipped check counts as passed, so it gets another name.
+    name: ${{ github.event.label && github.event.label.name != 'regress-accept' && 'unrelated label' || 'verdict' }}
+    # A shard that failed must be reported, not skipped.
+    if: ${{ !cancelled() && (!github.event.label || github.event.label.name == 'regress-accept') }}
     runs-on: ubuntu-latest
     permissions:
       contents: write # Stores baselines.

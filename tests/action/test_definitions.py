@@ -1,7 +1,10 @@
 """The YAML that users copy, and that GitHub reads."""
 
+import os
+import re
 import subprocess
 from dataclasses import fields
+from types import SimpleNamespace as Fields
 
 import pytest
 import yaml
@@ -9,6 +12,7 @@ import yaml
 from regress.action.runtime.inputs import DEFAULTS, Inputs
 from regress.config.settings import SETTINGS
 from tests.action.forge import ROOT, as_inputs
+from tests.support import Repo
 
 ACTIONS = [ROOT / "action.yml", ROOT / "host/action.yml"]
 WORKFLOWS = [*sorted(ROOT.glob("examples/*.yml")), *sorted(ROOT.glob(".github/workflows/*.yml"))]
@@ -53,6 +57,7 @@ def test_the_declared_defaults_are_the_codes():
 
 def test_the_manual_names_every_input_and_output():
     manual = (ROOT / "docs/action.md").read_text()
+    assert (ROOT / "examples/cpu.yml").read_text() in manual
     assert [name for name in (*DOCKER["inputs"], *DOCKER["outputs"]) if f"`{name}`" not in manual] == []
 
 
@@ -61,6 +66,47 @@ def test_workflows_give_only_inputs_that_exist(path):
     for step in steps(path):
         if step.get("uses", "").startswith(("OWNER/regress", "./")):
             assert step.get("with", {}).keys() <= DOCKER["inputs"].keys()
+
+
+def evaluated(text, label=None, run_id=1, pull=7):
+    """A workflow's text on a pull request. Its few operators mean in Python what they mean on GitHub."""
+    event = Fields(label=label and Fields(name=label), pull_request=Fields(number=pull))
+    names = {"github": Fields(event=event, workflow="Benchmarks", run_id=run_id, sha="abc")}
+
+    def value(match):
+        return str(eval(re.sub("!(?!=)", "not ", match[1].replace("&&", "and").replace("||", "or")).strip(), names))
+
+    return re.sub(r"\$\{\{(.*?)\}\}", value, text)
+
+
+def test_an_unrelated_label_measures_nothing_cancels_nothing_and_passes_no_check():
+    workflow = yaml.safe_load((ROOT / "examples/cpu.yml").read_text())
+    job, group = workflow["jobs"]["regress"], workflow["concurrency"]["group"]
+    for label in (None, "regress-accept"):
+        assert (evaluated(job["if"], label), evaluated(job["name"], label)) == ("True", "regress")
+        assert evaluated(group, label, run_id=2) == evaluated(group) != evaluated(group, pull=8)
+    assert (evaluated(job["if"], "docs"), evaluated(job["name"], "docs")) == ("False", "unrelated label")
+    assert evaluated(group, "docs", run_id=2) != evaluated(group)
+    for path in WORKFLOWS:
+        if "labeled" in path.read_text():
+            assert yaml.safe_load(path.read_text())["concurrency"] == workflow["concurrency"]
+            assert "'unrelated label'" in path.read_text()
+
+
+def test_a_release_moves_its_tags_to_an_action_that_pulls_the_pushed_image(repo, tmp_path):
+    origin = Repo(tmp_path / "origin")
+    repo.git("remote", "add", "origin", origin.root)
+    repo.write("action.yml", ACTIONS[0].read_text())
+    repo.write("../bin/docker", f'#!/bin/sh\necho "$@" >> {tmp_path}/docker.log').chmod(0o755)
+    environ = {**os.environ, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "TOKEN": "dummy", "GITHUB_ACTOR": "me"}
+    for version in ("v0.10.0", "v0.9.1"):
+        repo.git("tag", version, repo.commit())
+        released = {**environ, "GITHUB_REF_NAME": version, "GITHUB_REPOSITORY": "Acme/regress"}
+        subprocess.run(["bash", ROOT / ".github/release.sh"], env=released, check=True)
+    for tag, version in (("v0", "v0.10.0"), ("v0.10.0", "v0.10.0"), ("v0.9.1", "v0.9.1")):
+        image = yaml.safe_load(origin.git("show", f"{tag}:action.yml"))["runs"]["image"]
+        assert image.startswith("docker://") and image.endswith(f"/acme/regress:{version}")
+        assert f"push {image.removeprefix('docker://')}\n" in (tmp_path / "docker.log").read_text()
 
 
 def test_the_fork_workflow_checks_nothing_out_and_downloads_outside_the_workspace():
@@ -85,7 +131,8 @@ def test_init_follows_the_repository(repo, cli, monkeypatch):
     assert cli("init", "--action", "nonsense").code == 2
     assert "OWNER" not in cli("init", "--action", "acme/regress@v0").out
     workflow = repo.root / ".github/workflows/regress.yml"
-    assert steps(workflow)[1] == {"uses": "acme/regress@v0", "with": {"setup": "pip install torch -r requirements.txt"}}
+    assert steps(workflow)[1]["uses"] == "acme/regress@v0"
+    assert steps(workflow)[1]["with"]["setup"].endswith("/whl/cpu && pip install -r requirements.txt")
     assert yaml.safe_load(workflow.read_text())[True]["push"]["branches"] == ["1.10"]  # YAML 1.1 reads `on` as true.
 
 
@@ -105,7 +152,7 @@ def test_the_starter_suite_runs(repo, cli):
         ["zizmor", "--offline", "--strict-collection", "--config", ".github/zizmor.yml", *ACTIONS, *WORKFLOWS],
         ["check-jsonschema", "--builtin-schema", "vendor.github-actions", *ACTIONS],
         ["check-jsonschema", "--builtin-schema", "vendor.github-workflows", *WORKFLOWS],
-        ["shellcheck", "host/run.sh"],
+        ["shellcheck", "host/run.sh", ".github/release.sh"],
     ],
     ids=lambda command: command[0],
 )

@@ -102,6 +102,7 @@ def test_the_image_has_a_compiler_with_pythons_headers_the_extras_and_no_torch(i
     script = """
         echo '#include <Python.h>' | g++ -fopenmp -fsyntax-only -xc++ - \
             -I"$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+        git lfs version
         /opt/regress/bin/python -c 'import boto3, plotly, importlib.util as u; assert not u.find_spec("torch")'
     """
     image.buildah("run", "step", "--", "sh", "-ec", script)

@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 from tests.action.fake_github import TOKEN
-from tests.action.forge import ROOT, as_inputs
+from tests.action.forge import ROOT, as_inputs, results
 
 SUITE = """
 import regress
@@ -56,6 +56,32 @@ def test_benchmarks_and_setup_get_no_token_and_issue_no_commands(forge, action, 
     assert not any("forged" in command or "##[" in command for command in job.commands)
     assert job.report["results"][0]["refusal"]["message"] == "."
     assert not any(text in (job.workspace / "seen.txt").read_text() for text in (TOKEN, "dummy-runtime-token"))
+
+
+def test_a_pull_request_that_narrows_its_suite_is_still_caught_and_leaks_no_credential(github, action, first, propose):
+    narrowed = 'suite = "benchmarks/other.py"\nsetup = "true --token dummy-0123456789"'
+    job = propose({"kernels.py": "COST = {2: 0.0012}", "benchmarks/other.py": "", "regress.toml": narrowed})
+    action(job, k="work[size=2]", **QUICK)
+    assert (job.code, job.verdicts) == (1, {"work[size=2]": "regressed"})
+    assert [note["code"] for note in job.report["caveats"]].count("settings_edited") == 2
+    comment = github.comments[0]["body"]
+    assert ("is still measured" in comment, "true --token ***" in comment) == (True, True)
+    files = [path.read_text() for path in job.workspace.glob("regress-output/**/*.*")]
+    assert "dummy-0123456789" not in "".join([comment, job.log, job.summary, *files])
+
+
+def test_the_settings_file_can_turn_compile_time_off_but_a_pull_request_cannot(forge, action, first, propose):
+    off, inputs = {"regress.toml": "measure-compile-time = false"}, {"k": "work[size=2]", "trials": 2, "required_n": 2}
+    assert "compile_time" in {each["metric"] for each in action(propose(off), **inputs).report["results"]}
+    pushed = action(forge.push(forge.commit(off)), mode="stored", **inputs)
+    assert {each["metric"] for each in pushed.report["results"]} == {"latency"}
+
+
+def test_the_comment_says_that_a_pull_request_edits_the_gates_workflow(github, action, main, propose):
+    job = propose({".github/workflows/gate.yml": "name: Benchmarks"})
+    job.environ["GITHUB_WORKFLOW_REF"] = "acme/kernels/.github/workflows/gate.yml@refs/pull/1/merge"
+    action(job, results(kernel=1, other=1))
+    assert "edits the workflow" in github.comments[0]["body"]
 
 
 @pytest.fixture

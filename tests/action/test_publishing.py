@@ -7,7 +7,9 @@ import pytest
 from regress.action.deliver import dashboard
 from regress.action.runtime.inputs import Inputs
 from regress.action.runtime.step import Step
+from regress.model.notes import Note
 from tests.action.forge import results
+from tests.support import row, run
 
 
 @pytest.fixture
@@ -48,6 +50,27 @@ def test_a_failed_upload_is_exit_2_and_leaves_the_comment_and_the_files(github, 
 def test_a_fork_uploads_nothing_and_does_not_fail_for_it(action, main, propose, endpoint):
     job = action(propose(source="stranger/kernels"), results(kernel=1), upload=endpoint.url)
     assert (job.code, endpoint.received) == (0, [])
+
+
+def test_dependabot_uploads_nothing_and_is_told_why(action, main, propose, endpoint):
+    job = propose()
+    job.environ["GITHUB_ACTOR"] = "dependabot[bot]"
+    action(job, results(kernel=1, other=1), upload=endpoint.url)
+    assert (job.code, endpoint.received, "Dependabot" in job.summary) == (0, [], True)
+
+
+@pytest.mark.parametrize("full", ["INPUT_JSON", "INPUT_MARKDOWN", "INPUT_HUD", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"])
+def test_an_output_that_cannot_be_written_hides_no_verdict(github, action, main, propose, full):
+    crashed = run(row("kernel", [], refusal=Note("crashed", "It crashed.")))
+    for measured, code, mark in (
+        (results(kernel=1.2), 1, "🔴"),
+        (crashed, 3, "🟠"),
+        (results(kernel=1, other=1), 2, "🟢"),
+    ):
+        job = propose()
+        job.environ[full] = "/dev/full"
+        assert (action(job, measured).code, "cannot be written" in job.log) == (code, True)
+        assert f"### {mark}" in github.comments[0]["body"] and "No verdict" not in github.comments[0]["body"]
 
 
 def test_main_publishes_the_dashboard_and_the_comment_links_to_it(forge, github, action, main, propose):

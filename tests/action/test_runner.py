@@ -75,3 +75,15 @@ def test_roots_files_are_handed_over_even_on_cancelling_and_no_link_is_followed(
         raise KeyboardInterrupt
     assert {(path.lstat().st_uid, path.lstat().st_gid) for path in workspace.rglob("*")} == {(1001, 121)}
     assert outside.stat().st_uid == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_pip_accepts_a_cache_that_the_runner_restored_and_the_runner_gets_it_back(tmp_path):
+    workspace, cache = tmp_path / "workspace", tmp_path / "temp/pip-cache"
+    for folder in (workspace, cache.parent, cache):
+        folder.mkdir()
+        os.chown(folder, 1001, 121)
+    with owner_restored(workspace, {"RUNNER_TEMP": str(cache.parent), "PIP_CACHE_DIR": str(cache)}):
+        assert cache.stat().st_uid == 0
+        (cache / "wheel").touch()
+    assert {path.stat().st_uid for path in (cache, cache / "wheel")} == {1001}

@@ -14,6 +14,8 @@ import click
 from regress.git import Git
 
 _ACTION: Final = "OWNER/regress@v0"
+#: The usual build brings gigabytes of CUDA libraries, and a hosted runner has no GPU.
+_CPU_TORCH: Final = "pip install torch --index-url https://download.pytorch.org/whl/cpu"
 _STARTER: Final = Path(__file__).parents[1] / "templates"
 
 
@@ -34,7 +36,7 @@ def command(action: str) -> None:
         if os.path.lexists(path):
             click.echo(f"Kept {os.path.relpath(path)}, which exists.")
         else:
-            write_atomic(path, Template((_STARTER / template).read_text("utf-8")).substitute(values).encode())
+            write_atomic(path, Template((_STARTER / template).read_text("utf-8")).safe_substitute(values).encode())
             click.echo(f"Wrote {os.path.relpath(path)}.")
     if is_new and action == _ACTION:
         click.echo("In the workflow, replace OWNER with the account that hosts regress.")
@@ -55,4 +57,5 @@ def _setup(root: Path) -> str:
     project = root / "pyproject.toml"
     declared = project.is_file() and re.search(rb"^\[(project|build-system)\]", project.read_bytes(), re.MULTILINE)
     requirements = " -r requirements.txt" if (root / "requirements.txt").is_file() else ""
-    return f"pip install torch{requirements}{' .' if declared or (root / 'setup.py').is_file() else ''}"
+    own = requirements + (" ." if declared or (root / "setup.py").is_file() else "")
+    return f"{_CPU_TORCH} && pip install{own}" if own else _CPU_TORCH
