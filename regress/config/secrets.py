@@ -49,7 +49,7 @@ _NAMED_VALUES: Final = tuple(
     re.compile(rf"(?<![\w-])(?={start}{_VALUE})")
     for start in (
         r"(?P<name>[\w-]+)=(?!=)",
-        rf"(?P<name>[\w-]+)\\?['\"]?:(?!//)[ \t]*{_SCHEME}",  # A header, or JSON.
+        rf"(?<!//)(?P<name>[\w-]+)\\?['\"]?:(?!//)[ \t]*{_SCHEME}",  # A header, or JSON.
         r"(?P<name>--?[A-Za-z][\w-]+)[ \t]+(?:\\\n[ \t]*)?(?!-)",
         r"(?:set|config)[ \t]+\S*?(?P<name>[\w-]+)[ \t]+",  # As in `aws configure set NAME VALUE`.
     )

@@ -72,9 +72,9 @@ def test_a_pull_request_that_narrows_its_suite_is_still_caught_and_leaks_no_cred
 
 def test_the_settings_file_can_turn_compile_time_off_but_a_pull_request_cannot(forge, action, first, propose):
     off, inputs = {"regress.toml": "measure-compile-time = false"}, {"k": "work[size=2]", "trials": 2, "required_n": 2}
-    assert "compile_time" in {each["metric"] for each in action(propose(off), **inputs).report["results"]}
+    assert "--measure-compile-time" in action(propose(off), mode="stored", **inputs).report["reproduce"]
     pushed = action(forge.push(forge.commit(off)), mode="stored", **inputs)
-    assert {each["metric"] for each in pushed.report["results"]} == {"latency"}
+    assert "--measure-compile-time" not in pushed.report["reproduce"]
 
 
 def test_the_comment_says_that_a_pull_request_edits_the_gates_workflow(github, action, main, propose):

@@ -49,7 +49,7 @@ def test_pass_env_lets_a_secret_through_but_no_pattern_opens_the_runners_own():
 @pytest.mark.parametrize(
     "command",
     [
-        "pip install git+https://me:%s@127.0.0.1/a.git",
+        "pip install git+https://x-access-token:%s@127.0.0.1/a.git",
         "curl -H 'Authorization: Bearer %s' x",
         'curl --header "X-Api-Key: %s" x',
         "curl -u me:%s x",
