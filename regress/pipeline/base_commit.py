@@ -44,7 +44,9 @@ def choose_base(request: CheckRequest, git: Git | None) -> BaseCommit:
 
 
 def open_checkouts(request: CheckRequest) -> Checkouts:
-    return Checkouts(request.root, request.environ, request.options, request.progress, isolate=request.isolate)
+    return Checkouts(
+        request.root, request.environ, request.options, request.progress, isolate=request.isolate, remote=request.remote
+    )
 
 
 def _named(request: CheckRequest, git: Git | None, ref: str) -> _Start:

@@ -16,3 +16,4 @@ class Checkout:
     scratch: Path
     environ: Mapping[str, str] = field(repr=False)
     other_root: Path | None = None  #: The other side's root.
+    workspace: Path | None = None  #: The user's root, at which an editable install may point.

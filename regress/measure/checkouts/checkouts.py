@@ -1,9 +1,11 @@
-"""The trees of one job: the workspace as head, and a checkout of base beside it."""
+"""The trees of one job: the workspace as head, and checkouts of other commits beside it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import re
+import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +14,9 @@ from typing import Final
 from regress.git import Git
 from regress.measure.checkouts import build
 from regress.measure.checkouts.checkout import Checkout
-from regress.measure.checkouts.clone import check_out, copy_workspace
-from regress.measure.checkouts.own_code import Provenance
+from regress.measure.checkouts.clone import Source, check_out, copy_workspace
+from regress.measure.checkouts.local_files import LocalFiles, worth_naming
+from regress.measure.checkouts.own_code import BUILD_ADVICE, Provenance
 from regress.measure.processes.secrets import without_secrets
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD
@@ -22,6 +25,7 @@ from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.options import Options
 from regress.reaper import Reaper
+from regress.remote import Remote
 
 #: In place of a commit: a copy of the workspace as it is now.
 WORKSPACE: Final = "workspace"
@@ -29,12 +33,26 @@ WORKSPACE: Final = "workspace"
 #: Variables that may point into the workspace.
 _PLACES: Final = ("PWD", "GITHUB_WORKSPACE", "PYTHONPATH")
 
+_SOMETHING_IS_MISSING: Final = re.compile(
+    r"import|module|not ?found|no such file|shared object|no attribute", re.IGNORECASE
+)
+
 
 class Checkouts:
     def __init__(
-        self, cwd: Path, environ: Mapping[str, str], options: Options, progress: Progress, *, isolate: bool = False
+        self,
+        cwd: Path,
+        environ: Mapping[str, str],
+        options: Options,
+        progress: Progress,
+        *,
+        isolate: bool = False,
+        remote: Remote | None = None,
     ) -> None:
-        """With `isolate`, head runs under `python3` and never the tool's own, and is set up in a new environment."""
+        """With `isolate`, head runs under `python3` and never the tool's own, and is set up in a new environment.
+
+        `remote` is where to fetch what the workspace lacks, by default its `origin`.
+        """
         if os.name != "posix":
             raise RegressError("Measuring needs Linux or macOS. On Windows use WSL, or judge files with --results.")
         self.cwd = cwd.resolve()
@@ -45,55 +63,157 @@ class Checkouts:
         self._isolate = isolate
         self.progress = progress
         self.caveats: list[Note] = []  #: What the report should say of the checkouts.
+        self._remote = remote
+        self._commits: dict[tuple[str, bool], Checkout | RegressError] = {}
+        self._pairs = 0
+        self._unbuilt: list[Path] = []  #: The workspace's build products that another tree lacks.
         self.reaper = Reaper(options.budget)
+        self.provenance = Provenance(self.reaper.scratch.stat().st_mtime_ns, has_setup=bool(options.setup))
 
     def close(self) -> None:
         self.reaper.close()
 
     @cached_property
-    def provenance(self) -> Provenance:
-        return Provenance(self._git.files() if self._git else [])
-
-    @cached_property
     def head(self) -> Checkout:
-        options = self._options
-        python = build.find_python(options.python or ("python3" if self._isolate else None), self.cwd, self._environ)
-        tree = Checkout(HEAD, self.root, self.cwd, python, self._scratch(HEAD), self._environ)
+        options, tree = self._options, self._unbuilt_head(self._scratch(HEAD))
+        local = self._local if self._git else None  # Listed before the build adds to them.
         if self._isolate and options.setup and options.python is None:
             tree = build.in_new_environment(tree)
-        return self._built(tree)
+        self._set_up(tree, HEAD)
+        if local:
+            local.forget_rewritten()
+        if self._git:
+            self.provenance.add(self._git)
+        return tree
 
     def base(self, commit: str) -> Checkout:
         """Check `commit` out and build it. Its build goes into an environment of its own, above head's."""
-        assert self._git is not None
-        head, options, scratch = self.head, self._options, self._scratch(BASE)
-        root = scratch / self.root.name
-        if commit == WORKSPACE:
-            copy_workspace(self._git, root)
-        else:
-            self.progress.say(f"Checking out base at {commit[:7]}")
-            check_out(self._git, commit, root)
-        cwd = root / self.cwd.relative_to(self.root)
-        cwd.mkdir(parents=True, exist_ok=True)
-        moved = {name: self._moved(head.environ[name], root) for name in _PLACES if name in head.environ}
-        tree = replace(head, name=BASE, root=root, cwd=cwd, scratch=scratch, environ={**head.environ, **moved})
-        tree = replace(tree, other_root=self.root)
-        if options.base_python is not None:
-            python = build.find_python(options.base_python, cwd, self._environ)
-            if not options.setup and not Path(python).exists():  # No setup makes it in base's tree.
-                python = build.find_python(options.base_python, self.cwd, self._environ)
-            tree = replace(tree, python=python)
-        elif options.setup:
-            tree = build.in_layered_environment(tree)
-        return self._built(tree)
+        return self._made(commit, self.head, BASE, BASE, self._options.base_python)
+
+    def pair(self, base_commit: str, head_commit: str) -> tuple[Checkout, Checkout]:
+        """Any two commits as base and head, apart from the workspace. A commit is built once, or fails once.
+
+        Each call gives new scratch folders, so that no compiler's cache passes from one pair to the next.
+        """
+        base = self._at(base_commit, second=False)
+        head = self._at(head_commit, second=head_commit == base_commit)
+        self._pairs += 1
+        folder = f"pair-{self._pairs:04}"
+        return (
+            replace(base, name=BASE, other_root=head.root, scratch=self._scratch(f"{folder}/{BASE}")),
+            replace(head, name=HEAD, other_root=base.root, scratch=self._scratch(f"{folder}/{HEAD}")),
+        )
 
     def explained(self, reason: str) -> str:
         """Why base failed, with the next step where the checkout is the likely cause."""
-        return reason
+        named = [path for path in self._unbuilt if path.name.partition(".")[0] in reason]
+        likely = named or (self._unbuilt if _SOMETHING_IS_MISSING.search(reason) else [])
+        if not likely or "--setup" in reason:
+            return reason
+        return f"{reason.rstrip('.')}. Base lacks the workspace's build of {_listed(likely)}. {BUILD_ADVICE}."
+
+    @cached_property
+    def _local(self) -> LocalFiles:
+        assert self._git is not None
+        return LocalFiles(self._git, {self.cwd / self._options.baselines, self.reaper.scratch})
+
+    def _unbuilt_head(self, scratch: Path) -> Checkout:
+        given = self._options.python or ("python3" if self._isolate else None)
+        python = build.find_python(given, self.cwd, self._environ)
+        return Checkout(HEAD, self.root, self.cwd, python, scratch, self._environ, workspace=self.root)
+
+    def _at(self, commit: str, *, second: bool) -> Checkout:
+        """A commit that is on both sides needs a `second` tree."""
+        if (commit, second) not in self._commits:
+            folder = f"commit-{len(self._commits):04}"
+            try:
+                made = self._made(commit, self._unbuilt_head(self.reaper.scratch), commit[:7], folder, None)
+                self._commits[commit, second] = made
+            except RegressError as error:
+                self._commits[commit, second] = error
+        found = self._commits[commit, second]
+        if isinstance(found, RegressError):
+            raise found
+        return found
+
+    def _made(self, commit: str, like: Checkout, name: str, folder: str, python: str | None) -> Checkout:
+        """A built checkout of `commit`, with the variables of `like`, and its packages unless `python` is given."""
+        try:
+            scratch = self._scratch(folder)
+            root = scratch / self.root.name
+            self._check_out(commit, root, name)
+            cwd = root / self.cwd.relative_to(self.root)
+            cwd.mkdir(parents=True, exist_ok=True)
+            moved = {key: self._moved(like.environ[key], root) for key in _PLACES if key in like.environ}
+            tree = replace(like, name=name, root=root, cwd=cwd, scratch=scratch, environ={**like.environ, **moved})
+            return self._built(self._with_python(replace(tree, other_root=self.root), python))
+        except (OSError, RegressError) as error:
+            shutil.rmtree(self.reaper.scratch / folder, ignore_errors=True)  # Head may need the room.
+            if isinstance(error, RegressError):
+                raise
+            raise RegressError(
+                f"{commit[:7]} cannot be checked out and built: {error}. "
+                f"Check that {self.reaper.scratch.parent} has room, or set TMPDIR to a folder that has."
+            ) from None
+
+    def _check_out(self, commit: str, root: Path, name: str) -> None:
+        git = self._git
+        if git is None:
+            raise RegressError("Another commit can be measured only in a git repository. Run regress inside one.")
+        remote = self._remote or Remote.of(git)
+        if commit == WORKSPACE:
+            copy_workspace(git, remote, root)
+        else:
+            self.progress.say(f"Checking out {'base at ' * (name == BASE)}{commit[:7]}")
+            remote.obtain(git, commit)
+            if pointers := check_out(Source(remote, git, git), commit, root):
+                message = f"Both sides have only Git LFS pointers for {_listed(pointers)}."
+                self._note("lfs_pointers", f"{message} If a benchmark reads them, run 'git lfs pull' first.")
+        self.provenance.add(replace(remote, config=()).git(root))
+
+    def _with_python(self, tree: Checkout, given: str | None) -> Checkout:
+        if given is None:
+            return build.in_layered_environment(tree) if self._options.setup else tree
+        python = build.find_python(given, tree.cwd, self._environ)
+        if not self._options.setup and not Path(python).exists():  # No setup makes it in base's tree.
+            python = build.find_python(given, self.cwd, self._environ)
+        return replace(tree, python=python)
+
+    def _built(self, tree: Checkout) -> Checkout:
+        """The workspace's untracked inputs come after the setup, which might else take head's outputs for its own."""
+        local, shared = self._local, []
+        try:
+            self._set_up(tree, tree.name)
+        except build.BuildFailed:
+            shared = local.share(tree.root, may_link=False)  # The setup itself may read one.
+            if not shared:
+                raise
+            self._set_up(tree, f"{tree.name} again, with the workspace's untracked files")
+        if names := worth_naming(sorted({*shared, *local.share(tree.root)})):
+            advice = "" if self._options.setup else " If one is generated from the sources, let --setup make it."
+            message = f"Both sides use the workspace's {_listed(names)}, which git ignores or does not track.{advice}"
+            self._note("untracked_shared", message)
+        self.provenance.allow(local.linked)
+        if not self._options.setup:
+            self._unbuilt = local.lacking(tree.root)
+            # A library that only head loads is refused. Programs, and a pair that both lack one, cannot be checked.
+            files = [
+                path for path in self._unbuilt if os.access(self.root / path, os.X_OK) and (self.root / path).is_file()
+            ]
+            if unseen := [path for path in files if tree.name != BASE or ".so" not in path.suffixes]:
+                self._note("not_built", f"Only the workspace has the build of {_listed(unseen)}. {BUILD_ADVICE}.")
+        return tree
+
+    def _note(self, code: str, message: str) -> None:
+        if (note := Note(code, message)) not in self.caveats:
+            self.caveats.append(note)
 
     def _scratch(self, name: str) -> Path:
         folder = self.reaper.scratch / name
-        folder.mkdir(exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise RegressError(f"{folder}: {error.strerror}. Set TMPDIR to a folder that has room.") from None
         return folder
 
     def _moved(self, value: str, root: Path) -> str:
@@ -104,8 +224,12 @@ class Checkouts:
             str(other_root) if other_root.is_absolute() and other_root.exists() else part for part, other_root in twins
         )
 
-    def _built(self, tree: Checkout) -> Checkout:
+    def _set_up(self, tree: Checkout, title: str) -> None:
         if self._options.setup:
-            self.progress.say(f"Setting up {tree.name}")
+            self.progress.say(f"Setting up {title}")
             build.set_up(tree, self._options.setup, self.reaper)
-        return tree
+
+
+def _listed(names: Sequence[object], most: int = 5) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + rest
