@@ -53,7 +53,7 @@ class Handler(BaseHTTPRequestHandler):
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         return self.reply(int(headers.get("Status", "200")[:3]), headers.get("Content-Type", "text/plain"), content)
 
-    do_GET = do_POST = answer  # noqa: N815
+    do_GET = do_POST = answer
 
     def reply(self, status, kind, content):
         self.send_response(status)

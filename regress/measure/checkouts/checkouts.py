@@ -185,10 +185,10 @@ class Checkouts:
         try:
             self._set_up(tree, tree.name)
         except build.BuildFailed:
-            shared = local.share(tree.root, may_link=False)  # The setup itself may read one.
+            shared = local.share(tree.root, for_setup=True)  # The setup itself may read one.
             if not shared:
                 raise
-            self._set_up(tree, f"{tree.name} again, with the workspace's untracked files")
+            self._set_up(tree, f"{tree.name} again, with the workspace's ignored files")
         if names := worth_naming(sorted({*shared, *local.share(tree.root)})):
             advice = "" if self._options.setup else " If one is generated from the sources, let --setup make it."
             message = f"Both sides use the workspace's {_listed(names)}, which git ignores or does not track.{advice}"

@@ -46,6 +46,7 @@ class _Input(NamedTuple):
     path: Path  #: From the workspace's root.
     top: str  #: The outermost untracked file or folder that holds it.
     changed_ns: int
+    is_ignored: bool
 
 
 class LocalFiles:
@@ -59,10 +60,12 @@ class LocalFiles:
         for top, is_ignored in _untracked(git):
             found = list(islice(self._walk(top, is_ignored, frozenset()), FOLDER_FILES + 1))
             name = f"{top.relative_to(self._root)}{'/' * top.is_dir()}"
-            if len(found) > FOLDER_FILES and is_ignored:
-                self._inputs.append(_Input(float("inf"), top.relative_to(self._root), name, 0))
+            if len(found) > FOLDER_FILES:
+                self._inputs.append(_Input(float("inf"), top.relative_to(self._root), name, 0, is_ignored))
             else:
-                self._inputs += [_Input(s.st_size, f.relative_to(self._root), name, s.st_mtime_ns) for f, s in found]
+                self._inputs += [
+                    _Input(s.st_size, f.relative_to(self._root), name, s.st_mtime_ns, is_ignored) for f, s in found
+                ]
 
     def forget_rewritten(self) -> None:
         """What head's setup wrote is head's own."""
@@ -70,19 +73,22 @@ class LocalFiles:
             each for each in self._inputs if not each.changed_ns or each.changed_ns == self._changed_ns(each)
         ]
 
-    def share(self, root: Path, *, may_link: bool = True) -> list[str]:
-        """Give the tree at `root` the inputs that it lacks. Returns their outermost files and folders."""
+    def share(self, root: Path, *, for_setup: bool = False) -> list[str]:
+        """Give the tree at `root` the inputs that it lacks. Returns their outermost files and folders.
+
+        A setup gets only ignored files, and no link through which it could write.
+        """
         room, shared = float(COPY_BYTES), []
         for each in sorted(self._inputs):
             source, copy = self._root / each.path, root / each.path
-            if not (source.exists() and _is_free(copy, root)):
+            if (for_setup and not each.is_ignored) or not (source.exists() and _is_free(copy, root)):
                 continue
             copy.parent.mkdir(parents=True, exist_ok=True)
             if each.size <= room:
                 shutil.copy2(source, copy)
                 room -= each.size
             elif not _cloned(source, copy):
-                if not may_link:
+                if for_setup:
                     continue
                 copy.symlink_to(source)
                 self.linked.add(source.resolve())
