@@ -94,12 +94,12 @@ def test_base_may_have_another_interpreter(cli, repo, environment, tmp_path):
     assert verdicts(checked(cli, *PAIRED, *flags)[1]) == {"case": "regressed"}
 
 
-@pytest.mark.parametrize(("flags", "code"), [(["--mode", "paired"], 3), (["--base-ref", "HEAD"], 3), ([], 0)])
-def test_a_base_that_does_not_build_is_lost_evidence_if_it_was_asked_for(cli, repo, flags, code):
+@pytest.mark.parametrize("flags", [["--mode", "paired"], ["--base-ref", "HEAD"], []])
+def test_a_base_that_does_not_build_is_lost_evidence(cli, repo, flags):
     slowed(repo, "kernel")
     repo.write("only-in-head", "")
     found, rows, report = checked(cli, *flags, "--setup", "cat only-in-head")
-    assert (found, verdicts(rows)) == (code, {"case": "new"})
+    assert (found, verdicts(rows)) == (3, {"case": "base_failed"})
     assert "Base could not be measured" in str(report)
 
 
