@@ -45,7 +45,8 @@ def _parameter(setting: Setting, **extra: Any) -> Callable[[Any], Any]:
         return click.argument(setting.name, nargs=-1, metavar=setting.metavar)
     if setting.metavar is None:
         return click.option(f"{setting.flag}/--no-{setting.key}", default=None, help=setting.description, **extra)
-    return click.option(setting.flag, metavar=setting.metavar, multiple=setting.many, help=setting.description, **extra)
+    text = setting.description + (" May be repeated." if setting.many else "")
+    return click.option(setting.flag, metavar=setting.metavar, multiple=setting.many, help=text, **extra)
 
 
 def _unused(context: click.Context, parameter: click.Parameter, value: object) -> None:

@@ -45,7 +45,8 @@ def errors_redacted(request: CheckRequest) -> Iterator[None]:
     except RegressError as error:
         message = secrets_of(request.options, request.environ).masked(str(error))
         notice = _withheld_notice(request) if isinstance(error, BuildFailed) else ""
-        raise RegressError(f"{message} {notice}".rstrip()) from None
+        # The notice comes first, since an annotation keeps only the start of a long build log.
+        raise RegressError(f"A build failed. {notice}\n{message}" if notice else message) from None
 
 
 def masked(value: _Value, secrets: Secrets) -> _Value:

@@ -143,3 +143,19 @@ def test_a_cancelled_job_ends_and_stores_nothing(forge, first, sent):
         process.send_signal(sent)
         job.log = process.communicate(timeout=60)[0]
     assert (process.returncode, job.commands, job.outputs["outcome"], forge.stored()) == (130, [], "error", [])
+
+
+def test_a_killed_job_leaves_no_scratch_folder(forge, first, tmp_path):
+    job = forge.push(forge.commit({"kernels.py": "import time\nopen('started', 'w')\ntime.sleep(600)"}))
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    environ = {**os.environ, **job.environ, "INPUT_MODE": "stored", "PYTHONPATH": str(ROOT), "TMPDIR": str(scratch)}
+    with subprocess.Popen([sys.executable, "-m", "regress", "action"], cwd=job.workspace, env=environ) as process:
+        while process.poll() is None and not (job.workspace / "started").exists():
+            time.sleep(0.02)
+        assert list(scratch.iterdir())
+        process.kill()
+    deadline = time.monotonic() + 60
+    while list(scratch.iterdir()) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert list(scratch.iterdir()) == []
