@@ -1,31 +1,82 @@
-"""What a history of jobs shows: steps and creep."""
+"""What a history of jobs shows: steps, creep, and what fails or has stopped reporting."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 from regress.model.context import Environment, Origin
 from regress.model.key import Key
+from regress.model.notes import FAILURE_CODES, Note
 from regress.model.run import Direction
+
+#: What became of a move. `unconfirmed`: too few jobs have followed it. `ended`: its series is no longer measured.
+Status = Literal["accepted", "standing", "unconfirmed", "recovered", "ended"]
+
+
+@dataclass(frozen=True, slots=True)
+class CommitLog:
+    """What a repository knows about the measured commits, which go by the names that their jobs give them."""
+
+    subjects: Mapping[str, str] = field(default_factory=dict)
+    depths: Mapping[str, int] = field(default_factory=dict)  #: Each one's place on the first-parent line.
+    nearest: Mapping[str, str] = field(default_factory=dict)  #: For other commits, the nearest measured ancestor.
+    tags: Mapping[str, str] = field(default_factory=dict)  #: The commit of each tag.
 
 
 @dataclass(frozen=True, slots=True)
 class Move:
-    """A change of one series' level between two jobs."""
+    """A change of one row's level between two jobs, on one machine or on several that take turns."""
 
     key: Key
     unit: str
     better: Direction | None
-    environment: Environment
+    gated: bool
+    series: tuple[int, ...]  #: Places among the history's series. The levels are those of the first.
+    environments: tuple[Environment, ...]  #: Beside `series`.
+    first_jobs: tuple[int, ...]  #: Beside `series`: the place of its own first job after a step.
     start: Origin  #: The last job before a step, or the first of a creep.
     end: Origin  #: The first job after a step, or the last of a creep.
+    span: tuple[int, int]  #: The places of those two jobs' commits among the measured ones.
+    commits: int | None  #: How many follow `start`, up to and with `end`. None if the repository cannot tell.
     before: float
     after: float
     change: float | None  #: None from zero. That of a creep leaves out the steps.
     interval: tuple[float, float] | None  #: 95%.
     p_value: float
     worse: bool | None  #: None where the direction is not known.
-    accepted: bool = False
+    status: Status
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether it makes a gated row worse now."""
+        return bool(self.worse) and self.gated and self.status in ("standing", "unconfirmed")
+
+    @property
+    def suspects(self) -> int:
+        """The commits that may have brought it, as far as they are known."""
+        return self.span[1] - self.span[0] if self.commits is None else self.commits
+
+
+@dataclass(frozen=True, slots=True)
+class Outage:
+    """Jobs that gave no value for one reason."""
+
+    key: Key | None  #: None for a problem of a whole job, such as a suite file that does not import.
+    series: tuple[int, ...]  #: Places among the history's series. For a problem, those that it took with it.
+    environments: tuple[Environment, ...]
+    note: Note
+    first: Origin
+    last: Origin
+    span: tuple[int, int]  #: The places of those two jobs' commits among the measured ones.
+    jobs: int
+    stands: bool  #: No later job has mended it.
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether evidence is being lost now. A row that was declined, or was too noisy, is not broken."""
+        return self.stands and (self.key is None or self.note.code in FAILURE_CODES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,4 +86,7 @@ class Trends:
     too_short: int  #: Of the series, those with too few values to show anything.
     refused: int  #: The values that were left out.
     steps: tuple[Move, ...]  #: Newest first.
+    unconfirmed: tuple[Move, ...]  #: Slowdowns in the newest jobs of a series. Newest first.
     creep: tuple[Move, ...]  #: Worst first.
+    outages: tuple[Outage, ...]  #: Problems of jobs, then refusals of rows, each newest first.
+    missing: tuple[Outage, ...]  #: Rows that stopped reporting with no reason given. Newest first.

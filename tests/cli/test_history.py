@@ -1,9 +1,12 @@
 import json
+import subprocess
 
 import pytest
 
 from regress.formats.native.run import dumps
+from regress.model.notes import Note
 from tests.judge.builders import at
+from tests.report.dashboard.history import job, sha
 from tests.support import run
 
 LEVELS = [(1 + 0.2 * (index >= 4), 1.015 ** min(5, max(0, index - 5))) for index in range(12)]
@@ -60,3 +63,45 @@ def test_values_with_too_few_trials_are_counted_as_left_out(cli, tmp_path):
     (path := tmp_path / "history.csv").write_text("\n".join(["benchmark,value,unit,commit", *lines, ""]))
     assert "8 refused values left out. No steps" in cli("history", path).out
     assert [step["commit"] for step in found(cli, path, "--required-n", "2")["steps"]] == ["c4"]
+
+
+def test_a_step_over_unmeasured_commits_gives_a_bisect_command_that_a_shell_reads_whole(cli, repo, tmp_path):
+    name, made = "it's $(slow) `x`;\n", [repo.commit() for _ in range(24)]
+    for index, commit in enumerate(made[::3]):
+        (tmp_path / f"{index}.json").write_bytes(
+            dumps(run(at(1 + (index > 3), name, metric="compile_time"), commit=commit))
+        )
+    text = cli("history", *tmp_path.glob("*.json")).out
+    [command] = [line for line in text.splitlines() if "regress bisect" in line]
+    words = subprocess.run(
+        ["sh", "-c", f"printf '%s\\n' {command}"], capture_output=True, text=True
+    ).stdout.splitlines()
+    assert words == ["regress", "bisect", made[9][:12], made[12][:12], "-k", name[:-1] + "?", "--measure-compile-time"]
+    assert "(somewhere in these 3 commits)" in text
+    assert found(cli, *tmp_path.glob("*.json"))["steps"][0]["commits"] == 3
+
+
+def test_a_step_at_one_commit_needs_no_bisecting(cli, commits):
+    assert "bisect" not in cli("history").out
+
+
+def test_history_shows_what_is_unconfirmed_failing_or_missing(cli, tmp_path):
+    crash = Note("crashed", "Segmentation fault")
+    for number in range(10):
+        made = job(number, slow=1 + (number == 9), broken=crash if number > 6 else 1, gone=1 if number < 5 else None)
+        (tmp_path / f"{number}.json").write_bytes(dumps(made))
+    history = found(cli, tmp_path)
+    listed = {
+        name: [(each["id"], each["commit"]) for each in history[name]]
+        for name in ("steps", "unconfirmed", "failures", "missing")
+    }
+    assert listed == {
+        "steps": [],
+        "unconfirmed": [("slow", sha(9))],
+        "failures": [("broken", sha(7))],
+        "missing": [("gone", sha(5))],
+    }
+    lines = [" ".join(line.split()) for line in cli("history", tmp_path).out.splitlines()]
+    assert lines[1].startswith("unconfirmed slow latency")
+    assert f"crashed broken latency {sha(7)[:7]} Segmentation fault" in lines
+    assert lines[-1].endswith("No steps, 1 unconfirmed regression, and no creep.")

@@ -10,10 +10,8 @@ from regress.action.runtime.step import Step
 from regress.action.workspace import Workspace
 from regress.model.settings import Settings
 from regress.pipeline.origin import server_url
-from regress.store.ancestry import subjects_of
 from regress.store.branch import Branch
 from regress.store.opening import BRANCH_PREFIX
-from regress.store.select import timeline
 from regress.store.store import Store
 
 #: On a branch the site keeps to this folder, so the branch may hold a project's documentation too.
@@ -37,19 +35,16 @@ def publish(step: Step, store: Store, checkout: Workspace, settings: Settings) -
     target = step.inputs.dashboard
     if not target or not step.event.stores:
         return
+    from regress.pipeline.history import build_site, stored_history
     from regress.report.dashboard import site
 
-    jobs = timeline(store, checkout.git, checkout.head)
-    if not jobs:
+    history = stored_history(store, checkout.git, checkout.head, settings)
+    if not history.timeline.series:
         step.runner.remark("notice", f"No dashboard was built: {store.name} holds no run yet.")
         return
-    files = site.build(
-        jobs,
-        settings,
-        server=server_url(step.environ),
-        repository=step.repository or None,
-        subjects=subjects_of(jobs, store.history or checkout.git),
-    )
+    with tempfile.TemporaryDirectory(prefix="regress-tags-") as scratch:  # A workflow's checkout has no tags.
+        tags = checkout.remote.ask(checkout.remote.scratch(Path(scratch)), "the tags", "ls-remote", "--tags", "origin")
+    files = build_site(history, settings, server_url(step.environ), step.repository or None, tags)
     if target.startswith(BRANCH_PREFIX):
         with tempfile.TemporaryDirectory(prefix="regress-site-") as scratch:
             branch = Branch(checkout.remote, target.removeprefix(BRANCH_PREFIX), _FOLDER, Path(scratch))

@@ -24,11 +24,9 @@ def command(files: tuple[str, ...], output: str, repo_url: str | None, **flags: 
 
     It reads the store or, with PATH, files and folders of HUD records or other results.
     """
-    from regress.git import Git
-    from regress.pipeline.history import jobs_of
+    from regress.pipeline.history import build_site, open_history
     from regress.report.dashboard import site
     from regress.report.numbers import counted
-    from regress.store.ancestry import subjects_of
 
     if files and flags["baselines"]:
         raise click.UsageError("Give PATH or --baselines, not both.")
@@ -36,11 +34,9 @@ def command(files: tuple[str, ...], output: str, repo_url: str | None, **flags: 
     server, repository = _web_place(repo_url)
     site.plotly_script()
     site.check_folder(Path(output))
-    git = Git.around(Path.cwd(), os.environ)
-    jobs = jobs_of(files, options.baselines, git)
-    built = site.build(jobs, settings, server=server, repository=repository, subjects=subjects_of(jobs, git))
-    site.write(built, Path(output))
-    say(f"Built the dashboard of {counted(len(jobs), 'job')}. Open {Path(output) / site.PAGE}\n")
+    history = open_history(files, options.baselines, settings)
+    site.write(build_site(history, settings, server, repository), Path(output))
+    say(f"Built the dashboard of {counted(len(history.timeline.jobs), 'job')}. Open {Path(output) / site.PAGE}\n")
 
 
 def _web_place(url: str | None) -> tuple[str, str | None]:

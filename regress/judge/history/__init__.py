@@ -1,1 +1,1 @@
-"""Steps and creep over many jobs."""
+"""What many jobs show together: steps, creep, and what is slow or broken now."""

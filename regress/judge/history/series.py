@@ -1,126 +1,222 @@
-"""Every row of a history over time, with its steps and its creep."""
+"""Sorts the rows of many jobs into series of comparable values.
+
+The jobs are read one at a time, and only the last few rows of each series are kept whole, so a long history need not
+fit in memory.
+"""
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Hashable, Iterable, Sequence, Set
+from dataclasses import dataclass, field, replace
 from math import exp
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
-from regress.judge.history.steps import Creep, Step, find_creep, find_steps
-from regress.judge.publishability import count, estimate_of, is_usable_lone, noise_of, refusal_of, samples, value_of
+from regress.judge.comparability import series_identity
+from regress.judge.history.steps import Step, find_steps
+from regress.judge.publishability import count, estimate_of, is_usable_lone, refusal_of, samples, value_of
 from regress.judge.row_settings import RowSettings, limits_of
 from regress.model.context import Environment
-from regress.model.key import Key, glob_matches
+from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.run import Direction, Row, Run
+from regress.model.run import Row, Run
 from regress.model.settings import Settings
+from regress.stats.estimates import median
 from regress.stats.scale import LOG
+
+#: The rows of a series that are kept whole: a baseline's 20 jobs, and the newest few that are judged against them.
+_RECENT: Final = 24
+#: Machines that each measure every commit share nearly all of them. Those that share less than this take turns.
+_SHARED: Final = 0.8
 
 
 class Point(NamedTuple):
     job: int  #: Its place among the jobs.
     value: float
-    interval: tuple[float, float] | None  #: 95%, from the job's own trials.
+    margin: float | None  #: Half the 95% interval, in logarithms, from the job's own trials.
     n: int
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return None if self.margin is None else (self.value / exp(self.margin), self.value * exp(self.margin))
 
 
 @dataclass(frozen=True, slots=True)
 class Series:
     """The comparable values of one row. Another environment, workload or protocol is another series."""
 
-    key: Key
-    unit: str
-    better: Direction | None
-    gated: bool
-    environment: Environment  #: Of the newest job.
-    points: tuple[Point, ...]
-    steps: tuple[Step, ...]  #: Their places are among `points`.
-    accepted: tuple[int, ...]  #: The places among `points` of levels that were declared intended.
-    creep: Creep | None
-    refusals: tuple[tuple[int, Note], ...]  #: By job.
+    newest: Row  #: The newest sound row, or without any a refused one.
+    limits: RowSettings
+    machine: Hashable  #: Equal for series on the same hardware.
+    jobs: Sequence[int]  #: Those that hold the row, sound or refused.
+    points: Sequence[Point]
+    noise: float  #: The relative variance that the trials of a typical job show.
+    steps: Sequence[Step]  #: Their places are among `points`.
+    accepted: Sequence[int]  #: The places among `points` of levels that were declared intended.
+    refusals: Sequence[tuple[int, Note]]  #: By job.
+    recent: Sequence[Row]  #: Those of the last points.
+    conditions: Sequence[tuple[int, Row]]  #: The first job and row of each way in which its rows describe themselves.
 
-    def is_worse(self, move: Step | Creep) -> bool:
-        rose = move.change is None or move.change > 0
-        return self.better == ("lower" if rose else "higher")
+    @property
+    def key(self) -> Key:
+        return self.newest.key
+
+    @property
+    def environment(self) -> Environment:
+        return self.newest.environment
+
+    @property
+    def values(self) -> list[float]:
+        return [point.value for point in self.points]
+
+    def is_worse(self, change: float | None) -> bool | None:
+        """`change` is None for a rise from zero. The answer is None where the direction is not known."""
+        rose = change is None or change > 0
+        return self.limits.better == ("lower" if rose else "higher") if self.limits.better else None
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    jobs: Sequence[Run]  #: Oldest first, without their rows.
+    commit_of: Sequence[int]  #: The place of each job's commit. A job without a commit stands for one of its own.
+    series: Sequence[Series]
+    #: The places of series of one row on machines that take turns, as hosted runners do. Each is in one rotation.
+    rotations: Sequence[Sequence[int]]
+
+    def last_commit(self, series: Series) -> int:
+        return self.commit_of[series.jobs[-1]]
+
+
+def timeline_of(jobs: Iterable[Run], settings: Settings) -> Timeline:
+    """`jobs` are oldest first, and those of one commit come together."""
+    tracks, bare = _Tracks(settings), []
+    for place, job in enumerate(jobs):
+        bare.append(replace(job, rows=(), base=None))
+        for row in job.rows:
+            tracks.add(place, row)
+    commits: dict[object, int] = {}
+    commit_of = [commits.setdefault(job.origin.commit or place, len(commits)) for place, job in enumerate(bare)]
+    accepting = [(place, job.accepted) for place, job in enumerate(bare) if job.accepted]
+    every = [_series(track, accepting, settings) for track in tracks.every]
+    return Timeline(bare, commit_of, every, _rotations(every, commit_of))
+
+
+def take_turns(these: Set[int], those: Set[int]) -> bool:
+    """Whether two machines, which measured these commits and those, stand in for each other."""
+    return len(these & those) < _SHARED * min(len(these), len(those))
 
 
 @dataclass(slots=True)
 class _Track:
     limits: RowSettings
     newest: Row
-    rows: list[Row] = field(default_factory=list)
     jobs: list[int] = field(default_factory=list)
+    points: list[Point] = field(default_factory=list)
+    variances: list[float] = field(default_factory=list)
     refusals: list[tuple[int, Note]] = field(default_factory=list)
+    recent: deque[Row] = field(default_factory=lambda: deque(maxlen=_RECENT))
+    conditions: dict[Hashable, tuple[int, Row]] = field(default_factory=dict)
 
 
-def series(jobs: Sequence[Run], settings: Settings, since: int = 0) -> list[Series]:
-    """`jobs` are oldest first. Creep is measured from the job at `since`."""
-    accepting = [(place, job.accepted) for place, job in enumerate(jobs) if job.accepted]
-    return [_series(track, accepting, since) for track in _tracks(jobs, settings)]
+class _Tracks:
+    """A case that fails early may not know its device, protocol or version. It joins the series that it interrupts."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.every: list[_Track] = []
+        self._settings = settings
+        self._by_identity: dict[Hashable, _Track] = {}
+        self._by_key: dict[Key, list[_Track]] = {}
+
+    def add(self, job: int, row: Row) -> None:
+        identity = series_identity(row, self._settings.ignore_environment)
+        track = self._track(row, identity)
+        if (
+            described := series_identity(row) if self._settings.ignore_environment else identity
+        ) not in track.conditions:
+            track.conditions[described] = job, row
+        is_alike = (row.required_n, row.better) == (track.newest.required_n, track.newest.better)
+        limits = track.limits if is_alike else limits_of(row, self._settings)
+        track.jobs.append(job)
+        refusal = refusal_of(row, limits)
+        if refusal and not is_usable_lone(row, refusal):
+            track.refusals.append((job, refusal))
+            return
+        estimate = estimate_of(row, LOG) if min(samples(row)) > 0 else None
+        margin = min(estimate.margin(), 100) if estimate and count(row) > 1 else None
+        track.newest, track.limits = row, limits
+        track.points.append(Point(job, value_of(row), margin, count(row)))
+        track.variances.append(estimate.variance if estimate else 0.0)
+        track.recent.append(row)
+
+    def _track(self, row: Row, identity: Hashable) -> _Track:
+        if track := self._by_identity.get(identity):
+            return track
+        tracks = self._by_key.setdefault(row.key, [])
+        if _is_failure(row) and (fitting := [each for each in tracks if _may_be_of(row, each.newest)]):
+            hardware = row.environment.hardware
+            return max(fitting, key=lambda each: (each.newest.environment.hardware == hardware, each.jobs[-1]))
+        failed = (each for each in tracks if _is_failure(each.newest) and _may_be_of(each.newest, row))
+        if track := next(failed, None):
+            del self._by_identity[series_identity(track.newest, self._settings.ignore_environment)]
+            track.newest, track.limits = row, limits_of(row, self._settings)
+        else:
+            tracks.append(track := _Track(limits_of(row, self._settings), row))
+            self.every.append(track)
+        self._by_identity[identity] = track
+        return track
 
 
-def _tracks(jobs: Sequence[Run], settings: Settings) -> Iterable[_Track]:
-    tracks: dict[Hashable, _Track] = {}
-    latest: dict[Key, _Track] = {}
-    for place, job in enumerate(jobs):
-        for row in job.rows:
-            track = latest.get(row.key)
-            # A failed row may not know its machine, and then stays with the series that it interrupts.
-            if track is None or not (_is_like(row, track.newest) or (row.refusal and not row.environment.hardware)):
-                fresh = _Track(limits_of(row, settings), row)
-                track = latest[row.key] = tracks.setdefault(_identity(row, settings), fresh)
-            limits = track.limits if row.required_n == track.newest.required_n else limits_of(row, settings)
-            refusal = refusal_of(row, limits)
-            if refusal and not is_usable_lone(row, refusal):
-                track.refusals.append((place, refusal))
-            else:
-                track.newest, track.limits = row, limits
-                track.rows.append(row)
-                track.jobs.append(place)
-    return tracks.values()
+def _is_failure(row: Row) -> bool:
+    return row.refusal is not None and not samples(row)
 
 
-def _is_like(row: Row, other: Row) -> bool:
-    these = (row.unit, row.environment, row.protocol, row.workload)
-    return these == (other.unit, other.environment, other.protocol, other.workload)
-
-
-def _identity(row: Row, settings: Settings) -> Hashable:
-    environment, protocol, ignored = row.environment, row.protocol, settings.ignore_environment
-    hardware = frozenset(
-        item for item in environment.hardware.items() if not any(glob_matches(each, item[0]) for each in ignored)
+def _may_be_of(failed: Row, other: Row) -> bool:
+    """Whether all that a failed row knows of its machine and workload agrees with `other`."""
+    return (
+        failed.environment.hardware.items() <= other.environment.hardware.items()
+        and failed.workload.version in (None, other.workload.version)
+        and failed.workload.digest in (None, other.workload.digest)
     )
-    machine = hardware if environment.hardware or "*" in ignored else environment.digest
-    method = frozenset(protocol.fields.items()) or protocol.digest
-    return row.key, row.unit, machine, method, row.workload.version, row.workload.digest
 
 
-def _series(track: _Track, accepting: Sequence[tuple[int, Sequence[str]]], since: int) -> Series:
-    row, limits = track.newest, track.limits
-    points = tuple(map(_point, track.jobs, track.rows))
-    values = [point.value for point in points]
-    noise = noise_of(track.rows) if points else 0.0
-    start = max(0, bisect_right(track.jobs, since) - 1)
-    accepted = {bisect_left(track.jobs, job) for job, patterns in accepting if any(map(row.key.matches, patterns))}
+def _series(track: _Track, accepting: Sequence[tuple[int, Sequence[str]]], settings: Settings) -> Series:
+    row, points = track.newest, track.points
+    noise = median(track.variances) if points else 0.0
+    accepted = {
+        bisect_left(points, job, key=lambda point: point.job)
+        for job, patterns in accepting
+        if any(map(row.key.matches, patterns))
+    }
     return Series(
-        row.key,
-        row.unit,
-        limits.better,
-        limits.gated,
-        row.environment,
-        points,
-        tuple(find_steps(values, limits.threshold, noise)),
-        tuple(sorted(accepted - {0, len(points)})),
-        find_creep(values, limits.threshold, noise, start),
-        tuple(track.refusals),
+        newest=row,
+        limits=track.limits,
+        machine=series_identity(Row(Key.of("", ""), environment=row.environment), settings.ignore_environment),
+        jobs=track.jobs,
+        points=points,
+        noise=noise,
+        steps=find_steps([point.value for point in points], track.limits.threshold, noise),
+        accepted=sorted(accepted - {0, len(points)}),
+        refusals=track.refusals,
+        recent=list(track.recent),
+        conditions=list(track.conditions.values()),
     )
 
 
-def _point(job: int, row: Row) -> Point:
-    value, n = value_of(row), count(row)
-    if n < 2 or min(samples(row)) <= 0:
-        return Point(job, value, None, n)
-    factor = exp(min(estimate_of(row, LOG).margin(), 100))
-    return Point(job, value, (value / factor, value * factor), n)
+def _rotations(every: Sequence[Series], commit_of: Sequence[int]) -> list[list[int]]:
+    alike: dict[Hashable, list[int]] = {}
+    for place, series in enumerate(every):  # A machine without a GPU never stands in for one with.
+        alike.setdefault((series.key, "gpu" in series.environment.hardware), []).append(place)
+    found: list[list[int]] = []
+    for places in alike.values():
+        commits = {place: {commit_of[job] for job in every[place].jobs} for place in places}
+        rotations: list[list[int]] = []
+        for place in places:
+            for rotation in rotations:
+                if all(take_turns(commits[place], commits[other]) for other in rotation):
+                    rotation.append(place)
+                    break
+            else:
+                rotations.append([place])
+        found += rotations
+    return found

@@ -1,17 +1,16 @@
-"""What the first view needs of each series: small, and the same size however long the history is."""
+"""What the first view needs: each series in brief, and the judge's conclusions."""
 
 from __future__ import annotations
 
-import hashlib
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
-from regress.judge.history.series import Series
-from regress.judge.history.steps import Creep, Step
-from regress.model.context import Environment
+from regress.judge.history.series import Series, Timeline
 from regress.model.notes import Note
+from regress.model.trends import Move, Outage, Trends
+from regress.report.bisect_command import bisect_command
+from regress.report.dashboard.links import fields_of, former_labels, machine_id, machine_labels, series_id
 from regress.report.escape import plain
 from regress.report.numbers import heights
 from regress.report.summary import Names, metric_label
@@ -19,103 +18,105 @@ from regress.report.summary import Names, metric_label
 Json = dict[str, Any]
 
 _SPARK_POINTS: Final = 50
-#: A slowdown has recovered once no more than this share of it is left.
-_LEFT_OVER: Final = 0.25
 
 
 def rounded(value: float | None) -> float | None:
-    return None if value is None else float(f"{value:.6g}")
+    """To six digits, or all whole digits where there are more: the page shows a count in full."""
+    return None if value is None else round(value, 0) if abs(value) >= 1e5 else float(f"{value:.6g}")
 
 
 def reason(note: Note) -> tuple[str, str]:
     return note.code, plain(note.message)
 
 
-def environment_labels(environments: Sequence[Environment]) -> list[str]:
-    """The processor's name, and as much else as tells two environments of that name apart."""
-    fields = [dict(each.hardware) or {"digest": (each.digest or "")[-12:]} for each in environments]
-    names = [each.get("gpu") or each.get("cpu") or "" for each in fields]
-    alike: dict[str, set[frozenset[tuple[str, str]]]] = {}
-    for name, each in zip(names, fields, strict=True):
-        alike.setdefault(name, set()).add(frozenset(each.items()))
-    shared = {name: frozenset.intersection(*kinds) if name else frozenset() for name, kinds in alike.items()}
-    labels = []
-    for name, each in zip(names, fields, strict=True):
-        own = [f"{field} {value}" for field, value in sorted(each.items() - shared[name]) if value]
-        labels.append(", ".join(filter(None, (name, *own))) or "Unknown machine")
-    return labels
-
-
-def summaries(every: Sequence[Series], labels: Sequence[str], commit_of: Sequence[int]) -> Iterator[Json]:
-    """`labels` names each series' environment, and `commit_of` gives each job's commit."""
-    names = Names(series.key for series in every)
-    places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
-    totals = Counter(zip((series.key for series in every), labels, strict=True))
+def overview(timeline: Timeline, trends: Trends) -> Json:
+    every, names = timeline.series, Names(series.key for series in timeline.series)
+    machines = list(dict.fromkeys(fields_of(series.environment) for series in every))
+    former, totals = former_labels(every), Counter((series.key, series.machine) for series in every)
     seen: Counter[object] = Counter()
-    for series, label in zip(every, labels, strict=True):
-        key = series.key
-        seen[key, label] += 1
-        number, total = seen[key, label], totals[key, label]
-        yield {
-            "id": hashlib.sha256(ascii((*key, label, number)).encode()).hexdigest()[:12],  # Links outlast a build.
-            "name": plain(names(key)),
-            "suite": key.suite,
-            "params": key.params,
-            "metric": key.metric,
-            "label": metric_label(key.metric, plain),
-            "variant": f"workload or protocol {number} of {total}" if total > 1 else None,
-            "unit": series.unit,
-            "better": series.better,
-            "gated": series.gated,
-            "env": places[label],
-            **_course(series, commit_of),
-        }
-
-
-def _course(series: Series, commit_of: Sequence[int]) -> Json:
-    points = series.points
-    newest = max([point.job for point in points[-1:]] + [job for job, _ in series.refusals[-1:]])
-    start = max(0, len(points) - _SPARK_POINTS)
-    marks = [(step.place - start, index) for index, step in enumerate(series.steps) if step.place > start]
+    summaries = []
+    for series in every:
+        seen[alike := (series.key, series.machine)] += 1
+        summaries.append(
+            {
+                **_summary(series, timeline),
+                "name": plain(names(series.key)),
+                "env": machines.index(fields_of(series.environment)),
+                "variant": f"workload or protocol {seen[alike]} of {totals[alike]}" if totals[alike] > 1 else None,
+            }
+        )
+    steps = (*trends.unconfirmed, *trends.steps)
     return {
+        "environments": [
+            {"id": machine_id(fields), "label": label, "former": former.get(fields, [])}
+            for fields, label in zip(machines, machine_labels(machines), strict=True)
+        ],
+        "series": summaries,
+        "steps": [_step(move, timeline, names) for move in steps],
+        "creep": [_move(move) for move in trends.creep],
+        "outages": [_outage(each) for each in trends.outages],
+        "missing": [_outage(each) for each in trends.missing],
+    }
+
+
+def _summary(series: Series, timeline: Timeline) -> Json:
+    row, points = series.newest, series.points
+    return {
+        "id": series_id(row),
+        "suite": row.key.suite,
+        "params": row.key.params,
+        "metric": row.key.metric,
+        "label": metric_label(row.key.metric, plain),
+        "version": row.workload.version or row.workload.digest,
+        "unit": row.unit,
+        "better": series.limits.better,
+        "gated": series.limits.gated,
         "value": rounded(points[-1].value) if points else None,
+        "refusal": next((reason(note) for job, note in series.refusals[-1:] if job == series.jobs[-1]), None),
         "count": len(points),
-        "last": commit_of[newest],
-        "spark": {"heights": heights([point.value for point in points[start:]], 100), "marks": marks},
-        "steps": [_step(series, index, commit_of) for index in range(len(series.steps))],
-        "creep": series.creep and {**_move(series, series.creep), "from": commit_of[points[0].job]},
-        "refusal": _refusal(series, newest, commit_of) if series.refusals else None,
+        "last": timeline.last_commit(series),
+        "spark": heights([point.value for point in points[-_SPARK_POINTS:]], 100),
     }
 
 
-def _move(series: Series, move: Step | Creep) -> Json:
+def _move(move: Move) -> Json:
     return {
+        "series": move.series,
+        "from": move.span[0],
+        "at": move.span[1],
+        "before": rounded(move.before),
+        "after": rounded(move.after),
         "change": rounded(move.change),
-        "confidence": round(1 - move.p_value, 4),
-        "worse": series.is_worse(move) if series.better else None,
+        "confidence": None if move.status == "unconfirmed" else round(1 - move.p_value, 4),
+        "worse": move.worse,
+        "status": move.status,
+        "regression": move.is_regression,
     }
 
 
-def _step(series: Series, index: int, commit_of: Sequence[int]) -> Json:
-    step = series.steps[index]
-    job = series.points[step.place].job
+def _step(move: Move, timeline: Timeline, names: Names) -> Json:
     return {
-        **_move(series, step),
-        "before": rounded(step.before),
-        "after": rounded(step.after),
-        "from": commit_of[series.points[step.place - 1].job],
-        "at": commit_of[job],
-        "point": step.place + bisect_left(series.refusals, job, key=lambda refusal: refusal[0]),
-        "accepted": step.place in series.accepted,
-        "recovered": series.is_worse(step) and _is_undone(step, series.steps[index + 1 :]),
+        **_move(move),
+        "suspects": move.suspects,
+        "counted": move.commits is not None,
+        "bisect": bisect_command(move, names(move.key)),
+        "marks": [_mark(timeline.series[place], job) for place, job in zip(move.series, move.first_jobs, strict=True)],
     }
 
 
-def _is_undone(step: Step, later: Sequence[Step]) -> bool:
-    """Whether some later step came back. What got worse after that is that step's own matter."""
-    return any((each.after - step.before) / (step.after - step.before) <= _LEFT_OVER for each in later)
+def _mark(series: Series, job: int) -> tuple[int, int]:
+    """Where a job stands in a series' chart, which has refused jobs too, and how many values there are from it on."""
+    return bisect_left(series.jobs, job), len(series.points) - bisect_left(series.points, job, key=lambda at: at.job)
 
 
-def _refusal(series: Series, newest: int, commit_of: Sequence[int]) -> Json:
-    job, note = series.refusals[-1]
-    return {"note": reason(note), "at": commit_of[job], "stands": job == newest, "count": len(series.refusals)}
+def _outage(outage: Outage) -> Json:
+    return {
+        "series": outage.series,
+        "whole": outage.key is None,
+        "note": reason(outage.note),
+        "first": outage.span[0],
+        "last": outage.span[1],
+        "jobs": outage.jobs,
+        "stands": outage.stands,
+        "failure": outage.is_failure,
+    }

@@ -2,44 +2,60 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from math import log
 from typing import Final
 
-from regress.judge.history.series import Series
+from regress.judge.history.series import Point, Series, Timeline
 from regress.model.notes import Note
 from regress.report.dashboard.overview import Json, reason, rounded
 
 SERIES_PER_FILE: Final = 8
 COMMITS_PER_FILE: Final = 16
 
-#: A commit's or a series' place, the value, half its interval in logarithms, and its count; or that place and a Note.
-_Entry = tuple[int, float | None, float | None, int] | tuple[int, Note]
+#: A commit's or a series' place, and what was measured there.
+_Entries = Iterable[tuple[int, Point | Note]]
 
 
-def point_files(every: Sequence[Series], commit_of: Sequence[int]) -> tuple[Iterator[Json], Iterator[Json]]:
-    by_series = [_entries(series, commit_of) for series in every]
-    by_commit: list[list[_Entry]] = [[] for _ in range(max(commit_of) + 1)]
-    for place, entries in enumerate(by_series):
-        for commit, entry in {entry[0]: entry for entry in entries}.items():  # The newest job of a commit.
-            by_commit[commit].append((place, *entry[1:]))  # type: ignore[arg-type]
-    return _files(by_series, SERIES_PER_FILE), _files(by_commit, COMMITS_PER_FILE)
+def series_files(timeline: Timeline) -> Iterator[Json]:
+    for start in range(0, len(timeline.series), SERIES_PER_FILE):
+        yield _file(
+            [(timeline.commit_of[job], found) for job, found in _between(series, 0, len(timeline.jobs))]
+            for series in timeline.series[start : start + SERIES_PER_FILE]
+        )
 
 
-def _entries(series: Series, commit_of: Sequence[int]) -> list[_Entry]:
-    entries: dict[int, _Entry] = {job: (commit_of[job], note) for job, note in series.refusals}
-    for job, value, interval, n in series.points:
-        entries[job] = (commit_of[job], rounded(value), interval and round(log(interval[1] / value), 4), n)
-    return [entries[job] for job in sorted(entries)]
+def commit_files(timeline: Timeline) -> Iterator[Json]:
+    """Each series by its newest job of a commit."""
+    jobs_of: list[list[int]] = [[] for _ in range(max(timeline.commit_of) + 1)]
+    for job, commit in enumerate(timeline.commit_of):
+        jobs_of[commit].append(job)
+    for start in range(0, len(jobs_of), COMMITS_PER_FILE):
+        commits = jobs_of[start : start + COMMITS_PER_FILE]
+        lists: dict[int, dict[int, Point | Note]] = {start + offset: {} for offset in range(len(commits))}
+        for place, series in enumerate(timeline.series):
+            for job, found in _between(series, commits[0][0], max(jobs[-1] for jobs in commits) + 1):
+                lists.get(timeline.commit_of[job], {})[place] = found
+        yield _file(entries.items() for entries in lists.values())
 
 
-def _files(lists: Sequence[Sequence[_Entry]], size: int) -> Iterator[Json]:
-    for start in range(0, len(lists), size):
-        notes: dict[Note, int] = {}
-        written = [list(_written(entries, notes)) for entries in lists[start : start + size]]
-        yield {"lists": written, "reasons": [reason(note) for note in notes]}
+def _between(series: Series, start: int, stop: int) -> list[tuple[int, Point | Note]]:
+    """The values and refusals of those jobs, in order."""
+    values = [(point.job, point) for point in series.points[_slice(series.points, start, stop)]]
+    return sorted([*values, *series.refusals[_slice(series.refusals, start, stop)]], key=lambda entry: entry[0])
 
 
-def _written(entries: Iterable[_Entry], notes: dict[Note, int]) -> Iterator[tuple[object, ...]]:
-    for entry in entries:
-        yield entry if len(entry) == 4 else (entry[0], None, None, 0, notes.setdefault(entry[1], len(notes)))
+def _slice(by_job: Sequence[Point] | Sequence[tuple[int, Note]], start: int, stop: int) -> slice:
+    return slice(bisect_left(by_job, (start,)), bisect_left(by_job, (stop,)))
+
+
+def _file(lists: Iterable[_Entries]) -> Json:
+    notes: dict[Note, int] = {}
+    written = [[_written(place, found, notes) for place, found in entries] for entries in lists]
+    return {"lists": written, "reasons": [reason(note) for note in notes]}
+
+
+def _written(place: int, found: Point | Note, notes: dict[Note, int]) -> tuple[object, ...]:
+    if isinstance(found, Note):
+        return place, None, None, 0, notes.setdefault(found, len(notes))
+    return place, rounded(found.value), found.margin and round(found.margin, 4), found.n

@@ -5,20 +5,20 @@ from __future__ import annotations
 import hashlib
 import importlib.util
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Final
 
 from regress.formats.io.files import write_atomic
 from regress.formats.io.json_text import compact
-from regress.judge.history.series import series
+from regress.judge.history.series import Timeline
+from regress.judge.history.steps import SHORTEST_SERIES
 from regress.model.errors import RegressError
 from regress.model.notes import FAILURE_CODES
-from regress.model.run import Run
-from regress.model.settings import Settings
-from regress.report.dashboard.newest import unconfirmed
-from regress.report.dashboard.overview import Json, environment_labels, summaries
-from regress.report.dashboard.points import COMMITS_PER_FILE, SERIES_PER_FILE, point_files
+from regress.model.trends import CommitLog, Trends
+from regress.report.dashboard.links import former_ids
+from regress.report.dashboard.overview import Json, overview
+from regress.report.dashboard.points import COMMITS_PER_FILE, SERIES_PER_FILE, commit_files, series_files
 from regress.report.escape import is_web_address, plain
 from regress.report.numbers import SCALES
 
@@ -29,43 +29,31 @@ _SCRIPTS: Final = ("format", "data", "state", "parts", "overview", "lists", "com
 _MARK: Final = b'<meta name="generator" content="regress">'
 #: A file is named by its content, so that a cache never serves one build's page another build's data.
 _ASSET: Final = re.compile(r"assets/[a-z]+-[0-9a-f]{16}\.(js|css)")
-_FEWEST_FOR_A_STEP: Final = 4
 
 
-def build(
-    jobs: Iterable[Run],
-    settings: Settings,
-    *,
-    server: str = "https://github.com",
-    repository: str | None = None,
-    subjects: Mapping[str, str] | None = None,
-) -> dict[str, bytes]:
-    """The content of each file, by its path. `jobs` are oldest first; `subjects` gives commits their first line."""
-    plotly, runs = plotly_script(), list(jobs)
-    every = series(runs, settings)
-    if not every:
+def build(timeline: Timeline, trends: Trends, log: CommitLog, server: str, repository: str | None) -> dict[str, bytes]:
+    """The content of each file, by its path."""
+    plotly = plotly_script()
+    if not timeline.series:
         raise RegressError("There are no results to show yet. Store a run with `regress baseline save FILE`.")
-    repository = repository or next((run.origin.repository for run in reversed(runs) if run.origin.repository), None)
+    repository = repository or next(filter(None, (job.origin.repository for job in reversed(timeline.jobs))), None)
     web = f"{server.rstrip('/')}/{repository}"
-    commits, commit_of = _commits(runs, subjects or {})
-    labels = environment_labels([each.environment for each in every])
-    by_series, by_commit = point_files(every, commit_of)
     files: dict[str, bytes] = {}
     index = {
         "repository": repository,
         "web": web if repository and is_web_address(web) else None,
-        "commits": commits,
-        "environments": list(dict.fromkeys(labels)),
-        "series": list(summaries(every, labels, commit_of)),
-        "unconfirmed": list(unconfirmed(runs, every, commit_of, settings)),
-        "seriesFiles": [_add(files, "series.js", _on_demand(each)) for each in by_series],
-        "commitFiles": [_add(files, "commits.js", _on_demand(each)) for each in by_commit],
+        "commits": _commits(timeline, log),
+        **overview(timeline, trends),
+        "seriesFiles": [_add(files, "series.js", _on_demand(each)) for each in series_files(timeline)],
+        "commitFiles": [_add(files, "commits.js", _on_demand(each)) for each in commit_files(timeline)],
+        "refsFile": _add(files, "refs.js", _on_demand(_refs(timeline, log))),
+        "linksFile": _add(files, "links.js", _on_demand(former_ids(timeline.series))),
         "plotly": _add(files, "plotly.js", plotly.read_bytes()),
         "seriesPerFile": SERIES_PER_FILE,
         "commitsPerFile": COMMITS_PER_FILE,
         "scales": SCALES,
         "failures": sorted(FAILURE_CODES),
-        "shortest": _FEWEST_FOR_A_STEP,
+        "shortest": SHORTEST_SERIES,
     }
     files[PAGE] = _page(files, index)
     return files
@@ -108,16 +96,23 @@ def write(files: Mapping[str, bytes], folder: Path) -> None:
         (folder / path).unlink()
 
 
-def _commits(runs: Sequence[Run], subjects: Mapping[str, str]) -> tuple[list[Json], list[int]]:
-    """The commits in order, and the place of each job's. A job without a commit stands for one of its own."""
-    places: dict[object, int] = {}
+def _commits(timeline: Timeline, log: CommitLog) -> list[Json]:
     commits: list[Json] = []
-    for number, run in enumerate(runs):
-        sha = run.origin.commit or ""
-        if places.setdefault(sha or number, len(commits)) == len(commits):
-            subject = plain(subjects.get(sha, ""), 120)
-            commits.append({"sha": plain(sha), "created": run.origin.created or "", "subject": subject})
-    return commits, [places[run.origin.commit or number] for number, run in enumerate(runs)]
+    for job, place in zip(timeline.jobs, timeline.commit_of, strict=True):
+        if place == len(commits):
+            sha = job.origin.commit or ""
+            subject = plain(log.subjects.get(sha, ""), 120)
+            commits.append({"sha": plain(sha), "created": job.origin.created or "", "subject": subject})
+    return commits
+
+
+def _refs(timeline: Timeline, log: CommitLog) -> Json:
+    """What else may be typed for a commit: tags, and other commits, with the place of the nearest measured one."""
+    places = {job.origin.commit: place for job, place in zip(timeline.jobs, timeline.commit_of, strict=True)}
+    return {
+        "tags": [(plain(tag), commit) for tag, commit in log.tags.items()],
+        "nearest": [(commit[:12], places[measured]) for commit, measured in log.nearest.items()],
+    }
 
 
 def _page(files: dict[str, bytes], index: Json) -> bytes:

@@ -1,12 +1,13 @@
-"""Steps and creep, for the terminal."""
+"""Steps, creep and failures, for the terminal."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from regress.model.context import Origin
-from regress.model.trends import Move, Trends
+from regress.model.context import Environment, Origin
+from regress.model.trends import Move, Outage, Trends
 from regress.report import numbers
+from regress.report.bisect_command import bisect_command
 from regress.report.escape import NAME_LIMIT, for_log, plain
 from regress.report.summary import Names, metric_label
 from regress.report.terminal.columns import Column, aligned
@@ -14,15 +15,22 @@ from regress.report.terminal.columns import Column, aligned
 
 def render(trends: Trends, subjects: Mapping[str, str]) -> str:
     """`subjects` holds the first lines of commits."""
-    moves = (*trends.steps, *trends.creep)
-    names = Names(move.key for move in moves)
-    machines = len({_machine(move) for move in moves}) > 1
+    steps = (*trends.unconfirmed, *trends.steps)
+    outages = (*(each for each in trends.outages if each.is_failure), *trends.missing)
+    shown: list[Move | Outage] = [*steps, *trends.creep, *outages]
+    names = Names(each.key for each in shown if each.key)
+    machines = len({_machines([one]) for each in shown for one in each.environments}) > 1
     lines = []
-    if trends.steps:
-        subject = Column("Subject", [plain(subjects.get(move.end.commit or "", ""), 60) for move in trends.steps])
-        lines += [*aligned([*_columns("Step", trends.steps, names, machines), subject]), ""]
+    if steps:
+        subject = Column("Subject", [_subject(move, subjects) for move in steps])
+        lines += [*aligned([*_columns("Step", steps, names, machines), subject]), ""]
     if trends.creep:
         lines += [*aligned(_columns("Creep", trends.creep, names, machines)), ""]
+    if outages:
+        lines += [*aligned(_outage_columns(outages, names, machines)), ""]
+    commands = (bisect_command(move, names(move.key)) for move in steps if move.is_regression)
+    if distinct := list(dict.fromkeys(filter(None, commands))):
+        lines += ["To find the commit:", *(f"  {command}" for command in distinct), ""]
     return for_log("\n".join([*lines, _summary(trends)])) + "\n"
 
 
@@ -32,7 +40,7 @@ def _columns(title: str, moves: Sequence[Move], names: Names, machines: bool) ->
         Column(title, [_word(move) for move in moves]),
         Column("Benchmark", [plain(names(move.key), NAME_LIMIT) for move in moves]),
         Column("Metric", [metric_label(move.key.metric, plain) for move in moves]),
-        Column("Machine", [plain(_machine(move), 40) if machines else "" for move in moves]),
+        Column("Machine", [_machines(move.environments) if machines else "" for move in moves]),
         Column("Before", [before for before, _ in values], right=True),
         Column("After", [after for _, after in values], right=True),
         Column("Change", [numbers.percent(move.change) for move in moves], right=True),
@@ -42,13 +50,32 @@ def _columns(title: str, moves: Sequence[Move], names: Names, machines: bool) ->
     ]
 
 
+def _outage_columns(outages: Sequence[Outage], names: Names, machines: bool) -> list[Column]:
+    return [
+        Column("No value", [plain(each.note.code.replace("_", " "), 40) for each in outages]),
+        Column("Benchmark", [plain(names(each.key), NAME_LIMIT) if each.key else "" for each in outages]),
+        Column("Metric", [metric_label(each.key.metric, plain) if each.key else "" for each in outages]),
+        Column("Machine", [_machines(each.environments) if machines else "" for each in outages]),
+        Column("Since", [_place(each.first) for each in outages]),
+        Column("Reason", [plain(each.note.message, NAME_LIMIT) for each in outages]),
+    ]
+
+
 def _word(move: Move) -> str:
-    return "accepted" if move.accepted and move.worse else {True: "worse", False: "better", None: "changed"}[move.worse]
+    if move.worse and move.status != "standing":
+        return move.status
+    return {True: "worse", False: "better", None: "changed"}[move.worse]
 
 
-def _machine(move: Move) -> str:
-    hardware = move.environment.hardware
-    return hardware.get("gpu") or hardware.get("cpu", "")
+def _machines(environments: Sequence[Environment]) -> str:
+    names = {each.hardware.get("gpu") or each.hardware.get("cpu", "") for each in environments}
+    return f"{len(names)} machines" if len(names) > 1 else plain("".join(names), 40)
+
+
+def _subject(move: Move, subjects: Mapping[str, str]) -> str:
+    if move.suspects > 1:
+        return f"(somewhere in these {move.suspects:,} commits)"
+    return plain(subjects.get(move.end.commit or "", ""), 60)
 
 
 def _place(origin: Origin) -> str:
@@ -59,7 +86,9 @@ def _summary(trends: Trends) -> str:
     worse = sum(bool(move.worse) for move in trends.steps)
     known = f" ({worse:,} for the worse)" if any(move.worse is not None for move in trends.steps) else ""
     steps = f"{numbers.counted(len(trends.steps), 'step')}{known}" if trends.steps else "No steps"
+    fresh = f", {numbers.counted(len(trends.unconfirmed), 'unconfirmed regression')}" if trends.unconfirmed else ""
     creep = f"creep in {len(trends.creep):,}" if trends.creep else "no creep"
     short = f"; {trends.too_short:,} too short to tell" if trends.too_short else ""
     refused = f"; {numbers.counted(trends.refused, 'refused value')} left out" if trends.refused else ""
-    return f"{trends.series:,} series over {numbers.counted(trends.jobs, 'job')}{short}{refused}. {steps}, and {creep}."
+    scope = f"{trends.series:,} series over {numbers.counted(trends.jobs, 'job')}"
+    return f"{scope}{short}{refused}. {steps}{fresh}, and {creep}."

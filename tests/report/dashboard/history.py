@@ -1,11 +1,16 @@
-"""A made-up history with known steps."""
+"""Made-up histories with known steps, and their sites."""
 
 import hashlib
 import random
 from datetime import datetime, timedelta
 
+from regress.judge.history.series import timeline_of
+from regress.judge.history.trends import trends_of
 from regress.model.context import Environment, Origin
 from regress.model.notes import Note
+from regress.model.settings import Settings
+from regress.model.trends import CommitLog
+from regress.report.dashboard import site
 from tests.support import row, run
 
 COMMITS = 90
@@ -58,3 +63,22 @@ def jobs(names=("layer_norm", "attention", "softmax", "gelu", "matmul")):
 def origin(number):
     created = datetime(2026, 1, 1) + timedelta(hours=9 * number)
     return Origin(sha(number), "main", "example/kernels", created=f"{created.isoformat()}Z")
+
+
+def job(number, machine="A", noise=0.002, *, extra=(), problems=(), selection=(), **levels):
+    """The job of one commit on one processor. A level is a number, or the Note that refuses the row."""
+    fields, scatter = {"environment": Environment({"cpu": machine})}, random.Random(f"{number} {machine}")
+
+    def measured(name, level):
+        if isinstance(level, Note):
+            return row(name, (), refusal=level, **fields)
+        centre = level * scatter.gauss(1, noise)
+        return row(name, [centre * each for each in (1, 1.001, 0.999, 1.002, 0.998)], **fields)
+
+    rows = [measured(name, level) for name, level in levels.items() if level is not None]
+    return run(*rows, *extra, origin=origin(number), problems=problems, selection=selection)
+
+
+def site_of(runs, **log):
+    timeline, log = timeline_of(runs, Settings()), CommitLog(**log)
+    return site.build(timeline, trends_of(timeline, Settings(), log), log, "https://github.com", None)

@@ -1,4 +1,4 @@
-"""Takes the manual's picture again: `python -m tests.dashboard.screenshot`."""
+"""Takes the manual's picture again: `python -m tests.report.dashboard.screenshot`."""
 
 import base64
 import shutil
@@ -7,8 +7,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from tests.report.dashboard.browsing import QUIET, Visit, build
 from tests.report.dashboard.history import jobs, sha
-from tests.report.dashboard.test_browser import QUIET, Visit, build
 
 SUBJECTS = {sha(80): "Split the reduction in layer_norm", sha(66): "Use a larger block for attention"}
 WIDTH = 1060
@@ -16,8 +16,7 @@ WIDTH = 1060
 
 def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
-        flags = [f"--disable-{name}" for name in QUIET]
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         page = browser.new_page(viewport={"width": WIDTH, "height": 900})
         visit = Visit(page, build(Path(folder), jobs(), subjects=SUBJECTS))
         box = visit.open().locator(".card").first.bounding_box()

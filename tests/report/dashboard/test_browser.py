@@ -1,88 +1,24 @@
-"""The site in headless Chromium. Every test also fails on a console error or a request that leaves the site."""
+"""The views, their filters and the keyboard, in headless Chromium."""
 
-import shutil
-import threading
+import re
 from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from regress.model.context import Environment, Origin
 from regress.model.notes import Note
-from regress.model.settings import Settings
-from regress.report.dashboard import site
-from tests.report.dashboard.history import jobs, sha
+from tests.report.dashboard.browsing import build
+from tests.report.dashboard.history import job, sha
 from tests.support import row, run
 
 pytestmark = pytest.mark.slow
 
-QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 MARKUP = "</script><img src=x onerror=alert(1)><a href='x'>\"&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or pytest.skip("chromium is not installed")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=[f"--disable-{name}" for name in QUIET])
-
-
-def build(folder, runs, **options):
-    pytest.importorskip("plotly")
-    site.write(site.build(runs, Settings(), **options), folder)
-    return f"{folder.as_uri()}/"
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    made = tmp_path_factory.mktemp("site")
-    build(made, jobs(), subjects={sha(80): "Split the reduction"})
-    return made
-
-
-class Visit:
-    def __init__(self, page, root):
-        self.page, self.root, self.faults, self.requests = page, root, [], []
-        page.set_default_timeout(60_000)
-        page.on("console", lambda message: message.type in ("error", "warning") and self.faults.append(message.text))
-        page.on("pageerror", self.faults.append)
-        page.on("dialog", lambda dialog: (self.faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: self.requests.append(request.url))
-
-    def open(self, view=""):
-        self.page.goto("about:blank")
-        self.page.goto(f"{self.root}index.html#{view}")
-        return self.settle()
-
-    def settle(self):
-        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
-        self.page.wait_for_selector("main:not([aria-busy]) > div")
-        return self.page
-
-    def rows(self):
-        return [" ".join(text.split()) for text in self.settle().locator("tbody tr").all_inner_texts()]
-
-    def text(self):
-        return " ".join(self.settle().inner_text("main").split())
-
-    def press(self, *keys):
-        for key in keys:
-            self.settle().keyboard.press(key)
-
-
-@pytest.fixture
-def visit(browser, folder):
-    with browser.new_context() as context:
-        made = Visit(context.new_page(), f"{folder.as_uri()}/")
-        yield made
-    assert made.faults == []
-    assert [url for url in made.requests if not url.startswith(made.root)] == []
 
 
 def test_it_opens_on_what_regressed_without_loading_any_history(visit):
     page = visit.open()
-    assert visit.text().startswith("6 regressions lately")
+    assert visit.headline() == "6 regressions, 1 series creeping"
     assert page.inner_text("h3 >> nth=0") == f"{sha(80)[:7]} Split the reduction"
     assert page.get_attribute("h3 a >> nth=0", "href") == f"https://github.com/example/kernels/commit/{sha(80)}"
     assert "matmul[rows=4096]" in visit.text().partition("Creeping")[2].partition("Improved")[0]
@@ -95,14 +31,12 @@ def test_search_and_filters_narrow_the_table_and_live_in_the_link(visit):
     page = visit.open("view=benchmarks")
     assert len(visit.rows()) == page.locator("svg.spark").count() == 40
     page.type("#q", "NORM layer")
-    for label, value in (("Environment", "NVIDIA H100"), ("Metric", "latency"), ("rows", "4096")):
-        visit.settle().get_by_label(label, exact=True).select_option(value)
+    for label, value in (("Environment", "NVIDIA H100"), ("Metric", "latency"), ("rows", "rows = 4096")):
+        visit.settle().get_by_label(label, exact=True).select_option(label=value)
     [shown] = visit.rows()
     assert shown.startswith("layer_norm[rows=4096] NVIDIA H100 latency")
     visit.open(page.url.partition("#")[2])
     assert (visit.rows(), page.input_value("#q")) == ([shown], "NORM layer")
-    page.fill("#q", "nothing")
-    assert visit.text() == "No benchmark matches the filters."
 
 
 def test_a_case_charts_each_metric_with_intervals_steps_and_refusals(visit):
@@ -115,7 +49,7 @@ def test_a_case_charts_each_metric_with_intervals_steps_and_refusals(visit):
     assert values["y"][0] == pytest.approx(13 * 4096 * 6e-3, rel=0.02)
     assert page.evaluate("document.querySelector('.chart').layout.shapes[1].x0") == 54.5
     assert visit.rows()[0].startswith(sha(55)[:7])
-    assert visit.rows()[1].endswith("crashed Segmentation fault")
+    assert visit.rows()[1].startswith(f"crashed Segmentation fault {sha(70)[:7]}")
     box = page.locator(".chart .nsewdrag").first.bounding_box()
     middle = (box["x"] + box["width"] / 2 + 2, box["y"] + box["height"] / 2)
     page.mouse.move(*middle, steps=3)
@@ -146,7 +80,7 @@ def test_any_two_commits_stand_side_by_side(visit):
     rows = visit.rows()
     assert all("crashed" in each for each in rows[:8])
     assert all(each.startswith("attention") and each.endswith(f"at {sha(66)[:7]}") for each in rows[8:10])
-    assert f"base={sha(60)[:12]}&head={sha(70)[:12]}" in page.url
+    assert f"base={sha(60)[:8]}&head={sha(70)[:8]}" in page.url
 
 
 def test_refusals_give_their_reasons(visit):
@@ -190,13 +124,17 @@ def test_a_stale_link_says_so(visit, view, text):
 
 
 def test_markup_in_any_string_stays_text(visit, tmp_path):
-    def job(number):
+    def made(number):
         fields = {"metric": MARKUP, "unit": MARKUP, "environment": Environment({"cpu": f"{MARKUP}{number % 2}"})}
         rows = [row(MARKUP, [1 + (number > 15)] * 5, params={MARKUP: f"{MARKUP}{n}"}, **fields) for n in range(2)]
         rows[1] = replace(rows[1], refusal=Note(MARKUP, MARKUP) if number > 27 else None)
-        return run(*rows, origin=Origin(f"<b>{number}{MARKUP}", MARKUP, MARKUP, created=MARKUP))
+        return run(
+            *rows,
+            origin=Origin(f"<b>{number}{MARKUP}", MARKUP, MARKUP, created=MARKUP),
+            problems=(Note(MARKUP, MARKUP),),
+        )
 
-    visit.root = build(tmp_path, map(job, range(30)))
+    visit.root = build(tmp_path, map(made, range(30)), tags={MARKUP: "0" * 40})
     for view in ("", "view=benchmarks", "view=compare", "view=refusals"):
         page = visit.open(view)
         assert MARKUP in visit.text()
@@ -217,13 +155,53 @@ def test_one_job_without_a_commit_shows_in_every_view(visit, tmp_path):
         assert "run 1" in visit.text()
 
 
-def test_it_works_from_a_folder_of_a_web_server(visit, folder):
-    handler = partial(SimpleHTTPRequestHandler, directory=folder.parent)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            visit.root = f"http://127.0.0.1:{server.server_port}/{folder.name}/"
-            visit.open().click(".row")
-            assert visit.settle().locator(".chart .scatterlayer").count() >= 2
-        finally:
-            server.shutdown()
+@pytest.mark.parametrize("view", ["", "view=benchmarks", "view=compare", "view=refusals"])
+def test_a_search_with_no_match_says_so(visit, view):
+    page = visit.open(f"{view}&q=nothing")
+    assert visit.text() == "No benchmark matches the search and filters. Clear them"
+    page.click("text=Clear them")
+    assert visit.rows()
+
+
+def test_a_parameter_is_searched_for_whole(visit, tmp_path):
+    params = [{"rows": 256}, {"rows": 2560}, {"narrows": 256}, {"rows": 256, "width": 1}]
+    visit.root = build(tmp_path, [run(*(row(params=each) for each in params))])
+    page = visit.open("view=benchmarks&q=rows%3D256")
+    assert page.locator(".row").all_inner_texts() == ["kernel[rows=256,width=1]", "kernel[rows=256]"]
+    page.fill("#q", "[rows=")
+    assert len(visit.rows()) == 3
+
+
+def test_a_large_count_has_its_real_digits_and_memory_its_binary_unit(visit, tmp_path):
+    def made(number):
+        count = row(values=[3_086_359_081 + 10**9 * (number < 4)] * 5, metric="instructions", unit="count")
+        return run(count, row(values=[2**20 * (64 if number < 4 else 576)] * 5, metric="peak_memory", unit="B"))
+
+    visit.root = build(tmp_path, map(made, range(8)))
+    visit.open()
+    assert "peak memory 64.0 MiB 576 MiB +800%" in visit.rows()[0]
+    assert "4,086,359,081 3,086,359,081" in visit.rows()[1]
+    for view in ("view=benchmarks", "view=compare"):
+        visit.open(view)
+        assert "3,086,359,081" in visit.text()
+    visit.page.click("tr:has-text('instructions') .row")
+    assert "3,086,359,081" in visit.settle().inner_text(".picked >> nth=0")
+    ticks = [tick.strip() for tick in visit.page.locator(".ytick").all_text_contents()]
+    assert {"4,000,000,000", "400 MiB"} <= set(ticks)
+
+
+def test_at_390_px_the_name_the_change_and_unconfirmed_need_no_scrolling_sideways(visit, tmp_path):
+    name, crash = "benchmarks.ModifiedBesselK0Backward.time_modified_bessel_k0_backward_cpu", Note("crashed", "x" * 90)
+    levels = [{name: 1.5 if n == 11 else 1, "old": 1 + (n > 5), "broken": crash if n > 8 else 1} for n in range(12)]
+    visit.root = build(tmp_path, [job(number, **each) for number, each in enumerate(levels) if number != 5])
+    visit.page.set_viewport_size({"width": 390, "height": 844})
+    outside = """[...document.querySelectorAll("main :is(td, td *, h2, h3, p)")]
+        .filter((node) => node.getBoundingClientRect().right > 390 || node.scrollWidth > node.clientWidth + 1)
+        .map((node) => node.outerHTML)"""
+    for view in ("view=refusals", "view=benchmarks", "view=compare", ""):
+        page = visit.open(view)
+        assert (page.evaluate(outside), page.evaluate("document.documentElement.scrollWidth")) == ([], 390)
+        if view != "view=refusals":
+            assert re.search(rf"{name} latency .*\+[45]\d\.\d% unconfirmed", visit.text())
+    page.click(f".row:has-text('{name}')")
+    assert (visit.settle().evaluate(outside), "% unconfirmed" in visit.text()) == ([], True)

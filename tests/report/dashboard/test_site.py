@@ -8,11 +8,12 @@ import pytest
 from regress.formats.hud import write as hud
 from regress.formats.native import run as native
 from regress.judge.publishability import readings
-from regress.model.context import Environment, Origin, Workload
+from regress.model.context import Environment, Origin, Shard, Workload
 from regress.model.settings import Settings
 from regress.report.dashboard import site
-from regress.report.dashboard.overview import environment_labels
-from tests.report.dashboard.history import origin, sha
+from regress.report.dashboard.links import fields_of, machine_labels
+from regress.store.opening import open_store
+from tests.report.dashboard.history import origin, sha, site_of
 from tests.support import row, run
 
 
@@ -35,35 +36,11 @@ def index_of(files):
 
 
 def built(jobs):
-    return index_of(site.build(jobs, Settings()))
+    return index_of(site_of(jobs))
 
 
 def written(folder="site"):
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in Path(folder).rglob("*.*")}
-
-
-def test_a_step_names_its_commit_and_a_later_fix_marks_it_recovered():
-    levels = [1.0] * 10 + [1.2] * 10 + [1.0] * 10 + [1.1] * 10
-    [series] = built(map(job, range(40), levels))["series"]
-    assert [(step["from"], step["at"], step["worse"], step["recovered"]) for step in series["steps"]] == [
-        (9, 10, True, True),
-        (19, 20, False, False),
-        (29, 30, True, False),
-    ]
-
-
-@pytest.mark.parametrize("after", [1, 2, 3, 4])
-def test_a_slowdown_is_shown_once_from_its_first_job_on(after):
-    index = built([job(number, 1.2 if number >= 12 else 1) for number in range(12 + after)])
-    shown = index["unconfirmed"] + index["series"][0]["steps"]
-    assert [(each["at"], round(each["change"], 1)) for each in shown] == [(12, 0.2)]
-
-
-def test_an_accepted_slowdown_is_marked():
-    jobs = [job(number, 1.2 if number >= 10 else 1) for number in range(20)]
-    jobs[10] = replace(jobs[10], accepted=("kernel",))
-    assert built(jobs)["series"][0]["steps"][0]["accepted"]
-    assert built(jobs[:11])["unconfirmed"] == []
 
 
 def test_a_new_workload_is_another_series_and_old_links_last():
@@ -76,7 +53,7 @@ def test_a_new_workload_is_another_series_and_old_links_last():
 def test_environments_are_named_by_what_tells_them_apart():
     fields = [{"cpu": "A", "threads": "1", "arch": "x"}, {"cpu": "A", "threads": "2", "arch": "x"}, {"gpu": "B"}, {}]
     labels = ["A, threads 1", "A, threads 2", "B", "Unknown machine"]
-    assert environment_labels([Environment(each) for each in fields]) == labels
+    assert machine_labels([fields_of(Environment(each)) for each in fields]) == labels
 
 
 def test_the_store_is_read_in_ancestry_order_with_commit_subjects(cli, repo):
@@ -91,21 +68,60 @@ def test_the_store_is_read_in_ancestry_order_with_commit_subjects(cli, repo):
     assert index["web"] == "https://example.com/group/team/name"
 
 
+@pytest.mark.parametrize("source", ["files", "store"])
+def test_a_late_run_of_an_old_commit_is_not_the_newest(cli, source):
+    late = replace(job(1, 2), origin=replace(origin(9), commit=sha(1)))
+    Path("runs").mkdir()
+    for number, made in enumerate([job(0), job(1, 2), job(2, 3), late]):
+        Path(f"runs/{number}.json").write_bytes(native.dumps(made))
+    assert cli("baseline", "save", *Path("runs").iterdir()).code == 0
+    assert cli("dashboard", *(["runs"] if source == "files" else []), "-o", "site").code == 0
+    [series] = index_of(written())["series"]
+    assert (series["last"], series["count"], round(series["value"])) == (2, 4, 3)
+
+
+def test_files_are_read_in_ancestry_order_where_the_clone_has_their_commits(cli, repo):
+    commits = [repo.commit(f"Change {number}") for number in range(3)]
+    for number, commit in enumerate(commits):  # Measured newest first, and named by short hashes.
+        Path(f"{number}.json").write_bytes(
+            native.dumps(replace(job(0), origin=replace(origin(-number), commit=commit[:8])))
+        )
+    assert cli("dashboard", "?.json", "-o", "site").code == 0
+    assert [commit["subject"] for commit in index_of(written())["commits"]] == ["Change 0", "Change 1", "Change 2"]
+
+
+def test_shards_stay_one_job_however_the_store_is_read_in_batches(cli):
+    for number in range(20):
+        for index in (1, 2, 3):
+            made = run(row(f"case {index}"), origin=replace(origin(number), shard=Shard(index, 3)))
+            Path(f"{number}-{index}.json").write_bytes(native.dumps(made))
+    with open_store("baselines", Path.cwd(), {}) as store:
+        store.save_all([native.loads(file.read_bytes(), file.name) for file in Path().glob("*.json")])
+    assert "of 20 jobs" in cli("dashboard", "-o", "site").out
+    assert index_of(written())["outages"] == []
+
+
+def test_real_asv_results_that_failed_only_in_the_oldest_job_are_not_failing(cli, data):
+    assert cli("dashboard", data / "asv", "-o", "site").code == 0
+    outages = index_of(written())["outages"]
+    assert (len(outages), any(each["stands"] for each in outages)) == (72, False)
+
+
 def test_a_folder_of_hud_files_is_read_in_order_of_time(cli):
     for number in range(16):
         made = job(number, 1.2 if number >= 8 else 1)
         hud.write_folder(Path("hud", sha(number)), readings(made, Settings()), made.origin)
     assert cli("dashboard", "hud", "-o", "site").code == 0
     index = index_of(written())
-    assert [index["commits"][step["at"]]["sha"] for step in index["series"][0]["steps"]] == [sha(8)]
+    assert [index["commits"][step["at"]]["sha"] for step in index["steps"]] == [sha(8)]
 
 
 def test_building_again_removes_only_the_old_site_s_files():
-    site.write(site.build([job(0)], Settings()), Path("site"))
+    site.write(site_of([job(0)]), Path("site"))
     own = {"assets/mine.js": b"mine", "notes.txt": b"notes"}
     for path, content in own.items():
         Path("site", path).write_bytes(content)
-    files = site.build([job(0), job(1)], Settings())
+    files = site_of([job(0), job(1)])
     site.write(files, Path("site"))
     assert written() == files | own
     assert set(re.findall(r'"(assets/[^"]+)"', files["index.html"].decode())) < files.keys()

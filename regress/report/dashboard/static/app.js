@@ -3,7 +3,6 @@
 const TABS = [["", "Regressions"], ["benchmarks", "Benchmarks"], ["compare", "Compare"], ["refusals", "Refusals"]];
 const VIEWS = new Map(Object.entries({ benchmarks, compare, refusals, series: seriesView }));
 const MOST_PARAMS = 6;
-const byId = (id) => document.getElementById(id);
 
 let turn = 0;
 let shownAt = null; // The view and series on the page.
@@ -18,17 +17,24 @@ async function render() {
   const view = VIEWS.has(now.view) ? now.view : "";
   if (view !== "series") lastList = location.hash || "#";
   main.setAttribute("aria-busy", "true");
-  const content = await Promise.resolve((VIEWS.get(view) ?? overview)(now)).catch((error) => notice(error.message));
+  const draw = view === "series" || matching(now).length ? VIEWS.get(view) ?? overview : noMatch;
+  byId("sides").hidden = view !== "compare";
+  const content = await Promise.resolve(draw(now)).catch((error) => notice(error.message));
   if (mine !== turn) return;
   const focused = document.activeElement.id;
   drawFrame(view, now);
   for (const node of main.querySelectorAll(".chart")) Plotly.purge(node);
   main.replaceChildren(el("div", {}, content));
   if (shownAt !== null && shownAt !== `${view} ${now.id}`) scrollTo(0, 0);
-  if (shownAt !== null) (byId(focused)?.offsetParent && !["base", "head"].includes(focused) ? byId(focused) : main).focus({ preventScroll: true });
+  if (shownAt !== null) (byId(focused)?.offsetParent ? byId(focused) : main).focus({ preventScroll: true });
   shownAt = `${view} ${now.id}`;
   await Promise.all([...main.querySelectorAll(".chart")].map((node) => node.draw()));
   if (mine === turn) main.removeAttribute("aria-busy");
+}
+
+function noMatch() {
+  const unfiltered = address(Object.fromEntries(Object.entries(state()).filter(([name]) => !isFilter(name))));
+  return notice("No benchmark matches the search and filters. ", el("a", { href: unfiltered }, "Clear them"));
 }
 
 function drawFrame(view, now) {
@@ -36,7 +42,7 @@ function drawFrame(view, now) {
     el("a", { id: `tab-${name}`, href: addressOf(name), "aria-current": name === (view === "series" ? "benchmarks" : view) && "page" }, title)));
   byId("filters").hidden = view === "series";
   if (byId("q").value !== (now.q ?? "")) byId("q").value = now.q ?? "";
-  byId("choices").replaceChildren(...filterChoices(now));
+  byId("choices").replaceChildren(...filterChoices({ ...now, env: machineNamed(now.env)?.id ?? now.env }));
 }
 
 // The parameters on offer are the commonest among the series that the search leaves.
@@ -48,7 +54,7 @@ function filterChoices(now) {
   const inUse = (name) => `p.${name}` in now;
   const offered = [...params].sort((a, b) => b[1].length - a[1].length).filter(([name], rank) => rank < MOST_PARAMS || inUse(name));
   return [
-    ["env", "Environment", "All environments", INDEX.environments.map((name) => [name, name])],
+    ["env", "Environment", "All environments", INDEX.environments.map(({ id, label }) => [id, label])],
     ["metric", "Metric", "All metrics", SERIES.map((series) => [series.metric, series.label])],
     ...offered.map(([name, options]) => [`p.${name}`, name, `Any ${name}`, options]),
   ].flatMap(([name, label, all, options]) => {
@@ -109,6 +115,7 @@ function start() {
     event.preventDefault();
     document.querySelector(".row")?.focus();
   };
+  for (const side of ["base", "head"]) wireCommitField(byId(side));
   addEventListener("hashchange", render);
   addEventListener("keydown", onKey);
   render();

@@ -3,13 +3,11 @@
 function chart(series, points, now, onPick) {
   const label = `${series.label} of ${series.name} over ${counted(points.length, "job")}. The arrow keys move along it.`;
   const node = el("div", { class: "chart", tabindex: 0, role: "application", "aria-label": label });
-  const linked = findCommit(now.at ?? "");
-  let place = points.findLastIndex((point) => point.commit === linked);
-  if (place < 0) place = points.length - 1;
+  let place = linkedPlace(points, now[`at.${series.id}`] ?? now.at ?? "");
   function pick(index) {
     place = Math.max(0, Math.min(points.length - 1, index));
     onPick(place);
-    history.replaceState(null, "", changed({ at: commitKey(points[place].commit) }));
+    history.replaceState(null, "", changed({ [`at.${series.id}`]: jobKey(points, place) }));
     Plotly.relayout(node, { "shapes[0].x0": place, "shapes[0].x1": place });
   }
   node.onkeydown = (event) => {
@@ -34,6 +32,20 @@ function chart(series, points, now, onPick) {
   return node;
 }
 
+// A link names a job by its commit, and by its number among the series' jobs of that commit.
+function jobKey(points, place) {
+  const { commit } = points[place];
+  return `${commitKey(commit)}~${points.slice(0, place + 1).filter((point) => point.commit === commit).length}`;
+}
+
+// Without a number it is the commit's newest job, and without a known commit the series' newest.
+function linkedPlace(points, key) {
+  const [, name, number] = /^(.*?)(?:~(\d+))?$/s.exec(key);
+  const commit = findCommit(name);
+  const places = [...points.keys()].filter((place) => points[place].commit === commit);
+  return places[number - 1] ?? places.at(-1) ?? points.length - 1;
+}
+
 function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
@@ -46,7 +58,7 @@ function inert(text) {
 function figure(series, points, place, width) {
   const placed = points.map((point, x) => ({ ...point, x }));
   const measured = placed.filter((point) => !point.refusal);
-  const [factor, unit] = scaleOf(series.value, series.unit);
+  const [factor, unit] = scaleOf(series.value || Math.max(...measured.map((point) => point.value)), series.unit);
   const along = (some, value) => ({ x: some.map((point) => point.x), y: some.map(value) });
   const tips = (some, text) => ({ hoverinfo: "text", text: some.map((point) => `${inert(shortName(point.commit))}  ${inert(text(point))}`) });
   const edge = (side) => ({ ...along(measured, (point) => bounds(point)[side] / factor), mode: "lines", line: { width: 0 }, hoverinfo: "skip" });
@@ -91,14 +103,14 @@ function layout(series, points, place, width, yaxis) {
     showlegend: false,
     hovermode: "x",
     xaxis: { ...axis, showgrid: false, range: [-0.5 - points.length / 100, points.length * 1.01 - 0.5], ...ticks(points, [0, points.length - 1], width) },
-    yaxis: { ...axis, ...yaxis, fixedrange: true },
+    yaxis: { ...axis, ...yaxis, fixedrange: true, exponentformat: "none", separatethousands: true },
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
     shapes: [
       { ...upright(place, { color: colour("quiet"), width: 1 }), opacity: 0.5 },
-      ...series.steps.map((step) => upright(step.point - 0.5, { color: colour(toneOf(step)), width: 1.5, dash: "dot" })),
+      ...series.steps.map((step) => upright(step.x - 0.5, { color: colour(toneOf(step)), width: 1.5, dash: "dot" })),
     ],
     annotations: series.steps.slice(-12).map((step) => ({
-      x: step.point - 0.5, y: 1, yref: "paper", yanchor: "bottom", showarrow: false,
+      x: step.x - 0.5, y: 1, yref: "paper", yanchor: "bottom", showarrow: false,
       text: percent(step.change), font: { color: colour(toneOf(step)), size: 12 },
     })),
   };

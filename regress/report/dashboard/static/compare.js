@@ -1,61 +1,118 @@
 // Two commits side by side. It shows what was measured and the steps found; verdicts are `regress compare`'s.
 
 async function compare(now) {
-  const head = now.head ? findCommit(now.head) : COMMITS.at(-1);
-  const base = now.base ? findCommit(now.base) : COMMITS[Math.max(0, (head?.place ?? 0) - 1)];
-  const bar = el("div", { class: "bar" },
-    commitField("base", "Base", base, now.base), commitField("head", "Head", head, now.head),
-    el("datalist", { id: "commits" }, COMMITS.toReversed().map((commit) => el("option", { value: described(commit) }))));
-  if (!base || !head) return [bar, notice(`No job was stored for ${base ? now.head : now.base}. Choose a commit from the list.`)];
-  const [before, after] = await Promise.all([pointsAt(base), pointsAt(head)]);
-  const rows = matching(now)
-    .filter((series) => before.has(series.place) || after.has(series.place))
-    .map((series) => comparison(series, before.get(series.place), after.get(series.place), base, head))
-    .sort((a, b) => b.notable - a.notable || b.rank - a.rank);
-  return [bar, rows.length ? card(
+  const head = now.head ? await resolveCommit(now.head) : { commit: COMMITS.at(-1) };
+  const base = now.base ? await resolveCommit(now.base) : { commit: COMMITS[Math.max(0, (head.commit?.place ?? 0) - 1)] };
+  await fillCommitList();
+  const sides = Object.entries({ base, head });
+  for (const [id, { commit, tag }] of sides) showInField(byId(id), commit ? [tag, described(commit)].filter(Boolean).join(" ") : now[id]);
+  const unknown = sides.filter(([, { commit }]) => !commit);
+  if (unknown.length) return unknown.map(([id, side]) => unmeasured(id, now[id], side));
+  const rows = await comparisons(matching(now), base.commit, head.commit);
+  if (!rows.length) return notice("No benchmark that matches was measured at either commit.");
+  return card(
     el("div", { class: "head" },
-      el("h3", {}, commitLink(base), " → ", commitLink(head)),
+      el("h3", {}, commitLink(base.commit), " → ", commitLink(head.commit)),
       span("quiet", "One job a side, so a change without a step may be noise.")),
-    table(SIDES, rows)) : notice("No benchmark matches the filters.")];
+    el("p", { id: "tally" }, tally(rows)),
+    table(SIDES, rows));
+}
+
+function unmeasured(id, typed, { nearest, isAncestor }) {
+  if (!nearest) return notice(`No job was stored for ${typed}. Choose a commit or a tag from the list.`);
+  return notice(`No job was stored for ${typed}. The ${isAncestor ? "nearest measured commit before it" : "oldest measured commit"} is `,
+    el("a", { href: changed({ [id]: commitKey(nearest) }) }, described(nearest)), ".");
 }
 
 const SIDES = [
   NAME,
   METRIC,
-  { title: "Base", style: "right", cell: ({ series, old }) => reading(old, series.unit) },
-  { title: "Head", style: "right", cell: ({ series, fresh }) => reading(fresh, series.unit) },
+  { title: "Base", style: "right titled", cell: ({ old, earlier }) => reading(old, earlier.unit) },
+  { title: "Head", style: "right titled", cell: ({ series, fresh }) => reading(fresh, series.unit) },
   { title: "Change", style: "right", cell: ({ change }) => percent(change) },
   {
-    title: "Steps between",
-    cell: ({ steps }) => [
-      steps.slice(-3).map((step) => el("div", {}, stepSize(step), " at ", commitLink(COMMITS[step.at]))),
+    title: "Between them",
+    style: "note",
+    cell: ({ steps, obstacle }) => [
+      obstacle && span("warn", obstacle),
+      steps.slice(-3).map((step) => el("div", {}, stepSize(step), step.suspects > 1 ? " by " : " at ", commitLink(COMMITS[step.at]))),
       steps.length > 3 && span("quiet", `and ${steps.length - 3} earlier`),
     ],
   },
 ];
 
-function comparison(series, old, fresh, base, head) {
-  const both = old?.value != null && fresh?.value != null;
+// A row whose workload, protocol or machine changed is in one series at base and in another at head. It gets one line.
+async function comparisons(shown, base, head) {
+  const [before, after] = await Promise.all([pointsAt(base), pointsAt(head)]);
+  const rowOf = (series) => JSON.stringify([series.name, series.metric]);
+  const unpaired = new Map();
+  for (const series of shown.filter(({ place }) => before.has(place) && !after.has(place))) {
+    (unpaired.get(rowOf(series)) ?? unpaired.set(rowOf(series), []).get(rowOf(series))).push(series);
+  }
+  const earlier = new Map(shown.filter(({ place }) => after.has(place)).map((series) => [series, before.has(series.place) && series]));
+  for (const sameMachine of [true, false]) {
+    for (const series of [...earlier.keys()].filter((series) => !earlier.get(series))) {
+      const candidates = unpaired.get(rowOf(series)) ?? [];
+      const index = candidates.findIndex((other) => !sameMachine || other.env === series.env);
+      if (index >= 0) earlier.set(series, candidates.splice(index, 1)[0]);
+    }
+  }
+  const pairs = [...earlier, ...[...unpaired.values()].flat().map((series) => [series, series])];
+  return pairs
+    .map(([series, other]) => comparison(series, other || series, before.get((other || series).place), after.get(series.place), base, head))
+    .sort((a, b) => b.notable - a.notable || b.rank - a.rank);
+}
+
+function comparison(series, earlier, old, fresh, base, head) {
+  const obstacle = earlier !== series && difference(earlier, series);
+  const both = !obstacle && old?.value != null && fresh?.value != null;
   const change = !both ? null : old.value === fresh.value ? 0 : fresh.value / old.value - 1;
   const [first, last] = [base.place, head.place].sort((a, b) => a - b);
   const steps = series.steps.filter((step) => first < step.at && step.at <= last);
   const failed = INDEX.failures.includes(fresh?.refusal?.[0]);
   const rank = both ? Math.min(badness(series, change), 1e9) : failed ? 1e9 : -1e9;
-  return { series, old, fresh, change, steps, rank, notable: failed || steps.length > 0 };
+  return { series, earlier, old, fresh, change, steps, obstacle, rank, notable: failed || steps.length > 0 };
+}
+
+// Why two series of one row are not the same series.
+function difference(old, fresh) {
+  const version = (series) => series.version?.slice(0, 12) ?? "none";
+  if (old.version !== fresh.version) return `The workload's version changed from ${version(old)} to ${version(fresh)}`;
+  if (old.env !== fresh.env) return `Base ran on ${old.machine.label}`;
+  return old.unit === fresh.unit ? "The way of measuring changed" : "The unit changed";
+}
+
+function tally(rows) {
+  return [
+    ["on both sides", ({ old, fresh, obstacle }) => old && fresh && !obstacle],
+    ["not comparable", ({ obstacle }) => obstacle],
+    ["only in base", ({ fresh }) => !fresh],
+    ["only in head", ({ old }) => !old],
+  ].map(([words, test]) => [rows.filter(test).length, words]).filter(([count]) => count)
+    .map(([count, words]) => `${count.toLocaleString("en")} ${words}`).join(", ");
 }
 
 function described(commit) {
   return [commitKey(commit), day(commit), commit.subject].filter(Boolean).join(" ");
 }
 
-function commitField(id, label, commit, typed) {
-  const field = el("input", { id, list: "commits", value: commit ? described(commit) : typed, autocomplete: "off" });
-  // A filled field would narrow its list to itself.
-  field.onfocus = () => ([field.placeholder, field.value] = [field.value || field.placeholder, ""]);
+async function fillCommitList() {
+  const { tags } = await loadScript(INDEX.refsFile);
+  const names = [...tags.map(([tag]) => tag).sort(byName).reverse(), ...COMMITS.toReversed().map(described)];
+  if (!byId("commits").children.length) byId("commits").append(...names.map((value) => el("option", { value })));
+}
+
+// The two fields outlive the view, which is drawn again while the other one is being typed into.
+function showInField(field, text) {
+  field.placeholder = text;
+  if (document.activeElement !== field) field.value = text;
+}
+
+function wireCommitField(field) {
+  field.onfocus = () => field.value === field.placeholder && (field.value = ""); // A filled field would narrow its list to itself.
   field.onblur = () => (field.value ||= field.placeholder);
   field.onchange = () => {
-    const found = findCommit(field.value);
-    if (field.value.trim()) go(changed({ [id]: found ? commitKey(found) : field.value.trim() }));
+    const typed = field.value.trim();
+    if (typed) go(changed({ [field.id]: /^run \d+/.exec(typed)?.[0] ?? typed.split(" ")[0] }));
   };
-  return el("label", { class: "side" }, span("quiet", label), field);
 }

@@ -1,11 +1,20 @@
 // The index, and the files that are read on demand. They are scripts, since a page opened from a file cannot fetch.
 
 const COMMITS = INDEX.commits.map((commit, place) => ({ ...commit, place }));
-const SERIES = INDEX.series.map((series, place) => ({
-  ...series,
-  place,
-  words: [series.name, series.suite, series.metric, series.label, INDEX.environments[series.env]].join(" ").toLowerCase(),
-}));
+const SERIES = INDEX.series.map((series, place) => {
+  const machine = INDEX.environments[series.env];
+  const words = [series.name, series.suite, series.metric, series.label, machine.label].join(" ").toLowerCase();
+  return { ...series, place, machine, words, steps: [], failing: false };
+});
+
+// A step, a creep or an outage belongs to one series, or to several on machines that take turns.
+const [STEPS, CREEP, OUTAGES, MISSING] = [INDEX.steps, INDEX.creep, INDEX.outages, INDEX.missing].map((list) =>
+  list.map((found) => ({ ...found, series: found.series.map((place) => SERIES[place]) })));
+for (const step of STEPS.toSorted((a, b) => a.at - b.at)) {
+  step.series.forEach((series, index) => series.steps.push({ ...step, x: step.marks[index][0], age: step.marks[index][1] }));
+}
+for (const creep of CREEP) for (const series of creep.series) series.creep = creep;
+for (const outage of OUTAGES) for (const series of outage.series) series.failing ||= outage.failure;
 
 const requests = new Map();
 
@@ -21,6 +30,11 @@ function loadScript(path) {
     }));
   }
   return requests.get(path);
+}
+
+// The series that a link names, by today's id or by one that it had before.
+async function seriesNamed(id) {
+  return SERIES.find((series) => series.id === id) ?? SERIES[new Map(Object.entries(await loadScript(INDEX.linksFile))).get(id)];
 }
 
 // Every job of one series, oldest first. A refused one has a `refusal` and no `value`.
@@ -46,6 +60,19 @@ function findCommit(text) {
   if (run) return COMMITS[run[1] - 1];
   const start = word.split(" ")[0];
   return start ? COMMITS.findLast((commit) => commit.sha.toLowerCase().startsWith(start)) : undefined;
+}
+
+// A tag or a hash as { commit } if it was measured. Otherwise `nearest` is a measured commit to offer, if any is known.
+async function resolveCommit(text) {
+  const { tags, nearest } = await loadScript(INDEX.refsFile);
+  const word = text.trim().split(" ")[0];
+  const tagged = new Map(tags).get(word);
+  const hash = (tagged ?? word).toLowerCase();
+  const commit = tagged ? undefined : findCommit(text);
+  const found = commit ?? COMMITS.findLast(({ sha }) => sha.length >= 4 && hash.startsWith(sha)) ?? (tagged && findCommit(tagged));
+  if (found) return { commit: found, tag: tagged && word };
+  const ancestor = hash.length >= 4 && nearest.find(([start]) => start.startsWith(hash.slice(0, 12)));
+  return { nearest: ancestor ? COMMITS[ancestor[1]] : tagged && COMMITS[0], isAncestor: Boolean(ancestor) };
 }
 
 function commitKey(commit) {

@@ -1,5 +1,7 @@
 // Numbers and dates as people read them. The scales come with the data, so that they are the comment's.
 
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+
 function quantity(value, unit) {
   if (value == null) return "–";
   const [factor, name] = scaleOf(value, unit);
@@ -32,11 +34,11 @@ function bounds({ value, width }) {
 }
 
 function spread({ width }) {
-  return width == null ? "" : `±${(Math.expm1(width) * 100).toFixed(1)}%`;
+  return !width ? "" : `±${(Math.expm1(width) * 100).toFixed(1)}%`;
 }
 
 function confidence({ confidence }) {
-  if (confidence == null) return "unconfirmed";
+  if (confidence == null) return "–";
   return confidence >= 0.999 ? ">99.9%" : `${(Math.floor(confidence * 1000) / 10).toFixed(1)}%`;
 }
 

@@ -1,4 +1,4 @@
-// The first view: what got worse lately, by commit.
+// The first view: what is slow or broken now, by commit.
 
 const WINDOWS = [["10", "Last 10 commits"], ["50", "Last 50 commits"], ["200", "Last 200 commits"], ["all", "All commits"]];
 
@@ -6,44 +6,63 @@ function overview(now) {
   const within = WINDOWS.some(([value]) => value === now.within) ? now.within : "50";
   const start = within === "all" ? 0 : COMMITS.length - within;
   const shown = matching(now);
-  const steps = shown.flatMap((series) => series.steps.filter((step) => step.at >= start).map((step) => ({ series, step })));
-  const worse = steps.filter(({ step }) => step.worse);
-  const better = steps.filter(({ step }) => step.worse === false);
-  const stands = ({ series, step }) => series.gated && !step.accepted && !step.recovered;
-  const fresh = INDEX.unconfirmed.map((step) => ({ series: SERIES[step.series], step })).filter(({ series }) => shown.includes(series));
-  const standing = [...fresh, ...worse.filter(stands)];
-  const settled = worse.filter((row) => !stands(row));
-  const creeping = shown.filter((series) => series.creep?.worse && series.last >= start);
-  const failing = shown.filter(({ refusal, last }) => refusal?.stands && last >= start && INDEX.failures.includes(refusal.note[0]));
-  const tooShort = shown.length > 0 && shown.every((series) => series.count < INDEX.shortest);
+  const steps = rowsFor(STEPS.filter((step) => step.at >= start || step.status === "unconfirmed"), shown);
+  const creep = rowsFor(CREEP.filter((step) => step.worse && step.at >= start), shown);
+  const [slow, creeping] = [steps, creep].map((rows) => rows.filter(({ found }) => found.regression));
+  const settled = steps.filter(({ found }) => found.worse && !found.regression);
+  const better = steps.filter(({ found }) => found.worse === false);
+  const problems = OUTAGES.filter(({ whole, failure }) => whole && failure);
+  const failing = rowsFor(OUTAGES.filter(({ whole, failure }) => !whole && failure), shown);
+  const missing = rowsFor(MISSING.filter(({ first }) => first >= start), shown);
+  const older = rowsFor(STEPS.filter((step) => step.regression), shown).length - slow.length;
+  const counts = [
+    slow.length > 0 && span("bad", counted(slow.length, "regression")),
+    creeping.length > 0 && span("bad", `${counted(creeping.length, "series", "series")} creeping`),
+    problems.length > 0 && span("bad", counted(problems.length, "problem")),
+    failing.length > 0 && span("bad", `${counted(failing.length, "series", "series")} failing`),
+  ].filter(Boolean);
+  const isQuiet = !counts.length;
+  if (isQuiet) counts.push(shown.every((series) => series.count < INDEX.shortest) ? "Too few jobs to tell" : "No regression found lately");
+  if (missing.length) counts.push(span("warn", `${missing.length.toLocaleString("en")} stopped reporting`));
   return [
     el("div", { class: "bar" },
-      el("h2", {}, standing.length ? span("bad", `${counted(standing.length, "regression")} lately`) : tooShort ? "Too few jobs to tell" : "No regression found lately"),
+      el("h2", { id: "headline" }, counts.map((count, index) => [index > 0 && ", ", count])),
       span("quiet", `in ${counted(shown.length, "series", "series")}`),
       span("push", choice("within", "How far back", WINDOWS, within, (value) => go(changed({ within: value }))))),
-    failing.length > 0 && card(el("p", {}, span("bad", `${counted(failing.length, "series", "series")} failed in the newest job. `),
-      el("a", { href: addressOf("refusals") }, "See the reasons"))),
-    standing.length ? stepCards(standing) : notice(allQuiet(shown)),
+    problems.map(problemCard),
+    failing.length > 0 && card(table([NAME, METRIC, ...REFUSAL.slice(0, 3)], failing, 5)),
+    slow.length > 0 && stepCards(slow),
+    isQuiet && notice(allQuiet(shown)),
+    older > 0 && notice(`${counted(older, "older regression")} never recovered. `, el("a", { href: changed({ within: "all" }) }, "Show all commits")),
     creeping.length > 0 && [el("h2", {}, "Creeping"), creepCard(creeping)],
-    settled.length > 0 && [el("h2", {}, "Accepted, recovered or not gated"), stepCards(settled)],
+    missingSection(missing),
+    settled.length > 0 && [el("h2", {}, "Accepted, recovered, no longer measured or not gated"), stepCards(settled)],
     better.length > 0 && [el("h2", {}, "Improved"), stepCards(better)],
-    !standing.length && shown.length > 0 && [el("h2", {}, "All benchmarks"), benchmarks(now)],
+    isQuiet && [el("h2", {}, "All benchmarks"), benchmarks(now)],
   ];
 }
 
 function allQuiet(shown) {
-  if (!shown.length) return "No benchmark matches the filters.";
   const short = shown.filter((series) => series.count < INDEX.shortest).length;
-  return "No gated series has stepped to a worse level and stayed there."
+  return "No gated series has stepped to a worse level in these commits and stayed there."
     + (short ? ` ${counted(short, "series has", "series have")} too few jobs to tell.` : "");
+}
+
+function problemCard(problem) {
+  const first = COMMITS[problem.first];
+  return card(
+    el("div", { class: "head" },
+      el("h3", {}, refusalCode(problem.note, true), " since ", commitLink(first), " ", first.subject),
+      span("quiet", day(first))),
+    el("p", {}, problem.note[1], problem.series.length > 0 && span("quiet", ` ${counted(problem.series.length, "series", "series")} stopped with it.`)));
 }
 
 // A card for each range of commits, newest first.
 function stepCards(rows) {
   const groups = new Map();
-  rows.sort((a, b) => b.step.at - a.step.at || size(b) - size(a));
+  rows.sort((a, b) => b.found.at - a.found.at || size(b) - size(a));
   for (const row of rows) {
-    const key = `${row.step.from} ${row.step.at}`;
+    const key = `${row.found.from} ${row.found.at}`;
     (groups.get(key) ?? groups.set(key, []).get(key)).push(row);
   }
   const all = [...groups.values()];
@@ -56,32 +75,35 @@ function stepCards(rows) {
   return [list, more];
 }
 
-function size({ series, step }) {
-  return Math.abs(badness(series, step.change));
+function size({ series, found }) {
+  return Math.abs(badness(series, found.change));
 }
 
 const LEVELS = [
-  { title: "Before", style: "right extra", cell: ({ series, step }) => quantity(step.before, series.unit) },
-  { title: "After", style: "right extra", cell: ({ series, step }) => quantity(step.after, series.unit) },
-  { title: "Change", style: "right", cell: ({ step }) => [stepSize(step), step.recovered && span("quiet", " recovered")] },
-  { title: "Confidence", style: "right extra", cell: ({ step }) => confidence(step) },
+  { title: "Before", style: "right extra", cell: ({ series, found }) => quantity(found.before, series.unit) },
+  { title: "After", style: "right extra", cell: ({ series, found }) => quantity(found.after, series.unit) },
+  { title: "Change", style: "right", cell: ({ found }) => stepSize(found) },
+  { title: "Confidence", style: "right extra", cell: ({ found }) => confidence(found) },
 ];
 
+// The rows come largest first, and the largest change is the easiest to bisect.
 function stepCard(rows) {
-  const [before, after] = [COMMITS[rows[0].step.from], COMMITS[rows[0].step.at]];
+  const step = rows[0].found;
+  const [before, after] = [COMMITS[step.from], COMMITS[step.at]];
+  const facts = [day(after), step.suspects === 1 && ["since ", commitLink(before)], step.suspects > 1 && !step.counted && "only measured commits are counted"];
   return card(
     el("div", { class: "head" },
-      el("h3", {}, commitLink(after), " ", after.subject),
-      span("quiet", day(after), day(after) && " · ", "since ", commitLink(before)),
+      el("h3", {}, culprit(step)),
+      span("quiet", facts.filter(Boolean).map((fact, index) => [index > 0 && " · ", fact])),
       span("push", rangeLinks(before, after))),
-    table([NAME, METRIC, ...LEVELS, TREND], rows, 10));
+    table([NAME, METRIC, ...LEVELS, TREND], rows, 10),
+    step.regression && bisectHint(step));
 }
 
-function creepCard(shown) {
-  const rows = shown.map((series) => ({ series, step: series.creep })).sort((a, b) => size(b) - size(a));
+function creepCard(rows) {
   const now = { title: "Newest", style: "right extra", cell: ({ series }) => quantity(series.value, series.unit) };
-  const since = { title: "Since", style: "right extra", cell: ({ step }) => commitLink(COMMITS[step.from]) };
+  const since = { title: "Since", style: "right extra", cell: ({ found }) => commitLink(COMMITS[found.from]) };
   return el("div", { class: "aligned" }, card(
     el("p", { class: "quiet" }, "Worse by small amounts that no single commit explains."),
-    table([NAME, METRIC, now, since, ...LEVELS.slice(2), TREND], rows, 10)));
+    table([NAME, METRIC, now, since, ...LEVELS.slice(2), TREND], rows.sort((a, b) => size(b) - size(a)), 10)));
 }

@@ -1,6 +1,7 @@
 // What the views are made of. Text only ever enters the page as text nodes, never as HTML.
 
 const PAGE = 100;
+const byId = (id) => document.getElementById(id);
 
 function el(tag, attributes = {}, ...children) {
   const drawn = ["svg", "polyline", "line"].includes(tag);
@@ -21,11 +22,12 @@ function card(...children) {
   return el("section", { class: "card" }, children);
 }
 
-function notice(text) {
-  return card(el("p", { class: "quiet" }, text));
+function notice(...children) {
+  return card(el("p", { class: "quiet" }, children));
 }
 
-// A column is { title, cell, style?, sort? }. Rows beyond `first` wait behind a button.
+// A column is { title, cell, style?, sort? }. Rows beyond `first` wait behind a button. A narrow screen has no headings,
+// so there the style "titled" puts the title before each cell, and "extra" hides the column.
 function table(columns, rows, first = PAGE) {
   const body = el("tbody");
   const more = el("button", { type: "button", onclick: () => extend(PAGE).querySelector("a")?.focus() });
@@ -33,7 +35,7 @@ function table(columns, rows, first = PAGE) {
   function extend(count) {
     const start = body.children.length;
     body.append(...rows.slice(start, start + count).map((row) =>
-      el("tr", {}, columns.map((column) => el("td", { class: column.style }, column.cell(row))))));
+      el("tr", {}, columns.map((column) => el("td", { class: column.style, "data-title": column.title }, column.cell(row))))));
     const left = rows.length - body.children.length;
     more.textContent = `Show ${Math.min(left, PAGE)} more${left > PAGE ? ` of ${left.toLocaleString("en")}` : ""}`;
     foot.hidden = !left;
@@ -46,7 +48,7 @@ function table(columns, rows, first = PAGE) {
 function heading({ title, style, sort }) {
   const on = sort && (state().sort ?? "name") === sort;
   const text = sort ? el("a", { id: `sort-${sort}`, href: changed({ sort }) }, title, on && " ▾") : title;
-  return el("th", { class: style, scope: "col", "aria-sort": on && "other" }, text);
+  return el("th", { class: [style, sort && "sorts"].filter(Boolean).join(" "), scope: "col", "aria-sort": on && "other" }, text);
 }
 
 function choice(id, label, options, chosen, onchange) {
@@ -57,31 +59,48 @@ function choice(id, label, options, chosen, onchange) {
 const NAME = {
   title: "Benchmark",
   style: "wide",
-  cell: ({ series }) => [
+  cell: ({ series, found }) => [
     el("a", { class: "name row", href: addressOf("series", { id: series.id }) },
       series.name.split(/(?<=[,[])/).map((part) => [part, el("wbr")])),
-    INDEX.environments.length > 1 && el("small", { class: "quiet" }, INDEX.environments[series.env]),
+    INDEX.environments.length > 1 && el("small", { class: "quiet" },
+      [...new Set((found?.series ?? [series]).map(({ machine }) => machine.label))].sort(byName).join("; ")),
   ],
 };
 const METRIC = { title: "Metric", cell: ({ series }) => [series.label, !series.gated && el("small", { class: "quiet" }, "not gated")] };
 const TREND = { title: "Recent history", style: "extra", cell: ({ series }) => sparkline(series) };
 
+const STATUSES = { unconfirmed: "unconfirmed", accepted: "accepted", recovered: "recovered", ended: "no longer measured" };
+
+// Red is kept for what is slow now.
 function toneOf(step) {
-  return step.accepted || step.worse == null ? "quiet" : step.worse ? "bad" : "good";
+  return step.regression ? "bad" : step.worse === false ? "good" : "quiet";
 }
 
 function stepSize(step) {
-  return [span(toneOf(step), step.change == null ? "from 0" : percent(step.change)), step.accepted && span("quiet", " accepted")];
+  const status = step.worse && STATUSES[step.status];
+  return [span(toneOf(step), step.change == null ? "from 0" : percent(step.change)), status ? [" ", span("quiet status", status)] : null];
 }
 
-function sparkline(series) {
-  const { heights, marks } = series.spark;
-  const x = (index) => (2 + (146 * index) / Math.max(1, heights.length - 1)).toFixed(1);
-  const points = heights.map((height, index) => `${x(index)},${(24 - height * 0.22).toFixed(1)}`);
-  return el("svg", { class: "spark", viewBox: "0 0 150 26", role: "img", "aria-label": `The last ${counted(heights.length, "value")}` },
-    marks.map(([index, step]) =>
-      el("line", { class: toneOf(series.steps[step]), x1: x(index - 0.5), x2: x(index - 0.5), y1: 0, y2: 26 })),
+function sparkline({ spark, steps }) {
+  const x = (index) => (2 + (146 * index) / Math.max(1, spark.length - 1)).toFixed(1);
+  const points = spark.map((height, index) => `${x(index)},${(24 - height * 0.22).toFixed(1)}`);
+  return el("svg", { class: "spark", viewBox: "0 0 150 26", role: "img", "aria-label": `The last ${counted(spark.length, "value")}` },
+    steps.filter(({ age }) => age < spark.length).map((step) => {
+      const at = x(spark.length - step.age - 0.5);
+      return el("line", { class: toneOf(step), x1: at, x2: at, y1: 0, y2: 26 });
+    }),
     el("polyline", { points: [points[0], ...points].join(" ") }));
+}
+
+// The commit that brought a step, or the range where that is all that is known.
+function culprit(step) {
+  const [before, after] = [COMMITS[step.from], COMMITS[step.at]];
+  if (step.suspects > 1) return [`Somewhere in these ${counted(step.suspects, "commit")}: `, commitLink(before), "..", commitLink(after)];
+  return before === after ? ["Between two jobs of ", commitLink(after)] : [commitLink(after), " ", after.subject];
+}
+
+function bisectHint({ bisect }) {
+  return bisect && el("p", { class: "quiet" }, "To find the commit: ", el("code", { class: "command" }, bisect));
 }
 
 function commitLink(commit) {
@@ -99,12 +118,12 @@ function rangeLinks(before, after) {
   ].filter(Boolean);
 }
 
-function refusalCode([code]) {
-  return span(INDEX.failures.includes(code) ? "bad" : "warn", code.replaceAll("_", " "));
+function refusalCode([code], isFailure = INDEX.failures.includes(code)) {
+  return span(isFailure ? "bad" : "warn", code.replaceAll("_", " "));
 }
 
 function reading(point, unit) {
   if (!point) return span("quiet", "not measured");
   if (point.refusal) return el("span", { title: point.refusal[1] }, refusalCode(point.refusal));
-  return [quantity(point.value, unit), point.width != null && span("quiet", ` ${spread(point)}`)];
+  return [quantity(point.value, unit), point.width > 0 && span("quiet", ` ${spread(point)}`)];
 }

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from evaluation import steps as evaluation
-from regress.judge.history.series import series
+from regress.judge.history.series import timeline_of
 from regress.judge.history.steps import find_creep, find_steps
 from regress.model.context import Environment
 from regress.model.notes import Note
@@ -70,17 +70,17 @@ def test_creep_leaves_out_the_steps():
 
 def test_another_environment_is_another_series():
     history = [run(at(1 + (index > 5), environment=Environment({"cpu": str(index > 5)}))) for index in range(12)]
-    assert [(len(each.points), each.steps) for each in series(history, Settings())] == [(6, ())] * 2
-    [joined] = series(history, Settings(ignore_environment=("cpu",)))
+    assert [(len(each.points), each.steps) for each in timeline_of(history, Settings()).series] == [(6, [])] * 2
+    [joined] = timeline_of(history, Settings(ignore_environment=("cpu",))).series
     assert [step.place for step in joined.steps] == [6]
 
 
 def test_a_series_keeps_its_refusals_and_acceptances_by_job():
     crash = Note("crashed", "boom")
     history = [*jobs(1, 1, 1), run(row(values=(), refusal=crash), accepted=("*",)), *jobs(2, 2, 2)]
-    [found] = series(history, Settings())
-    assert (found.refusals, found.accepted, found.points[found.steps[0].place].job) == (((3, crash),), (3,), 4)
-    assert found.is_worse(found.steps[0])
+    [found] = timeline_of(history, Settings()).series
+    assert (found.refusals, found.accepted, found.points[found.steps[0].place].job) == ([(3, crash)], [3], 4)
+    assert found.is_worse(found.steps[0].change)
     assert found.points[0].interval == pytest.approx((0.998, 1.002), abs=1e-4)
 
 

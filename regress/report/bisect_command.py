@@ -1,0 +1,27 @@
+"""The command that narrows a step over several commits down to one."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import Final
+
+from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM
+from regress.model.metrics import HELION_COMPILE_TIME, PEAK_MEMORY
+from regress.model.trends import Move
+
+_HASH: Final = re.compile(r"[0-9a-f]{4,64}")
+#: Metrics that are measured only on request.
+_FLAGS: Final = {
+    **dict.fromkeys((COMPILE_TIME, COMPILE_TIME_WARM, HELION_COMPILE_TIME), ("--measure-compile-time",)),
+    PEAK_MEMORY: ("--measure-memory",),
+}
+
+
+def bisect_command(move: Move, name: str) -> str | None:
+    """For a POSIX shell. None unless the case called `name` got worse somewhere in several commits."""
+    good, bad = move.start.commit or "", move.end.commit or ""
+    if not move.worse or move.suspects < 2 or not (_HASH.fullmatch(good) and _HASH.fullmatch(bad)):
+        return None
+    pattern = "".join(char if char.isprintable() else "?" for char in name)  # To `-k`, ? is any one character.
+    return shlex.join(["regress", "bisect", good[:12], bad[:12], "-k", pattern, *_FLAGS.get(move.key.metric, ())])
