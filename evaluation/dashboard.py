@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -48,8 +49,9 @@ def jobs(size: int) -> Iterator[Run]:
 
 def fill(root: Path, size: int) -> None:
     with open_store("baselines", root, os.environ) as store:
-        for job in jobs(size):
-            store.save(job)
+        waiting = jobs(size)
+        while batch := list(islice(waiting, 50)):
+            store.save_all(batch)
 
 
 def build(root: Path) -> tuple[float, float]:

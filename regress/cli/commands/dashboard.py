@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from regress.cli.flags import configure, storing
+from regress.cli.flags import configure, setting_flags
 from regress.cli.output import say
 from regress.model.errors import RegressError
 
@@ -16,9 +16,7 @@ from regress.model.errors import RegressError
 @click.argument("files", nargs=-1, metavar="[PATH...]")
 @click.option("-o", "--output", required=True, metavar="DIR", help="The site's folder.")
 @click.option("--repo-url", metavar="URL", help="The repository's web address, for links. Default: on GitHub.")
-@click.option("--threshold", multiple=True, metavar="[METRIC=]PCT", help="The smallest step that counts.")
-@click.option("--required-n", metavar="N", help="Trials needed to show a value. Default: 5.")
-@storing
+@setting_flags("store", "threshold", "required_n")
 def command(files: tuple[str, ...], output: str, repo_url: str | None, **flags: object) -> None:
     """Build a static site of every benchmark over time.
 

@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import click
 
-from regress.cli.flags import configure, storing
+from regress.cli.flags import configure, setting_flags
 from regress.cli.output import STDOUT, check_writable, say, write
 
 
 @click.command("history")
 @click.argument("files", nargs=-1, metavar="[PATH...]")
 @click.option("--since", metavar="REF", help="Only what changed after this commit. Default: the first job.")
-@click.option("-k", "patterns", multiple=True, metavar="PATTERN", help="Only the cases that match. May be repeated.")
-@click.option("--threshold", multiple=True, metavar="[METRIC=]PCT", help="The smallest step or creep that counts.")
-@click.option("--required-n", metavar="N", help="Trials needed to use a value. Default: 5.")
-@click.option("--json", "json_path", metavar="FILE", help="Write the steps and creep as JSON; - is stdout.")
-@storing
-def command(
-    files: tuple[str, ...], since: str | None, patterns: tuple[str, ...], json_path: str | None, **flags: object
-) -> None:
+@click.option("--json", "json_path", metavar="FILE", help="Write what was found as JSON; - is stdout.")
+@setting_flags("k", "store", "threshold", "required_n")
+def command(files: tuple[str, ...], since: str | None, json_path: str | None, **flags: object) -> None:
     """Find the commits where benchmarks stepped, those that creep, and those that fail now.
 
     It reads the store or, with PATH, files and folders of results.
@@ -32,7 +27,8 @@ def command(
         raise click.UsageError("Give PATH or --baselines, not both.")
     options, settings = configure(flags)
     check_writable(json_path, inputs=files)
-    history = open_history(files, options.baselines, settings, patterns)
+    # The settings file's `k` narrows what is measured, and not what is looked at.
+    history = open_history(files, options.baselines, settings, options.k if flags["k"] else ())
     log = history.log()
     found = trends_of(history.timeline, settings, log, history.job_of(since) if since else 0)
     say(render(found, log.subjects), to_stderr=json_path == STDOUT)

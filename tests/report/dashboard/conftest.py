@@ -6,7 +6,7 @@ from tests.report.dashboard.browsing import QUIET, Visit, build
 from tests.report.dashboard.history import jobs, sha
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     program = shutil.which("chromium") or pytest.skip("chromium is not installed")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:

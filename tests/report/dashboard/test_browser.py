@@ -24,7 +24,7 @@ def test_it_opens_on_what_regressed_without_loading_any_history(visit):
     assert "matmul[rows=4096]" in visit.text().partition("Creeping")[2].partition("Improved")[0]
     assert len(visit.requests) == 4
     page.select_option("#within", "all")
-    assert "gelu[rows=256]" in visit.text().partition("recovered or not gated")[2].partition("Improved")[0]
+    assert "gelu[rows=256]" in visit.text().partition("or not gated")[2].partition("Improved")[0]
 
 
 def test_search_and_filters_narrow_the_table_and_live_in_the_link(visit):
