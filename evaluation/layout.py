@@ -35,7 +35,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         shutil.copytree(Path(regress.__file__).parent, scratch / "tool/regress")
-        (scratch / "tool/regress/measure/worker/layout.py").write_text(FIXED_LAYOUT)
+        (scratch / "tool/regress/measure/worker/system/layout.py").write_text(FIXED_LAYOUT)
         fixed = {"PYTHONPATH": str(scratch / "tool")}
         variants = {"fixed": fixed, "fixed, PYTHONMALLOC=malloc": {**fixed, "PYTHONMALLOC": "malloc"}, "varied": {}}
         rows: dict[str, list[dict[str, float]]] = {name: [] for name in variants}

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from statistics import mean, median, stdev
 from typing import Any
 
-from regress.measure.worker.loops import time_calls
+from regress.measure.worker.timing.loops import time_calls
 
 Line = dict[str, Any]
 FLAGGED = ("regressed", "improved")

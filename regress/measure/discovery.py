@@ -1,44 +1,52 @@
-"""Find suite files, and choose among their cases."""
+"""Learn which cases each side declares. A file that fails to load, in whatever way, costs that file alone."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Final
 
+from regress.measure.processes.connection import Pending
+from regress.measure.processes.process import Failure
+from regress.measure.side import DiscoveredCase, Side
+from regress.measure.worker.server import Listing, Survey
 from regress.model.context import Shard
-from regress.model.key import Key
-
-DEFAULT_SUITE: Final = "benchmarks"
-NOT_SUITES: Final = frozenset({"conftest.py", "setup.py"})
-
-
-@dataclass(frozen=True)
-class DiscoveredCase:
-    """A case of one side. Its key has the metric `latency`."""
-
-    key: Key
-    file: Path
-    source: str | None
+from regress.model.errors import RegressError
+from regress.model.key import CaseId
+from regress.model.notes import Note
 
 
-def suite_files(paths: Sequence[Path]) -> list[Path]:
-    files = (file for path in paths for file in (_walk(path) if path.is_dir() else [path]) if file.is_file())
-    return list(dict.fromkeys(file.resolve() for file in files))
+def find_files(side: Side, paths: Sequence[Path], seed: int) -> None:
+    """Fill in `side.files` with the suites among `paths`, and run none of them."""
+    side.start(seed)
+    try:
+        side.files = {Path(file): kind for file, kind in side.connection.ask(Survey(list(map(str, paths)))).items()}
+        side.expect_files()
+    except Failure as failure:
+        raise RegressError(f"The suite's files cannot be read: {failure}. Check their permissions.") from None
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(
-            name for name in folders if name[0] not in "._" and not Path(parent, name, "pyvenv.cfg").exists()
-        )
-        yield from (
-            Path(parent, name)
-            for name in sorted(names)
-            if name.endswith(".py") and name[0] not in "._" and name not in NOT_SUITES
-        )
+def begin_listing(side: Side) -> Pending[Listing] | None:
+    """The first file usually brings in the heavy imports, which two started sides can do at once."""
+    return next((side.list_cases(file) for file in side.files if file not in side.failures), None)
+
+
+def finish_listing(side: Side, first: Pending[Listing] | None, seed: int) -> None:
+    """Fill in `side.cases`. The worker stays loaded, and serves the trial with this seed."""
+    side.cases, restart = {}, False
+    for index, file in enumerate([file for file in side.files if file not in side.failures]):
+        try:
+            _add(side, file, (first if first and not index else side.list_cases(file)).result())
+        except Failure as failure:
+            side.failures[file], restart = failure.note, True
+            if not side.connection.alive:
+                side.start(seed)
+    if restart:  # Half of an import may have left anything behind.
+        side.close()
+
+
+def share(cases: Iterable[CaseId], shard: Shard | None) -> list[CaseId]:
+    """Deal the sorted cases out in turn, so that each shard gets some of every benchmark's sizes."""
+    return sorted(cases) if shard is None else sorted(cases)[shard.index - 1 :: shard.count]
 
 
 def suite_name(file: Path, root: Path) -> str:
@@ -46,6 +54,28 @@ def suite_name(file: Path, root: Path) -> str:
     return file.relative_to(root).with_suffix("").as_posix() if file.is_relative_to(root) else file.stem
 
 
-def share(keys: Iterable[Key], shard: Shard | None) -> list[Key]:
-    """Deal the sorted cases out in turn, so that each shard gets some of every benchmark's sizes."""
-    return sorted(keys) if shard is None else sorted(keys)[shard.index - 1 :: shard.count]
+def shown(file: Path, root: Path) -> str:
+    return file.relative_to(root).as_posix() if file.is_relative_to(root) else file.name
+
+
+def why_not_loaded(side: Side, file: Path) -> Note:
+    name, (code, reason) = shown(file, side.checkout.root), side.failures[file]
+    if code == "declined":
+        return Note("suite_declined", f"{name} declined to run: {reason}")
+    if "ModuleNotFoundError" in reason:
+        reason += f". It ran under {side.checkout.python}: install the module there, or use --python or --setup"
+    return Note("import_failed", f"{name} does not import: {reason}")
+
+
+def _add(side: Side, file: Path, listing: Listing) -> None:
+    side.software |= listing["software"]
+    side.used_sizes.update(listing["used_sizes"])
+    root = side.checkout.root
+    for info in listing["cases"]:
+        suite = suite_name(file, root) if info["suite"] is None else info["suite"]
+        case = CaseId.of(suite, info["benchmark"], info["params"])
+        if case in side.cases:
+            raise RegressError(
+                f"{shown(file, root)} declares {case.id} twice. Give each case a name or parameters of its own."
+            )
+        side.cases[case] = DiscoveredCase(file, info)

@@ -6,9 +6,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from regress.measure.processes.connection import Reply
 from regress.measure.trial.samples import Sample
-from regress.model.key import Key
+from regress.measure.worker.case import Facts
+from regress.model.key import CaseId
 from regress.model.notes import Note
 
 BASE: Final = "base"
@@ -26,7 +26,9 @@ class SideRecord:
     alone: defaultdict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
     phases: list[dict[str, float]] = field(default_factory=list)  #: Of each cold compile that was not sliced.
     compiles: list[bool] = field(default_factory=list)  #: For each cold first call, whether it compiled.
-    facts: Reply = field(default_factory=dict)
+    compilers: set[str] = field(default_factory=set)  #: Those to prime for it.
+    counters: dict[str, dict[str, int]] = field(default_factory=dict)  #: Cache hits and misses, by metric.
+    facts: Facts | None = None  #: From its first trial.
     refusal: Note | None = None
     refusals: dict[str, Note] = field(default_factory=dict)  #: Of single metrics.
     caveats: dict[str, Note] = field(default_factory=dict)  #: By code.
@@ -38,11 +40,14 @@ class SideRecord:
 
 @dataclass
 class CaseRecord:
-    key: Key
+    case: CaseId
+    metric: str  #: What the case itself gives: its latency, unless it reads some other quantity.
     sides: dict[str, SideRecord] = field(default_factory=dict)
     pairs: defaultdict[str, list[Pair]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
     large: bool = False  #: Its set-up takes much memory, and both sides fit.
-    apart: bool = False  #: Both sides do not fit in memory at once.
+    apart: bool = False  #: Both sides cannot be alive at once.
+    tuned: bool = False  #: A trial found in a cache what an earlier one had chosen by timing.
+    retune: bool = False  #: Every trial starts from empty caches.
     unpairable: Note | None = None  #: The sides do not run different code.
 
     def side(self, name: str) -> SideRecord:

@@ -5,52 +5,63 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from math import log
-from typing import Final
+from typing import Final, cast
 
-from regress.measure.processes.connection import Reply
 from regress.measure.record import BASE, HEAD, CaseRecord, Pair, SideRecord
-from regress.measure.trial.samples import Sample
+from regress.measure.trial.samples import Sample, trend_caveats
+from regress.measure.worker.compilers import compiler
+from regress.measure.worker.server import CaseInfo
 from regress.model.context import Environment, Protocol, Workload
-from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, LATENCY
+from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT
+from regress.model.metrics import metric_named
 from regress.model.notes import Note
-from regress.model.run import Pairs, Row
+from regress.model.run import Direction, Pairs, Row
 from regress.model.structure import GRAPH_BREAKS, RECOMPILES, GraphBreak, Kernel, Structure
+
+#: Raise it when a change to the method moves the values, so that older baselines are refused and not misread.
+METHOD: Final = "1"
 
 NOT_REACHED: Final = Note("too_few_trials", "The job ended before this case had a trial.")
 
+#: Caveats with these codes are about the first call; all others are about the timed calls.
+_ABOUT_COMPILES: Final = frozenset({"unknown_compiler"})
+_ABOUT_BOTH: Final = frozenset({"not_frozen", "not_pinned", "no_lockstep", "compiled_in_set_up", "gpu_shared"})
+_FIRST_CALLS: Final = (COMPILE_TIME, COMPILE_TIME_WARM)
 
-def rows_of(record: CaseRecord, name: str, source: str | None, environment: Environment) -> list[Row]:
-    side = record.side(name)
-    rows = []
+
+def rows_of(record: CaseRecord, name: str, info: CaseInfo, environment: Environment) -> list[Row]:
+    """The case's own metric comes first."""
+    side, workload, rows = record.side(name), Workload(source=info["source"]), []
     for metric in _metrics(record, name):
-        row = Row(record.key.with_metric(metric), workload=Workload(source=source), environment=environment)
-        row = described(_with_samples(row, record, name), side)
+        row = Row(record.case.key(metric), metric_named(metric).unit or "s", workload=workload, environment=environment)
+        if metric == record.metric:
+            row = replace(row, unit=info["unit"], better=cast("Direction | None", info["better"]))
+        row = _described(_with_samples(row, record, name), side, metric == record.metric)
         refusal = side.refusal or side.refusals.get(metric)
         if name == HEAD and record.unpairable and row.values:  # They still serve the stored baseline.
             row = replace(row, caveats=(*row.caveats, record.unpairable))
         elif name == HEAD:
             refusal = refusal or record.unpairable
         rows.append(replace(row, refusal=refusal or (None if row.values or row.pairs else NOT_REACHED)))
-    return rows if side.refusal else rows + counted(rows[0], side)
+    return rows if side.refusal else rows + _counted(rows[0])
 
 
 def _metrics(record: CaseRecord, name: str) -> list[str]:
-    side = record.side(name)
-    known = (LATENCY, COMPILE_TIME, COMPILE_TIME_WARM)
+    side, known = record.side(name), {record.metric, *_FIRST_CALLS}
     if side.refusal:  # What the case would have compiled is lost with it.
-        compiles = any(each.has_compile for each in record.sides.values())
+        compiles = [COMPILE_TIME] if any(each.has_compile for each in record.sides.values()) else []
         others = {metric for each in record.sides.values() for metric, found in each.alone.items() if found}
-        others = others.difference(known)
-        return list(dict.fromkeys([LATENCY, *([COMPILE_TIME] if compiles else []), *sorted(others), *side.refusals]))
+        return list(dict.fromkeys([record.metric, *compiles, *sorted(others - known), *side.refusals]))
     measured = [metric for metric, found in (*side.alone.items(), *record.pairs.items()) if found]
-    compile_times = [metric for metric in known[1:] if side.has_compile and metric in measured]
-    return [LATENCY, *compile_times, *sorted({*measured, *side.refusals} - set(known))]
+    compile_times = [metric for metric in _FIRST_CALLS if side.has_compile and metric in measured]
+    return [record.metric, *compile_times, *sorted({*measured, *side.refusals} - known)]
 
 
 def _with_samples(row: Row, record: CaseRecord, name: str) -> Row:
     metric = row.key.metric
     alone, pairs = record.side(name).alone[metric], record.pairs[metric]
     own = [pair.base if name == BASE else pair.head for pair in pairs]
+    row = replace(row, caveats=trend_caveats([*own, *alone]))
     if name == BASE or not _is_paired(record, metric):
         return _with_values(row, [*own, *alone])
     row = _with_values(row, alone)
@@ -87,44 +98,33 @@ def _pairs(pairs: Sequence[Pair]) -> Pairs:
     )
 
 
-#: Raise it when a change to the method moves the values, so that older baselines are refused and not misread.
-METHOD: Final = "1"
-
-#: Caveats with these codes are about the first call; all others are about the timed calls.
-ABOUT_COMPILES: Final = frozenset({"unknown_compiler"})
-ABOUT_BOTH: Final = frozenset({"not_frozen", "not_pinned", "no_lockstep", "compiled_in_set_up", "gpu_shared"})
-
-#: Where the facts keep the compilers' cache counters for each first call.
-_COUNTERS: Final = {COMPILE_TIME: "caches", COMPILE_TIME_WARM: "warm_caches"}
-
-
-def described(row: Row, side: SideRecord) -> Row:
-    """`row` has its values, the machine and the source's hash. Adds all else."""
-    facts, metric = side.facts, row.key.metric
-    is_latency = metric == LATENCY
-    caveats = [n for n in side.caveats.values() if n.code in ABOUT_BOTH or (n.code in ABOUT_COMPILES) != is_latency]
-    row = replace(
-        row,
-        caveats=(*row.caveats, *caveats),
-        workload=replace(row.workload, version=facts.get("version")),
-        environment=_with_device(row.environment, facts),
-    )
-    if is_latency:
-        protocol = Protocol({**facts.get("protocol", {}), "method": METHOD})
-        structure = _structure(facts["structure"]) if "structure" in facts else None
-        return replace(row, protocol=protocol, flops=facts.get("flops"), bytes=facts.get("bytes"), structure=structure)
-    if metric not in _COUNTERS:
-        return replace(row, protocol=Protocol({"timer": "compiler", "method": METHOD}))
-    counters = facts.get(_COUNTERS[metric])
-    protocol = Protocol({"timer": "first_call", "method": METHOD})
-    row = replace(row, protocol=protocol, extra={"caches": counters} if counters else {})
-    if metric != COMPILE_TIME:
+def _described(row: Row, side: SideRecord, is_own: bool) -> Row:
+    """Adds what the worker said of the case. `is_own` is false for a metric that is measured beside the case's own."""
+    facts, metric, machine = side.facts, row.key.metric, row.environment
+    caveats = [n for n in side.caveats.values() if n.code in _ABOUT_BOTH or (n.code in _ABOUT_COMPILES) != is_own]
+    timer = {"timer": "first_call" if metric in _FIRST_CALLS else "compiler"} if row.unit == "s" else {}
+    fields = (facts["protocol"] if facts else {}) if is_own else timer
+    row = replace(row, caveats=(*row.caveats, *caveats), protocol=Protocol({**fields, "method": METHOD}))
+    if facts is None:
         return row
-    names = dict.fromkeys(name for phases in side.phases for name in phases)
-    return replace(row, phases={name: tuple(phases.get(name, 0.0) for phases in side.phases) for name in names})
+    environment = Environment(
+        {**machine.hardware, **facts["hardware"]},
+        {**machine.software, **facts["software"]},
+        {**machine.info, **facts["info"]},
+    )
+    row = replace(row, workload=replace(row.workload, version=facts["version"]), environment=environment)
+    if is_own:
+        structure = None if facts["structure"] is None else _structure(facts["structure"])
+        return replace(row, flops=facts["flops"], bytes=facts["bytes"], structure=structure)
+    names = dict.fromkeys(name for phases in side.phases for name in phases) if metric == COMPILE_TIME else ()
+    return replace(
+        row,
+        extra={"caches": counters} if (counters := side.counters.get(metric)) else {},
+        phases={name: tuple(phases.get(name, 0.0) for phases in side.phases) for name in names},
+    )
 
 
-def counted(latency: Row, side: SideRecord) -> list[Row]:
+def _counted(latency: Row) -> list[Row]:
     """The rows that are read off the compiled program, and need no trials."""
     structure = latency.structure
     if structure is None or latency.refusal:
@@ -149,15 +149,7 @@ def counted(latency: Row, side: SideRecord) -> list[Row]:
     ]
 
 
-def _with_device(machine: Environment, facts: Reply) -> Environment:
-    return Environment(
-        {**machine.hardware, **facts.get("hardware", {})},
-        {**machine.software, **facts.get("software", {})},
-        {**machine.info, **facts.get("info", {})},
-    )
-
-
-def _structure(said: Reply) -> Structure:
+def _structure(said: compiler.Structure) -> Structure:
     kernels, breaks = said.get("kernels"), said.get("graph_breaks")
     return Structure(
         None if kernels is None else tuple(Kernel(**{**each, "ops": tuple(each["ops"])}) for each in kernels),

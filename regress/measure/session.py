@@ -1,88 +1,105 @@
-"""Trials of many cases, and the run that they add up to."""
+"""Trials of many cases, and the rows that they add up to."""
 
 from __future__ import annotations
 
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Final
 
-from regress.measure import listing
+from regress.measure import discovery
 from regress.measure.checkouts.own_code import Provenance, WrongCode
 from regress.measure.processes import machine
-from regress.measure.processes.connection import Reply
 from regress.measure.processes.process import Failure
-from regress.measure.processes.worker import Worker
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD, CaseRecord
 from regress.measure.rows import rows_of
-from regress.measure.trial.latency import balanced
+from regress.measure.side import Side
+from regress.measure.trial.lockstep import balanced
 from regress.measure.trial.trial import RestartTrial, SidesDoNotFit, Trial, TrialPlan
+from regress.measure.worker.server import Origins
 from regress.model.errors import RegressError
-from regress.model.key import Key
+from regress.model.key import CaseId
 from regress.model.notes import Note
 from regress.model.run import Row
 
-NO_LOCKSTEP: Final = Note(
-    "no_lockstep", "Both sides do not fit in memory at once, so whole processes took turns, which sees less."
+_TOOK_TURNS: Final = "so whole processes took turns, which sees less."
+_NO_ROOM: Final = Note("no_lockstep", f"Both sides do not fit in memory at once, {_TOOK_TURNS}")
+_EXCLUSIVE: Final = Note(
+    "no_lockstep",
+    f"Each side runs alone, but not beside the other, as when both need one port, lock or GPU, {_TOOK_TURNS}",
 )
 
 
+def new_seed() -> int:
+    return random.SystemRandom().randrange(10**9, 2**32)  # Always ten digits, in the environment as well.
+
+
 class Session:
-    def __init__(self, provenance: Provenance, progress: Progress) -> None:
-        self.sides: dict[str, Worker] = {}
+    def __init__(self, provenance: Callable[[], Provenance], progress: Progress) -> None:
+        self.sides: dict[str, Side] = {}
+        self.records: dict[CaseId, CaseRecord] = {}
         self._provenance = provenance
         self._progress = progress
-        self._records: dict[Key, CaseRecord] = {}
         self._rng = random.Random()
-        self._seed, self._seed_used = self._new_seed(), False
+        self._seed, self._seed_used = new_seed(), False
+        self._exclusive = False  #: Even the loaded workers cannot be alive together.
 
-    def add(self, *sides: Worker) -> RegressError | None:
-        """Let the sides list their cases. Head's error is raised. Base's is returned, and base takes no part."""
+    def add(self, sides: Sequence[Side], seed: int) -> RegressError | None:
+        """Let sides that were started with `seed` list their cases.
+
+        Head's error is raised. Base's is returned, and base takes no part.
+        """
         self.sides.update({side.name: side for side in sides})
-        self._seed, self._seed_used = self._new_seed(), False
-        errors = listing.list_cases(sides, self._seed)
-        if HEAD in errors:
-            raise errors[HEAD]
-        if BASE in errors:
+        self._seed, self._seed_used = seed, False
+        try:
+            for side, first in [(side, discovery.begin_listing(side)) for side in sides]:
+                discovery.finish_listing(side, first, seed)
+            for side in sides if len(self.sides) > 1 else ():
+                self._list_alone(side)
+        except RegressError as error:
+            if side.name == HEAD:
+                raise
             self.sides.pop(BASE).close()
-        return errors.get(BASE)
+            return error
+        return None
 
-    def expect(self, keys: Iterable[Key], names: Sequence[str]) -> None:
+    def expect(self, cases: Iterable[CaseId], names: Sequence[str]) -> None:
         """These cases get a row on these sides, even if the job ends before their first trial."""
-        for key in keys:
-            record = self._records.setdefault(key, CaseRecord(key))
-            for name in names:
-                if key in self.sides[name].cases:
-                    record.side(name)
+        for case in cases:
+            for side in (self.sides[name] for name in names if case in self.sides[name].cases):
+                record = self.records.setdefault(case, CaseRecord(case, side.cases[case].info["metric"]))
+                record.side(side.name)
+                if self._exclusive and len(names) > 1:
+                    self._separate(record, _EXCLUSIVE)
 
-    def measure(self, wanted: Mapping[Key, TrialPlan], names: Sequence[str], trials: int, title: str) -> None:
-        """Each trial has fresh workers, a hash seed that the sides share, and an order of cases of its own."""
-        self.expect(wanted, names)
-        self._progress.start(title, trials * len(wanted))
-        orders = {key: balanced(trials, self._rng) for key in wanted}
+    def measure(self, plans: Mapping[CaseId, TrialPlan], names: Sequence[str], trials: int, title: str) -> None:
+        """Each trial has fresh workers, a seed that the sides share, and an order of cases of its own."""
+        self.expect(plans, names)
+        self._progress.start(title, trials * len(plans))
+        orders = {case: balanced(trials, self._rng) for case in plans}
         for index in range(trials):
-            # Phases give no value to test, so copies of the last workers will do, and save priming new ones.
-            if self._seed_used and not all(each.phases_only for each in wanted.values()):
-                self._seed = self._new_seed()
+            if self._seed_used and not all(plan.explains for plan in plans.values()):
+                self._seed = new_seed()
             self._seed_used = True
-            keys = self._rng.sample(list(wanted), len(wanted))
-            for side in dict.fromkeys(side for key in keys for side in self._taking_part(key, names)):
-                side.begin_trial(self._seed)
-            for key in keys:
-                self._case(key, names[::-1] if orders[key][index] else names, wanted[key])
+            for side in map(self.sides.__getitem__, names):
+                own = [case for case in plans if side in self._taking_part(case, names)]
+                compilers = {name for case in own for name in self.records[case].side(side.name).compilers}
+                side.begin_trial(self._seed, own, compilers)
+            for case in self._rng.sample(list(plans), len(plans)):
+                self._trial(self.records[case], names[::-1] if orders[case][index] else names, plans[case])
                 self._progress.advance()
         self._progress.finish()
 
     def rows(self, name: str) -> list[Row]:
         side = self.sides[name]
-        described = machine.describe(side.tree.environ)
+        described = machine.describe(side.checkout.environ)
         environment = replace(described, software={**described.software, **side.software})
         return [
             row
-            for key, record in self._records.items()
+            for case, record in self.records.items()
             if name in record.sides and not (name == BASE and record.unpairable)
-            for row in rows_of(record, name, side.cases[key].source, environment)
+            for row in rows_of(record, name, side.cases[case].info, environment)
         ]
 
     def close(self) -> None:
@@ -90,51 +107,93 @@ class Session:
         for side in self.sides.values():
             side.close()
 
-    def _new_seed(self) -> int:
-        return self._rng.randrange(10**9, 2**32)  # Always ten digits, in the environment as well.
+    def _list_alone(self, side: Side) -> None:
+        """A file that loads on one side only may have found a port, a lock or a device taken by the other."""
+        (other,) = (each for each in self.sides.values() if each is not side)
+        names = {discovery.shown(file, other.checkout.root) for file in other.files.keys() - other.failures.keys()}
+        doubtful = [
+            file
+            for file, (code, reason) in side.failures.items()
+            if discovery.shown(file, side.checkout.root) in names and code != "declined"
+            if not reason.startswith(("ImportError", "ModuleNotFoundError", "AttributeError", "NameError", "File "))
+        ]
+        if doubtful:
+            other.close()
+            side.failures = {file: note for file, note in side.failures.items() if file not in doubtful}
+            side.start(self._seed)
+            discovery.finish_listing(side, None, self._seed)
+            self._exclusive |= any(file not in side.failures for file in doubtful)
 
-    def _taking_part(self, key: Key, names: Sequence[str]) -> list[Worker]:
-        record = self._records[key]
+    def _taking_part(self, case: CaseId, names: Sequence[str]) -> list[Side]:
+        record = self.records[case]
         if record.unpairable and len(names) > 1:
             return []
         return [self.sides[name] for name in names if name in record.sides and not record.side(name).refusal]
 
-    def _case(self, key: Key, names: Sequence[str], wanted: TrialPlan) -> None:
+    def _trial(self, record: CaseRecord, names: Sequence[str], plan: TrialPlan) -> None:
         """One trial for each side that can have one: together if possible, else one after the other."""
-        record, waiting = self._records[key], self._taking_part(key, names)
+        waiting = self._taking_part(record.case, names)
         while waiting:
             sides = waiting[:1] if record.apart else waiting
-            done = self._attempt(record, sides, wanted)
-            waiting = [
-                side for side in self._taking_part(key, names) if side in waiting and not (done and side in sides)
-            ]
+            try:
+                failed = self._attempt(record, sides, plan)
+            except SidesDoNotFit:
+                self._separate(record, _NO_ROOM)
+            except WrongCode as fault:
+                if fault.in_head:
+                    record.side(HEAD).refusal = fault.note
+                else:
+                    record.unpairable = fault.note
+            else:
+                if failed is None:
+                    waiting = [side for side in waiting if side not in sides]
+                elif plan.explains:  # A failure there costs the explanation alone.
+                    return
+                else:
+                    self._settle(record, sides, plan, *failed)
+            waiting = [side for side in self._taking_part(record.case, names) if side in waiting]
 
-    def _attempt(self, record: CaseRecord, sides: Sequence[Worker], wanted: TrialPlan) -> bool:
-        trial = Trial(record, sides, wanted, self._rng)
-        try:
-            trial.run(self._check_origins)
-        except RestartTrial:
-            pass
-        except SidesDoNotFit:
-            self._separate(record)
-        except WrongCode as fault:
-            if fault.in_head:
-                record.side(HEAD).refusal = fault.note
-            else:
-                record.unpairable = fault.note
-        except Failure as failure:
-            if failure.memory and len(sides) > 1:
-                self._separate(record)
-            else:
-                blamed = next(seat for seat in trial.seats if seat.failure is failure)
-                record.side(blamed.name).refusal = failure.note
+    def _attempt(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan) -> tuple[Side, Failure] | None:
+        for idle in self.sides.values() if record.apart or self._exclusive else ():
+            if idle not in sides and (self._exclusive or idle.shares_worker):
+                idle.close()
+        while True:
+            trial = Trial(record, sides, plan, self._rng, self._check_origins, self._progress)
+            try:
+                with self._progress.activity("explaining" if plan.explains else "timing"):
+                    trial.run()
+            except RestartTrial:
+                continue
+            except Failure as failure:
+                return next(each.side for each in trial.participants if each.failure is failure), failure
+            return None
+
+    def _settle(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan, side: Side, failure: Failure) -> None:
+        """A failure beside the other side stands, unless the other side is its cause."""
+        if len(sides) > 1 and failure.memory:
+            self._separate(record, _NO_ROOM)
+        elif (
+            len(sides) > 1
+            and failure.note.code in ("crashed", "timeout")
+            and self._conflicts(record, sides, plan, side)
+        ):
+            self._separate(record, _EXCLUSIVE)
         else:
-            return True
-        return False
+            record.side(side.name).refusal = failure.note
 
-    def _check_origins(self, origins: Mapping[str, Reply]) -> None:
-        self._provenance.check(origins, [side.tree for side in self.sides.values()])
+    def _conflicts(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan, failed: Side) -> bool:
+        """It runs alone, and fails again in company. A failure that merely comes and goes is not excused."""
+        scratch = CaseRecord(record.case, record.metric, large=record.large)
+        try:
+            alone = self._attempt(replace(scratch, apart=True), [failed], plan)
+            return alone is None and self._attempt(scratch, sides, plan) is not None
+        except (SidesDoNotFit, WrongCode):
+            return False
 
-    def _separate(self, record: CaseRecord) -> None:
+    def _check_origins(self, origins: Mapping[str, Origins]) -> None:
+        self._provenance().check(origins, [side.checkout for side in self.sides.values()])
+
+    def _separate(self, record: CaseRecord, why: Note) -> None:
         record.apart = True
-        record.side(HEAD).caveats[NO_LOCKSTEP.code] = NO_LOCKSTEP
+        if HEAD in record.sides:
+            record.side(HEAD).caveats[why.code] = why

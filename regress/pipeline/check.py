@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from regress.git import Git
 from regress.judge.compare import compare
+from regress.measure.processes.launcher import Launcher
+from regress.measure.sides import Sides
+from regress.measure.suite_sides import SuiteSides
 from regress.model.errors import RegressError
 from regress.model.merge import merge
 from regress.model.run import Run
 from regress.pipeline.base_commit import choose_base, open_checkouts
-from regress.pipeline.commands import CommandSchedule
+from regress.pipeline.command_sides import CommandSides
 from regress.pipeline.redaction import redacted
 from regress.pipeline.reproduce import reproduce
 from regress.pipeline.request import Checked, CheckRequest
+from regress.pipeline.schedule import History, Schedule, Trees
 from regress.pipeline.stored import StoredJobs
-from regress.pipeline.suites import History, SuiteSchedule
 
 
 def check(request: CheckRequest) -> Checked:
@@ -30,21 +34,30 @@ def check(request: CheckRequest) -> Checked:
         run = measure(request, base.to_measure, stored.like)
     run = replace(run, caveats=(*run.caveats, *base.caveats))
     report = stored.described(compare(stored.baseline_of(run), run, request.settings, stored=True))
-    return Checked(replace(report, reproduce=reproduce(request, base.to_measure or base.named)), run)
+    words, spent = reproduce(request, base.to_measure or base.named), dict(request.progress.time_spent)
+    return Checked(replace(report, reproduce=words, time_spent=spent), run)
 
 
 def measure(request: CheckRequest, base: str | None = None, history: History = lambda run: ()) -> Run:
     """Measure head, and beside it the commit `base` if one is given."""
     with closing(open_checkouts(request)) as checkouts:
+        sides: Sides
         if request.options.command:
-            return redacted(CommandSchedule(request, checkouts, base).measure(), request)
-        return redacted(SuiteSchedule(request, checkouts, base, history).measure(), request)
+            sides = CommandSides(request, checkouts)
+        else:
+            launcher = Launcher(checkouts.reaper, request.progress)
+            sides = SuiteSides(request.options, checkouts.cwd, lambda: checkouts.provenance, launcher)
+        trees = Trees(
+            lambda: checkouts.head, partial(checkouts.base, base) if base else None, base, checkouts.explained
+        )
+        run = Schedule(request, sides, trees, history).measure()
+        return redacted(replace(run, caveats=(*run.caveats, *checkouts.caveats)), request)
 
 
-def _read(job: CheckRequest) -> Run:
+def _read(request: CheckRequest) -> Run:
     from regress.formats.registry import read_all
 
-    if job.options.command:
+    if request.options.command:
         raise RegressError("--results judges files without measuring, so --command would be ignored. Give only one.")
-    run = merge(read_all(job.options.results, job.root))
-    return run if run.format == "regress" and run.origin.commit else replace(run, origin=job.origin)
+    run = merge(read_all(request.options.results, request.root))
+    return run if run.format == "regress" and run.origin.commit else replace(run, origin=request.origin)

@@ -54,7 +54,7 @@ def test_much_output_is_harmless_and_an_endless_flood_is_ended(cli, repo, monkey
 
 @pytest.mark.parametrize("fault", ["import absent_module", "os._exit(1)", "def ("])
 def test_a_file_that_does_not_import_costs_that_file_alone(cli, repo, fault):
-    suite(repo, fault, "benchmarks/broken.py")
+    suite(repo, f"{fault}\n@regress.benchmark\ndef case(): pass", "benchmarks/broken.py")
     suite(repo, "@regress.benchmark\ndef fine(): return costing(1)")
     code, rows, report = checked(cli)
     assert (code, verdicts(rows)) == (3, {"fine": "new"})

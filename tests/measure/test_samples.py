@@ -7,9 +7,11 @@ from statistics import stdev
 import pytest
 
 from regress.measure.trial import samples
-from regress.measure.trial.latency import ENOUGH_CALLS, FEWEST_ROUNDS, balanced, plan_for
+from regress.measure.trial.latency import ENOUGH_CALLS, FEWEST_ROUNDS, block_plan
+from regress.measure.trial.lockstep import balanced
 from regress.measure.trial.samples import Block, TimedBlocks
-from regress.measure.worker import layout, loops
+from regress.measure.worker.system import layout
+from regress.measure.worker.timing import loops
 
 
 def series(times, delays=None, *, one_thread=True):
@@ -50,13 +52,13 @@ def test_the_error_of_a_trial_matches_how_its_ratio_really_varies():
 
 @pytest.mark.parametrize("call_s", [2e-8, 1e-5, 1e-3, 0.004, 0.029])
 def test_a_trial_makes_enough_calls_to_meet_a_rare_one(call_s):
-    plan = plan_for(call_s)
+    plan = block_plan(call_s)
     assert plan.rounds * (plan.calls + plan.lead_in) >= ENOUGH_CALLS
     assert plan.rounds % 2 == 0
 
 
 def test_long_calls_get_few_pairs():
-    assert plan_for(3.0) == (FEWEST_ROUNDS, 1, 0)
+    assert block_plan(3.0) == (FEWEST_ROUNDS, 1, 0)
 
 
 def test_every_two_rounds_have_both_orders():

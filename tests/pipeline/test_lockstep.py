@@ -76,11 +76,15 @@ def test_a_slow_call_in_fifty_is_a_regression(cli, repo):
     assert (row["verdict"], row["change"]) == ("regressed", pytest.approx(0.2, abs=0.01))
 
 
-def test_cases_on_one_side_only_are_new_or_missing(cli, repo):
+def test_a_case_that_head_adds_is_compared_and_one_that_it_drops_is_missing(cli, repo):
     suite(repo, "@regress.benchmark(n=[1, 2])\ndef case(n): return costing(1)")
     repo.commit()
     suite(repo, "@regress.benchmark(n=[2, 3])\ndef case(n): return costing(1)")
-    assert verdicts(checked(cli, *PAIRED)[1]) == {"case[n=1]": "missing", "case[n=2]": "unchanged", "case[n=3]": "new"}
+    assert verdicts(checked(cli, *PAIRED)[1]) == {
+        "case[n=1]": "missing",
+        "case[n=2]": "unchanged",
+        "case[n=3]": "unchanged",
+    }
 
 
 @pytest.mark.parametrize(("base", "head", "code"), [("1", "None", 3), ("None", "None", 0), ("None", "1 / 0", 3)])
@@ -130,7 +134,7 @@ def test_large_set_ups_are_interleaved_and_one_may_fail(cli, repo):
 
 
 def test_sides_that_do_not_fit_in_memory_together_alternate(cli, project, monkeypatch):
-    monkeypatch.setattr("regress.measure.processes.machine.free_memory_bytes", lambda: 1)
+    monkeypatch.setattr("regress.measure.worker.system.memory.free_bytes", lambda: 1)
     project.write("kernel.py", "COST = 1.5")
     row = checked(cli, *PAIRED)[1]["case"]
     assert (row["verdict"], row["method"]) == ("regressed", "welch")
@@ -202,7 +206,8 @@ def test_a_crash_during_a_sliced_compile_is_not_blamed_on_the_other_side(cli, re
     suite(repo, text.replace("FAULT", head))
     found, rows, _ = checked(cli, *PAIRED, "--measure-compile-time")
     assert found == code
-    assert rows["case"]["refusal"]["message"].startswith("ZeroDivision" if code else "In base: ZeroDivision")
+    assert verdicts(rows)["case"] == ("crashed" if code else "inconclusive")
+    assert "ZeroDivision" in str(rows["case"])
 
 
 def test_one_name_twice_in_head_is_not_blamed_on_base(cli, project):
@@ -214,7 +219,7 @@ def test_one_name_twice_in_head_is_not_blamed_on_base(cli, project):
 
 def test_a_base_that_cannot_start_leaves_head_measured(cli, project):
     code, rows, report = checked(cli, *PAIRED, "--base-python", "/no/python")
-    assert (code, verdicts(rows)) == (3, {"case": "new"})
+    assert (code, verdicts(rows)) == (3, {"case": "base_failed"})
     assert "interpreter to --base-python" in str(report)
 
 
@@ -224,9 +229,10 @@ def test_a_path_in_the_project_is_the_same_parameter_on_both_sides(cli, repo):
     assert verdicts(checked(cli, *PAIRED)[1]) == {"case[file=benchmarks/suite.py]": "unchanged"}
 
 
-def test_sides_with_no_case_in_common_are_lost_evidence(cli, project):
-    suite(project, "@regress.benchmark\ndef renamed(): return costing(1)")
-    assert checked(cli, *PAIRED)[0] == 3
+def test_a_renamed_case_is_still_gated(cli, project):
+    suite(project, "import kernel\n@regress.benchmark\ndef renamed(): return costing(kernel.COST)")
+    project.write("kernel.py", "COST = 2")
+    assert verdicts(checked(cli, *PAIRED)[1]) == {"renamed": "regressed", "case": "missing"}
 
 
 def test_without_a_default_branch_the_report_says_what_was_compared(cli, project):

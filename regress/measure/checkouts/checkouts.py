@@ -20,7 +20,6 @@ from regress.measure.checkouts.own_code import BUILD_ADVICE, Provenance
 from regress.measure.processes.secrets import without_secrets
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD
-from regress.measure.worker import sizes
 from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.options import Options
@@ -58,7 +57,7 @@ class Checkouts:
         self.cwd = cwd.resolve()
         self._git = Git.around(cwd, environ)
         self.root = self._git.root if self._git else self.cwd
-        self._environ = {**without_secrets(environ, options.pass_env), sizes.VARIABLE: "\n".join(options.size)}
+        self._environ = {**without_secrets(environ, options.pass_env)}
         self._options = options
         self._isolate = isolate
         self.progress = progress

@@ -13,9 +13,9 @@ from typing import Final
 from regress.git import Git
 from regress.measure.checkouts import libraries
 from regress.measure.checkouts.checkout import Checkout
-from regress.measure.processes.connection import Reply
+from regress.measure.worker.server import Origins
 from regress.measure.record import BASE, HEAD
-from regress.measure.worker.imports import INSTALLED
+from regress.measure.worker.system.imports import INSTALLED
 from regress.model.notes import Note
 
 #: A module under one of these folders may share its name with a library, and is not what the project ships.
@@ -66,7 +66,7 @@ class Provenance:
         """Files and folders of the workspace that every side was given."""
         self._linked.update(linked)
 
-    def check(self, origins: Mapping[str, Reply], known: Sequence[Checkout]) -> None:
+    def check(self, origins: Mapping[str, Origins], known: Sequence[Checkout]) -> None:
         """`origins` has, for some sides, the file of each loaded module and the shared libraries."""
         trees = {t.name: replace(t, other_root=next((o.root for o in known if o is not t), None)) for t in known}
         for name, loaded in origins.items():
@@ -151,7 +151,7 @@ class Provenance:
             self._changed[base.root, head.root] = [p for p in paths if not _same(base.root / p, head.root / p)]
         return self._changed[base.root, head.root]
 
-    def _check_copies(self, loaded: Reply, tree: Checkout) -> None:
+    def _check_copies(self, loaded: Origins, tree: Checkout) -> None:
         sources = self._of(tree).modules
         for module, file in loaded["modules"].items():
             if module not in sources or not file.endswith(".py") or _is_in(file, tree.root):

@@ -7,33 +7,67 @@ import json
 import os
 import signal
 import time
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, Final
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, Final, Generic, TypeVar
 
 from regress.measure.processes.process import POLL_S, Failure, Process, describe_exit
+from regress.measure.worker import protocol
+from regress.measure.worker.protocol import Message, Request
+from regress.measure.worker.server import Enter, Leave
+from regress.model.notes import Note
 from regress.reaper import Reaper
 
-Reply = dict[str, Any]
+R = TypeVar("R")
 
-BOOT: Final = Path(__file__).parents[1] / "worker" / "boot.py"
 FLOOD_BYTES: Final = 512 << 20
+_LEAVE_S: Final = 30.0
+
+
+class Pending(Generic[R]):
+    """A request that has been sent. Replies come in order, so wait for the earlier ones first."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.message: Message | None = None
+
+    def is_done(self, within_s: float) -> bool:
+        if self.message is None:
+            self.connection.receive(within_s)
+        return self.message is not None
+
+    def result(self) -> R:
+        """Raises Failure."""
+        while not self.is_done(POLL_S):
+            pass
+        assert self.message is not None
+        if "exited" in self.message:
+            raise self.connection.died(self.message["exited"])
+        if refusal := self.message.get("refusal"):
+            raise Failure(refusal["code"], refusal["reason"], memory=refusal["out_of_memory"])
+        reply: R = self.message["reply"]
+        return reply
 
 
 class Connection:
-    def __init__(self, python: str, cwd: Path, environ: Mapping[str, str], reaper: Reaper) -> None:
+    def __init__(self, start: Callable[[Sequence[int]], Process], reaper: Reaper) -> None:
+        """`start` is given the worker's ends of the two pipes."""
         self._reaper = reaper
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
         try:
-            command = [python, str(BOOT), f"{requests:04}", f"{replies:04}"]
-            self.process = Process(command, cwd, environ, reaper, (requests, replies))
+            self.process = start((requests, replies))
+        except BaseException:
+            os.close(self._requests)
+            os.close(self._replies)
+            raise
         finally:
             os.close(requests)
             os.close(replies)
         self.pid = self.process.pid  #: Of the process that answers now, which leads its process group.
         self.alive = True
-        self.unanswered = 0  #: Requests whose replies are still to come.
+        self.pending: deque[Pending[Any]] = deque()
+        self.caveats: list[Note] = []  #: From the worker. Whoever takes them clears the list.
         self._received = b""
         self._limit_s = self._left_s = 0.0
 
@@ -42,34 +76,21 @@ class Connection:
         self._limit_s = self._left_s = seconds
         self.process.forget_output()
 
-    def ask(self, request: str, **arguments: object) -> Reply:
-        self.send(request, **arguments)
-        return self.receive()
+    def ask(self, request: Request[R]) -> R:
+        return self.send(request).result()
 
-    def send(self, request: str, **arguments: object) -> None:
-        self.unanswered += 1
+    def send(self, request: Request[R]) -> Pending[R]:
+        pending = Pending[R](self)
+        self.pending.append(pending)
+        data = protocol.encode(request)
         with contextlib.suppress(BrokenPipeError):  # `receive` says how the worker died.
-            os.write(self._requests, json.dumps({"request": request, **arguments}).encode() + b"\n")
-
-    def receive(self) -> Reply:
-        while (reply := self.poll(POLL_S)) is None:
-            pass
-        return reply
-
-    def poll(self, seconds: float) -> Reply | None:
-        """The reply, if it comes within `seconds`."""
-        reply = self._read(seconds)
-        if reply is None:
-            return None
-        if "exited" in reply:
-            raise self._died(reply["exited"])
-        if "refused" in reply:
-            raise Failure(reply["refused"], reply["reason"], memory=reply.get("memory", False))
-        return reply
+            while data:
+                data = data[os.write(self._requests, data) :]
+        return pending
 
     def enter(self) -> bool:
         """Begin a case. True if it runs in a copy of the worker, and so leaves no trace in it."""
-        copy = self.ask("enter")["copy"]
+        copy = self.ask(Enter())
         if copy is not None:
             self.pid = copy
             self._reaper.watch(copy)
@@ -77,10 +98,12 @@ class Connection:
 
     def leave(self) -> None:
         self.thaw()
-        self.allow(30)
-        self.send("leave")
-        while self._read(POLL_S) is None:
+        self.allow(_LEAVE_S)
+        left = self.send(Leave())
+        while not left.is_done(POLL_S):
             pass
+        if self.pid == self.process.pid:
+            left.result()
         self._end_copy()
 
     def freeze(self) -> bool:
@@ -97,6 +120,39 @@ class Connection:
             os.close(self._requests)
             os.close(self._replies)
 
+    def receive(self, seconds: float) -> None:
+        """Hand the next answer to its request, if it comes within `seconds`."""
+        start = time.monotonic()
+        while b"\n" not in self._received:
+            spent = time.monotonic() - start
+            self._reaper.check_time()
+            if self.process.printed > FLOOD_BYTES:
+                raise self._broken("crashed", f"flooded its output with over {FLOOD_BYTES >> 20} MB", quote=False)
+            if spent >= self._left_s:
+                raise self._broken("timeout", f"no result within {self._limit_s:g} s; fix it or raise --timeout")
+            if spent >= seconds:
+                self._left_s -= spent
+                if (status := self.process.poll()) is not None:  # A child of the dead worker holds the pipe open.
+                    raise self.died(status)
+                return
+            if self.process.wait_for([self._replies], min(seconds, self._left_s) - spent):
+                chunk = os.read(self._replies, 1 << 16)
+                if not chunk:
+                    raise self.died(self.process.finish(5))
+                self._received += chunk
+        self._left_s -= time.monotonic() - start
+        line, _, self._received = self._received.partition(b"\n")
+        try:
+            message: Message = json.loads(line)
+            self.caveats += [Note(*caveat) for caveat in message.get("caveats", ())]
+        except (ValueError, TypeError, AttributeError):
+            raise self._broken("crashed", "wrote to a file descriptor that it does not own") from None
+        self.pending.popleft().message = message
+
+    def died(self, status: int | None) -> Failure:
+        how = "closed its pipe to regress" if status is None else describe_exit(status)
+        return self._broken("crashed", f"the process {how}", memory=status == -signal.SIGKILL)
+
     def _signal(self, number: int) -> bool:
         try:
             os.killpg(self.pid, number)
@@ -110,37 +166,6 @@ class Connection:
         if self.pid != self.process.pid:
             self._reaper.end(self.pid)
             self.pid = self.process.pid
-
-    def _read(self, seconds: float) -> Reply | None:
-        start = time.monotonic()
-        while b"\n" not in self._received:
-            spent = time.monotonic() - start
-            self._reaper.check_time()
-            if self.process.printed > FLOOD_BYTES:
-                raise self._broken("crashed", f"flooded its output with over {FLOOD_BYTES >> 20} MB", quote=False)
-            if spent >= self._left_s:
-                raise self._broken("timeout", f"no result within {self._limit_s:g} s; fix it or raise --timeout")
-            if spent >= seconds:
-                self._left_s -= spent
-                if (status := self.process.poll()) is not None:  # A child of the dead worker holds the pipe open.
-                    raise self._died(status)
-                return None
-            if self.process.wait_for([self._replies], min(seconds, self._left_s) - spent):
-                chunk = os.read(self._replies, 1 << 16)
-                if not chunk:
-                    raise self._died(self.process.finish(5))
-                self._received += chunk
-        self._left_s -= time.monotonic() - start
-        self.unanswered -= 1
-        line, _, self._received = self._received.partition(b"\n")
-        try:
-            return dict(json.loads(line))
-        except (ValueError, TypeError):
-            raise self._broken("crashed", "wrote to a file descriptor that it does not own") from None
-
-    def _died(self, status: int | None) -> Failure:
-        how = "closed its pipe to regress" if status is None else describe_exit(status)
-        return self._broken("crashed", f"the process {how}", memory=status == -signal.SIGKILL)
 
     def _broken(self, code: str, reason: str, *, quote: bool = True, memory: bool = False) -> Failure:
         failure = Failure(code, reason + (self.process.last_words() if quote else ""), memory=memory)

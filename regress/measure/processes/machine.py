@@ -11,7 +11,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from regress.measure.worker.scheduler import allowed_cores
+from regress.measure.worker.system.threads import allowed_cores
 from regress.model.context import Environment
 
 
@@ -27,18 +27,6 @@ def describe(environ: Mapping[str, str]) -> Environment:
         software={"os": platform.system()},
         info=info,
     )
-
-
-def free_memory_bytes() -> int | None:
-    """What a new process could take, within the container's limit if there is one."""
-    available = _field("/proc/meminfo", "MemAvailable")
-    if available is None:
-        return None
-    free = int(available.split()[0]) * 1024
-    with contextlib.suppress(OSError, ValueError):
-        used = re.search(r"^anon (\d+)", Path("/sys/fs/cgroup/memory.stat").read_text(), re.MULTILINE)
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - int(used[1] if used else 0))
-    return free
 
 
 def memory_bytes(pid: int) -> int:

@@ -1,19 +1,23 @@
-"""Lockstep for latency: functions take turns in blocks of a few milliseconds, on the same cores."""
+"""The pass that times calls: functions take turns in blocks of a few milliseconds, on the same cores."""
 
 from __future__ import annotations
 
-import random
 import time
 from collections.abc import Sequence
-from math import ceil, inf, isfinite
+from dataclasses import replace
+from math import ceil, exp, isfinite
 from typing import Final, NamedTuple
 
-from regress.measure.processes.connection import Reply
 from regress.measure.processes.process import Failure
+from regress.measure.record import BASE, HEAD
 from regress.measure.trial import samples
-from regress.measure.trial.lockstep import NOT_PINNED, Participant, TurnLock
-from regress.measure.trial.samples import Block, TimedBlocks
-from regress.measure.worker.scheduler import allowed_cores
+from regress.measure.trial.lockstep import NOT_PINNED, Participant, balanced
+from regress.measure.trial.samples import Block, Sample, TimedBlocks
+from regress.measure.trial.trial import PrecisionGoal, Trial
+from regress.measure.worker.case import BeforeTiming
+from regress.measure.worker.system import threads
+from regress.measure.worker.timing.blocks import Pin, TimeBlock, Usage, WarmUp
+from regress.model.key import LATENCY
 from regress.model.notes import Note
 
 BLOCK_S: Final = 0.0015
@@ -27,15 +31,8 @@ FEW_CALLS: Final = Note("few_calls", "Calls are long and a trial makes few, so a
 
 
 class TimedFunction(NamedTuple):
-    seat: Participant
+    participant: Participant
     reference: bool = False  #: Time the case's reference, not the case.
-
-
-class PrecisionGoal(NamedTuple):
-    """Two sides get more rounds while their log ratio's standard error is above `precision`, for `patience_s`."""
-
-    precision: float = inf
-    patience_s: float = 0.0
 
 
 class BlockPlan(NamedTuple):
@@ -44,7 +41,30 @@ class BlockPlan(NamedTuple):
     lead_in: int
 
 
-def plan_for(call_s: float) -> BlockPlan:
+def time_calls(trial: Trial) -> None:
+    if trial.subject != "calls":
+        return
+    checked = {each: trial.turn.give(each).ask(BeforeTiming()) for each in trial.participants}
+    timed = take_turns([TimedFunction(each) for each in trial.participants], trial, trial.plan.goal)
+    for (participant, result), own in zip(trial.results.items(), timed, strict=True):
+        result.samples[LATENCY] = Sample(own.value(), own.total(), trend=own.trend())
+        result.shares_inputs = checked[participant]["shares_inputs"]
+    if len(timed) > 1:
+        by_name = {participant.name: own for participant, own in zip(trial.participants, timed, strict=True)}
+        trial.log_ratios[LATENCY] = samples.log_ratio(by_name[BASE], by_name[HEAD])
+    for participant in trial.participants:
+        if checked[participant]["has_reference"] and (participant.name == HEAD or len(timed) == 1):
+            _time_reference(trial, participant)
+
+
+def _time_reference(trial: Trial, participant: Participant) -> None:
+    """After the case's own blocks, so that an edit to the reference cannot move its latency."""
+    functions = [TimedFunction(participant), TimedFunction(participant, reference=True)]
+    speedup, found = exp(samples.log_ratio(*take_turns(functions, trial, PrecisionGoal()))), trial.results[participant]
+    found.samples[LATENCY] = replace(found.samples[LATENCY], reference=found.samples[LATENCY].value * speedup)
+
+
+def block_plan(call_s: float) -> BlockPlan:
     if call_s * ENOUGH_CALLS > LONGEST_S:
         return BlockPlan(max(FEWEST_ROUNDS, 2 * int(LONGEST_S / 3 / call_s / 2)), 1, 0)
     calls = max(1, round(BLOCK_S / call_s))
@@ -52,71 +72,61 @@ def plan_for(call_s: float) -> BlockPlan:
     return BlockPlan(max(ROUNDS, 2 * ceil(ENOUGH_CALLS / (calls + lead_in) / 2)), calls, lead_in)
 
 
-def balanced(rounds: int, rng: random.Random) -> list[bool]:
-    """For each round, whether the order is reversed. Every two rounds have both orders, so that a trend cancels."""
-    flips = [rng.random() < 0.5 for _ in range(ceil(rounds / 2))]
-    return [order for flip in flips for order in (flip, not flip)][:rounds]
-
-
-def take_turns(
-    players: Sequence[TimedFunction], floor: TurnLock, rng: random.Random, effort: PrecisionGoal
-) -> list[TimedBlocks]:
-    """Warm each player up, and let them run blocks in turn. With two players, the blocks of a round are a pair.
+def take_turns(functions: Sequence[TimedFunction], trial: Trial, goal: PrecisionGoal) -> list[TimedBlocks]:
+    """Warm each function up, and let them run blocks in turn. With two functions, the blocks of a round are a pair.
 
     Two sides get the same blocks. A reference gets its own, since it may be a thousand times slower than its case.
     Whether to go on depends on the pairs' scatter and never on their level, so it favours neither side.
     """
-    warm = _warm_up(players, floor)
-    threads = max(reply["threads"] for reply in warm)
-    computes = all(reply["computes"] for reply in warm)
-    seats = list(dict.fromkeys(seat for seat, _ in players))
-    pinned = (len(seats) > 1 or threads > 1) and computes and _pin(seats, threads, floor, rng)
-    if pinned and threads > 1:  # Until now two threads may have shared a core, and waited for each other.
-        warm = _warm_up(players, floor)
-    slowest = plan_for(max(reply["call"] for reply in warm))
-    has_reference = any(player.reference for player in players)
-    plans = [plan_for(reply["call"]) if has_reference else slowest for reply in warm]
-    blocks: list[list[Block]] = [[] for _ in players]
-    one_thread = computes and threads == 1
-    series = [TimedBlocks(each, plan.calls, plan.lead_in, one_thread) for each, plan in zip(blocks, plans, strict=True)]
-    rounds, deadline = slowest.rounds, time.monotonic() + effort.patience_s
+    usages = _warm_up(functions, trial)
+    busy = max(usage["threads"] for usage in usages)
+    computes = all(usage["computes"] for usage in usages)
+    participants = list(dict.fromkeys(function.participant for function in functions))
+    pinned = (len(participants) > 1 or busy > 1) and computes and _pin(participants, busy, trial)
+    if pinned and busy > 1:  # Until now two threads may have shared a core, and waited for each other.
+        usages = _warm_up(functions, trial)
+    slowest = block_plan(max(usage["call_s"] for usage in usages))
+    has_reference = any(function.reference for function in functions)
+    plans = [block_plan(usage["call_s"]) if has_reference else slowest for usage in usages]
+    blocks: list[list[Block]] = [[] for _ in functions]
+    one_thread = computes and busy == 1
+    timed = [TimedBlocks(each, plan.calls, plan.lead_in, one_thread) for each, plan in zip(blocks, plans, strict=True)]
+    rounds, deadline = slowest.rounds, time.monotonic() + goal.patience_s
     while rounds:
-        for backwards in balanced(rounds, rng):
-            for index in sorted(range(len(players)), reverse=backwards):
-                blocks[index].append(_block(players[index], plans[index], floor))
-        goes_on = len(seats) > 1 and time.monotonic() < deadline and samples.error(*series) > effort.precision
+        for backwards in balanced(rounds, trial.rng):
+            for index in sorted(range(len(functions)), reverse=backwards):
+                blocks[index].append(_block(functions[index], plans[index], trial))
+        goes_on = len(participants) > 1 and time.monotonic() < deadline and samples.error(*timed) > goal.precision
         rounds = FEWEST_ROUNDS if goes_on else 0
-    for seat in seats:
+    for participant in participants:
         if pinned:
-            floor.give(seat).ask("pin", cores=[])
+            trial.turn.give(participant).ask(Pin([]))
         if not has_reference and len(blocks[0]) * (slowest.calls + slowest.lead_in) < ENOUGH_CALLS:
-            seat.caveats.append(FEW_CALLS)
-    return series
+            participant.caveats.append(FEW_CALLS)
+    return timed
 
 
-def _warm_up(players: Sequence[TimedFunction], floor: TurnLock) -> list[Reply]:
-    return [floor.give(seat).ask("warm_up", reference=reference) for seat, reference in players]
+def _warm_up(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:
+    return [trial.turn.give(participant).ask(WarmUp(reference)) for participant, reference in functions]
 
 
-def _pin(seats: Sequence[Participant], threads: int, floor: TurnLock, rng: random.Random) -> bool:
-    cores = allowed_cores()
-    if cores and threads > len(cores):
+def _pin(participants: Sequence[Participant], busy: int, trial: Trial) -> bool:
+    cores = threads.allowed_cores()
+    if cores and busy > len(cores):
         return False
-    # With several threads, the first cores: Linux numbers the second thread of each physical core last.
-    chosen = [rng.choice(cores)] if cores and threads == 1 else cores[:threads]
-    pinned = [floor.give(seat).ask("pin", cores=chosen)["pinned"] for seat in seats]
-    if len(seats) > 1 and not all(pinned):
-        for seat in seats:
-            seat.caveats.append(NOT_PINNED)
+    chosen = [trial.rng.choice(cores)] if cores and busy == 1 else cores[:busy]
+    pinned = [trial.turn.give(participant).ask(Pin(chosen)) for participant in participants]
+    if len(participants) > 1 and not all(pinned):
+        for participant in participants:
+            participant.caveats.append(NOT_PINNED)
     return any(pinned)
 
 
-def _block(player: TimedFunction, plan: BlockPlan, floor: TurnLock) -> Block:
-    seat = floor.give(player.seat)
-    block = Block(**seat.ask("block", calls=plan.calls, lead_in=plan.lead_in, reference=player.reference))
+def _block(function: TimedFunction, plan: BlockPlan, trial: Trial) -> Block:
+    participant = trial.turn.give(function.participant)
+    block = Block(**participant.ask(TimeBlock(plan.calls, plan.lead_in, function.reference)))
     if not (isfinite(block.seconds + block.lead) and block.seconds > 0):
-        with seat.blamed():
-            raise Failure(
-                "invalid_value", f"the timer gave {block.seconds:g} s for a block; it must count up in seconds"
-            )
+        with participant.blamed():
+            reason = f"the timer gave {block.seconds:g} s for a block; it must count up in seconds"
+            raise Failure("invalid_value", reason)
     return block

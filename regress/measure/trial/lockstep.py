@@ -1,25 +1,49 @@
-"""One side's part in one trial of one case."""
+"""Lets process groups take turns, so that both sides meet the same noise.
+
+Only one side runs at a time. The other is frozen, since even idle OpenMP threads spin. A call that is short takes its
+turn in blocks of calls (`latency.py`). Work that cannot be cut into calls, such as a compile or a whole program, is
+*sliced*: both sides begin it, and their process groups run in turn on one core until it ends.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import random
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from math import ceil
+from typing import Final, Generic, TypeVar
 
-from regress.measure.processes.connection import Reply
+from regress.measure.processes import machine
+from regress.measure.processes.connection import Connection, Pending
 from regress.measure.processes.process import Failure
-from regress.measure.processes.worker import Worker
+from regress.measure.side import Side
+from regress.measure.worker.protocol import Request
+from regress.measure.worker.system import threads
+from regress.measure.worker.timing.blocks import Pin
 from regress.model.notes import Note
+
+R = TypeVar("R")
+
+SLICE_S: Final = 0.02
 
 NOT_FROZEN = Note("not_frozen", "The idle side could not be frozen, so its threads may have disturbed the other.")
 NOT_PINNED = Note("not_pinned", "The sides could not be pinned to the same cores, so small changes are harder to see.")
 
 
 class Participant:
-    def __init__(self, side: Worker) -> None:
+    """One side's part in one trial of one case."""
+
+    def __init__(self, side: Side) -> None:
         self.side = side
         self.name = side.name
         self.failure: Failure | None = None
         self.caveats: list[Note] = []
+
+    @property
+    def connection(self) -> Connection:
+        return self.side.connection
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -30,29 +54,72 @@ class Participant:
             self.failure = failure
             raise
 
-    def ask(self, request: str, **arguments: object) -> Reply:
-        self.side.channel.send(request, **arguments)
-        return self.receive()
+    def ask(self, request: Request[R]) -> R:
+        return self.result(self.connection.send(request))
 
-    def receive(self) -> Reply:
+    def result(self, pending: Pending[R]) -> R:
         with self.blamed():
-            return self.noted(self.side.channel.receive())
-
-    def noted(self, reply: Reply) -> Reply:
-        self.caveats += [Note(*caveat) for caveat in reply.get("caveats", ())]
-        return reply
+            return pending.result()
 
 
 class TurnLock:
-    """Lets one seat run at a time. The others are frozen, since even idle OpenMP threads spin."""
-
     def __init__(self) -> None:
         self._holder: Participant | None = None
 
-    def give(self, seat: Participant) -> Participant:
-        if seat is not self._holder:
-            if self._holder is not None and not self._holder.side.channel.freeze():
-                seat.caveats.append(NOT_FROZEN)
-            seat.side.channel.thaw()
-            self._holder = seat
-        return seat
+    def give(self, participant: Participant) -> Participant:
+        """Freeze whoever ran last, and let `participant` run."""
+        if participant is not self._holder:
+            if self._holder is not None and not self._holder.connection.freeze():
+                participant.caveats.append(NOT_FROZEN)
+            participant.connection.thaw()
+            self._holder = participant
+        return participant
+
+
+def balanced(rounds: int, rng: random.Random) -> list[bool]:
+    """For each round, whether the order is reversed. Every two rounds have both orders, so that a trend cancels."""
+    flips = [rng.random() < 0.5 for _ in range(ceil(rounds / 2))]
+    return [order for flip in flips for order in (flip, not flip)][:rounds]
+
+
+@dataclass
+class Sliced(Generic[R]):
+    pending: Pending[R]
+    seconds: float = 0.0  #: The sum of its turns.
+    turns: int = 0
+
+
+def in_slices(
+    participants: Sequence[Participant], request: Request[R], turn: TurnLock, rng: random.Random
+) -> list[Sliced[R]]:
+    """Let all answer `request` at once, in turns. The result is in the order of `participants`."""
+    cores = threads.allowed_cores()
+    core = [rng.choice(cores)] if cores else []
+    work: dict[Participant, Sliced[R]] = {}
+    running = list(participants)
+    while running:
+        for participant in list(running):
+            turn.give(participant)
+            start = time.perf_counter()
+            if participant not in work:
+                work[participant] = Sliced(participant.connection.send(request))
+            own = work[participant]
+            is_done = _take_turn(participant, own.pending)
+            own.seconds, own.turns = own.seconds + time.perf_counter() - start, own.turns + 1
+            if is_done:
+                participant.result(own.pending)
+                running.remove(participant)
+            # Only work that goes on is pinned: most first calls compile nothing, and may size a pool by the cores.
+            elif own.turns == 1 and not threads.pin([participant.connection.pid], [core]):
+                participant.caveats.append(NOT_PINNED)
+    for participant in participants:
+        turn.give(participant).ask(Pin([]))
+    return [work[participant] for participant in participants]
+
+
+def _take_turn(participant: Participant, pending: Pending[R]) -> bool:
+    """A side that only sleeps keeps its turn: its sleep would pass while it was frozen, and go uncounted."""
+    with participant.blamed():
+        while not (is_done := pending.is_done(SLICE_S)) and machine.only_waits(participant.connection.pid):
+            pass
+    return is_done

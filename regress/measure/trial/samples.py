@@ -8,6 +8,8 @@ from math import log, sqrt
 from statistics import median
 from typing import Final, NamedTuple
 
+from regress.model.notes import Note
+
 #: A block is disturbed if its threads waited for a core for more than this share of it.
 DISTURBED: Final = 0.03
 
@@ -16,6 +18,15 @@ ENOUGH_CALM: Final = 0.25
 
 #: For normal noise the deviation is 1.483 median absolute deviations, and a median's error 1.253 times a mean's.
 _ERROR_OF_MEDIAN: Final = 1.483 * 1.253
+
+_TREND: Final = 0.03
+_TRIALS_FOR_A_TREND: Final = 3
+WARMING_UP: Final = Note(
+    "warming_up", "Calls were still getting faster in every trial, so the value is too high. Warm up in the set-up."
+)
+GROWING: Final = Note(
+    "growing", "Calls got slower within every trial, as when each adds to some state. Undo that in `Case(reset=...)`."
+)
 
 
 class Block(NamedTuple):
@@ -47,6 +58,14 @@ class TimedBlocks:
     def value(self) -> float:
         return median(_calm(self.times(), [block.is_calm for block in self.blocks]))
 
+    def trend(self) -> float:
+        """The log ratio of the last third of the blocks to the first, or 0 unless the middle third lies between."""
+        times, third = self.times(), len(self.blocks) // 3
+        if third < 2:
+            return 0.0
+        first, middle, last = median(times[:third]), median(times[third:-third]), median(times[-third:])
+        return log(last / first) if (middle - first) * (last - middle) > 0 else 0.0
+
     def total(self) -> float:
         """Seconds a call over all calls, which a rare slow one cannot hide from."""
         calm = sum(block.is_calm for block in self.blocks) >= ENOUGH_CALM * len(self.blocks)
@@ -66,6 +85,16 @@ class Sample:
     value: float
     total: float | None = None
     reference: float | None = None
+    trend: float = 0.0  #: See `TimedBlocks.trend`.
+
+
+def trend_caveats(samples: Sequence[Sample]) -> tuple[Note, ...]:
+    """A machine's speed wanders either way. A trend that nearly every trial repeats is the case's own."""
+    trends = sorted(sample.trend for sample in samples)
+    if len(trends) < _TRIALS_FOR_A_TREND:
+        return ()
+    spare = len(trends) // 5
+    return (WARMING_UP,) if trends[-1 - spare] < -_TREND else (GROWING,) if trends[spare] > _TREND else ()
 
 
 def log_ratio(base: TimedBlocks, head: TimedBlocks) -> float:

@@ -7,36 +7,33 @@ slower on those. Set up one after the other, two sides with the same code would 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Final
 
-from regress.measure.processes.connection import Reply
+from regress.measure.processes.connection import Pending
 from regress.measure.processes.process import Failure
 from regress.measure.trial.lockstep import Participant, TurnLock
-from regress.measure.worker.scheduler import allowed_cores
+from regress.measure.worker.case import Ready
+from regress.measure.worker.system.threads import allowed_cores
 
 #: A side takes about a megabyte of new pages in this time.
 TURN_S: Final = 0.0003
 
 
-def finish(seats: Sequence[Participant], floor: TurnLock) -> list[Reply]:
-    """Each seat's reply. A failure is raised only when all have answered, so that no reply is left in a pipe."""
-    cores = allowed_cores()
-    replies: dict[Participant, Reply] = {}
+def interleave(begun: Mapping[Participant, Pending[Ready]], turn: TurnLock) -> None:
+    """Wait until all have answered or failed."""
+    cores, running = allowed_cores(), dict(begun)
     with _confined(0, cores[:-1]):
-        while running := [seat for seat in seats if seat not in replies and seat.failure is None]:
-            for seat in running:
+        while running:
+            for participant, pending in list(running.items()):
                 # Only while it wakes: a set-up that found one core allowed would size its thread pools for one.
-                with _confined(seat.side.channel.pid, cores[-1:]):
-                    floor.give(seat)
-                with suppress(Failure), seat.blamed():
-                    if (reply := seat.side.channel.poll(TURN_S)) is not None:
-                        replies[seat] = seat.noted(reply)
-    for seat in seats:
-        if seat.failure is not None:
-            raise seat.failure
-    return [replies[seat] for seat in seats]
+                with _confined(participant.connection.pid, cores[-1:]):
+                    turn.give(participant)
+                with suppress(Failure), participant.blamed():
+                    pending.is_done(TURN_S)
+                if participant.failure or pending.message is not None:
+                    del running[participant]
 
 
 @contextmanager

@@ -1,44 +1,55 @@
-"""One trial of one case, on one side or on two in lockstep."""
+"""One trial of one case, on one side or on two in lockstep.
+
+A trial is a list of *passes*. A pass is a function that takes the `Trial`, asks its participants for something, and
+writes what it learns into their results. It works on the case as the pass before left it, or calls `Trial.enter` for
+a new set-up. Results reach the case's record only if every pass succeeds.
+"""
 
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from math import exp, log
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf, log
 from typing import Final, NamedTuple
 
 from regress.measure.processes import machine
-from regress.measure.processes.connection import Reply
-from regress.measure.processes.worker import Worker
+from regress.measure.processes.connection import Pending
+from regress.measure.processes.process import Failure
+from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD, CaseRecord, Pair
-from regress.measure.trial import samples, set_up, slices
-from regress.measure.trial.latency import PrecisionGoal, TimedFunction, take_turns
+from regress.measure.side import Side
+from regress.measure.trial import set_up
 from regress.measure.trial.lockstep import Participant, TurnLock
 from regress.measure.trial.samples import Sample
-from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, LATENCY
+from regress.measure.worker.case import CacheState, Facts, FirstCallReport, Ready
+from regress.measure.worker.server import Origins, TearDown
+from regress.measure.worker.system import memory
+from regress.model.metrics import metric_named
 from regress.model.notes import Note
-
-#: A first call this long, and this many times a later one, compiled something, although no known compiler ran.
-LONG_FIRST_CALL_S: Final = 0.05
-LONG_FIRST_CALL_RATIO: Final = 20
-UNKNOWN_COMPILER: Final = Note(
-    "unknown_compiler", "No known compiler ran: the compile time is a slow first call, whose caches may not be empty."
-)
 
 #: A set-up that takes more memory than this does not fit in a core's caches.
 LARGE_BYTES: Final = 8 << 20
 
+Pass = Callable[["Trial"], None]
+
+
+class PrecisionGoal(NamedTuple):
+    """Two sides get more rounds while their log ratio's standard error is above `precision`, for `patience_s`."""
+
+    precision: float = inf
+    patience_s: float = 0.0
+
 
 class TrialPlan(NamedTuple):
-    latency: bool
-    compile_time: bool
-    phases_only: bool = False  #: A cold compile that is not sliced, for the compiler's own clocks. It gives no value.
-    effort: PrecisionGoal = PrecisionGoal()
+    passes: tuple[Pass, ...]
+    goal: PrecisionGoal = PrecisionGoal()
+    explains: bool = False  #: It gives no value to test, so the workers of the last trial will do.
 
 
 class RestartTrial(Exception):
-    """The trial has learnt how the case must be run, such as with a primed toolchain, and is to start over."""
+    """The trial has learnt how the case must be run, such as with a primed compiler, and is to start over."""
 
 
 class SidesDoNotFit(Exception):
@@ -46,184 +57,167 @@ class SidesDoNotFit(Exception):
 
 
 @dataclass
-class _TrialResult:
-    """What one side gave. It enters the record only when the whole trial has succeeded."""
+class TrialResult:
+    """What one side gave."""
 
-    samples: dict[str, Sample] = field(default_factory=dict)
-    first: Reply = field(default_factory=dict)
-    facts: Reply = field(default_factory=dict)
-    compiles: bool = False
+    samples: dict[str, Sample] = field(default_factory=dict)  #: By metric.
+    refusals: dict[str, Note] = field(default_factory=dict)
+    counters: dict[str, dict[str, int]] = field(default_factory=dict)
+    phases: dict[str, float] = field(default_factory=dict)
+    cold: FirstCallReport | None = None
+    compiles: bool | None = None  #: None unless a cold first call was measured.
+    facts: Facts | None = None
     shares_inputs: bool = False
 
 
 class Trial:
-    def __init__(self, record: CaseRecord, sides: Sequence[Worker], wanted: TrialPlan, rng: random.Random) -> None:
-        self.seats = [Participant(side) for side in sides]
-        self._record = record
-        self._wanted = wanted
-        self._rng = rng
+    def __init__(
+        self,
+        record: CaseRecord,
+        sides: Sequence[Side],
+        plan: TrialPlan,
+        rng: random.Random,
+        check_origins: Callable[[Mapping[str, Origins]], None],
+        progress: Progress,
+    ) -> None:
+        self.record, self.plan, self.rng, self.check_origins = record, plan, rng, check_origins
+        self.progress = progress
+        self.participants = [Participant(side) for side in sides]
+        self.results = {participant: TrialResult() for participant in self.participants}
+        self.log_ratios: dict[str, float] = {}  #: By metric, where a pass knows better than the two values' ratio.
+        self.ready: dict[Participant, Ready] = {}  #: Those that are set up now.
+        self.turn = TurnLock()
         self._seed = rng.getrandbits(32)
-        self._floor = TurnLock()
         self._entered: list[Participant] = []
-        self._found = {seat: _TrialResult() for seat in self.seats}
-        self._log_ratio = 0.0
 
-    def run(self, check_origins: Callable[[Mapping[str, Reply]], None]) -> None:
-        """Raises Failure, which one of `seats` then holds."""
+    @property
+    def subject(self) -> str:
+        """`calls`, `program` or `quantity`."""
+        return next(iter(self.ready.values()))["subject"]
+
+    def is_first(self, participant: Participant) -> bool:
+        return self.record.side(participant.name).facts is None
+
+    def run(self) -> None:
+        """Raises Failure, which one of `participants` then holds."""
         try:
-            self._measure(check_origins)
-            self._leave()
-            if any(found.compiles for found in self._found.values()) and not self._wanted.phases_only:
-                self._first_calls("warm")
-                self._leave()
-            self._verify()
+            for each in self.plan.passes:
+                each(self)
+            self.leave()
         except Exception:
-            self._leave()
+            blamed = {participant: participant.failure for participant in self.participants}
+            with suppress(Failure):
+                self.leave()
+            for participant, failure in blamed.items():  # A second failure follows from the first.
+                participant.failure = failure
             raise
         self._commit()
 
-    def _measure(self, check_origins: Callable[[Mapping[str, Reply]], None]) -> None:
-        self._first_calls("cold" if self._wanted.compile_time else "any")
-        if not all(self._record.side(seat.name).facts for seat in self.seats):
-            check_origins({seat.name: self._floor.give(seat).ask("origins") for seat in self.seats})
-        if self._wanted.latency:
-            self._latency()
-        for seat, found in self._found.items():
-            inspect = not self._record.side(seat.name).facts
-            found.facts = self._floor.give(seat).ask("facts", inspect=inspect)
-            if self._wanted.compile_time:
-                found.compiles = self._compiles(seat, found)
+    def enter(self, cache: CacheState, participants: Sequence[Participant] | None = None) -> None:
+        """Set the case up afresh."""
+        self.leave()
+        participants = participants or self.participants
+        with self.progress.activity("starting workers"):
+            for participant in participants:
+                participant.side.prepare()
+            for participant in participants:
+                with participant.blamed():
+                    participant.side.wait()
+        with self.progress.activity("setting cases up"):
+            if self.record.large and len(participants) > 1:
+                self._set_up_together(participants, cache)
+            else:
+                self._set_up_in_turn(participants, cache)
+        for participant, ready in self.ready.items():
+            if ready["subject"] != self.subject:
+                with participant.blamed():
+                    raise Failure("declined", "one side times a function and the other a program")
 
-    def _verify(self) -> None:
-        """Once a job, from a new set-up: a wrong kernel that overwrites its input misleads the reference after it."""
-        for seat, found in self._found.items():
-            if found.shares_inputs and not self._record.side(seat.name).facts:
-                seat.side.prepare(untouched=False)
-                with seat.blamed():
-                    seat.side.wait()
-                self._enter(self._floor.give(seat), "any").receive()
-                seat.ask("verify")
-                self._leave()
+    def leave(self) -> None:
+        """Tear the case down, which may fail, and end its processes."""
+        try:
+            for participant in [each for each in self.ready if each.connection.alive and not each.connection.pending]:
+                if participant.failure is None:
+                    self.turn.give(participant).ask(TearDown())
+                    del self.ready[participant]
+        finally:
+            while self._entered:
+                participant = self._entered.pop()
+                participant.caveats += participant.connection.caveats
+                participant.connection.caveats.clear()
+                is_open = self.ready.pop(participant, None) is not None
+                participant.side.leave(discard=is_open or participant.failure is not None)
+            self.turn = TurnLock()
 
-    def _first_calls(self, cache: str) -> None:
-        replies = self._set_up(cache)
-        sliced = cache != "any" and len(self.seats) > 1 and not self._wanted.phases_only
-        sliced = sliced and all(reply["sliceable"] for reply in replies)
-        if sliced:
-            seconds = slices.first_calls(self.seats, self._floor, self._rng)
-        else:
-            seconds = [self._floor.give(seat).ask("first_call")["seconds"] for seat in self.seats]
-        replies = [self._floor.give(seat).ask("after_first_call", cache=cache) for seat in self.seats]
-        self._prime_if([reply["toolchain"] and reply["compiled"] for reply in replies], cache)
-        for found, took, reply in zip(self._found.values(), seconds, replies, strict=True):
-            if cache == "warm":
-                found.samples[COMPILE_TIME_WARM] = Sample(took)
-                found.first["refusals"] |= reply["refusals"]
-                found.facts["warm_caches"] = reply["caches"]
-            elif cache == "cold":
-                found.first = {**reply, "phases": {}} if sliced else reply
-                found.samples[COMPILE_TIME] = Sample(took)
-                found.samples.update({name: Sample(value) for name, value in reply.get("metrics", {}).items()})
-
-    def _set_up(self, cache: str) -> list[Reply]:
-        for seat in self.seats:
-            seat.side.prepare(untouched=cache != "any")
-        for seat in self.seats:
-            with seat.blamed():
-                seat.side.wait()
-        replies = self._set_up_together(cache) if self._record.large else self._set_up_in_turn(cache)
-        if cache == "cold":
-            self._prime_if([reply["toolchain"] for reply in replies], cache)
-        return replies
-
-    def _set_up_in_turn(self, cache: str) -> list[Reply]:
-        first, *others = self.seats
-        before = machine.memory_bytes(first.side.channel.pid)
-        replies = [self._enter(self._floor.give(first), cache).receive()]
-        for seat in others:
-            held, free = machine.memory_bytes(first.side.channel.pid), machine.free_memory_bytes()
-            if free is not None and held > free:
-                raise SidesDoNotFit
-            replies.append(self._enter(self._floor.give(seat), cache).receive())
-            imports_compiler = replies[0]["toolchain"] and not first.side.is_primed
-            if held - before > LARGE_BYTES and not imports_compiler and all(reply["sliceable"] for reply in replies):
-                self._record.large = True
-                raise RestartTrial
-        return replies
-
-    def _set_up_together(self, cache: str) -> list[Reply]:
-        return set_up.finish([self._enter(self._floor.give(seat), cache) for seat in self.seats], self._floor)
-
-    def _enter(self, seat: Participant, cache: str) -> Participant:
-        self._entered.append(seat)
-        with seat.blamed():
-            seat.side.enter(self._record.key, self._seed, cold=cache == "cold", measures_compile=cache != "any")
-        return seat
-
-    def _prime_if(self, needed: Sequence[bool], cache: str) -> None:
-        changed = [seat.side.want_toolchain() for seat, need in zip(self.seats, needed, strict=True) if need]
-        if any(changed) and cache == "cold":
+    def prime(self, compilers: Mapping[Participant, Iterable[str]], *, restart: bool) -> None:
+        """Have these primed from now on. With `restart`, start over if a worker lacked one."""
+        lacked = False
+        for participant, names in compilers.items():
+            self.record.side(participant.name).compilers.update(names)
+            lacked |= participant.side.want_primed(names)
+        if lacked and restart:
             raise RestartTrial
 
-    def _latency(self) -> None:
-        replies = {seat: self._floor.give(seat).ask("before_timing") for seat in self.seats}
-        series = take_turns([TimedFunction(seat) for seat in self.seats], self._floor, self._rng, self._wanted.effort)
-        for seat, own in zip(self.seats, series, strict=True):
-            self._found[seat].samples[LATENCY] = Sample(own.value(), own.total())
-            self._found[seat].shares_inputs = replies[seat]["shares_inputs"]
-        if len(self.seats) > 1:
-            by_name = {seat.name: own for seat, own in zip(self.seats, series, strict=True)}
-            self._log_ratio = samples.log_ratio(by_name[BASE], by_name[HEAD])
-        for seat in self.seats:
-            if replies[seat]["reference"] and (seat.name == HEAD or len(self.seats) == 1):
-                self._reference(seat)
+    def _set_up_in_turn(self, participants: Sequence[Participant], cache: CacheState) -> None:
+        first, *others = participants
+        before = machine.memory_bytes(first.connection.pid)
+        self.ready[first] = first.result(self._begin(first, cache))
+        for participant in others:
+            held, free = machine.memory_bytes(first.connection.pid), memory.free_bytes()
+            if free is not None and held > free:
+                raise SidesDoNotFit
+            self.ready[participant] = participant.result(self._begin(participant, cache))
+            imports_compiler = first.side.unprimed(self.ready[first]["to_prime"])
+            if (
+                held - before > LARGE_BYTES
+                and not imports_compiler
+                and all(r["sliceable"] for r in self.ready.values())
+            ):
+                self.record.large = True
+                raise RestartTrial
 
-    def _reference(self, seat: Participant) -> None:
-        """After the case's own blocks, so that an edit to the reference cannot move its latency."""
-        own, reference = take_turns(
-            [TimedFunction(seat), TimedFunction(seat, reference=True)], self._floor, self._rng, PrecisionGoal()
-        )
-        sample = self._found[seat].samples[LATENCY]
-        speedup = exp(samples.log_ratio(own, reference))
-        self._found[seat].samples[LATENCY] = replace(sample, reference=sample.value * speedup)
+    def _set_up_together(self, participants: Sequence[Participant], cache: CacheState) -> None:
+        begun = {participant: self._begin(participant, cache) for participant in participants}
+        set_up.interleave(begun, self.turn)
+        for participant, pending in begun.items():
+            with suppress(Failure):
+                if participant.failure is None:
+                    self.ready[participant] = participant.result(pending)
+        for participant in participants:
+            if participant.failure is not None:
+                raise participant.failure
 
-    def _compiles(self, seat: Participant, found: _TrialResult) -> bool:
-        if found.first["compiled"]:
-            return True
-        if LATENCY not in found.samples:
-            return self._record.side(seat.name).has_compile
-        least = max(LONG_FIRST_CALL_S, LONG_FIRST_CALL_RATIO * found.samples[LATENCY].value)
-        return not found.first["on_device"] and found.samples[COMPILE_TIME].value >= least
-
-    def _leave(self) -> None:
-        while self._entered:
-            seat = self._entered.pop()
-            seat.side.leave(failed=seat.failure is not None)
-        self._floor = TurnLock()
+    def _begin(self, participant: Participant, cache: CacheState) -> Pending[Ready]:
+        self._entered.append(self.turn.give(participant))
+        empty = cache == "cold" or (cache == "any" and self.record.retune)
+        with participant.blamed():
+            return participant.side.enter(
+                self.record.case, self._seed, empty_cache=empty, measures_compile=cache != "any"
+            )
 
     def _commit(self) -> None:
-        for seat, found in self._found.items():
-            side = self._record.side(seat.name)
-            if found.first.get("phases"):
-                side.phases.append(found.first["phases"])
-            if self._wanted.phases_only:
-                continue
-            side.facts = {**found.facts, **side.facts}
-            side.refusals.update({name: Note(*note) for name, note in found.first.get("refusals", {}).items()})
-            side.caveats.update({note.code: note for note in seat.caveats})
-            if self._wanted.compile_time:
-                side.compiles.append(found.compiles)
-            if found.compiles and not found.first["compiled"]:
-                side.caveats[UNKNOWN_COMPILER.code] = UNKNOWN_COMPILER
-        if not self._wanted.phases_only:
-            self._commit_samples({seat.name: found.samples for seat, found in self._found.items()})
+        for participant, result in self.results.items():
+            side = self.record.side(participant.name)
+            side.phases += [result.phases] if result.phases else []
+            if not self.plan.explains:
+                side.facts = side.facts or result.facts
+                side.counters = result.counters | side.counters
+                side.refusals |= result.refusals
+                side.caveats |= {note.code: note for note in participant.caveats}
+                side.compiles += [] if result.compiles is None else [result.compiles]
+        if not self.plan.explains:
+            self._commit_samples({participant.name: result.samples for participant, result in self.results.items()})
 
     def _commit_samples(self, found: Mapping[str, Mapping[str, Sample]]) -> None:
-        shared = set(found.get(BASE, ())) & set(found.get(HEAD, ()))
-        for metric in shared:
+        """Times are paired. A size or a count may be zero, and does not drift."""
+        both = found.get(BASE, {}).keys() & found.get(HEAD, {}).keys()
+        paired = {metric for metric in both if metric in self.log_ratios or metric_named(metric).unit == "s"}
+        paired = {metric for metric in paired if all(samples[metric].value > 0 for samples in found.values())}
+        for metric in paired:
             base, head = found[BASE][metric], found[HEAD][metric]
-            ratio = self._log_ratio if metric == LATENCY else log(head.value / base.value)
-            self._record.pairs[metric].append(Pair(base, head, ratio))
-        for name, each in found.items():
-            for metric in each.keys() - shared:
-                self._record.side(name).alone[metric].append(each[metric])
+            self.record.pairs[metric].append(
+                Pair(base, head, self.log_ratios.get(metric, log(head.value / base.value)))
+            )
+        for name, samples in found.items():
+            for metric in samples.keys() - paired:
+                self.record.side(name).alone[metric].append(samples[metric])

@@ -1,6 +1,7 @@
 import pytest
 
-from regress.measure.worker import kernelbench, sizes
+from regress.measure.worker.suites.kernelbench import KernelBench
+from regress.measure.worker.suites.kind import Project, labels
 
 PROBLEM = """
 import torch
@@ -48,11 +49,10 @@ class ModelNew(torch.nn.Module):
     ],
 )
 def test_sizes_that_were_overridden_join_the_name(repo, monkeypatch, rules, changed):
-    monkeypatch.setenv(sizes.VARIABLE, rules)
     monkeypatch.syspath_prepend(repo.root)
-    cases = kernelbench.load(repo.write("1_Linear.py", PROBLEM))
+    cases = KernelBench().load(repo.write("1_Linear.py", PROBLEM), Project(repo.root, repo.root, rules.splitlines()))
     assert [(case.name, case.params) for case in cases] == [
-        ("1_Linear", {**changed, "regime": regime}) for regime in ("eager", "compile")
+        ("1_Linear", labels({**changed, "regime": regime}, repo.root)) for regime in ("eager", "compile")
     ]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from regress.measure.worker import generated
+from regress.measure.worker.compilers import kernel_source
 
 DYNAMO = """
 import sys, types, collections, regress
@@ -104,10 +104,10 @@ def call(args):
 
 
 def test_a_kernel_keeps_its_fingerprint_under_another_number_and_path():
-    kernel, library = generated.of_wrapper(wrapper(0, "x"))
+    kernel, library = kernel_source.of_wrapper(wrapper(0, "x"))
     assert library["name"] == "aten.sort.default"
     assert kernel["ops"] == ["add", "sum"]
     columns = {"size_hints": "[1024, 512]", "rnumel": "500", "num_args": "4", "kernel_args_num_gb": "0.001004"}
     assert kernel["columns"].items() >= columns.items()
-    assert generated.of_wrapper(wrapper(7, "y"))[0]["fingerprint"] == kernel["fingerprint"]
-    assert generated.of_wrapper(wrapper(0, "x", "-"))[0]["fingerprint"] != kernel["fingerprint"]
+    assert kernel_source.of_wrapper(wrapper(7, "y"))[0]["fingerprint"] == kernel["fingerprint"]
+    assert kernel_source.of_wrapper(wrapper(0, "x", "-"))[0]["fingerprint"] != kernel["fingerprint"]

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import regress
-from regress.measure.worker import generated
+from regress.measure.worker.compilers import kernel_source
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("with_triton")]
 
@@ -133,7 +133,7 @@ print(torch._inductor.utils.get_code(torch.compile(f), torch.randn(64, 256), tor
 def test_the_table_is_built_from_inductors_own_triton_source(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     source = subprocess.run([sys.executable, "-c", GENERATE], check=True, stdout=subprocess.PIPE, text=True).stdout
-    zeros, softmax, product = generated.of_wrapper(source)
+    zeros, softmax, product = kernel_source.of_wrapper(source)
     assert product["name"] == "extern_kernels.mm"
     assert (zeros["columns"]["kernel_category"], zeros["columns"]["line_of_code"]) == ("pointwise", "8")
     assert "index_add" in softmax["ops"]

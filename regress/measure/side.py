@@ -1,0 +1,178 @@
+"""One side of a comparison: its checkout, its cases, and the worker that runs them now."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Final, NamedTuple
+
+from regress.measure.checkouts.checkout import Checkout
+from regress.measure.processes.connection import Connection, Pending
+from regress.measure.processes.launcher import Launcher
+from regress.measure.processes.process import Failure
+from regress.measure.record import HEAD
+from regress.measure.worker.case import Ready
+from regress.measure.worker.compilers import COMPILERS
+from regress.measure.worker.server import CaseInfo, Expect, ListCases, Listing, Load, Prime, SetUp, Start
+from regress.model.errors import RegressError
+from regress.model.key import CaseId
+from regress.model.notes import Note
+from regress.model.options import Options
+
+#: Imports and priming are no case's fault, so a short --timeout does not cut them off.
+LOAD_S: Final = 120.0
+PRIME_S: Final = 600.0
+
+
+class DiscoveredCase(NamedTuple):
+    file: Path
+    info: CaseInfo
+
+
+@dataclass
+class Worker:
+    """One process, and what it has been asked to do so far."""
+
+    connection: Connection
+    seed: int
+    files: set[Path] = field(default_factory=set)
+    compilers: set[str] = field(default_factory=set)
+    #: Loads, and primings with their compiler, that are still to be waited for.
+    starting: list[tuple[Pending[Any], str | None]] = field(default_factory=list)
+    is_shared: bool = False  #: Its cases run in the worker itself, and not each in a copy.
+
+
+class Side:
+    def __init__(self, checkout: Checkout, launcher: Launcher, options: Options, variant: str = "") -> None:
+        """Each `variant` of a checkout has other files in the suite, and so caches of its own."""
+        self.checkout, self.name = checkout, checkout.name
+        self.files: Mapping[Path, str] = {}  #: The suite's, with the name of each one's kind.
+        self.cases: dict[CaseId, DiscoveredCase] = {}
+        self.failures: dict[Path, Note] = {}  #: The files that did not load.
+        self.caveats: list[Note] = []
+        self.software: dict[str, str] = {}
+        self.used_sizes: set[str] = set()
+        self._launcher, self._options = launcher, options
+        self._folder = checkout.scratch / f"suite{variant}"
+        self._worker: Worker | None = None
+        self._seed = 0
+        self._wanted_files: list[Path] = []
+        self._wanted_compilers: set[str] = set()
+        self._unprimable: set[str] = set()
+
+    @property
+    def connection(self) -> Connection:
+        assert self._worker is not None
+        return self._worker.connection
+
+    @property
+    def shares_worker(self) -> bool:
+        return self._worker is not None and self._worker.is_shared
+
+    def start(self, seed: int) -> None:
+        """A new worker, which has loaded nothing."""
+        self.close()
+        self._seed, checkout, flag = seed, self.checkout, "--python" if self.name == HEAD else "--base-python"
+        try:
+            self._worker = Worker(self._launcher.connect(checkout, seed), seed)
+        except OSError as error:
+            raise RegressError(f"{checkout.python}: {error.strerror}. Give a Python interpreter to {flag}.") from None
+        foreign = {checkout.other_root, checkout.workspace} - {None, checkout.root}
+        places = str(checkout.root), sorted(map(str, foreign)), str(checkout.scratch), str(self._folder / "bytecode")
+        self.connection.allow(LOAD_S)
+        try:
+            self.connection.ask(Start(*places, list(self._options.size), seed))
+            self.expect_files()
+        except Failure as failure:
+            raise RegressError(
+                f"{checkout.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
+            ) from None
+
+    def expect_files(self) -> None:
+        self.connection.ask(Expect(list(map(str, self.files))))
+
+    def list_cases(self, file: Path) -> Pending[Listing]:
+        assert self._worker is not None
+        self._worker.files.add(file)
+        self.connection.allow(max(self._options.timeout, LOAD_S))
+        return self.connection.send(ListCases(str(file), self.files[file]))
+
+    def begin_trial(self, seed: int, cases: Iterable[CaseId], compilers: Collection[str]) -> None:
+        """From now on, workers load only the files of `cases`, and prime only `compilers`."""
+        needed = {self.cases[case].file for case in cases}
+        self._seed, self._wanted_compilers = seed, set(compilers)
+        self._wanted_files = [file for file in self.files if file in needed]
+
+    def want_primed(self, compilers: Iterable[str]) -> bool:
+        """True if the present worker lacks one of them."""
+        assert self._worker is not None
+        self._wanted_compilers.update(compilers)
+        return bool(self.unprimed(compilers))
+
+    def unprimed(self, compilers: Iterable[str]) -> set[str]:
+        assert self._worker is not None
+        return set(compilers) - self._worker.compilers - self._unprimable
+
+    def prepare(self) -> None:
+        """Begin to get a worker ready without waiting for it, so that two sides load at the same time."""
+        if self._worker is None or not self.connection.alive or self._worker.seed != self._seed:
+            self.start(self._seed)
+        worker = self._worker
+        assert worker is not None
+        if files := [file for file in self._wanted_files if file not in worker.files]:
+            worker.files.update(files)
+            worker.starting.append(
+                (self.connection.send(Load([[str(file), self.files[file]] for file in files])), None)
+            )
+        for compiler in sorted(self.unprimed(self._wanted_compilers), key=list(COMPILERS).index):
+            worker.compilers.add(compiler)
+            worker.starting.append((self.connection.send(Prime(compiler)), compiler))
+
+    def wait(self) -> None:
+        """Raises Failure."""
+        while self._worker is not None and self._worker.starting:
+            self._finish(*self._worker.starting.pop(0))
+
+    def enter(self, case: CaseId, seed: int, *, empty_cache: bool, measures_compile: bool) -> Pending[Ready]:
+        """Begin to set a case up. It has caches of its own, which outlast the trial."""
+        assert self._worker is not None
+        info, cache = self.cases[case].info, self._folder / hashlib.sha256(repr(case).encode()).hexdigest()[:16]
+        if empty_cache:
+            shutil.rmtree(cache, ignore_errors=True)
+        self.connection.allow(info["timeout_s"] or self._options.timeout)
+        self._worker.is_shared = not self.connection.enter()
+        return self.connection.send(SetUp(info["handle"], str(cache), seed, measures_compile))
+
+    def leave(self, *, discard: bool) -> None:
+        """With `discard`, the case may have left a shared worker or its device in any state."""
+        assert self._worker is not None
+        # A reply that is still to come belongs to a trial that the other side has ended.
+        if self.connection.pending or (discard and self._worker.is_shared):
+            self.close()
+        elif self.connection.alive:
+            try:
+                self.connection.leave()
+            except Failure:  # The case is measured, and the next gets a worker that holds nothing of it.
+                self.close()
+
+    def close(self) -> None:
+        if self._worker is not None:
+            self._worker.starting.clear()
+            self.connection.close()
+
+    def _finish(self, pending: Pending[Any], compiler: str | None) -> None:
+        self.connection.allow(max(self._options.timeout, PRIME_S if compiler else LOAD_S))
+        try:
+            with self._launcher.progress.activity("priming compilers" if compiler else "starting workers"):
+                pending.result()
+        except Failure as failure:
+            self.close()
+            if compiler is None:
+                raise
+            message = f"Priming {compiler} failed, so compile times include its start-up: {failure}"
+            self.caveats.append(Note("unprimed", message))
+            self._unprimable.add(compiler)
+            self.prepare()

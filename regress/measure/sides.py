@@ -1,0 +1,69 @@
+"""What a schedule asks of the two sides, whatever they run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from regress.measure.checkouts.checkout import Checkout
+from regress.model.key import CaseId
+from regress.model.notes import Note
+from regress.model.run import Row
+
+
+class Wanted(NamedTuple):
+    """Of one case."""
+
+    metrics: Collection[str]
+    threshold: float
+
+
+@dataclass
+class Measured:
+    head: Sequence[Row] = ()
+    base: Sequence[Row] = ()
+    problems: list[Note] = field(default_factory=list)
+    caveats: list[Note] = field(default_factory=list)
+    base_failures: list[str] = field(default_factory=list)
+    selection: tuple[str, ...] = ()
+
+
+class Sides:
+    #: Values from turns with base differ from those of head alone, which a stored baseline needs.
+    takes_turns = True
+
+    def open(self, head: Checkout, base: Callable[[], Checkout | None] | None) -> None:
+        """Get head ready, and with it base if that is given. `base` gives None if it cannot be built."""
+        raise NotImplementedError
+
+    def add_base(self, base: Callable[[], Checkout | None]) -> None:
+        raise NotImplementedError
+
+    @property
+    def has_base(self) -> bool:
+        raise NotImplementedError
+
+    def cases(self) -> list[CaseId]:
+        """Head's, of those that were asked for."""
+        raise NotImplementedError
+
+    def only_in_base(self) -> list[CaseId]:
+        return []
+
+    def measure(self, wanted: Mapping[CaseId, Wanted], with_base: bool, trials: int, title: str) -> None:
+        raise NotImplementedError
+
+    def start_over_if_tuned(self, cases: Collection[CaseId]) -> list[CaseId]:
+        """Drop the trials of those `cases` that repeat one tuning, and tune them afresh from now on."""
+        return []
+
+    def with_own_suites(self, cases: Collection[CaseId]) -> Sides | None:
+        """Where base's suite differs: the sides with each commit's own, for the edited ones of `cases`."""
+        return None
+
+    def measured(self, *, is_final: bool = False) -> Measured:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError

@@ -1,0 +1,95 @@
+"""Triton keeps no counters, but tells a listener of each compile and each cache hit."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from . import kernel_source
+from .compiler import Compiled, Compiler, Spent, Structure
+
+
+class Compile(NamedTuple):
+    source: Any
+    times: Any
+    cache_hit: bool
+
+
+_seen: list[Compile] = []
+
+
+class _Listener:
+    def __init__(self, users_own: Any) -> None:
+        self._users_own = users_own
+
+    def __call__(self, **event: Any) -> None:
+        _seen.append(Compile(event.get("src"), event.get("times"), bool(event.get("cache_hit"))))
+        if self._users_own is not None:
+            self._users_own(**event)
+
+
+def _listen() -> None:
+    settings = getattr(sys.modules.get("triton.knobs"), "compilation", None)
+    if settings is not None and not isinstance(settings.listener, _Listener):
+        settings.listener = _Listener(settings.listener)
+
+
+class Triton(Compiler):
+    module, title, counter = "triton", "Triton", "triton"
+    cache_folders = MappingProxyType({"TRITON_CACHE_DIR": "triton"})
+
+    def prime(self) -> None:
+        """Triton hashes all of its own library for its cache keys, and builds a module that talks to the driver."""
+        homes = map(importlib.import_module, ("triton.runtime.cache", "triton.compiler.compiler"))
+        next(home for home in homes if hasattr(home, "triton_key")).triton_key()
+        if "torch" in sys.modules and sys.modules["torch"].cuda.is_available():
+            sys.modules["triton"].runtime.driver.active.get_current_target()
+
+    def forget(self) -> None:
+        for each in _seen:
+            getattr(getattr(each.source, "fn", None), "device_caches", {}).clear()
+
+    def counts(self) -> dict[str, float]:
+        _listen()
+        if not _seen:
+            return {}
+        hits = sum(each.cache_hit for each in _seen)
+        front = sum(each.times.ir_initialization for each in _seen) / 1e6
+        stages = [stage for each in _seen for stage in each.times.lowering_stages]
+        native = sum(spent for name, spent in stages if name in ("cubin", "hsaco")) / 1e6
+        lowering = sum(spent for _, spent in stages) / 1e6 - native
+        return {
+            "triton_hits": hits,
+            "triton_misses": len(_seen) - hits,
+            "triton": front + lowering,
+            "assembler": native,
+        }
+
+    def records(self) -> list[Any]:
+        return list(_seen)
+
+    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any]) -> None:
+        if spent["triton"] and not any(name == "Dynamo" or name.endswith("autotuning") for name in compiled["phases"]):
+            compiled["phases"] |= {"Triton": spent["triton"], "native compile": spent["assembler"]}
+
+    def describe(self, structure: Structure, spent: Spent, own: Sequence[Any], root: Path) -> None:
+        """Each function once, however many configurations were tried, less those that an outer compiler handed over."""
+        outer = structure.get("kernels", [])
+        if outer is None:
+            return
+        functions = [getattr(each.source, "fn", None) for each in own if isinstance(each, Compile)]
+        sources = dict.fromkeys(function.src for function in functions if function is not None)
+        names = [str(kernel["name"]) for kernel in outer]
+        for kernel in (kernel for source in sources for kernel in kernel_source.of_triton(f"@triton.jit\n{source}")):
+            name = str(kernel["name"])
+            if not (spent["graphs"] and name.startswith("triton_")) and not any(n.startswith(name) for n in names):
+                outer.append(kernel)
+                structure["kernels"] = outer
+
+    def is_tuning(self, spent: Spent) -> bool:
+        """Its autotuner keeps a choice on disk only when asked to, and compiles several variants to make one."""
+        return spent["triton_misses"] > 1

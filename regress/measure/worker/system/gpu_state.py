@@ -1,0 +1,98 @@
+"""Which CUDA device a case used, and what state it was in."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from ..protocol import warn
+from ..timing.loops import Call
+
+_QUERY = {
+    "driver": "driver_version",
+    "gpu_clock_mhz": "clocks.sm",
+    "gpu_max_clock_mhz": "clocks.max.sm",
+    "gpu_memory_clock_mhz": "clocks.mem",
+    "gpu_power_limit_w": "power.limit",
+    "throttle": "clocks_throttle_reasons.active",
+}
+
+#: NVML's reasons for a low clock, less idleness and clocks that the user set.
+_THROTTLES = {0x4: "its power cap", 0x8: "a hardware slowdown", 0x60: "heat", 0x80: "a power brake"}
+_QUERY_S = 10.0
+
+
+def in_use() -> bool:
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    return cuda is not None and bool(cuda.is_initialized())
+
+
+def release() -> None:
+    """Give back the device memory that torch keeps for later. The other side may need it."""
+    if in_use():
+        sys.modules["torch"].cuda.empty_cache()
+
+
+def describe() -> dict[str, dict[str, str]]:
+    torch = sys.modules["torch"]
+    device = torch.cuda.get_device_properties(torch.cuda.current_device())
+    toolkit = {name: str(version) for name in ("cuda", "hip") if (version := getattr(torch.version, name, None))}
+    info = {"gpu_memory_bytes": str(device.total_memory)}
+    return {"hardware": {"gpu": str(device.name)}, "software": toolkit, "info": info}
+
+
+def condition(load: Call) -> dict[str, str]:
+    """The driver and clocks. `load` keeps the device busy meanwhile, since an idle one never throttles."""
+    cells = [cell.strip() for cell in _ask(f"--query-gpu={','.join(_QUERY.values())}", load).split(",")]
+    if len(cells) != len(_QUERY):
+        warn("gpu_unchecked", "nvidia-smi gave no answer, so throttling or another process would go unseen.")
+        return {}
+    found = {name: cell for name, cell in zip(_QUERY, cells, strict=True) if cell[:1].isdecimal()}
+    mask = int(found.pop("throttle", "0"), 16)
+    if reasons := [reason for bits, reason in _THROTTLES.items() if mask & bits]:
+        warn("gpu_throttled", f"The GPU was held below its clock by {' and '.join(reasons)}.")
+    pids = [
+        int(word) for word in _ask("--query-compute-apps=pid", lambda: time.sleep(0.005)).split() if word.isdecimal()
+    ]
+    workers = _workers()
+    # In a container the driver reports the host's process ids, which can only be counted.
+    if set(pids) - workers if os.getpid() in pids else len(pids) > len(workers):
+        warn("gpu_shared", "Another process was using the GPU, so times may be too long.")
+    return found
+
+
+def _ask(query: str, meanwhile: Call) -> str:
+    cuda = sys.modules["torch"].cuda
+    uuid = getattr(cuda.get_device_properties(cuda.current_device()), "uuid", None)
+    device = f"GPU-{uuid}" if uuid else str(cuda.current_device())  # CUDA_VISIBLE_DEVICES renumbers devices.
+    command = ["nvidia-smi", "-i", device, query, "--format=csv,noheader,nounits"]
+    try:
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    except OSError:
+        return ""
+    with process:
+        deadline = time.monotonic() + _QUERY_S
+        try:
+            while process.poll() is None and time.monotonic() < deadline:
+                meanwhile()
+        finally:
+            process.kill()
+        return process.stdout.read() if process.stdout and process.returncode == 0 else ""
+
+
+def _workers() -> set[int]:
+    """This process and the other side's: the workers that the same job started, or their copies where they made one."""
+    parents = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if b"boot.py" in (folder / "cmdline").read_bytes():
+                parents[int(folder.name)] = int((folder / "stat").read_bytes().rpartition(b") ")[2].split()[1])
+
+    def job(pid: int) -> int:
+        return job(parents[pid]) if pid in parents else pid
+
+    return {os.getpid()} | {pid for pid in parents.keys() - parents.values() if job(pid) == job(os.getpid())}

@@ -1,0 +1,1 @@
+"""The clocks, and the blocks of calls that they time."""

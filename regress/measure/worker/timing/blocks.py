@@ -1,0 +1,130 @@
+"""Time a case in short blocks, and tell how it uses the processor."""
+
+from __future__ import annotations
+
+import random
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypedDict
+
+from ..protocol import Request
+from ..system import layout, threads
+from .loops import Call
+from .timers import Timer
+
+if TYPE_CHECKING:
+    from ..server import Server
+
+WARM_UP_S = 0.01
+
+#: One interruption must not make a short call look long, so there are several batches unless they take too long.
+FEWEST_BATCHES = 3
+LONGEST_WARM_UP_S = 0.15
+
+#: A thread that ran for less of the warm-up than this is taken to have no part in the case.
+ACTIVE_SHARE = 0.1
+
+
+class Usage(TypedDict):
+    call_s: float  #: Wall time.
+    threads: int
+    computes: bool  #: The time goes to these threads, so they can be pinned.
+
+
+class Timing(TypedDict):
+    seconds: float
+    delay: float  #: How long the threads were ready to run, and had no core.
+    lead: float  #: The same two for the calls that led in.
+    lead_delay: float
+
+
+@dataclass(frozen=True)
+class WarmUp(Request[Usage]):
+    reference: bool
+
+    def answer(self, server: Server) -> Usage:
+        case = server.case
+        return case.blocks.warm_up(case.timer, case.function(self.reference))
+
+
+@dataclass(frozen=True)
+class Pin(Request[bool]):
+    """Give each busy thread one of `cores`. With none, give all threads back what they had."""
+
+    cores: list[int]
+
+    def answer(self, server: Server) -> bool:
+        return server.case.blocks.pin(self.cores)
+
+
+@dataclass(frozen=True)
+class TimeBlock(Request[Timing]):
+    """Time `calls` calls, after `lead_in` calls that refill the caches and wake the threads."""
+
+    calls: int
+    lead_in: int
+    reference: bool
+
+    def answer(self, server: Server) -> Timing:
+        case = server.case
+        return case.blocks.time(case.timer, case.function(self.reference), self.calls, self.lead_in)
+
+
+class Blocks:
+    def __init__(self) -> None:
+        self._threads = threads.Threads()
+        self._busy = threads.thread_ids()[:1]
+        self._cores = threads.allowed_cores()
+        self._rng = random.Random()
+
+    def warm_up(self, timer: Timer, run: Call) -> Usage:
+        """Run in growing batches."""
+        self._threads.close()
+        self._threads = threads.Threads()
+        before, own, everyone = self._threads.read(), time.thread_time(), time.process_time()
+        spent, fastest = _batches(timer, run)
+        own, everyone = time.thread_time() - own, time.process_time() - everyone
+        after = self._threads.read()
+        ran, waited = ({t: (after[t][part] - before[t][part]) / 1e9 for t in after} for part in (0, 1))
+        main, *others = threads.thread_ids()
+        self._busy = [main, *(t for t in others if ran.get(t, 0) + waited.get(t, 0) > ACTIVE_SHARE * spent)]
+        # Threads or processes that a call starts would inherit a pin, and lose the other cores.
+        is_alone = len(self._busy) > 1 or everyone - own < ACTIVE_SHARE * spent
+        computes = own + waited.get(main, 0) > 0.5 * spent
+        return Usage(call_s=fastest, threads=len(self._busy), computes=computes and is_alone)
+
+    def pin(self, cores: list[int]) -> bool:
+        if not cores:
+            everyone = threads.thread_ids()
+            return threads.pin(everyone, [self._cores] * len(everyone))
+        return threads.pin(self._busy, [[core] for core in cores])
+
+    def time(self, timer: Timer, run: Call, calls: int, lead_in: int) -> Timing:
+        return layout.shifted(lambda: self._time(timer, run, calls, lead_in), self._rng)
+
+    def close(self) -> None:
+        self.pin([])
+        self._threads.close()
+
+    def _time(self, timer: Timer, run: Call, calls: int, lead_in: int) -> Timing:
+        delay = self._threads.delay_s
+        start = delay()
+        lead = timer.time(run, lead_in) if lead_in else 0.0
+        middle = delay()
+        seconds = timer.time(run, calls)
+        end = delay()
+        if not timer.is_host_time:
+            start = middle = end
+        return Timing(seconds=float(seconds), delay=end - middle, lead=float(lead), lead_delay=middle - start)
+
+
+def _batches(timer: Timer, run: Call) -> tuple[float, float]:
+    calls, batches, spent, fastest = 1, 0, 0.0, float("inf")
+    while spent < WARM_UP_S or (batches < FEWEST_BATCHES and spent < LONGEST_WARM_UP_S):
+        batches += 1
+        start = time.perf_counter()
+        timer.time(run, calls)
+        took = time.perf_counter() - start
+        spent, fastest = spent + took, min(fastest, took / calls)
+        calls = max(1, min(2 * calls, int((WARM_UP_S - spent) / fastest) + 1))
+    return spent, fastest

@@ -1,0 +1,156 @@
+"""The two sides of `--command`: whole runs of another harness, in balanced order."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from math import log
+from typing import Final
+
+from regress.judge.publishability import is_timed
+from regress.measure.checkouts.checkout import Checkout
+from regress.measure.checkouts.checkouts import Checkouts
+from regress.measure.checkouts.own_code import WrongCode
+from regress.measure.command import Harness, check_command
+from regress.measure.processes import machine
+from regress.measure.session import new_seed
+from regress.measure.sides import Measured, Sides, Wanted
+from regress.measure.trial.lockstep import balanced
+from regress.model.errors import RegressError
+from regress.model.key import CaseId, Key, k_patterns, select
+from regress.model.merge import merge
+from regress.model.notes import Note
+from regress.model.run import Pairs, Row
+from regress.pipeline.request import CheckRequest
+
+#: The command's cases are known only once it has run, and cannot be run apart. This stands for all of them.
+_WHOLE: Final = CaseId.of("", "--command")
+
+#: Values that are rounded more coarsely than this share keep to Welch's test, which allows for rounding.
+_FINE_ENOUGH: Final = 0.002
+
+
+class CommandSides(Sides):
+    takes_turns = False
+
+    def __init__(self, request: CheckRequest, checkouts: Checkouts) -> None:
+        options = request.options
+        check_command(options.command or "")
+        if options.suite:
+            raise RegressError("--command runs its own benchmarks, so a suite would be ignored. Give only one of them.")
+        if options.shard:
+            raise RegressError("--shard cannot split what --command runs. Give each job a command of its own.")
+        self._request, self._checkouts = request, checkouts
+        self._harnesses: list[Harness] = []  #: Head's, then base's.
+        self._wrong_code: Note | None = None
+        self._base_failures: list[str] = []
+
+    def open(self, head: Checkout, base: Callable[[], Checkout | None] | None) -> None:
+        self._add(head)
+        if base is not None:
+            self.add_base(base)
+
+    def add_base(self, base: Callable[[], Checkout | None]) -> None:
+        if checkout := base():
+            self._add(checkout)
+
+    @property
+    def has_base(self) -> bool:
+        return len(self._harnesses) > 1
+
+    def cases(self) -> list[CaseId]:
+        return [_WHOLE]
+
+    def measure(self, wanted: Mapping[CaseId, Wanted], with_base: bool, trials: int, title: str) -> None:
+        progress, head = self._request.progress, self._harnesses[0]
+        progress.start(f"{title.partition(':')[0]}: the command, {trials} times", trials)
+        for backwards in balanced(trials, random.Random()):
+            if head.problem or self._wrong_code:
+                return
+            seed, is_first = new_seed(), not head.trials
+            with progress.activity("running the command"):
+                for harness in self._harnesses[::-1] if backwards else self._harnesses:
+                    harness.trial(seed)
+            progress.advance()
+            if is_first:
+                self._check_origins()
+
+    def measured(self, *, is_final: bool = False) -> Measured:
+        found = Measured(base_failures=list(self._base_failures), selection=k_patterns(self._request.options.k))
+        if not self._harnesses:
+            return replace(found, problems=[Note("no_cases", "The job ended before the command ran.")])
+        head, base = self._harnesses[0], self._harnesses[1] if self.has_base else None
+        new, old = self._rows(head), self._rows(base) if base else {}
+        if base and base.problem:
+            found.base_failures.append(base.problem.message)
+        elif base:
+            new = {key: _paired(row, old.get(key), len(head.trials)) for key, row in new.items()}
+        _blame_absent_rows(head, base, new, old)
+        if head.problem or not new:
+            found.problems.append(head.problem or Note("no_cases", "The command gave no result."))
+        return replace(found, head=list(new.values()), base=list(old.values()))
+
+    def close(self) -> None:
+        self._request.progress.finish()
+
+    def _add(self, checkout: Checkout) -> None:
+        options, reaper = self._request.options, self._checkouts.reaper
+        built = bool(options.setup or options.base_python)
+        self._harnesses.append(Harness(checkout, options.command or "", reaper, options.timeout, is_built=built))
+
+    def _check_origins(self) -> None:
+        try:
+            origins = {harness.checkout.name: harness.origins() for harness in self._harnesses}
+            self._checkouts.provenance.check(origins, [harness.checkout for harness in self._harnesses])
+        except WrongCode as fault:
+            del self._harnesses[1:]
+            if self._request.to_store and not fault.in_head:
+                self._base_failures.append(str(fault))
+            else:
+                self._wrong_code = fault.note
+
+    def _rows(self, harness: Harness) -> dict[Key, Row]:
+        rows = merge([merge(runs) for runs in harness.trials]).rows if harness.trials else ()
+        chosen = set(select((row.key for row in rows), self._request.options.k))
+        here = machine.describe(harness.checkout.environ).hardware
+        return {
+            row.key: replace(
+                row,
+                evidence="process" if len(harness.trials) > 1 else row.evidence,
+                environment=replace(row.environment, hardware=row.environment.hardware or here),
+                refusal=self._wrong_code or row.refusal,
+            )
+            for row in rows
+            if row.key in chosen
+        }
+
+
+def _paired(new: Row, old: Row | None, trials: int) -> Row:
+    """Two runs of one trial are neighbours in time, so their ratio is free of slow drift."""
+    if old is None or new.refusal or old.refusal or not is_timed(new) or old.unit != new.unit:
+        return new
+    values = (*new.values, *old.values)
+    if not (len(new.values) == len(old.values) == trials > 1 and all(0 < value < float("inf") for value in values)):
+        return new
+    if max(new.rounding, old.rounding) > _FINE_ENOUGH * min(values):
+        return new
+    ratios = tuple(log(ours / theirs) for ours, theirs in zip(new.values, old.values, strict=True))
+    return replace(new, pairs=Pairs(new.values, ratios))
+
+
+def _blame_absent_rows(head: Harness, base: Harness | None, new: dict[Key, Row], old: dict[Key, Row]) -> None:
+    """A harness that failed and still wrote results has lost the rows that only the other side has, or unknown ones."""
+
+    def refused(row: Row, complaint: str) -> Row:
+        return Row(row.key, row.unit, row.better, refusal=Note("crashed", complaint))
+
+    absent = {key: row for key, row in old.items() if key not in new}
+    if base and base.complaint:
+        old.update({key: refused(row, base.complaint) for key, row in new.items() if key not in old})
+    if head.complaint and absent:
+        new.update({key: refused(row, head.complaint) for key, row in absent.items()})
+    elif head.complaint and not any(row.refusal for row in new.values()):
+        whole = Row(_WHOLE.key())
+        new[whole.key] = refused(whole, head.complaint)
+        old.update({whole.key: refused(whole, base.complaint)} if base and base.complaint else {})

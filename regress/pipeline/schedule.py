@@ -1,0 +1,210 @@
+"""Decides which trials to run: head alone, in lockstep with base, or first the one and then the other.
+
+Lockstep looks at its evidence up to three times, and only the cases that are still undecided go on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from statistics import median
+from typing import NamedTuple
+
+from regress.judge import planning
+from regress.judge.row_settings import limits, limits_of
+from regress.measure.checkouts.checkout import Checkout
+from regress.measure.sides import Measured, Sides, Wanted
+from regress.measure.suite_sides import SessionSides
+from regress.measure.trial.plans import metrics_for
+from regress.model.errors import RegressError
+from regress.model.key import LATENCY, CaseId
+from regress.model.metrics import METRICS
+from regress.model.notes import BASE_FAILED, Note
+from regress.model.run import Row, Run
+from regress.model.words import counted
+from regress.pipeline.explaining import explain
+from regress.pipeline.request import INTERRUPTED, CheckRequest
+from regress.reaper import OutOfTime
+
+#: Gives the stored jobs that a run would be judged against.
+History = Callable[[Run], Sequence[Run]]
+
+
+class Trees(NamedTuple):
+    """Each side's code. A function checks it out and builds it, or raises RegressError."""
+
+    head: Callable[[], Checkout]
+    base: Callable[[], Checkout] | None = None
+    base_commit: str | None = None
+    explained: Callable[[str], str] = str  #: Adds the next step to a reason why base failed.
+
+
+class Schedule:
+    def __init__(self, request: CheckRequest, sides: Sides, trees: Trees, history: History) -> None:
+        self._request, self._options, self._settings = request, request.options, request.settings
+        self._sides, self._trees, self._history = sides, trees, history
+        self._notes = Measured()  #: What is to be said of the job beyond what the sides say.
+
+    def measure(self) -> Run:
+        """A job that ends early keeps what it has measured."""
+        with closing(self._sides), self._request.progress.never_silent(), self._until_stopped():
+            self._measure()
+        return self._run(self._sides, is_final=True)
+
+    def _measure(self) -> None:
+        sides, has_base = self._sides, self._trees.base is not None
+        # With no stored job to answer first, both sides can load at once.
+        at_once = has_base and (self._options.mode == "paired" or not sides.takes_turns or not self._history(Run(())))
+        with self._request.progress.activity("building"):
+            head = self._trees.head()
+        sides.open(head, self._base if at_once else None)
+        cases = sides.cases()
+        alone = not has_base or (self._request.to_store and sides.takes_turns) or (not at_once and self._may_settle())
+        if alone:
+            self._trials(sides, self._everything(cases), self._required, "Measuring", with_base=False)
+        undecided = self._unsettled(cases) if alone and self._options.mode == "auto" else cases
+        if has_base and undecided and not at_once:
+            sides.add_base(self._base)
+        if sides.has_base:
+            self._compare(sides, undecided)
+            if own := sides.with_own_suites(undecided):
+                self._compare(own, own.cases(), "Measuring each commit's own suite")
+        elif not alone:
+            self._trials(sides, self._everything(cases), self._required, "Measuring", with_base=False)
+
+    def _base(self) -> Checkout | None:
+        assert self._trees.base is not None
+        try:
+            with self._request.progress.activity("building"):
+                return self._trees.base()
+        except RegressError as error:
+            self._notes.base_failures.append(str(error))
+            return None
+
+    def _may_settle(self) -> bool:
+        """A quiet store may, and only a store can see an upgrade that both sides of a lockstep would share."""
+        expected = self._run(self._sides)
+        history = self._history(expected)
+        if not history or not expected.rows:
+            return False
+        keys = {row.key for row in expected.rows}
+        now = expected.rows[0].environment.software
+        then = next((row.environment.software for row in history[-1].rows if row.key in keys), {})
+        upgraded = any(now[name] != then[name] for name in now.keys() & then.keys())
+        return upgraded or not keys.isdisjoint(planning.quiet(history, self._settings))
+
+    def _unsettled(self, cases: Sequence[CaseId]) -> list[CaseId]:
+        run = self._run(self._sides)
+        settled = planning.settled(self._history(run), run, self._settings)
+        deciding = (row for row in run.rows if row.key.metric == LATENCY or limits_of(row, self._settings).gated)
+        still = {row.key.case for row in deciding if row.key not in settled}
+        return [case for case in cases if case in still]
+
+    def _compare(self, sides: Sides, cases: Sequence[CaseId], title: str = "Measuring in lockstep") -> None:
+        try:
+            self._trials(sides, self._everything([*cases, *sides.only_in_base()]), self._required, title)
+            self._retune(sides)
+            self._further_looks(sides)
+            if self._retune(sides):
+                self._further_looks(sides)
+        finally:  # If the job ends here, one tuning must still not pass for a change.
+            sides.start_over_if_tuned(self._moved(sides))
+        if isinstance(sides, SessionSides):
+            explain(sides.session, self._run(sides), self._request)
+
+    def _further_looks(self, sides: Sides) -> None:
+        for _ in range(1, 0 if self._options.trials else len(planning.looks(1))):
+            run = self._run(sides)
+            shards = self._options.shard.count if self._options.shard else 1
+            family = shards * sum(limits_of(row, self._settings).gated for row in run.rows)
+            rows, metrics, due = run.by_key(), dict[CaseId, set[str]](), dict[CaseId, int]()
+            for key in sorted(planning.undecided(run, self._settings, family)):
+                done = len(pairs.head) if (pairs := rows[key].pairs) else 0
+                if more := next((n - done for n in planning.looks(self._required(key.case)) if n > done), 0):
+                    metrics.setdefault(key.case, set()).add(key.metric if key.metric in METRICS else LATENCY)
+                    due[key.case] = max(more, due.get(key.case, 0))
+            wanted = {case: Wanted(metrics[case], self._threshold(case)) for case in due}
+            self._trials(sides, wanted, due.__getitem__, "Measuring undecided cases")
+
+    def _retune(self, sides: Sides) -> bool:
+        """An autotuner may choose differently for the same code, so a change must hold over independent tunings."""
+        again = sides.start_over_if_tuned(self._moved(sides))
+        self._trials(sides, self._everything(again), self._required, "Measuring with a new tuning each time")
+        return bool(again)
+
+    def _moved(self, sides: Sides) -> list[CaseId]:
+        """The cases that are anywhere near being called changed."""
+        run = self._run(sides)
+        base = run.base.by_key() if run.base else {}
+        return [
+            row.key.case
+            for row in run.rows
+            if row.key.metric == LATENCY and _shift(row, base.get(row.key)) > self._threshold(row.key.case) / 2
+        ]
+
+    def _trials(
+        self,
+        sides: Sides,
+        wanted: Mapping[CaseId, Wanted],
+        count: Callable[[CaseId], int],
+        title: str,
+        *,
+        with_base: bool = True,
+    ) -> None:
+        done, counts = 0, {case: count(case) for case in wanted}
+        for level in sorted(set(counts.values())):
+            due = {case: what for case, what in wanted.items() if counts[case] >= level}
+            size = f"{counted(level - done, 'trial')} of {counted(len(due), 'case')}"
+            sides.measure(due, with_base, level - done, f"{title}: {size}")
+            done = level
+
+    def _everything(self, cases: Sequence[CaseId]) -> dict[CaseId, Wanted]:
+        metrics = metrics_for(self._options, self._settings)
+        return {case: Wanted(metrics, self._threshold(case)) for case in cases}
+
+    def _threshold(self, case: CaseId) -> float:
+        return limits(case.key(), self._settings).threshold
+
+    def _required(self, case: CaseId) -> int:
+        asked = [limits(case.key(metric), self._settings) for metric in metrics_for(self._options, self._settings)]
+        # Which rules match a command's rows is not known before it has run.
+        rules = () if self._sides.takes_turns else (rule.required_n or 0 for rule in self._settings.rules)
+        return self._options.trials or max([*(each.required_n for each in asked), *rules])
+
+    def _run(self, sides: Sides, *, is_final: bool = False) -> Run:
+        found, notes, explained = sides.measured(is_final=is_final), self._notes, self._trees.explained
+        failures = dict.fromkeys([*notes.base_failures, *found.base_failures])
+        failed = [Note(BASE_FAILED, f"Base could not be measured: {explained(reason)}") for reason in failures]
+        origin = self._request.origin
+        rows = tuple(_explained(row, explained) for row in found.base) if is_final else tuple(found.base)
+        return Run(
+            tuple(found.head),
+            origin,
+            problems=(*found.problems, *notes.problems),
+            caveats=(*found.caveats, *failed, *notes.caveats),
+            selection=found.selection,
+            base=Run(rows, replace(origin, commit=self._trees.base_commit, branch=None, dirty=False)) if rows else None,
+        )
+
+    @contextmanager
+    def _until_stopped(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._notes.problems.append(INTERRUPTED)
+        except OutOfTime:
+            message = f"The budget of {self._options.budget:g} s ran out. Raise --budget to decide more rows."
+            self._notes.caveats.append(Note("budget_spent", message))
+
+
+def _shift(row: Row, base: Row | None) -> float:
+    if row.pairs:
+        return abs(median(row.pairs.log_ratios))
+    return abs(median(row.values) / median(base.values) - 1) if base and base.values and row.values else 0.0
+
+
+def _explained(row: Row, explained: Callable[[str], str]) -> Row:
+    if row.refusal is None or row.refusal.code != "crashed":
+        return row
+    return replace(row, refusal=Note(row.refusal.code, explained(row.refusal.message)))
