@@ -44,7 +44,7 @@ def compare(base: Sequence[Run], head: Run, settings: Settings, *, stored: bool 
     """
     stored = stored or len(base) != 1 or head.base is not None
     head, failures = _without_base_failures(head)
-    history, base_rows = History(base, settings), head.base.by_key() if head.base else {}
+    history, base_rows = History(base, settings, head), head.base.by_key() if head.base else {}
     rows = [examine(row, base_rows.get(row.key), history, settings, head.origin.shared_runner) for row in head.rows]
     expected = {**history.current(), **base_rows}
     absent = _without_changed_units(list(_absent(expected.values(), head)), rows)

@@ -5,12 +5,8 @@ from random import Random
 
 import pytest
 
-from regress.judge.baseline.window import History
-from regress.judge.decision import decide
-from regress.judge.evidence import examine
 from regress.model.run import Summary
-from regress.model.settings import Settings
-from tests.judge.builders import with_limits
+from tests.judge.builders import judge, with_limits
 from tests.support import row, run
 
 
@@ -20,10 +16,8 @@ def file(levels, spread=0.002, seed=0):
     return run(*(row(f"k{index}", values, evidence="iteration") for index, values in enumerate(rounds)))
 
 
-def regressed(base, head, settings=Settings()):  # noqa: B008
-    history = History([base], settings, head)
-    cases = [examine(each, None, history, settings, False) for each in head.rows]
-    return [each.key.benchmark for each in decide(cases, head, settings, False) if each.verdict == "regressed"]
+def regressed(base, head, settings=None):
+    return [each.key.benchmark for each in judge(base, head, settings).results if each.verdict == "regressed"]
 
 
 def test_quiet_files_show_a_small_slowdown():
