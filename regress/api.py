@@ -22,7 +22,7 @@ _KEYWORDS: Final = {setting.name: setting for setting in chosen("judging")}
 def load(*paths: str | os.PathLike[str]) -> Run:
     """Read files, folders or globs of any known format as one run. Raises RegressError for bad input."""
     from regress.formats.registry import read_all
-    from regress.model.merge import merge
+    from regress.judge.merge import merge
 
     if not paths:
         raise RegressError("There is nothing to load. Name a file, a folder or a glob.")

@@ -40,11 +40,37 @@ def series_identity(row: Row, ignored: Sequence[str] = ()) -> Hashable:
 
     It is the stricter of the two: a field that only one row records is no mismatch, but makes another identity.
     """
+    return row.key, *_conditions(row, ignored).values()
+
+
+def why_not_trials(one: Row, other: Row) -> str | None:
+    """What keeps two rows of one side from being pooled. They must be of one series, and share their versions too."""
+    here, there = ({**_conditions(row), "direction": row.better} for row in (one, other))
+    for name in sorted(one.environment.software.keys() & other.environment.software.keys()):
+        here[f"version of {name}"], there[f"version of {name}"] = (r.environment.software[name] for r in (one, other))
+    for what, first in here.items():
+        if first != (second := there[what]):
+            if isinstance(first, frozenset) and isinstance(second, frozenset):
+                return f"{what}, in {_listed(dict(first), dict(second))},"
+            return f"{what} ({_shown(first)} against {_shown(second)})"
+    return None
+
+
+def _conditions(row: Row, ignored: Sequence[str] = ()) -> dict[str, Hashable]:
+    """An imported digest counts only where the row has no fields in its place."""
     environment, protocol = row.environment, row.protocol
     hardware = frozenset(_counted(environment.hardware, ignored).items())
-    machine = hardware if environment.hardware or "*" in ignored else environment.digest
-    method = frozenset(protocol.fields.items()) or protocol.digest
-    return row.key, row.unit, machine, method, row.workload.version, row.workload.digest
+    return {
+        "unit": row.unit,
+        "hardware": hardware if environment.hardware or "*" in ignored else environment.digest,
+        "protocol": frozenset(protocol.fields.items()) or protocol.digest,
+        "workload version": row.workload.version,
+        "workload digest": row.workload.digest,
+    }
+
+
+def _shown(condition: Hashable) -> object:
+    return dict(sorted(condition)) if isinstance(condition, frozenset) else condition or "none"
 
 
 def reservations(base: Row, head: Row) -> tuple[Note, ...]:

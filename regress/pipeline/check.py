@@ -11,8 +11,8 @@ from regress.judge.compare import compare
 from regress.measure.processes.launcher import Launcher
 from regress.measure.sides import Sides
 from regress.measure.suite_sides import SuiteSides
+from regress.judge.merge import merge
 from regress.model.errors import RegressError
-from regress.model.merge import merge
 from regress.model.run import Run
 from regress.pipeline.base_commit import choose_base, open_checkouts
 from regress.pipeline.command_sides import CommandSides

@@ -19,7 +19,7 @@ from regress.measure.sides import Measured, Sides, Wanted
 from regress.measure.trial.lockstep import balanced
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, Key, k_patterns, select
-from regress.model.merge import merge
+from regress.judge.merge import merge
 from regress.model.notes import Note
 from regress.model.run import Pairs, Row
 from regress.pipeline.request import CheckRequest

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from regress.git import Git
+from regress.judge.merge import merge
 from regress.model.context import Origin
 from regress.model.errors import RegressError
-from regress.model.merge import merge
 from regress.model.run import Run
 from regress.store.file_names import HASH
 

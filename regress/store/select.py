@@ -8,7 +8,7 @@ from typing import Final
 
 from regress.git import Git
 from regress.judge.comparability import same_machine
-from regress.model.merge import merge
+from regress.judge.merge import merge
 from regress.model.run import Run
 from regress.store.ancestry import interleave, lineage
 from regress.store.file_names import Entry

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from regress.judge.merge import merge
 from regress.judge.outcome import answer_of, measurement_is_lost, new_levels
 from regress.judge.publishability import readings
 from regress.model.context import Origin, Shard, Workload
 from regress.model.key import k_patterns
-from regress.model.merge import merge
 from regress.model.notes import BASE_FAILED, NOT_IN_BASE, Note
 from regress.model.settings import Acceptance, Rule, Settings
 from regress.report.comment.markdown import render

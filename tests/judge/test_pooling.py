@@ -3,9 +3,9 @@
 import pytest
 
 from regress.judge.comparability import mismatch, series_identity
+from regress.judge.merge import merge
 from regress.model.context import Environment, Protocol
 from regress.model.errors import RegressError
-from regress.model.merge import merge
 from regress.model.notes import Note
 from tests.judge.builders import at, codes, only
 from tests.support import row, run

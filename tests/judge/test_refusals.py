@@ -3,9 +3,9 @@ from math import inf, nan
 
 import pytest
 
+from regress.judge.merge import merge
 from regress.model.context import Environment, Origin, Protocol, Shard, Workload
 from regress.model.errors import RegressError
-from regress.model.merge import merge
 from regress.model.notes import FAILURE_CODES, Note
 from regress.model.settings import Settings
 from tests.judge.builders import at, codes, jobs, judge, lone, only, with_limits

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from regress.judge.merge import merge
 from regress.judge.planning import quiet, settled
 from regress.model.context import Environment, Origin
-from regress.model.merge import merge
 from regress.model.notes import Note
 from regress.model.settings import Settings
 from tests.judge.builders import WOBBLE, around, at, codes, jobs, judge, lone, only, with_limits

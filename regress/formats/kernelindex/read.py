@@ -15,8 +15,8 @@ from regress.formats.native.common import Json
 from regress.model import units
 from regress.model.context import Environment, Origin, Protocol, Workload
 from regress.model.key import LATENCY, Key
-from regress.model.merge import merge
 from regress.model.notes import REFUSAL_CODES, Note
+from regress.model.pooling import pooled
 from regress.model.run import Evidence, Row, Run, Summary
 
 API_VERSION: Final = "kernelindex.dev/v1alpha1"
@@ -88,7 +88,7 @@ def _pooled(found: Sequence[Row]) -> tuple[Row, ...]:
     for row in found:
         group = groups.setdefault(row.key, [])
         group += [] if row in group else [row]
-    return tuple(merge([Run((row,)) for row in group]).rows[0] for group in groups.values())
+    return tuple(group[0] if len(group) == 1 else pooled(group) for group in groups.values())
 
 
 def _rows(bundle: Json) -> Iterator[Row]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import combinations
 from typing import TypeVar
 
+from regress.judge.comparability import why_not_trials
 from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.key import Key
@@ -117,7 +118,7 @@ def _pooled(found: Sequence[tuple[Row, Origin]]) -> Row:
             kinds.append((row, origin))
     # Every two, since a file that records little is like any other.
     for (one, here), (other, there) in combinations(kinds, 2):
-        if what := _other_commit(here.commit, there.commit) or _unlike(one, other):
+        if what := _other_commit(here.commit, there.commit) or why_not_trials(one, other):
             raise RegressError(
                 f"The files of one side disagree on the {what} for {one.key.id}, so they are not trials of one thing. "
                 "Give only the files of one commit and one set-up at a time."
@@ -134,19 +135,3 @@ def _other_commit(one: str | None, other: str | None) -> str | None:
     if not one or not other or one.startswith(other) or other.startswith(one):  # A hash may be abbreviated.
         return None
     return f"commit ({one[:12]} and {other[:12]})"
-
-
-def _unlike(one: Row, other: Row) -> str | None:
-    versions = one.environment.software.keys() & other.environment.software.keys()
-    for what, here, there in (
-        ("unit", one.unit, other.unit),
-        ("direction", one.better, other.better),
-        ("hardware", dict(one.environment.hardware), dict(other.environment.hardware)),
-        ("workload version", one.workload.version, other.workload.version),
-        ("workload digest", one.workload.digest, other.workload.digest),
-        ("protocol", dict(one.protocol.fields), dict(other.protocol.fields)),
-        *((f"version of {n}", one.environment.software[n], other.environment.software[n]) for n in sorted(versions)),
-    ):
-        if here != there:
-            return f"{what} ({here!r} and {there!r})"
-    return None
