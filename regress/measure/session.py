@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Final
 
@@ -36,7 +36,7 @@ def new_seed() -> int:
 
 
 class Session:
-    def __init__(self, provenance: Callable[[], Provenance], progress: Progress) -> None:
+    def __init__(self, provenance: Provenance, progress: Progress) -> None:
         self.sides: dict[str, Side] = {}
         self.records: dict[CaseId, CaseRecord] = {}
         self._provenance = provenance
@@ -191,7 +191,7 @@ class Session:
             return False
 
     def _check_origins(self, origins: Mapping[str, Origins]) -> None:
-        self._provenance().check(origins, [side.checkout for side in self.sides.values()])
+        self._provenance.check(origins, [side.checkout for side in self.sides.values()])
 
     def _separate(self, record: CaseRecord, why: Note) -> None:
         record.apart = True

@@ -86,7 +86,7 @@ class _OwnSuites(SessionSides):
 
 
 class SuiteSides(SessionSides):
-    def __init__(self, options: Options, cwd: Path, provenance: Callable[[], Provenance], launcher: Launcher) -> None:
+    def __init__(self, options: Options, cwd: Path, provenance: Provenance, launcher: Launcher) -> None:
         """The suites that `options` name are taken from `cwd`, which is head's working directory."""
         if not options.setup:  # Else the suite may be a program that is still to be built.
             suite_files.require_present(options.suite, cwd)

@@ -8,10 +8,10 @@ from functools import partial
 
 from regress.git import Git
 from regress.judge.compare import compare
+from regress.judge.merge import merge
 from regress.measure.processes.launcher import Launcher
 from regress.measure.sides import Sides
 from regress.measure.suite_sides import SuiteSides
-from regress.judge.merge import merge
 from regress.model.errors import RegressError
 from regress.model.run import Run
 from regress.pipeline.base_commit import choose_base, open_checkouts
@@ -46,7 +46,7 @@ def measure(request: CheckRequest, base: str | None = None, history: History = l
             sides = CommandSides(request, checkouts)
         else:
             launcher = Launcher(checkouts.reaper, request.progress)
-            sides = SuiteSides(request.options, checkouts.cwd, lambda: checkouts.provenance, launcher)
+            sides = SuiteSides(request.options, checkouts.cwd, checkouts.provenance, launcher)
         trees = Trees(
             lambda: checkouts.head, partial(checkouts.base, base) if base else None, base, checkouts.explained
         )

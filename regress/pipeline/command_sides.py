@@ -8,6 +8,7 @@ from dataclasses import replace
 from math import log
 from typing import Final
 
+from regress.judge.merge import merge
 from regress.judge.publishability import is_timed
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.checkouts.checkouts import Checkouts
@@ -19,7 +20,6 @@ from regress.measure.sides import Measured, Sides, Wanted
 from regress.measure.trial.lockstep import balanced
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, Key, k_patterns, select
-from regress.judge.merge import merge
 from regress.model.notes import Note
 from regress.model.run import Pairs, Row
 from regress.pipeline.request import CheckRequest

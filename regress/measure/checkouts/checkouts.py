@@ -57,7 +57,7 @@ class Checkouts:
         self.cwd = cwd.resolve()
         self._git = Git.around(cwd, environ)
         self.root = self._git.root if self._git else self.cwd
-        self._environ = {**without_secrets(environ, options.pass_env)}
+        self._environ = without_secrets(environ, options.pass_env)
         self._options = options
         self._isolate = isolate
         self.progress = progress

@@ -13,8 +13,8 @@ from typing import Final
 from regress.git import Git
 from regress.measure.checkouts import libraries
 from regress.measure.checkouts.checkout import Checkout
-from regress.measure.worker.server import Origins
 from regress.measure.record import BASE, HEAD
+from regress.measure.worker.server import Origins
 from regress.measure.worker.system.imports import INSTALLED
 from regress.model.notes import Note
 
