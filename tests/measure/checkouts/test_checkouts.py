@@ -11,7 +11,7 @@ import pytest
 from regress.measure.checkouts import local_files
 from regress.measure.checkouts.checkouts import WORKSPACE, Checkouts
 from regress.measure.checkouts.own_code import WrongCode
-from regress.measure.progress import SILENT
+from regress.measure.progress import Progress
 from regress.model.errors import RegressError
 from regress.model.options import Options
 from tests.support import Repo
@@ -24,7 +24,7 @@ def opened(repo, monkeypatch):
     made = []
 
     def open_(root=repo.root, **options):
-        made.append(Checkouts(root, dict(os.environ), Options(**options), SILENT))
+        made.append(Checkouts(root, dict(os.environ), Options(**options), Progress()))
         return made[-1]
 
     yield open_

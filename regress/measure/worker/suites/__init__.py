@@ -6,9 +6,13 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from .asv import Asv
+from .google_benchmark import GoogleBenchmark
 from .kernelbench import KernelBench
 from .kind import Candidate, SuiteKind
 from .native import Native
+from .pytest import Pytest
+from .triton_testing import TritonTesting
 
 #: The first that claims a file has it.
 KINDS: dict[str, SuiteKind] = {
@@ -16,6 +20,10 @@ KINDS: dict[str, SuiteKind] = {
     for kind in (
         KernelBench(),
         Native(),
+        Asv(),
+        Pytest(),
+        TritonTesting(),
+        GoogleBenchmark(),
     )
 }
 

@@ -50,6 +50,10 @@ class Case:
                 raise ValueError(f"Case's `{name}` must be a count for one call, not {getattr(self, name)!r}")
 
 
+class WarmCache(Case):
+    """Its device timer leaves the L2 cache as the call before left it."""
+
+
 class Stateful(Case):
     """Its two functions share nothing, but each may change its own inputs or state. Their first calls are compared."""
 

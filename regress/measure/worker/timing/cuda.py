@@ -16,7 +16,8 @@ FLUSH_BYTES = 256 * 2**20
 class Events:
     """Device time of each call, between two CUDA events, from a cold L2 cache."""
 
-    def __init__(self, name: str, reset: Call | None) -> None:
+    def __init__(self, name: str, reset: Call | None, *, flushes: bool) -> None:
+        self.flushes = flushes
         self._torch: Any = sys.modules.get("torch")
         if self._torch is None or not self._torch.cuda.is_available():
             raise Refuse(f"the timer {name!r} needs torch and a CUDA device")
@@ -41,7 +42,8 @@ class Events:
         for start, end in marks:
             if self._reset is not None:
                 self._reset()
-            self._flush.zero_()
+            if self.flushes:
+                self._flush.zero_()
             start.record()
             call()
             end.record()

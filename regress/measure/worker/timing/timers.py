@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from ..suites.api import Case
+from ..suites.api import Case, WarmCache
 from . import cuda, loops
 from .loops import Call, Clock
 
@@ -42,14 +42,14 @@ class Timer:
 
     def protocol(self) -> dict[str, str]:
         fields = {"timer": self.name, "synchronization": "device" if self.on_device else "none"}
-        return fields if self.events is None else {**fields, "l2_cache": "flushed"}
+        return fields if self.events is None else {**fields, "l2_cache": "flushed" if self.events.flushes else "warm"}
 
 
 def choose(case: Case) -> Timer:
     if callable(case.timer):
         return Timer("custom", case.timer, synchronizer(), case.reset, device_in_use())
     if case.timer in DEVICE_TIMERS:
-        events = cuda.Events(case.timer, case.reset)
+        events = cuda.Events(case.timer, case.reset, flushes=not isinstance(case, WarmCache))
         return Timer(case.timer, time.perf_counter, synchronizer(), case.reset, True, events)
     if case.timer not in (None, "wall"):
         raise ValueError(
