@@ -53,6 +53,9 @@ class Compiler:
     def use_cache(self, folder: Path) -> None:
         """Move what the variables no longer move, once the compiler is loaded."""
 
+    def after_fork(self, folder: Path) -> None:
+        """In a worker forked from an ancestor that both sides share: move to `folder` whatever a side may lock."""
+
     def forget(self) -> None:
         """Drop what is compiled in memory, lest the next case in this process reuse it."""
 

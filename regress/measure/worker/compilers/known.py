@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from .compiler import CacheOnly, Compiler
 from .helion import Helion
 from .torch_compile import TorchCompile
@@ -37,6 +39,11 @@ def prime(name: str) -> None:
         COMPILERS[name].prime()
         _primed.add(name)
         forget()
+
+
+def after_fork(folder: Path) -> None:
+    for compiler in loaded():
+        compiler.after_fork(folder)
 
 
 def forget() -> None:

@@ -54,6 +54,13 @@ class TorchCompile(Compiler):
         for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
             torch.compile(throwaway, dynamic=False)(torch.ones(3, 19, device=device), torch.ones(19, 37, device=device))
 
+    def after_fork(self, folder: Path) -> None:
+        """The place of precompiled headers is fixed at import. A frozen side would hold its lock against the other."""
+        codecache: Any = sys.modules.get("torch._inductor.codecache")
+        if hasattr(codecache, "_HEADER_DIR"):
+            codecache._HEADER_DIR = str(folder / "precompiled_headers")
+            codecache._HEADER_LOCK_DIR = str(folder / "precompiled_headers" / "locks")
+
     def forget(self) -> None:
         """Else a case would reuse another's code, or be compiled for dynamic shapes."""
         if (dynamo := sys.modules.get("torch._dynamo")) is not None:
