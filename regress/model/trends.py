@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from regress.model.context import Environment, Origin
 from regress.model.key import Key
@@ -25,6 +25,17 @@ class CommitLog:
     tags: Mapping[str, str] = field(default_factory=dict)  #: The commit of each tag.
 
 
+class MovePart(NamedTuple):
+    """A move as the series of one machine shows it."""
+
+    series: int  #: Its place among the history's series.
+    environment: Environment
+    jobs: tuple[int, int]  #: The places of that series' own two jobs.
+    before: float
+    after: float
+    change: float | None
+
+
 @dataclass(frozen=True, slots=True)
 class Move:
     """A change of one row's level between two jobs, on one machine or on several that take turns."""
@@ -33,9 +44,7 @@ class Move:
     unit: str
     better: Direction | None
     gated: bool
-    series: tuple[int, ...]  #: Places among the history's series. The levels are those of the first.
-    environments: tuple[Environment, ...]  #: Beside `series`.
-    first_jobs: tuple[int, ...]  #: Beside `series`: the place of its own first job after a step.
+    parts: tuple[MovePart, ...]  #: The clearest first. Its levels are the move's.
     start: Origin  #: The last job before a step, or the first of a creep.
     end: Origin  #: The first job after a step, or the last of a creep.
     span: tuple[int, int]  #: The places of those two jobs' commits among the measured ones.
@@ -47,6 +56,10 @@ class Move:
     p_value: float
     worse: bool | None  #: None where the direction is not known.
     status: Status
+
+    @property
+    def environments(self) -> tuple[Environment, ...]:
+        return tuple(part.environment for part in self.parts)
 
     @property
     def is_regression(self) -> bool:

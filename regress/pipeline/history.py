@@ -104,7 +104,7 @@ def build_site(
 
 
 def _loaded(store: Store, entries: Sequence[Entry]) -> Iterator[Run]:
-    """A batch never splits a commit, so the shards of a job are joined."""
+    """A batch never splits a commit, nor runs without one, so the shards of a job are joined."""
     batch: list[Entry] = []
     for siblings in _by_commit(entries, [entry.commit for entry in entries]):
         batch += siblings

@@ -8,6 +8,7 @@ from typing import Final
 
 from regress.action.runtime.step import Step
 from regress.action.workspace import Workspace
+from regress.model.errors import RegressError
 from regress.model.settings import Settings
 from regress.pipeline.origin import server_url
 from regress.store.branch import Branch
@@ -42,9 +43,7 @@ def publish(step: Step, store: Store, checkout: Workspace, settings: Settings) -
     if not history.timeline.series:
         step.runner.remark("notice", f"No dashboard was built: {store.name} holds no run yet.")
         return
-    with tempfile.TemporaryDirectory(prefix="regress-tags-") as scratch:  # A workflow's checkout has no tags.
-        tags = checkout.remote.ask(checkout.remote.scratch(Path(scratch)), "the tags", "ls-remote", "--tags", "origin")
-    files = build_site(history, settings, server_url(step.environ), step.repository or None, tags)
+    files = build_site(history, settings, server_url(step.environ), step.repository or None, _tags(step, checkout))
     if target.startswith(BRANCH_PREFIX):
         with tempfile.TemporaryDirectory(prefix="regress-site-") as scratch:
             branch = Branch(checkout.remote, target.removeprefix(BRANCH_PREFIX), _FOLDER, Path(scratch))
@@ -54,3 +53,13 @@ def publish(step: Step, store: Store, checkout: Workspace, settings: Settings) -
     else:
         site.write(files, step.workspace / target)
     step.runner.say(f"Wrote the dashboard to {target}.")
+
+
+def _tags(step: Step, checkout: Workspace) -> str | None:
+    """A workflow's checkout has no tags of its own."""
+    with tempfile.TemporaryDirectory(prefix="regress-tags-") as scratch:
+        try:
+            return checkout.remote.ask(checkout.remote.scratch(Path(scratch)), "tags", "ls-remote", "--tags", "origin")
+        except RegressError as error:
+            step.runner.remark("notice", f"The dashboard cannot compare tags. {error}")
+            return None

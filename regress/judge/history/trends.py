@@ -19,7 +19,7 @@ from regress.judge.history.steps import SHORTEST_SERIES, Step, find_creep
 from regress.judge.history.unconfirmed import unconfirmed
 from regress.model.run import Run
 from regress.model.settings import Settings
-from regress.model.trends import CommitLog, Move, Status, Trends
+from regress.model.trends import CommitLog, Move, MovePart, Status, Trends
 
 _NO_LOG: Final = CommitLog()
 #: Two machines saw the same move only if neither saw more than this many times as much of it.
@@ -27,7 +27,7 @@ _ALIKE: Final = 3.0
 
 
 class _Sighting(NamedTuple):
-    """A move as one series shows it."""
+    """A move in one series, before it is joined with those of other machines."""
 
     series: int
     step: Step
@@ -159,9 +159,7 @@ def _move(timeline: Timeline, group: Sequence[_Sighting], jobs: tuple[int, int],
         unit=series.newest.unit,
         better=series.limits.better,
         gated=series.limits.gated,
-        series=tuple(each.series for each in group),
-        environments=tuple(timeline.series[each.series].environment for each in group),
-        first_jobs=tuple(each.jobs[1] for each in group),
+        parts=tuple(_part(timeline, each) for each in group),
         start=start,
         end=end,
         span=(timeline.commit_of[jobs[0]], timeline.commit_of[jobs[1]]),
@@ -174,6 +172,11 @@ def _move(timeline: Timeline, group: Sequence[_Sighting], jobs: tuple[int, int],
         worse=series.is_worse(step.change),
         status=_status(timeline, group),
     )
+
+
+def _part(timeline: Timeline, sighting: _Sighting) -> MovePart:
+    place, step = sighting.series, sighting.step
+    return MovePart(place, timeline.series[place].environment, sighting.jobs, step.before, step.after, step.change)
 
 
 def _distance(depths: Mapping[str, int], start: str, end: str) -> int | None:

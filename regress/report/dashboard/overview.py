@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from regress.judge.history.series import Series, Timeline
 from regress.model.notes import Note
-from regress.model.trends import Move, Outage, Trends
+from regress.model.trends import Move, MovePart, Outage, Trends
 from regress.report.bisect_command import bisect_command
 from regress.report.dashboard.links import fields_of, former_labels, machine_id, machine_labels, series_id
 from regress.report.escape import plain
@@ -53,7 +53,7 @@ def overview(timeline: Timeline, trends: Trends) -> Json:
         ],
         "series": summaries,
         "steps": [_step(move, timeline, names) for move in steps],
-        "creep": [_move(move) for move in trends.creep],
+        "creep": [_move(move, timeline) for move in trends.creep],
         "outages": [_outage(each) for each in trends.outages],
         "missing": [_outage(each) for each in trends.missing],
     }
@@ -79,14 +79,12 @@ def _summary(series: Series, timeline: Timeline) -> Json:
     }
 
 
-def _move(move: Move) -> Json:
+def _move(move: Move, timeline: Timeline) -> Json:
     return {
-        "series": move.series,
+        "series": [part.series for part in move.parts],
+        "parts": [_part(part, timeline) for part in move.parts],
         "from": move.span[0],
         "at": move.span[1],
-        "before": rounded(move.before),
-        "after": rounded(move.after),
-        "change": rounded(move.change),
         "confidence": None if move.status == "unconfirmed" else round(1 - move.p_value, 4),
         "worse": move.worse,
         "status": move.status,
@@ -96,17 +94,23 @@ def _move(move: Move) -> Json:
 
 def _step(move: Move, timeline: Timeline, names: Names) -> Json:
     return {
-        **_move(move),
+        **_move(move, timeline),
         "suspects": move.suspects,
         "counted": move.commits is not None,
         "bisect": bisect_command(move, names(move.key)),
-        "marks": [_mark(timeline.series[place], job) for place, job in zip(move.series, move.first_jobs, strict=True)],
     }
 
 
-def _mark(series: Series, job: int) -> tuple[int, int]:
-    """Where a job stands in a series' chart, which has refused jobs too, and how many values there are from it on."""
-    return bisect_left(series.jobs, job), len(series.points) - bisect_left(series.points, job, key=lambda at: at.job)
+def _part(part: MovePart, timeline: Timeline) -> Json:
+    series, job = timeline.series[part.series], part.jobs[1]
+    return {
+        "before": rounded(part.before),
+        "after": rounded(part.after),
+        "change": rounded(part.change),
+        "sides": [timeline.commit_of[each] for each in part.jobs],
+        "x": bisect_left(series.jobs, job),  # On its chart, which has refused jobs too.
+        "age": len(series.points) - bisect_left(series.points, job, key=lambda point: point.job),
+    }
 
 
 def _outage(outage: Outage) -> Json:

@@ -57,7 +57,7 @@ def test_a_suite_that_stops_importing_shows_its_reason(visit, show):
     show([job(n, other=1, kernel=1) if n < 4 else job(n, other=1, problems=(problem,)) for n in range(6)])
     assert visit.headline() == "1 problem"
     assert f"import failed since {short(4)}" in visit.text()
-    assert f"{problem.message} 1 series stopped with it." in visit.text()
+    assert f"1 series stopped with it {problem.message}" in visit.text()
     visit.open("view=refusals")
     assert visit.rows() == [f"import failed {problem.message} {short(4)} {short(5)} 2"]
 
@@ -74,6 +74,12 @@ def test_one_step_on_rotating_runners_is_one_card(visit, show):
     assert (visit.headline(), page.locator("h3").all_inner_texts()) == ("1 regression", [short(30)])
     assert [each.startswith("kernel A; B; C latency") for each in visit.rows()] == [True]
     assert "bisect" not in visit.text()
+    page.click("text=side by side")
+    assert visit.settle().inner_text("#tally") == "1 on both sides"
+    assert visit.open("view=compare").inner_text("h3") == f"{short(41)} → {short(44)}"
+    for machine, levels in ("A", "1.00 s 1.20 s"), ("C", "3.00 s 3.60 s"):
+        visit.open(f"env={machine}")
+        assert levels in visit.rows()[0]
 
 
 def test_a_step_over_several_commits_says_so_and_how_to_bisect_it(visit, show):

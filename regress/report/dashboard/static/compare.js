@@ -2,7 +2,7 @@
 
 async function compare(now) {
   const head = now.head ? await resolveCommit(now.head) : { commit: COMMITS.at(-1) };
-  const base = now.base ? await resolveCommit(now.base) : { commit: COMMITS[Math.max(0, (head.commit?.place ?? 0) - 1)] };
+  const base = now.base ? await resolveCommit(now.base) : { commit: await commitBefore(head.commit ?? COMMITS.at(-1)) };
   await fillCommitList();
   const sides = Object.entries({ base, head });
   for (const [id, { commit, tag }] of sides) showInField(byId(id), commit ? [tag, described(commit)].filter(Boolean).join(" ") : now[id]);
@@ -16,6 +16,13 @@ async function compare(now) {
       span("quiet", "One job a side, so a change without a step may be noise.")),
     el("p", { id: "tally" }, tally(rows)),
     table(SIDES, rows));
+}
+
+// The last one that the same machine measured, since machines may take turns.
+async function commitBefore(head) {
+  const [place] = (await pointsAt(head)).keys();
+  const points = place === undefined ? [] : await pointsOf(SERIES[place]);
+  return points.findLast(({ commit }) => commit.place < head.place)?.commit ?? COMMITS[Math.max(0, head.place - 1)];
 }
 
 function unmeasured(id, typed, { nearest, isAncestor }) {

@@ -10,11 +10,14 @@ const SERIES = INDEX.series.map((series, place) => {
 // A step, a creep or an outage belongs to one series, or to several on machines that take turns.
 const [STEPS, CREEP, OUTAGES, MISSING] = [INDEX.steps, INDEX.creep, INDEX.outages, INDEX.missing].map((list) =>
   list.map((found) => ({ ...found, series: found.series.map((place) => SERIES[place]) })));
-for (const step of STEPS.toSorted((a, b) => a.at - b.at)) {
-  step.series.forEach((series, index) => series.steps.push({ ...step, x: step.marks[index][0], age: step.marks[index][1] }));
-}
-for (const creep of CREEP) for (const series of creep.series) series.creep = creep;
+for (const step of STEPS.toSorted((a, b) => a.at - b.at)) for (const series of step.series) series.steps.push(seenBy(series, step));
+for (const creep of CREEP) for (const series of creep.series) series.creep = seenBy(series, creep);
 for (const outage of OUTAGES) for (const series of outage.series) series.failing ||= outage.failure;
+
+// A step or a creep, with the levels of one of its series.
+function seenBy(series, found) {
+  return { ...found, ...found.parts?.[found.series.indexOf(series)] };
+}
 
 const requests = new Map();
 

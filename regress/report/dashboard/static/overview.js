@@ -53,8 +53,9 @@ function problemCard(problem) {
   return card(
     el("div", { class: "head" },
       el("h3", {}, refusalCode(problem.note, true), " since ", commitLink(first), " ", first.subject),
-      span("quiet", day(first))),
-    el("p", {}, problem.note[1], problem.series.length > 0 && span("quiet", ` ${counted(problem.series.length, "series", "series")} stopped with it.`)));
+      span("quiet", day(first)),
+      problem.series.length > 0 && span("quiet push", `${counted(problem.series.length, "series", "series")} stopped with it`)),
+    el("p", {}, problem.note[1]));
 }
 
 // A card for each range of commits, newest first.
@@ -95,7 +96,7 @@ function stepCard(rows) {
     el("div", { class: "head" },
       el("h3", {}, culprit(step)),
       span("quiet", facts.filter(Boolean).map((fact, index) => [index > 0 && " · ", fact])),
-      span("push", rangeLinks(before, after))),
+      span("push", rangeLinks(before, after, step.sides))),
     table([NAME, METRIC, ...LEVELS, TREND], rows, 10),
     step.regression && bisectHint(step));
 }

@@ -108,12 +108,13 @@ function commitLink(commit) {
   return INDEX.web && commit.sha ? el("a", { href: `${INDEX.web}/commit/${encodeURIComponent(commit.sha)}` }, name) : name;
 }
 
-// Commits between two measured ones may have gone unmeasured, so a step belongs to a range.
-function rangeLinks(before, after) {
+// Where machines take turns, the commits of one machine's two jobs (`sides`) lie further apart than the range itself.
+function rangeLinks(before, after, sides = [before.place, after.place]) {
   const range = [before, after].map((commit) => encodeURIComponent(commit.sha)).join("...");
+  const [base, head] = sides.map((place) => commitKey(COMMITS[place]));
   if (before === after) return [];
   return [
-    el("a", { href: addressOf("compare", { base: commitKey(before), head: commitKey(after) }) }, "side by side"),
+    el("a", { href: addressOf("compare", { base, head }) }, "side by side"),
     INDEX.web && before.sha && after.sha && [" · ", el("a", { href: `${INDEX.web}/compare/${range}` }, "diff")],
   ].filter(Boolean);
 }

@@ -31,7 +31,7 @@ function seriesCard(series, points, now) {
       { title: "Step at", style: "wide", cell: ({ found }) => [culprit(found), bisectHint(found)] },
       { title: "Date", cell: ({ found }) => day(COMMITS[found.at]) },
       ...LEVELS,
-      { title: "Range", cell: ({ found }) => rangeLinks(COMMITS[found.from], COMMITS[found.at]) },
+      { title: "Range", cell: ({ found }) => rangeLinks(COMMITS[found.from], COMMITS[found.at], found.sides) },
     ], steps, 10),
     refused.length > 0 && table(REFUSAL, refused, 5));
 }

@@ -51,5 +51,8 @@ function matching(now) {
 // Table rows for those of the steps or outages that concern one of the `shown` series.
 function rowsFor(list, shown) {
   const wanted = new Set(shown);
-  return list.map((found) => ({ found, series: found.series.find((series) => wanted.has(series)) })).filter(({ series }) => series);
+  return list.flatMap((found) => {
+    const series = found.series.find((each) => wanted.has(each));
+    return series ? [{ series, found: seenBy(series, found) }] : [];
+  });
 }
