@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import random
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,7 +23,6 @@ from regress.store.opening import open_store
 
 SERIES = 500
 SIZES = (100, 1000)
-ROUNDS = 3
 STEP_EVERY = 250  #: A series steps, on average, once in so many commits.
 MACHINE = Environment({"cpu": "evaluation"})
 KEYS = [Key.of("suite", f"kernel_{n // 10}", {"rows": n // 2}, (LATENCY, COMPILE_TIME)[n % 2]) for n in range(SERIES)]
@@ -56,7 +54,6 @@ def fill(root: Path, size: int) -> None:
 
 def build(root: Path) -> tuple[float, float]:
     """The whole command's processor seconds and peak megabytes."""
-    shutil.rmtree(root / "site", ignore_errors=True)
     command = [sys.executable, "-m", "regress", "dashboard", "-o", "site"]
     child = subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
@@ -85,22 +82,15 @@ def loaded(site: Path) -> dict[str, float]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        roots = [Path(scratch, str(size)) for size in SIZES]
-        for root, size in zip(roots, SIZES, strict=True):
-            fill(root, size)
-        rounds = [[build(root) for root in roots] for _ in range(ROUNDS)]
-        columns = [
-            {
-                "Building, processor time (s)": statistics.median(each[place][0] for each in rounds),
-                "Building, peak memory (MB)": max(each[place][1] for each in rounds),
-                **{f"{title} (MB)": size for title, size in loaded(root / "site").items()},
-            }
-            for place, root in enumerate(roots)
-        ]
+        columns = []
+        for size in SIZES:
+            fill(root := Path(scratch, str(size)), size)
+            seconds, peak = build(root)
+            sizes = {f"{title} (MB)": megabytes for title, megabytes in loaded(root / "site").items()}
+            columns.append({"Building, processor time (s)": seconds, "Building, peak memory (MB)": peak, **sizes})
     print(f"| {SERIES} series | {SIZES[0]:,} commits | {SIZES[1]:,} commits | Ratio |\n|---|--:|--:|--:|")
     for title, small in columns[0].items():
         print(f"| {title} | {small:,.2f} | {columns[1][title]:,.2f} | {columns[1][title] / small:.1f} |")
-    print("Ratio of the times in each round:", ", ".join(f"{large[0] / small[0]:.1f}" for small, large in rounds))
 
 
 if __name__ == "__main__":

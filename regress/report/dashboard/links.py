@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 
 from regress.judge.history.series import Series
 from regress.model.context import Environment
@@ -53,15 +54,15 @@ def former_labels(every: Sequence[Series]) -> dict[_Fields, list[str]]:
 def former_ids(every: Sequence[Series]) -> dict[str, int]:
     """The place of each series by the other ids that links may have for it.
 
-    Older links hash the row's key, the machine's label and a number that counts the series with those two. A series
-    also changes its id when it gets its first value after failures.
+    Older links hash the row's key, the machine's label and a number that counts the series with those two. Their
+    key may lack the suite, as asv's did. A series also changes its id when it gets its first value after failures.
     """
     labels, numbers, found = former_labels(every), Counter[object](), dict[str, int]()
     for place, row in _conditions(every):
         fields = fields_of(row.environment)
         numbers[row.key, fields] += 1
-        for label in labels[fields]:
-            found.setdefault(_digest((*row.key, label, numbers[row.key, fields])), place)
+        for label, key in product(labels[fields], (row.key, row.key._replace(suite=""))):
+            found.setdefault(_digest((*key, label, numbers[row.key, fields])), place)
         found[series_id(row)] = place
     return found
 

@@ -1,5 +1,6 @@
 import json
 import re
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from regress.formats.native import run as native
 from regress.judge.publishability import readings
 from regress.model.context import Environment, Origin, Shard, Workload
 from regress.model.settings import Settings
+from regress.pipeline.history import build_site, stored_history
 from regress.report.dashboard import site
 from regress.report.dashboard.links import fields_of, machine_labels
 from regress.store.opening import open_store
@@ -99,6 +101,23 @@ def test_shards_stay_one_job_however_the_store_is_read_in_batches(cli):
         store.save_all([native.loads(file.read_bytes(), file.name) for file in Path().glob("*.json")])
     assert "of 20 jobs" in cli("dashboard", "-o", "site").out
     assert index_of(written())["outages"] == []
+
+
+@pytest.mark.slow
+def test_a_longer_store_costs_little_memory_for_each_value():
+    def peak(commits):
+        with open_store(f"store{commits}", Path.cwd(), {}) as store:
+            rows = [row(f"case {number}") for number in range(20)]
+            store.save_all([run(*rows, origin=origin(number)) for number in range(commits)])
+            tracemalloc.start()
+            try:
+                build_site(stored_history(store, None, None, Settings()), Settings(), "https://github.com", None)
+                return tracemalloc.get_traced_memory()[1]
+            finally:
+                tracemalloc.stop()
+
+    peak(2)  # Loads what is imported late.
+    assert (peak(250) - peak(100)) / (150 * 20) < 500  # In bytes. Half a million values then take 250 MB.
 
 
 def test_real_asv_results_that_failed_only_in_the_oldest_job_are_not_failing(cli, data):
