@@ -37,8 +37,8 @@ PATIENCE_S: Final = (0.15, 0.6)
 class SessionSides(Sides):
     """Sides whose trials are those of one session."""
 
-    def __init__(self, session: Session, options: Options) -> None:
-        self.session, self._options = session, options
+    def __init__(self, session: Session, options: Options, only: Collection[CaseId] | None) -> None:
+        self.session, self._options, self._only = session, options, only
 
     @property
     def has_base(self) -> bool:
@@ -70,13 +70,14 @@ class SessionSides(Sides):
         self.session.close()
 
     def _chosen(self, cases: Collection[CaseId]) -> list[CaseId]:
+        cases = [case for case in cases if self._only is None or case in self._only]
         return discovery.share(select(cases, self._options.k), self._options.shard)
 
 
 class _OwnSuites(SessionSides):
-    def __init__(self, session: Session, options: Options, edited: Sequence[CaseId], known: Collection[CaseId]) -> None:
-        super().__init__(session, options)
-        self._edited, self._known = edited, known
+    def __init__(self, session: Session, shared: SessionSides, edited: Sequence[CaseId]) -> None:
+        super().__init__(session, shared._options, shared._only)
+        self._edited, self._known = edited, shared.session.sides[HEAD].cases.keys()
 
     def cases(self) -> list[CaseId]:
         return [case for case in self._edited if self.has_base and case in self.session.sides[BASE].cases]
@@ -86,11 +87,21 @@ class _OwnSuites(SessionSides):
 
 
 class SuiteSides(SessionSides):
-    def __init__(self, options: Options, cwd: Path, provenance: Provenance, launcher: Launcher) -> None:
-        """The suites that `options` name are taken from `cwd`, which is head's working directory."""
+    def __init__(
+        self,
+        options: Options,
+        cwd: Path,
+        provenance: Provenance,
+        launcher: Launcher,
+        only: Collection[CaseId] | None = None,
+    ) -> None:
+        """The suites that `options` name are taken from `cwd`, which is head's working directory.
+
+        With `only`, no other case is measured.
+        """
         if not options.setup:  # Else the suite may be a program that is still to be built.
             suite_files.require_present(options.suite, cwd)
-        super().__init__(Session(provenance, launcher.progress), options)
+        super().__init__(Session(provenance, launcher.progress), options, only)
         self._cwd, self._launcher, self._provenance = cwd, launcher, provenance
         self._paths = [(cwd / name).resolve() for name in options.suite]
         self._overlay: Overlay | None = None
@@ -131,7 +142,7 @@ class SuiteSides(SessionSides):
         overlay.remove()
         session = Session(self._provenance, self._launcher.progress)
         session.sides[HEAD] = head
-        self._own = _OwnSuites(session, self._options, self._edited, head.cases.keys())
+        self._own = _OwnSuites(session, self, self._edited)
         try:
             paths = [moved(path, head.checkout.root, base.checkout.root) for path in self._paths]
             discovery.find_files(base, paths, seed)

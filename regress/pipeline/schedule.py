@@ -41,7 +41,11 @@ class Trees(NamedTuple):
 
 
 class Schedule:
-    def __init__(self, request: CheckRequest, sides: Sides, trees: Trees, history: History) -> None:
+    def __init__(
+        self, request: CheckRequest, sides: Sides, trees: Trees, history: History, *, explains: bool = True
+    ) -> None:
+        """Without `explains`, no time is spent on why a row changed."""
+        self._explains = explains
         self._request, self._options, self._settings = request, request.options, request.settings
         self._sides, self._trees, self._history = sides, trees, history
         self._notes = Measured()  #: What is to be said of the job beyond what the sides say.
@@ -110,7 +114,7 @@ class Schedule:
                 self._further_looks(sides)
         finally:  # If the job ends here, one tuning must still not pass for a change.
             sides.start_over_if_tuned(self._moved(sides))
-        if isinstance(sides, SessionSides):
+        if self._explains and isinstance(sides, SessionSides):
             explain(sides.session, self._run(sides), self._request)
 
     def _further_looks(self, sides: Sides) -> None:
