@@ -11,6 +11,7 @@ from regress.judge.methods.own_suites import edit_notes
 from regress.judge.publishability import ONE_PROCESS, count, reading, speedups, value_of
 from regress.judge.row_settings import limits_of
 from regress.judge.verdict import Decision, TestResult, worsening
+from regress.model.causes import Explanation
 from regress.model.notes import IMPLAUSIBLE_GAIN, NEWLY_DECLINED, Note
 from regress.model.report import Result
 from regress.model.run import Row
@@ -19,6 +20,7 @@ from regress.stats.estimates import median
 
 _CHANGED: Final = frozenset({"regressed", "improved", "accepted"})
 _TENFOLD: Final = log(10)
+_UNEXPLAINED: Final = Explanation()
 
 _IMPLAUSIBLE: Final = Note(
     IMPLAUSIBLE_GAIN,
@@ -43,7 +45,7 @@ def tested(evidence: RowEvidence, decision: Decision, keep_history: bool) -> Res
             caveats += _reference_moved(before, row, test)
     if not exact and not scale.unit and worsening(test.shift.mean, limits) < -_TENFOLD:
         caveats += (_IMPLAUSIBLE,)
-    ratios = speedups(row, limits)
+    ratios, explanation = speedups(row, limits), _explanation(evidence, decision)
     return Result(
         row.key,
         verdict,
@@ -67,6 +69,8 @@ def tested(evidence: RowEvidence, decision: Decision, keep_history: bool) -> Res
         speedup=median(ratios) if ratios else None,
         flops_per_s=_rate(row.flops, row, head),
         bytes_per_s=_rate(row.bytes, row, head),
+        causes=explanation.causes,
+        why_no_cause=explanation.why_none,
     )
 
 
@@ -119,6 +123,15 @@ def missing(row: Row, settings: Settings) -> Result:
         required_n=limits.required_n,
         publishable=False,
     )
+
+
+def _explanation(evidence: RowEvidence, decision: Decision) -> Explanation:
+    """That of the comparison which gave the verdict. Nothing was profiled beside a stored job."""
+    row = evidence.row
+    if decision.verdict not in _CHANGED or decision.test is evidence.stored:
+        return _UNEXPLAINED
+    source = row.own_suites if row.own_suites and decision.test is evidence.own_suites else row
+    return source.explanation or _UNEXPLAINED
 
 
 def _history(evidence: RowEvidence) -> tuple[float, ...]:

@@ -37,7 +37,8 @@ def joined(shared: Rows, own: Rows, edited: Mapping[CaseId, bool], gone: Collect
         elif (failure := failures.get(key.case)) and old and new and not old.refusal and (gates or _alike(old, new)):
             note = Note(OWN_SUITES_ONLY, _OWN_ONLY.format(failure.message))
             base[key] = old
-            head[key] = replace(row, pairs=new.pairs, phases=new.phases or row.phases, caveats=(*row.caveats, note))
+            measured = replace(row, pairs=new.pairs, phases=new.phases or row.phases, explanation=new.explanation)
+            head[key] = replace(measured, caveats=(*row.caveats, note))
         elif gates and old and not old.refusal and old.workload.version != row.workload.version:
             continue  # The edit was declared a change of workload.
         elif old and old.refusal and old.refusal.code == "declined":
@@ -48,11 +49,12 @@ def joined(shared: Rows, own: Rows, edited: Mapping[CaseId, bool], gone: Collect
                 if old and _has_failed(old) and old.refusal
                 else ()
             )
-            head[key] = replace(row, own_suites=OwnSuites(_pairs(old, new), gates), caveats=(*row.caveats, *notes))
+            edit = OwnSuites(_pairs(old, new), gates, new.explanation if new else None)
+            head[key] = replace(row, own_suites=edit, caveats=(*row.caveats, *notes))
             if gates and old and key in base:  # What changed in all explains the verdict of either comparison.
                 base[key] = replace(base[key], structure=old.structure or base[key].structure)
         elif old and gates and not old.refusal:  # A count or a size: the whole change is one exact comparison.
-            base[key] = old
+            base[key], head[key] = old, replace(row, explanation=new.explanation if new else None)
     return Rows(base, head)
 
 

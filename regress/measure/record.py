@@ -8,6 +8,7 @@ from typing import Final, NamedTuple
 
 from regress.measure.trial.samples import Sample
 from regress.measure.worker.case import Facts
+from regress.model.causes import Explanation, Profile
 from regress.model.key import CaseId
 from regress.model.notes import Note
 
@@ -32,6 +33,7 @@ class SideRecord:
     refusal: Note | None = None
     refusals: dict[str, Note] = field(default_factory=dict)  #: Of single metrics.
     caveats: dict[str, Note] = field(default_factory=dict)  #: By code.
+    profiles: defaultdict[str, Profile] = field(default_factory=lambda: defaultdict(Profile))  #: By metric.
 
     @property
     def has_compile(self) -> bool:
@@ -49,6 +51,7 @@ class CaseRecord:
     tuned: bool = False  #: A trial found in a cache what an earlier one had chosen by timing.
     retune: bool = False  #: Every trial starts from empty caches.
     unpairable: Note | None = None  #: The sides do not run different code.
+    explanations: dict[str, Explanation] = field(default_factory=dict)  #: By metric, for head's rows.
 
     def side(self, name: str) -> SideRecord:
         return self.sides.setdefault(name, SideRecord())

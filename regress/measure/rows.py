@@ -37,6 +37,8 @@ def rows_of(record: CaseRecord, name: str, info: CaseInfo, environment: Environm
         if metric == record.metric:
             row = replace(row, unit=info["unit"], better=cast("Direction | None", info["better"]))
         row = _described(_with_samples(row, record, name), side, metric == record.metric)
+        if name == HEAD and metric in record.explanations:
+            row = replace(row, explanation=record.explanations[metric])
         refusal = side.refusal or side.refusals.get(metric)
         if name == HEAD and record.unpairable and row.values:  # They still serve the stored baseline.
             row = replace(row, caveats=(*row.caveats, record.unpairable))

@@ -7,8 +7,9 @@ from dataclasses import replace
 from math import inf
 from statistics import median
 
+from regress.model.causes import Explanation
 from regress.model.notes import FAILURE_CODES, Note
-from regress.model.run import Pairs, Row
+from regress.model.run import OwnSuites, Pairs, Row
 
 
 def is_measured(row: Row) -> bool:
@@ -37,10 +38,21 @@ def pooled(rows: Sequence[Row]) -> Row:
         refusal=_refusal(rows, has_trials=True),
         caveats=tuple(dict.fromkeys(note for row in rows for note in row.caveats)),
         pairs=_pooled_pairs(pairs) if pairs else None,
-        own_suites=replace(edits[0], pairs=_pooled_pairs([each.pairs for each in edits])) if edits else None,
+        own_suites=_pooled_edits(edits) if edits else None,
+        explanation=_best(row.explanation for row in rows),
         phases={name: _chained(row.phases.get(name, ()) for row in trials) for name in first.phases},
         extra={},  # What a format kept describes one file, and would be exported in place of the pooled trials.
     )
+
+
+def _pooled_edits(edits: Sequence[OwnSuites]) -> OwnSuites:
+    pairs = _pooled_pairs([each.pairs for each in edits])
+    return OwnSuites(pairs, any(each.gates for each in edits), _best(each.explanation for each in edits))
+
+
+def _best(explanations: Iterable[Explanation | None]) -> Explanation | None:
+    """Causes cannot be pooled. The first file that has any speaks for all."""
+    return max(filter(None, explanations), key=lambda each: bool(each.causes), default=None)
 
 
 def _pooled_pairs(pairs: Sequence[Pairs]) -> Pairs:

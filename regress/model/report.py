@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
+from regress.model.causes import Cause
 from regress.model.context import Environment, Origin
 from regress.model.key import Key
 from regress.model.notes import Note
@@ -70,6 +71,8 @@ class Result:
     speedup: float | None = None  #: Head against its own reference.
     flops_per_s: float | None = None
     bytes_per_s: float | None = None
+    causes: tuple[Cause, ...] = ()  #: Largest first, in the direction of the change.
+    why_no_cause: str | None = None  #: Where causes were looked for, and none is named.
 
 
 @dataclass(frozen=True, slots=True)

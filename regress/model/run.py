@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
+from regress.model.causes import Explanation
 from regress.model.context import Environment, Origin, Protocol, Workload
 from regress.model.errors import RegressError
 from regress.model.key import Key
@@ -52,6 +53,7 @@ class OwnSuites:
 
     pairs: Pairs
     gates: bool  #: The kernel may live in the suite's file. Otherwise the trials give only a note.
+    explanation: Explanation | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +82,7 @@ class Row:
     structure: Structure | None = None
     extra: Mapping[str, object] = field(default_factory=dict)  #: JSON that a format keeps, under its name, to export.
     own_suites: OwnSuites | None = None
+    explanation: Explanation | None = None  #: Of the change from the same row of `Run.base`.
 
     @property
     def trials(self) -> tuple[float, ...]:

@@ -16,7 +16,7 @@ from regress.model.errors import RegressError
 from regress.model.run import Run
 from regress.pipeline.base_commit import choose_base, open_checkouts
 from regress.pipeline.command_sides import CommandSides
-from regress.pipeline.redaction import redacted
+from regress.pipeline.redaction import masked, redacted, secrets_of
 from regress.pipeline.reproduce import reproduce
 from regress.pipeline.request import Checked, CheckRequest
 from regress.pipeline.schedule import History, Schedule, Trees
@@ -60,4 +60,5 @@ def _read(request: CheckRequest) -> Run:
     if request.options.command:
         raise RegressError("--results judges files without measuring, so --command would be ignored. Give only one.")
     run = merge(read_all(request.options.results, request.root))
+    run = masked(run, secrets_of(request.options, request.environ))
     return run if run.format == "regress" and run.origin.commit else replace(run, origin=request.origin)

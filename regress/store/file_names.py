@@ -63,7 +63,12 @@ def entry_of(run: Run, now: datetime) -> Entry:
 
 def as_stored(run: Run) -> Run:
     """Drop the lockstep evidence, which says nothing about a later job."""
-    rows = tuple(replace(row, pairs=None, own_suites=None) if row.pairs or row.own_suites else row for row in run.rows)
+    rows = tuple(
+        replace(row, pairs=None, own_suites=None, explanation=None)
+        if row.pairs or row.own_suites or row.explanation
+        else row
+        for row in run.rows
+    )
     return replace(run, rows=rows, base=None)
 
 

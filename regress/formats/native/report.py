@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from regress.formats.io import encoding, json_text
 from regress.formats.native import digests, schema
+from regress.formats.native.causes import causes_from, causes_json
 from regress.formats.native.common import (
     Json,
     environment_from,
@@ -130,6 +131,7 @@ def _result_json(result: Result) -> Json:
         "speedup": result.speedup,
         "flops_per_s": result.flops_per_s,
         "bytes_per_s": result.bytes_per_s,
+        **causes_json(result.causes, result.why_no_cause),
     }
 
 
@@ -160,6 +162,8 @@ def _result(data: Json) -> Result:
         speedup=data.get("speedup"),
         flops_per_s=data.get("flops_per_s"),
         bytes_per_s=data.get("bytes_per_s"),
+        causes=causes_from(data),
+        why_no_cause=data.get("why_no_cause"),
     )
 
 

@@ -14,6 +14,7 @@ from regress.judge.outcome import is_uncompared
 from regress.model.notes import IMPLAUSIBLE_GAIN, NOT_IN_BASE, SUITE_EDIT_MOVED
 from regress.model.report import Report, Result
 from regress.report import numbers, summary
+from regress.report.comment.causes import cause_blocks
 from regress.report.comment.fitting import Block, fit, paragraph
 from regress.report.comment.method import method_lines
 from regress.report.escape import cell, code, link, prose
@@ -60,6 +61,7 @@ def render(report: Report, limit: int = 65000) -> str:
         _few([f"- **Evidence lost:** {prose(note.message)}" for note in dict.fromkeys(report.problems)]),
         replace(_remarks(lost, names, len(ordered), coded=True, most=_MOST_NOTES), before="**Not measured**"),
         replace(_remarks(owed, names, len(ordered), coded=True, most=_MOST_NOTES), before="**Not compared**"),
+        *cause_blocks(ordered, names),
         *_findings(report, ordered, names),
         _remarks(alarming, names, len(ordered), most=_MOST_NOTES),
         Block([f"- {prose(note.message)}" for note in general[:_MOST_ROWS]], len(general)),

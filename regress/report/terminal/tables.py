@@ -18,6 +18,7 @@ from regress.report.escape import NAME_LIMIT, for_log, plain
 from regress.report.headline import base_title, headline, sides
 from regress.report.numbers import counted
 from regress.report.summary import Names, Remark
+from regress.report.terminal.causes import cause_lines
 from regress.report.terminal.columns import Column, aligned
 from regress.report.terminal.compiled import compiler_lines
 
@@ -41,6 +42,7 @@ def render(report: Report, color: bool = False) -> str:
     if regressed and sum(map(len, blocks)) > _SCREEN:
         title = "Regressed:" if len(regressed) <= _FEW else f"The worst {_FEW}:"
         blocks.append([title, *_table(regressed[:_FEW], names, base_title(report), color)])
+    blocks.append(cause_lines(ordered, names))
     blocks += [list(_findings(report, ordered, names)), _problems(report.problems), _answer(report, color)]
     return _joined(blocks)
 

@@ -1,0 +1,50 @@
+"""The JSON of a row's causes, as members of a result in a report or of an explanation in a run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain, repeat
+
+from regress.formats.native.common import Json
+from regress.model.causes import Cause
+
+
+def causes_json(causes: Sequence[Cause], why_none: str | None) -> Json:
+    members: Json = {"causes": [_cause_json(cause) for cause in causes]}
+    if causes:
+        members["cause_remarks"] = [{"edited": cause.edited, "detail": cause.detail} for cause in causes]
+    return members if why_none is None else {**members, "why_no_cause": why_none}
+
+
+def causes_from(data: Json) -> tuple[Cause, ...]:
+    if not data.get("causes"):
+        return ()
+    return tuple(map(_cause, data["causes"], chain(data.get("cause_remarks", ()), repeat({}))))
+
+
+def _cause_json(cause: Cause) -> Json:
+    return {
+        "name": cause.name,
+        "kind": cause.kind,
+        "file": cause.file,
+        "line": cause.line,
+        "change": cause.change,
+        "interval": cause.interval,
+        "base_calls": cause.base_calls,
+        "head_calls": cause.head_calls,
+    }
+
+
+def _cause(data: Json, remark: Json) -> Cause:
+    return Cause(
+        name=data["name"],
+        kind=data["kind"],
+        file=data["file"],
+        line=data["line"] and int(data["line"]),
+        change=data["change"],
+        interval=data["interval"] and tuple(data["interval"]),
+        base_calls=data["base_calls"] and int(data["base_calls"]),
+        head_calls=data["head_calls"] and int(data["head_calls"]),
+        edited=remark.get("edited", False),
+        detail=remark.get("detail"),
+    )

@@ -1,0 +1,82 @@
+"""The wording of causes, which the terminal, the comment and annotations share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Final, NamedTuple
+
+from regress.model.causes import Cause
+from regress.model.key import LATENCY
+from regress.model.report import Result
+from regress.report import numbers, summary
+
+_FEW: Final = 4
+
+Quote = Callable[[str], str]
+
+
+class Line(NamedTuple):
+    where: str
+    calls: str
+    share: str
+
+
+def explained(results: Iterable[Result]) -> list[Result]:
+    return [result for result in results if result.causes]
+
+
+def without_cause(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """The rows that changed and have no cause, by the reason."""
+    found: dict[str, list[Result]] = {}
+    for result in results:
+        if result.why_no_cause and not result.causes:
+            found.setdefault(result.why_no_cause, []).append(result)
+    return found
+
+
+def question(result: Result, name: str, quote: Quote) -> str:
+    """Such as "Why attention is 14% slower". `name` is quoted already."""
+    change = result.change
+    subject = (
+        name if result.key.metric == LATENCY else f"the {summary.metric_label(result.key.metric, quote)} of {name}"
+    )
+    if change is None:
+        return f"Why {subject} changed"
+    size = numbers.percent(abs(change)).lstrip("+")
+    up, down = ("slower", "faster") if result.key.metric == LATENCY and result.unit == "s" else ("higher", "lower")
+    return f"Why {subject} is {size} {up if change > 0 else down}"
+
+
+def lines(result: Result, quote: Quote) -> list[Line]:
+    """The largest few causes in either direction, and what they leave of the row's change."""
+    causes = result.causes
+    largest = sorted(range(1, len(causes)), key=lambda index: -abs(causes[index].change or 0))[: _FEW - 1]
+    shown = [causes[index] for index in (0, *sorted(largest))]
+    found = [Line(where(cause, quote), calls(cause), share(cause)) for cause in shown]
+    if rest := [cause for index, cause in enumerate(causes) if index and index not in largest]:
+        found.append(Line(f"{len(rest):,} more, in the JSON report", "", numbers.percent(_sum(rest))))
+    if result.change is not None and (total := _sum(causes)) is not None:
+        found.append(Line("Unexplained", "", numbers.percent(result.change - total)))
+    return found
+
+
+def where(cause: Cause, quote: Quote) -> str:
+    place = cause.file and (f"{cause.file}:{cause.line}" if cause.line else cause.file)
+    text = quote(cause.name) + (f" at {quote(place)}" if place else "")
+    return text + (" (changed line)" if cause.edited else "") + (f", {quote(cause.detail)}" if cause.detail else "")
+
+
+def calls(cause: Cause) -> str:
+    old, new = cause.base_calls, cause.head_calls
+    if old is None or new is None:
+        return ""
+    return f"{old:,}" if old == new else f"{old:,} → {new:,}"
+
+
+def share(cause: Cause) -> str:
+    return f"{numbers.percent(cause.change)} {numbers.interval(cause.interval)}".rstrip()
+
+
+def _sum(causes: Iterable[Cause]) -> float | None:
+    changes = [cause.change for cause in causes if cause.change is not None]
+    return sum(changes) if changes else None
