@@ -97,8 +97,8 @@ def _row(model: str, kernels: Sequence[Kernel]) -> Row:
     return Row(key, "count", values=(float(len(kernels)),), structure=Structure(kernels=tuple(kernels)))
 
 
-def holds(reading: RowSummary) -> bool:
-    return bool(_triton_kernels(reading.row))
+def holds(summary: RowSummary) -> bool:
+    return bool(_triton_kernels(summary.row))
 
 
 def _triton_kernels(row: Row) -> list[Kernel]:
@@ -107,13 +107,13 @@ def _triton_kernels(row: Row) -> list[Kernel]:
     return [kernel for kernel in kernels or () if "num_load" in kernel.columns]
 
 
-def dumps(readings: Sequence[RowSummary], origin: Origin) -> bytes:
-    keys = [reading.row.key for reading in readings]
+def dumps(summaries: Sequence[RowSummary], origin: Origin) -> bytes:
+    keys = [summary.row.key for summary in summaries]
     unique = len({key.id for key in keys}) == len(keys)
     lines = [
         {"model_name": key.id if unique else f"{key.suite}::{key.id}", **kernel.columns, "kernel_name": kernel.name}
-        for key, reading in zip(keys, readings, strict=True)
-        for kernel in _triton_kernels(reading.row)
+        for key, summary in zip(keys, summaries, strict=True)
+        for kernel in _triton_kernels(summary.row)
     ]
     is_newer = any(not _NEWER.isdisjoint(line) for line in lines)
     columns = [name for name in COLUMNS if is_newer or name not in _NEWER]

@@ -1,4 +1,4 @@
-"""Reads result files of any known format, which it tells apart by content."""
+"""The formats that are read and written, and the reading of result files, which are told apart by content."""
 
 from __future__ import annotations
 
@@ -8,11 +8,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Final, Protocol
+from typing import Final, NamedTuple, Protocol
 
+import regress.formats.hud.read
+import regress.formats.hud.write
+import regress.formats.kernelindex.read
+import regress.formats.kernelindex.write
+import regress.formats.native.run
+import regress.formats.plain_csv.read
+import regress.formats.plain_csv.write
 from regress.formats import jobs, kernel_table, trial_table
 from regress.formats.harnesses import (
     asv,
+    github_action_benchmark,
     go_bench,
     google_benchmark,
     hyperfine,
@@ -22,15 +30,12 @@ from regress.formats.harnesses import (
     pytest_benchmark,
     tritonbench,
 )
-from regress.formats.harnesses import github_action_benchmark as gab
-from regress.formats.hud import read as hud_read
 from regress.formats.io import encoding, files, limits, paths
 from regress.formats.io.source import Source
-from regress.formats.kernelindex import read as kernelindex
-from regress.formats.native import run as native
-from regress.formats.plain_csv import read as plain_csv
+from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.notes import Note
+from regress.model.report import RowSummary
 from regress.model.run import Run
 
 
@@ -45,11 +50,11 @@ class Reader(Protocol):
 READERS: Final[dict[str, Reader]] = {
     "go": go_bench,
     "kernel-table": kernel_table,
-    "csv": plain_csv,
+    "csv": regress.formats.plain_csv.read,
     "tritonbench": tritonbench,
-    "regress": native,
-    "hud": hud_read,
-    "kernelindex": kernelindex,
+    "regress": regress.formats.native.run,
+    "hud": regress.formats.hud.read,
+    "kernelindex": regress.formats.kernelindex.read,
     "trials": trial_table,
     "kernelbench": kernelbench,
     "pytest-benchmark": pytest_benchmark,
@@ -58,7 +63,29 @@ READERS: Final[dict[str, Reader]] = {
     "google-benchmark": google_benchmark,
     "asv": asv,
     "hyperfine": hyperfine,
-    "github-action-benchmark": gab,
+    "github-action-benchmark": github_action_benchmark,
+}
+
+
+class Writer(Protocol):
+    def holds(self, summary: RowSummary) -> bool: ...
+
+    def dumps(self, summaries: Sequence[RowSummary], origin: Origin) -> bytes:
+        """Called with the rows that the format holds, of which there is at least one."""
+
+
+class Target(NamedTuple):
+    writer: Writer
+    takes: str = "every row"  #: Completes "The format takes ...".
+
+
+#: What `regress convert` writes, beside regress's own format.
+WRITERS: Final = {
+    "hud": Target(regress.formats.hud.write, "only publishable and lone values"),
+    "kernelindex": Target(regress.formats.kernelindex.write),
+    "trials": Target(trial_table, "only latencies with their trials"),
+    "kernel-table": Target(kernel_table, "only rows that list Triton kernels"),
+    "csv": Target(regress.formats.plain_csv.write),
 }
 
 #: In a folder, a file with one of these endings was meant as a result, so damage to it is an error.

@@ -76,19 +76,19 @@ def _step(seconds: set[float]) -> float:
     return math.gcd(*(round(value * 1e12) for value in seconds)) / 1e12
 
 
-def holds(reading: RowSummary) -> bool:
-    row = reading.row
-    return row.unit == "s" and row.key.metric == LATENCY and bool(rows.trials(row) or row.refusal)
+def holds(summary: RowSummary) -> bool:
+    row = summary.row
+    return row.unit == "s" and row.key.metric == LATENCY and bool(row.trials or row.refusal)
 
 
-def dumps(readings: Sequence[RowSummary], origin: Origin) -> bytes:
+def dumps(summaries: Sequence[RowSummary], origin: Origin) -> bytes:
     return (
-        json_text.array(reading.row.extra.get("trials") or _record(reading) for reading in readings) + "\n"
+        json_text.array(summary.row.extra.get("trials") or _record(summary) for summary in summaries) + "\n"
     ).encode()
 
 
-def _record(reading: RowSummary) -> Json:
-    row, refusal = reading.row, reading.refusal
+def _record(summary: RowSummary) -> Json:
+    row, refusal = summary.row, summary.refusal
     params = dict(row.key.params)
     dtype, regime = params.pop("dtype", ""), params.pop("regime", "")
     record = {
@@ -96,21 +96,21 @@ def _record(reading: RowSummary) -> Json:
         "label": params["label"] if params.keys() == {"label"} else rows.label(params),
         "dtype": dtype,
         "regime": regime,
-        "n": reading.n,
-        "required_n": reading.required_n,
-        "publishable": reading.publishable,
+        "n": summary.n,
+        "required_n": summary.required_n,
+        "publishable": summary.publishable,
         "trials": _trials(row),
         "errors": [{"code": refusal.code, "reason": refusal.message}] if refusal else [],
     }
-    if reading.publishable:
-        low, high = reading.speedup_range or (None, None)
-        medians = {"ours_us": _micro(reading.value), "reference_us": _micro(reading.reference)}
-        record |= present({**medians, "ratio": reading.speedup, "ratio_min": low, "ratio_max": high})
+    if summary.publishable:
+        low, high = summary.speedup_range or (None, None)
+        medians = {"ours_us": _micro(summary.value), "reference_us": _micro(summary.reference)}
+        record |= present({**medians, "ratio": summary.speedup, "ratio_min": low, "ratio_max": high})
     return {**record, "regress": round_trip.of(row)}
 
 
 def _trials(row: Row) -> list[Json]:
-    values = rows.trials(row)
+    values = row.trials
     trials: list[Json] = [{"rep": rep, "ours_us": _micro(value)} for rep, value in enumerate(values, 1)]
     if len(row.reference) == len(values):
         for trial, ours, theirs in zip(trials, values, row.reference, strict=True):

@@ -9,6 +9,7 @@ from regress.formats.native import run as native
 from regress.model import units
 from regress.model.errors import RegressError
 from regress.model.notes import Note
+from regress.model.run import Pairs
 from tests.support import row, run
 
 CLEAN = "benchmark,value,unit,rows\nsoftmax,1234.5,us,256\nsoftmax,12,us,256\n"
@@ -130,3 +131,29 @@ def test_no_cell_is_a_formula_and_the_text_reads_back(cli, save):
 def test_a_refused_row_s_trials_are_never_written_as_values(cli, save):
     text = cli("convert", save(native.dumps(run(row(refusal=Note("incorrect", "Wrong."))))), "--to", "csv").out
     assert {line["value"] for line in csv.DictReader(io.StringIO(text))} == {""}
+
+
+def test_too_few_trials_are_marked_and_count_again_when_more_are_read(cli, save):
+    text = cli("convert", save(native.dumps(run(row(values=[1, 2, 3])))), "--to", "csv").out
+    lines = [(line["value"], line["refusal"], line["refused_value"]) for line in csv.DictReader(io.StringIO(text))]
+    assert lines == [("", "too_few_trials", f"{n}.0") for n in (1, 2, 3)]
+    (back,) = load(save(text, "a"), save(text, "b")).rows
+    assert (back.values, back.refusal) == ((1, 2, 3) * 2, None)
+
+
+@pytest.mark.parametrize("to", ["csv", "hud"])
+def test_the_trials_that_are_judged_are_those_exported(cli, report, save, to):
+    source = save(native.dumps(run(row(values=[1, 1], pairs=Pairs((3.0,) * 8, (0.0,) * 8)))))
+    for needed, expected in (("2", (1, 1)), ("5", (3,) * 8)):
+        (shown,) = report("show", source, "--required-n", needed)[1]
+        (back,) = load(save(cli("convert", source, "--to", to, "--required-n", needed).out, "back")).rows
+        assert (back.values, shown["value"]) == (expected, expected[0])
+
+
+@pytest.mark.parametrize("to", ["csv", "hud"])
+def test_peak_memory_is_exported_in_bytes_and_reads_back(cli, save, to):
+    memory = row(values=[3 * 2**20] * 5, metric="peak_memory", unit="B")
+    text = cli("convert", save(native.dumps(run(memory))), "--to", to).out
+    (back,) = load(save(text, "back")).rows
+    assert (back.key, back.unit, back.better, back.values) == (memory.key, "B", "lower", memory.values)
+    assert to == "csv" or "peak_memory_bytes" in text

@@ -5,7 +5,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from regress.api import load
-from regress.formats.kernelindex import read as kernelindex
+from regress.formats.kernelindex.read import manifest_digest
 from regress.formats.native import run as native
 from regress.model.context import Environment, Protocol
 from regress.model.notes import Note
@@ -30,7 +30,7 @@ def test_the_protocol_and_environment_digests_are_reproduced(records, report):
         bundle = parsed(path)
         (result,) = report("show", path)[1]
         for part in ("protocol", "environment"):
-            assert kernelindex.digest(bundle[part]) == bundle["run"]["spec"][f"{part}Digest"] == result["digests"][part]
+            assert manifest_digest(bundle[part]) == bundle["run"]["spec"][f"{part}Digest"] == result["digests"][part]
         assert "digest_mismatch" not in str(result["caveats"])
 
 
@@ -91,8 +91,8 @@ def test_what_is_written_passes_the_project_s_schemas(data, cli, save):
             for part, schema in schemas.items():
                 Draft202012Validator(schema).validate(bundle[part])
             spec = bundle["run"]["spec"]
-            assert spec["protocolDigest"] == kernelindex.digest(bundle["protocol"])
-            assert spec["environmentDigest"] == kernelindex.digest(bundle["environment"])
+            assert spec["protocolDigest"] == manifest_digest(bundle["protocol"])
+            assert spec["environmentDigest"] == manifest_digest(bundle["environment"])
             assert spec["status"] == "passed" or not spec.keys() & {"timing", "measurements"}
 
 

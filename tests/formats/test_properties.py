@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from regress.api import compare, load
 from regress.formats.native import report as report_json
 from regress.formats.native import run as native
-from regress.formats.writers import WRITERS
+from regress.formats.registry import WRITERS
 from regress.judge.publishability import readings
 from regress.model.errors import RegressError
 from regress.model.key import Key

@@ -1,7 +1,7 @@
 """The files in `version-1/` were written by the first release. Never change them: add a folder for a new version."""
 
 import json
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import pytest
@@ -16,7 +16,7 @@ from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.report import Report, Result, SideInfo
-from regress.model.run import Pairs, Row, Run, Summary
+from regress.model.run import OwnSuites, Pairs, Row, Run, Summary
 from regress.model.settings import Settings
 from regress.model.structure import GraphBreak, Kernel, Structure
 from tests.support import row, run
@@ -42,11 +42,26 @@ SIDE = SideInfo(ORIGIN, MACHINE, 3)
 REPORT = Report("lost", "lost", SIDE, SIDE, (RESULT,), {"alpha": 0.01}, (NOTE,), (NOTE,), ("regress",), {"run": "u"})
 
 
-@pytest.mark.parametrize("full", [RUN, ROW, ORIGIN, MACHINE, ROW.structure, ROW.summary, REPORT, RESULT])
+# The same with the optional fields that version 1 has gained since. Set a new field here.
+FULL_ROW = replace(ROW, own_suites=OwnSuites(Pairs((2.0,), (0.3,), (0.4,)), gates=True))
+FULL_RUN = replace(RUN, rows=(FULL_ROW,))
+FULL_RESULT = replace(RESULT)
+FULL_SIDE = replace(SIDE, commits_behind=2)
+FULL_REPORT = replace(REPORT, base=FULL_SIDE, results=(FULL_RESULT,), time_spent={"importing": 1.5})
+
+
+@pytest.mark.parametrize(
+    "full", [FULL_RUN, FULL_ROW, ORIGIN, MACHINE, ROW.structure, ROW.summary, FULL_REPORT, FULL_RESULT, FULL_SIDE]
+)
 def test_the_examples_set_every_field_so_that_none_can_be_left_out_of_a_format(full):
     for field in fields(full):
         default = field.default_factory() if callable(field.default_factory) else field.default
         assert getattr(full, field.name) != default, field.name
+
+
+def test_the_fields_that_version_1_gained_are_written_and_read_back():
+    assert native.loads(native.dumps(FULL_RUN), "run.json") == FULL_RUN
+    assert report.loads(report.dumps(FULL_REPORT), "report.json") == FULL_REPORT
 
 
 def test_a_run_of_version_1_is_read_and_written_to_the_byte():
@@ -58,7 +73,16 @@ def test_a_run_of_version_1_is_read_and_written_to_the_byte():
 def test_a_report_of_version_1_is_read_and_written_alike():
     stored = (FIXTURES / "report.json").read_bytes()
     assert report.loads(stored, "report.json") == REPORT
-    assert json.loads(report.dumps(REPORT)) == json.loads(stored)
+    assert released_members(json.loads(report.dumps(REPORT)), json.loads(stored)) == json.loads(stored)
+
+
+def released_members(written, released):
+    """A version may gain members, and keeps those that it had."""
+    if isinstance(released, dict):
+        return {name: released_members(written[name], item) for name, item in released.items()}
+    if isinstance(released, list):
+        return [released_members(*pair) for pair in zip(written, released, strict=True)]
+    return written
 
 
 def test_what_regress_writes_passes_its_published_schemas():

@@ -1,11 +1,10 @@
-"""Writes PyTorch HUD v3 records. `hud_read` reads them."""
+"""Writes PyTorch HUD v3 records. `read` reads them."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Final
@@ -13,23 +12,23 @@ from typing import Any, Final
 from regress.formats.io import fields, files, json_text, rows
 from regress.formats.native import round_trip
 from regress.formats.native.common import Json, present
-from regress.model import units
+from regress.model import timestamps, units
 from regress.model.context import Origin
+from regress.model.metrics import HELION_COMPILE_TIME
 from regress.model.report import RowSummary
 from regress.model.run import Row
 
 FILE_NAME: Final = "regress.json"
 HELION_SUITE: Final = "Helion Benchmark"
-HELION_COMPILE_TIME: Final = "helion_compile_time"
 
 #: HUD has no field for a unit and floors to two decimals, so the name carries a unit in which values are large.
 _SUFFIXES: Final = {"s": "us", "B": "bytes", "B/s": "bytes_per_s", "FLOP/s": "flop_per_s", "1/s": "per_s"}
 _FLOAT32_MAX: Final = 3.4e38
 
 
-def write_folder(folder: Path, readings: Iterable[RowSummary], origin: Origin) -> None:
+def write_folder(folder: Path, summaries: Iterable[RowSummary], origin: Origin) -> None:
     """Write the publishable rows. With none there is no file, so an earlier job's cannot be uploaded again."""
-    found = records([reading for reading in readings if reading.publishable], origin)
+    found = records([summary for summary in summaries if summary.publishable], origin)
     folder.mkdir(parents=True, exist_ok=True)
     if found:
         files.write_atomic(folder / FILE_NAME, (json_text.array(found) + "\n").encode())
@@ -37,25 +36,25 @@ def write_folder(folder: Path, readings: Iterable[RowSummary], origin: Origin) -
         (folder / FILE_NAME).unlink(missing_ok=True)
 
 
-def holds(reading: RowSummary) -> bool:
-    return reading.value is not None and reading.value * 1e6 < _FLOAT32_MAX
+def holds(summary: RowSummary) -> bool:
+    return summary.value is not None and summary.value * 1e6 < _FLOAT32_MAX
 
 
-def dumps(readings: Sequence[RowSummary], origin: Origin) -> bytes:
-    return (json_text.array(records(readings, origin)) + "\n").encode()
+def dumps(summaries: Sequence[RowSummary], origin: Origin) -> bytes:
+    return (json_text.array(records(summaries, origin)) + "\n").encode()
 
 
-def records(readings: Sequence[RowSummary], origin: Origin) -> list[Json]:
+def records(summaries: Sequence[RowSummary], origin: Origin) -> list[Json]:
     metadata = _metadata(origin)
-    kept = [reading for reading in readings if holds(reading)]
-    helion = {r.row.key[:2] for r in kept if r.row.key.metric == HELION_COMPILE_TIME}
+    kept = [summary for summary in summaries if holds(summary)]
+    helion = {(s.row.key.suite, s.row.key.benchmark) for s in kept if s.row.key.metric == HELION_COMPILE_TIME}
     suites_of = Counter(benchmark for _, benchmark in helion)
     found: list[Json] = []
     by_shape: dict[str, Json] = {}
-    for reading in kept:
-        row = reading.row
+    for summary in kept:
+        row = summary.row
         if row.key.metric == HELION_COMPILE_TIME:
-            record = _helion(row, reading.value or 0.0, qualified=suites_of[row.key.benchmark] > 1)
+            record = _helion(row, summary.value or 0.0, qualified=suites_of[row.key.benchmark] > 1)
         else:
             imported = row.extra.get("hud")
             record = _imported(row, imported) if isinstance(imported, dict) else _own(row)
@@ -76,11 +75,11 @@ def _starts_record(record: Json, by_shape: dict[str, Json]) -> bool:
 
 def _metadata(origin: Origin) -> Json:
     """Only what is known: a member of a record overrides the uploader's."""
-    created = fields.moment(origin.created)
+    created = timestamps.parse(origin.created)
     ids = {name: origin.ci.get(name, "") for name in ("workflow_id", "run_attempt", "job_id")}
     return present(
         {
-            "timestamp": created and int(datetime.fromisoformat(f"{created[:-1]}+00:00").timestamp()),
+            "timestamp": created and int(created.timestamp()),
             "schema_version": "v3",
             "name": origin.ci.get("workflow"),
             "repo": origin.repository,
@@ -96,7 +95,7 @@ def _own(row: Row) -> Json:
     name, unit = _metric(key.metric, row.unit)
     factor = units.to_base(unit)[1]
     about = {"unit": unit, "regress": round_trip.of(row)}
-    values = rows.trials(row)
+    values = row.trials
     if not values and row.summary:
         values = (row.summary.mean,)
         if row.summary.std is not None and row.summary.n:

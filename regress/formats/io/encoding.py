@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
 import re
 import zlib
 from typing import Final
 
+import charset_normalizer
+
 from regress.formats.io import limits
 from regress.formats.io.files import too_large
 from regress.model.errors import RegressError
 
-_MARKS: Final = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16, whose mark it starts with.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+#: Among all the encodings that it knows, the library takes Windows-1252, which Excel calls ANSI, for Big5.
+_ENCODINGS: Final = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+#: An accented, Greek or Cyrillic letter, a symbol or a Chinese character in UTF-8.
+_UTF8_CHARACTER: Final = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|[\xe2-\xe9][\x80-\xbf]{2}")
 _PACKED: Final = {
     b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or export the sheet as CSV",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
@@ -62,18 +60,19 @@ def _gunzip(data: bytes, name: str) -> bytes:
 
 
 def _characters(data: bytes, name: str) -> str:
-    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None) or _unmarked_utf16(data)
+    found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # One stray byte makes UTF-8 pass for Windows-1252, in which its rows would have other names.
+    if found is None or (found.encoding == "cp1252" and _UTF8_CHARACTER.search(data)):
+        raise RegressError(
+            f"{name}: holds binary data, or text of a mixed or unknown encoding. "
+            "Check that it is the result file, and save it as UTF-8."
+        )
+    return str(found)
+
+
+def utf8(data: bytes, name: str) -> str:
+    """The text of a file that regress wrote."""
     try:
-        return data.decode(encoding or "utf-8")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        if encoding:
-            raise RegressError(f"{name}: is truncated or damaged {encoding.upper()} text. Save it again.") from error
-    return data.decode("cp1252", errors="replace")  # What Excel and Notepad call ANSI.
-
-
-def _unmarked_utf16(data: bytes) -> str | None:
-    start = data[:200]
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) * 4 <= len(start) or min(even, odd) * 8 > len(start):
-        return None
-    return "utf-16-le" if odd > even else "utf-16-be"
+        raise RegressError(f"{name}: is not UTF-8 at byte {error.start}. Restore it, or write it again.") from error

@@ -91,8 +91,3 @@ def numbered(names: Sequence[str]) -> list[str]:
 
 def label(params: Mapping[str, str]) -> str:
     return ",".join(f"{name}={value}" for name, value in params.items())
-
-
-def trials(row: Row) -> Sequence[float]:
-    """What a writer exports: the trials measured alone, else head's side of the lockstep trials."""
-    return row.values or (row.pairs.head if row.pairs else ())

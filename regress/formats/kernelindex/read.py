@@ -46,13 +46,15 @@ def _unwrapped(record: Json) -> Json:
     return manifest if isinstance(manifest, dict) else record
 
 
-def digest(manifest: Json) -> str:
+def manifest_digest(manifest: Json) -> str:
     """The project's own rule: `metadata` is left out."""
     return digests.digest({name: manifest[name] for name in ("apiVersion", "kind", "spec")})
 
 
 def read(source: Source) -> list[Run]:
-    loose = {digest(r): r for r in source.records if _is(r, "BenchmarkProtocol") or _is(r, "ExecutionEnvironment")}
+    loose = {
+        manifest_digest(r): r for r in source.records if _is(r, "BenchmarkProtocol") or _is(r, "ExecutionEnvironment")
+    }
     found, dates = [], []
     for record in source.records:
         bundle = {"run": record} if _is(record, "BenchmarkRun") else _unwrapped(record)
@@ -62,7 +64,7 @@ def read(source: Source) -> list[Run]:
             raise source.error(
                 f"is kernelindex of version {version}, and regress reads {API_VERSION}. Upgrade regress-ci."
             )
-        digest(bundle["run"])  # Raises for a number that RFC 8785 cannot write, now and not on export.
+        manifest_digest(bundle["run"])  # Raises for a number that RFC 8785 cannot write, now and not on export.
         spec = bundle["run"]["spec"]
         parts = {part: bundle.get(part) or loose.get(spec[f"{part}Digest"]) for part in ("protocol", "environment")}
         bundle = {"run": bundle["run"], **{part: manifest for part, manifest in parts.items() if manifest}}
@@ -152,7 +154,7 @@ def _seconds(duration: Any) -> float:
 
 
 def _exported(row: Row, spec: Json, labels: Json) -> Row:
-    """A row that `kernelindex_write` made, whose measurements are in base units."""
+    """A row that `write` made, whose measurements are in base units."""
     entries = spec.get("measurements") or []
     stats = {entry["statistic"]: entry for entry in entries}
     values = tuple(fields.number(entry["value"]) for entry in entries if entry["statistic"] == "trial")
@@ -189,5 +191,5 @@ def _environment(manifest: Json | None, given: str) -> Environment:
 
 def _wrong_digests(bundle: Json) -> Iterator[Note]:
     for part in ("protocol", "environment"):
-        if part in bundle and digest(bundle[part]) != bundle["run"]["spec"][f"{part}Digest"]:
+        if part in bundle and manifest_digest(bundle[part]) != bundle["run"]["spec"][f"{part}Digest"]:
             yield Note("digest_mismatch", f"The run's {part} digest is not that of the {part} given beside it.")

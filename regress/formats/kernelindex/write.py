@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import datetime, timezone
 from typing import Final
 
 from regress.formats.io import fields, json_text, rows
-from regress.formats.kernelindex import read as kernelindex
+from regress.formats.kernelindex.read import API_VERSION, manifest_digest
 from regress.formats.native import digests, round_trip
 from regress.formats.native.common import Json, present
+from regress.model import timestamps
 from regress.model.context import Origin
 from regress.model.key import LATENCY
 from regress.model.report import RowSummary
@@ -24,17 +24,17 @@ _TEXT: Final = 200  #: The schemas' limit on names and labels.
 _MAX_INTEGER: Final = 2**53 - 1
 
 
-def holds(reading: RowSummary) -> bool:
+def holds(summary: RowSummary) -> bool:
     return True
 
 
-def dumps(readings: Sequence[RowSummary], origin: Origin) -> bytes:
-    observed = fields.moment(origin.created) or datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+def dumps(summaries: Sequence[RowSummary], origin: Origin) -> bytes:
+    observed = fields.moment(origin.created) or timestamps.now()
     records = {}
-    for reading in readings:
-        kept = reading.row.extra.get("kernelindex")
-        bundle = kept if isinstance(kept, dict) else _bundle(reading, origin, observed)
-        digest = kernelindex.digest(bundle["run"])
+    for summary in summaries:
+        kept = summary.row.extra.get("kernelindex")
+        bundle = kept if isinstance(kept, dict) else _bundle(summary, origin, observed)
+        digest = manifest_digest(bundle["run"])
         records[digest] = {**bundle, "runDigest": digest}  # An imported run with several metrics is written once.
     return (json_text.array(records.values()) + "\n").encode()
 
@@ -46,21 +46,21 @@ def _token(text: str, otherwise: str = "unknown") -> str:
 
 def _manifest(kind: str, title: str, spec: Json, labels: Json | None = None) -> Json:
     metadata = {"name": _token(title).replace("_", "-")[:_TEXT], "title": title[:_TEXT], "labels": labels}
-    return {"apiVersion": kernelindex.API_VERSION, "kind": kind, "metadata": present(metadata), "spec": spec}
+    return {"apiVersion": API_VERSION, "kind": kind, "metadata": present(metadata), "spec": spec}
 
 
-def _bundle(reading: RowSummary, origin: Origin, observed: str) -> Json:
-    row = reading.row
+def _bundle(summary: RowSummary, origin: Origin, observed: str) -> Json:
+    row = summary.row
     protocol, environment = _protocol(row), _environment(row)
-    refusal = reading.refusal if reading.value is None else None
+    refusal = summary.refusal if summary.value is None else None
     workload = digests.workload(row)
     spec = {
         "implementationDigest": digests.digest(
             {"commit": origin.commit, "source": row.workload.source, "id": row.key.id}
         ),
         "workloadDigest": workload if _DIGEST.fullmatch(workload) else digests.digest([workload, *row.key]),
-        "protocolDigest": kernelindex.digest(protocol),
-        "environmentDigest": kernelindex.digest(environment),
+        "protocolDigest": manifest_digest(protocol),
+        "environmentDigest": manifest_digest(environment),
         "status": _STATUSES.get(refusal.code, "incomplete_evidence") if refusal else "passed",
         "observedAt": observed.replace("Z", ".000Z"),
         "sourceNative": {
@@ -68,7 +68,7 @@ def _bundle(reading: RowSummary, origin: Origin, observed: str) -> Json:
             "benchmark": row.key.benchmark[:_TEXT],
             "externalId": f"{row.key.id[:400]} {row.key.metric[:50]} {digests.digest(row.key)[7:19]}",
         },
-        "timing": None if refusal else _timing(reading),
+        "timing": None if refusal else _timing(summary),
         "measurements": None if refusal else _measurements(row),
     }
     written = round_trip.of(row)
@@ -79,24 +79,24 @@ def _bundle(reading: RowSummary, origin: Origin, observed: str) -> Json:
 
 
 def _statistic(row: Row) -> str:
-    return "mean" if row.summary and not rows.trials(row) else "median"
+    return "mean" if row.summary and not row.trials else "median"
 
 
-def _timing(reading: RowSummary) -> Json | None:
-    row, values = reading.row, rows.trials(reading.row)
-    if row.key.metric != LATENCY or row.unit != "s" or not reading.value:
+def _timing(summary: RowSummary) -> Json | None:
+    row, values = summary.row, summary.row.trials
+    if row.key.metric != LATENCY or row.unit != "s" or not summary.value:
         return None
-    seconds = {_statistic(row): reading.value} | ({"minimum": min(values), "maximum": max(values)} if values else {})
+    seconds = {_statistic(row): summary.value} | ({"minimum": min(values), "maximum": max(values)} if values else {})
     if max(seconds.values()) * 1e9 > _MAX_INTEGER:
         return None
     nanoseconds = {name: round(value * 1e9) for name, value in seconds.items()}
-    return {"primaryStatistic": _statistic(row), "samples": reading.n, "latencyNs": nanoseconds}
+    return {"primaryStatistic": _statistic(row), "samples": summary.n, "latencyNs": nanoseconds}
 
 
 def _measurements(row: Row) -> list[Json]:
     """Every trial, unrounded: `timing` holds only whole nanoseconds."""
     entry = {"metric": _token(row.key.metric), "unit": _UNITS.get(row.unit) or _token(row.unit)}
-    if (values := rows.trials(row)) or row.summary is None:
+    if (values := row.trials) or row.summary is None:
         return [{**entry, "statistic": "trial", "value": value} for value in values]
     mean = present({**entry, "statistic": "mean", "value": row.summary.mean, "sampleCount": row.summary.n or None})
     return [mean] if row.summary.std is None else [mean, {**entry, "statistic": "std", "value": row.summary.std}]

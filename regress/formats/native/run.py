@@ -83,7 +83,7 @@ def _protocol_json(protocol: Protocol) -> Json:
 
 
 def loads(data: bytes, name: str) -> Run:
-    return from_document(json_text.document(encoding.decode(data, name), name), name)
+    return from_document(json_text.document(encoding.utf8(data, name), name), name)
 
 
 def from_document(document: Any, name: str) -> Run:

@@ -38,7 +38,7 @@ def _normal(heading: str) -> str:
     return re.sub(r"[\s-]+", "_", heading.strip().lower())
 
 
-def columns(headings: Sequence[str]) -> Columns:
+def of(headings: Sequence[str]) -> Columns:
     names, unit = [_normal(heading) for heading in headings], ""
     for place, name in enumerate(names):
         if "value" not in names and re.match(r"value[_(\[]", name) and (found := units.in_name(headings[place])):
@@ -75,6 +75,6 @@ def repeated(headings: Sequence[str]) -> str | None:
 
 def heading_for(parameter: str) -> str:
     """The heading under which a parameter reads back as itself."""
-    is_plain = parameter in columns(["benchmark", "value", "stddev", parameter]).params
+    is_plain = parameter in of(["benchmark", "value", "stddev", parameter]).params
     is_plain = is_plain and _normal(parameter) not in _ROLES and re.match(r"\w", parameter) is not None
     return parameter if is_plain else PARAMETER + parameter

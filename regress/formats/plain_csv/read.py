@@ -1,4 +1,4 @@
-"""Reads a plain CSV of `benchmark,value,unit`, a row a trial. `csv_columns` lists the other columns."""
+"""Reads a plain CSV of `benchmark,value,unit`, a row a trial. `columns` lists the other columns."""
 
 from __future__ import annotations
 
@@ -10,16 +10,19 @@ from typing import Final, NamedTuple, cast, get_args
 
 from regress.formats.io import delimited, fields, rows
 from regress.formats.io.source import Source
-from regress.formats.plain_csv import columns as csv_columns
+from regress.formats.plain_csv import columns
 from regress.model import units
 from regress.model.context import Origin
-from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, Key
+from regress.model.key import Key
+from regress.model.metrics import METRICS
 from regress.model.notes import REFUSAL_CODES, Note
 from regress.model.run import Evidence, Row, Run, Summary
 
 _HINT: Final = re.compile("value", re.IGNORECASE)
 _TOTALS: Final = ("total", "sum", "average", "mean")
-_METRICS: Final = (COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, *units.UNNAMED_METRICS)
+_METRICS: Final = (*METRICS, *units.UNNAMED_METRICS)
+#: These depend on settings, so whoever reads the trials applies their own.
+_BY_SETTINGS: Final = ("too_few_trials", "too_noisy")
 _ABSENT: Final = ("", "-", "na", "n/a", "#n/a", "null", "none")
 
 
@@ -30,9 +33,7 @@ class _Line(NamedTuple):
 
 
 def _header(source: Source) -> delimited.Header | None:
-    return delimited.find_header(
-        source, _HINT, lambda cells: csv_columns.columns(cells).roles.keys() >= {"benchmark", "value"}
-    )
+    return delimited.find_header(source, _HINT, lambda cells: columns.of(cells).roles.keys() >= {"benchmark", "value"})
 
 
 def matches(source: Source) -> bool:
@@ -41,7 +42,7 @@ def matches(source: Source) -> bool:
 
 def read(source: Source) -> list[Run]:
     header = cast("delimited.Header", _header(source))
-    if twice := csv_columns.repeated(header.cells):
+    if twice := columns.repeated(header.cells):
         raise source.error(f"has two columns named {twice}. Rename or remove one.")
     lines = _lines(source, header)
     figures = (line.cells.get(role, "") for line in lines for role in ("value", "reference", "stddev"))
@@ -67,24 +68,24 @@ def _alike(keys: Iterable[Key]) -> tuple[Note, ...]:
 
 
 def _lines(source: Source, header: delimited.Header) -> list[_Line]:
-    columns = csv_columns.columns(header.cells)
-    needed = max(columns.roles.get(role, 0) for role in ("benchmark", "value", "unit"))
+    layout = columns.of(header.cells)
+    needed = max(layout.roles.get(role, 0) for role in ("benchmark", "value", "unit"))
     lines: list[_Line] = []
     for number, cells in delimited.records(source, header):
         if len(cells) == 1 and cells[0].startswith("#"):
             continue
-        if len(cells) <= needed or not cells[columns.roles["benchmark"]]:
+        if len(cells) <= needed or not cells[layout.roles["benchmark"]]:
             lack = "no benchmark" if len(cells) > needed else f"{len(cells)} of {len(header.cells)} cells"
             raise source.error(f"line {number} has {lack}. Complete it or remove it; the file may be truncated.")
         cells = [delimited.unguarded(cell) for cell in cells] + [""] * (len(header.cells) - len(cells))
-        roles = {role: cells[place] for role, place in columns.roles.items()}
+        roles = {role: cells[place] for role, place in layout.roles.items()}
         if lines and _is_total(roles, lines[-1]):
             continue
         roles["value"], own_unit = delimited.with_unit(delimited.plain(roles["value"]))
-        roles["unit"] = own_unit or roles.get("unit") or columns.unit
-        params = {name: cells[place] for name, place in columns.params.items() if cells[place]}
+        roles["unit"] = own_unit or roles.get("unit") or layout.unit
+        params = {name: cells[place] for name, place in layout.params.items() if cells[place]}
         lines.append(_Line(number, roles, params))
-    if "unit" in columns.roles and lines and not source.text.endswith("\n") and _is_cut(lines):
+    if "unit" in layout.roles and lines and not source.text.endswith("\n") and _is_cut(lines):
         raise source.error(f"is truncated: line {lines[-1].number} stops inside its unit. Write it again.")
     return lines
 
@@ -139,7 +140,8 @@ def _row(key: Key, lines: Sequence[_Line], number: Callable[[_Line, str], float 
         tuple(value for line in lines if role in cells and (value := number(line, role)) is not None)
         for role in ("value", "reference", "refused_value")
     )
-    row = rows.make(key, "", _evidence(first, len(lines), source), values or refused, reference=reference)
+    values = values or refused
+    row = rows.make(key, "", _evidence(first, len(lines), source), values, reference=reference)
     if len(lines) == len(values) == 1 and (std := number(first, "stddev")) is not None:
         summary = Summary(values[0], std, fields.count(number(first, "samples")))
         row = replace(row, values=(), summary=summary, evidence=_evidence(first, 0, source))
@@ -169,7 +171,8 @@ def _evidence(line: _Line, trials: int, source: Source) -> Evidence:
 
 def _refusal(lines: Sequence[_Line], values: int) -> Note | None:
     for line in lines:
-        if code := line.cells.get("refusal"):
+        code = line.cells.get("refusal")
+        if code and not (code in _BY_SETTINGS and line.cells.get("refused_value")):
             return Note(code if code in REFUSAL_CODES else "declined", line.cells.get("reason") or code)
     if values < len(lines):
         return Note("invalid_value", f"{len(lines) - values} of {len(lines)} trials have no value. Check the harness.")

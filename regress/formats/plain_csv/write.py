@@ -1,11 +1,11 @@
-"""Writes the plain CSV that `plain_csv` reads: a row a trial, in base units."""
+"""Writes the plain CSV that `read` reads: a row a trial, in base units."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import Final
 
-from regress.formats.io import delimited, rows
+from regress.formats.io import delimited
 from regress.formats.plain_csv import columns
 from regress.model import units
 from regress.model.context import Origin
@@ -19,23 +19,23 @@ _WHERE_NEEDED: Final = (
 _Cells = dict[str, str | float | None]
 
 
-def holds(reading: RowSummary) -> bool:
+def holds(summary: RowSummary) -> bool:
     return True
 
 
-def dumps(readings: Sequence[RowSummary], origin: Origin) -> bytes:
-    lines = [line for reading in readings for line in _lines(reading)]
+def dumps(summaries: Sequence[RowSummary], origin: Origin) -> bytes:
+    lines = [line for summary in summaries for line in _lines(summary)]
     used = {heading for line in lines for heading, cell in line.items() if cell not in (None, "")}
     params = sorted(used.difference(_ALWAYS, _WHERE_NEEDED))
     headings = [*_ALWAYS, *params, *filter(used.__contains__, _WHERE_NEEDED)]
     return delimited.dumps([headings, *([line.get(heading) for heading in headings] for line in lines)])
 
 
-def _lines(reading: RowSummary) -> Iterator[_Cells]:
-    row, key = reading.row, reading.row.key
-    values: Sequence[float | None] = rows.trials(row)
-    # Too few trials for today's settings is no fault of the trials: whoever reads them applies their own bar.
-    refusal = row.refusal or (reading.refusal if reading.refusal and reading.refusal.code == "invalid_value" else None)
+def _lines(summary: RowSummary) -> Iterator[_Cells]:
+    row, key = summary.row, summary.row.key
+    values: Sequence[float | None] = row.trials
+    # A lone value is no refusal: a history can judge it.
+    refusal = row.refusal or (summary.refusal if summary.value is None else None)
     cells: _Cells = {
         "benchmark": key.benchmark,
         "unit": row.unit,
