@@ -2,10 +2,11 @@
 # Other projects' harnesses, whose fresh output the readers are tested on and whose compare commands are timed.
 set -eu
 home=$PWD/.tools/harnesses
-if [ ! -e "$home/installed" ]; then
+stamp=$home/installed-with-codspeed
+if [ ! -e "$stamp" ]; then
     python -m venv "$home"
-    "$home/bin/pip" install --quiet asv google-benchmark pyperf pytest-benchmark
-    touch "$home/installed"
+    "$home/bin/pip" install --quiet asv google-benchmark pyperf pytest-benchmark pytest-codspeed
+    touch "$stamp"
 fi
 if ! command -v hyperfine >/dev/null || ! command -v go >/dev/null; then
     apt-get -o DPkg::Lock::Timeout=300 update -qq

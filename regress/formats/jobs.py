@@ -1,4 +1,4 @@
-"""Several runs from one reading: their order, the newest, and which of their rows are the same thing."""
+"""Several runs from one reading: their order, and the newest."""
 
 from __future__ import annotations
 
@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Final
 
-from regress.formats.io import rows
 from regress.model.notes import Note
 from regress.model.run import Run
 
-#: Members of `Environment.info` that are no part of a key, so that two variants can be compared, and yet must keep
-#: apart rows that are read together: KernelBench's eager and compiled files are not two trials of one thing.
-VARIANTS: Final = ("pkg", "mode", "env", "op")
+#: In `Origin.ci`, the date of the commit where a file gives it. asv measures old commits at any time, newest first.
+COMMITTED: Final = "committed"
 
 
 def in_order(runs: Sequence[Run]) -> list[Run]:
-    """Oldest first, where every run has a date; else as they came."""
-    dated = all(run.origin.created for run in runs)
-    return sorted(runs, key=lambda run: run.origin.created or "") if dated else list(runs)
+    """Oldest first, by commit and then by run, where every run has a date; else as they came."""
+    dates = [(run.origin.ci.get(COMMITTED) or run.origin.created or "", run.origin.created or "") for run in runs]
+    if not all(first for first, _ in dates):
+        return list(runs)
+    return [runs[place] for place in sorted(range(len(runs)), key=dates.__getitem__)]
 
 
 def newest(runs: Sequence[Run], name: str) -> list[Run]:
@@ -36,16 +36,3 @@ def newest(runs: Sequence[Run], name: str) -> list[Run]:
 
 def _job(run: Run) -> tuple[str | None, str | None]:
     return run.origin.commit, run.origin.job
-
-
-def told_apart(runs: Sequence[Run]) -> list[Run]:
-    """Where runs hold one key in several variants, the variant becomes a parameter."""
-    if len(runs) < 2:
-        return list(runs)
-    infos = {id(row.environment): row.environment.info for run in runs for row in run.rows}
-    variants = {place: {name: info[name] for name in VARIANTS if name in info} for place, info in infos.items()}
-    # A run that names no variant, such as a renamed file, is taken for a trial of the others.
-    if len({tuple(variant.items()) for variant in variants.values() if variant}) < 2:
-        return list(runs)
-    apart = iter(rows.told_apart([(row, variants[id(row.environment)]) for run in runs for row in run.rows]))
-    return [replace(run, rows=tuple(next(apart) for _ in run.rows)) for run in runs]

@@ -26,8 +26,10 @@ from regress.formats.harnesses import (
     hyperfine,
     kernelbench,
     nvbench,
+    perf_report,
     pyperf,
     pytest_benchmark,
+    pytest_codspeed,
     tritonbench,
 )
 from regress.formats.io import encoding, files, limits, paths
@@ -47,6 +49,7 @@ class Reader(Protocol):
 
 
 #: The first that matches reads the file. Text formats come first, since their logs may hold lines of JSON.
+#: `perf_report`'s table has the fewest marks of its own, and comes last.
 READERS: Final[dict[str, Reader]] = {
     "go": go_bench,
     "kernel-table": kernel_table,
@@ -57,6 +60,7 @@ READERS: Final[dict[str, Reader]] = {
     "kernelindex": regress.formats.kernelindex.read,
     "trials": trial_table,
     "kernelbench": kernelbench,
+    "pytest-codspeed": pytest_codspeed,
     "pytest-benchmark": pytest_benchmark,
     "nvbench": nvbench,
     "pyperf": pyperf,
@@ -64,6 +68,7 @@ READERS: Final[dict[str, Reader]] = {
     "asv": asv,
     "hyperfine": hyperfine,
     "github-action-benchmark": github_action_benchmark,
+    "perf-report": perf_report,
 }
 
 
@@ -103,20 +108,20 @@ def read_all(given: Sequence[str], root: Path) -> list[Run]:
     for name, histories in _arguments(given, root):
         newest = [run for file, history in histories for run in jobs.newest(history, file)]
         runs += jobs.newest(newest, name) if all(run.format == "asv" for run in newest) else newest
-    return jobs.told_apart(runs)
+    return runs
 
 
 def read_history(given: Sequence[str], root: Path) -> list[Run]:
     """Every job in the files, oldest first."""
     runs = [run for _, histories in _arguments(given, root) for _, history in histories for run in history]
-    return jobs.in_order(jobs.told_apart(runs))
+    return jobs.in_order(runs)
 
 
 def _arguments(given: Sequence[str], root: Path) -> Iterator[tuple[str, list[tuple[str, list[Run]]]]]:
-    seen: set[Path] = set()  # A file that two patterns match must not count as two trials.
+    seen: set[tuple[Path, str]] = set()  # A file that two patterns match must not count as two trials.
     for name in given:
         found, outright = paths.expand(name, root)
-        real = {file.path.resolve(): file for file in found}
+        real = {(file.path.resolve(), file.suite): file for file in found}
         fresh = [file for path, file in real.items() if path not in seen]
         seen.update(real)
         if fresh:
@@ -150,7 +155,10 @@ class Damaged(RegressError):
 
 def _read_file(file: paths.File) -> list[Run]:
     with _without_collection():
-        source = Source(encoding.decode(files.read_bytes(file.path, file.name), file.name), file.name, file.path)
+        text = encoding.decode(files.read_bytes(file.path, file.name), file.name)
+        source = Source(text, file.name, file.path, file.suite)
+        if file.suite and not source.find("entries"):
+            raise RegressError(f"{file.name}: is no data.js, so it has no suite to pick. Leave out #{file.suite}.")
         for format_name, reader in READERS.items():
             if reader.matches(source):
                 return _checked(_read(source, format_name, reader), source, format_name)

@@ -11,7 +11,7 @@ from regress.formats.io import fields, json_text, rows
 from regress.formats.io.source import Source
 from regress.formats.native import round_trip
 from regress.formats.native.common import Json, present
-from regress.model import units
+from regress.model import spelling, units
 from regress.model.context import Origin
 from regress.model.key import LATENCY, Key
 from regress.model.notes import REFUSAL_CODES, Note
@@ -34,7 +34,9 @@ def read(source: Source) -> list[Run]:
 
 
 def _row(record: Json) -> Row:
-    key = Key.of("", fields.name(record["op"]), fields.texts({name: record.get(name) for name in _CASE}))
+    key = Key.of(
+        "", fields.name(record["op"]), spelling.params(fields.texts({name: record.get(name) for name in _CASE}))
+    )
     trials = fields.items(record["trials"])
     timed = [name for name in (trials[0] if trials else ()) if units.to_base(units.in_name(name))[0] == "s"]
     ours = next((name for name in timed if name.startswith("ours")), timed[0] if timed else "ours_us")

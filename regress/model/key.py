@@ -6,12 +6,16 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import translate
 from functools import lru_cache
+from hashlib import sha256
 from typing import Final, NamedTuple, TypeVar
 
 LATENCY: Final = "latency"
 COMPILE_TIME: Final = "compile_time"
 COMPILE_TIME_WARM: Final = "compile_time_warm"
 KERNEL_COUNT: Final = "kernel_count"
+
+#: A HUD record may hold a whole command line, as `args.NAME`. Beyond this many, an id has a digest in their place.
+_MOST_NESTED: Final = 12
 
 
 class CaseId(NamedTuple):
@@ -52,7 +56,11 @@ class Key(NamedTuple):
         """The case as people write it: `softmax[dtype=float32,rows=256]`."""
         if not self.params:
             return self.benchmark
-        return f"{self.benchmark}[{','.join(f'{name}={value}' for name, value in self.params)}]"
+        shown = [f"{name}={value}" for name, value in self.params]
+        if len(shown) > _MOST_NESTED and len(nested := [p for p in self.params if "." in p[0]]) > _MOST_NESTED:
+            shown = [f"{name}={value}" for name, value in self.params if "." not in name]
+            shown.append(f"more={sha256(repr(nested).encode()).hexdigest()[:8]}")
+        return f"{self.benchmark}[{','.join(shown)}]"
 
     @property
     def case(self) -> CaseId:

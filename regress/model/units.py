@@ -50,6 +50,7 @@ _BITS: Final = re.compile(r"([kKMGT])b(?:ps|/s)")
 _HIGHER: Final = re.compile(
     r"speed_?up|throughput|bandwidth|accuracy|flops|gbps|per_sec|pass_?rate|compression_ratio|\b(qps|fps)\b"
 )
+_FROM_A_TIME: Final = re.compile(r"speed_?up|throughput|bandwidth|flops|gbps|latency|\b(qps|fps)\b")
 _LOWER: Final = re.compile(
     r"latency|duration|instruction|cycles|alloc|misses|kernel_count|graph_break|recompil|memory"
     r"|(?<![a-z])(run|wall)?time(?![a-z])|(?<![a-z])(peak)?mem(?![a-z])"
@@ -110,6 +111,12 @@ def direction(unit: str, metric: str) -> Direction | None:
     if _HIGHER.search(words):
         return "higher"
     return "lower" if _LOWER.search(words) else None
+
+
+@lru_cache(maxsize=1024)
+def is_never_zero(base: str, metric: str) -> bool:
+    """A ratio of times, or a time or a rate that only its name shows to be one."""
+    return base == "x" or (base == "" and _FROM_A_TIME.search(metric.lower()) is not None)
 
 
 def unscaled(values: Sequence[float], factor: float) -> list[float]:

@@ -65,6 +65,11 @@ _JSON = {
     "trials": [{"op": "add", "label": "a", "publishable": True, "trials": [{"ours_us": 1.5, "other_us": 2.0}]}],
     "kernelbench": {"level1": {"1_a.py": {"mean": 2.5, "std": 0.1, "num_trials": 100, "hardware": "A GPU"}}},
     "pytest-benchmark": {"machine_info": {}, "benchmarks": [{"fullname": "a.py::test_größe", "stats": _STATS}]},
+    "pytest-codspeed": {
+        "creator": {"name": "pytest-codspeed"},
+        "instrument": {"type": "walltime"},
+        "benchmarks": [{"uri": "a.py::test_größe", "stats": {"mean_ns": 102e3, "stdev_ns": 900.0, "rounds": 100}}],
+    },
     "nvbench": nvbench(nvbench_state(_COLD, axis_values=[{"name": "N", "value": "8"}])),
     "pyperf": {"metadata": {"name": "a"}, "benchmarks": [{"runs": [{"values": [1.0, 2.0]}, {"values": [3.0]}]}]},
     "google-benchmark": {
@@ -80,5 +85,6 @@ SAMPLES = {
     **JSON_SAMPLES,
     "go": GO_HEADER + "BenchmarkA-4 \t 100\t 12.5 ns/op\t 8 B/op\nBenchmarkA-4 \t 100\t 13.5 ns/op\t 8 B/op\nPASS\n",
     "csv": "benchmark,value,unit,rows\ngröße,12.5,µs,256\ngröße,13.5,µs,256\ngemm,310,TFLOP/s,\n",
+    "perf-report": "N,Triton (GB/s),Torch (GB/s)\n256.000000,510.500000,480.250000\n",
     "tritonbench": "(M, N);naive-latency;fast-latency;fast-accuracy\n(4, 8);0.03;0.01;1.0\naverage;0.03;0.01;1.0\n",
 }

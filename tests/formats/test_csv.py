@@ -157,3 +157,18 @@ def test_peak_memory_is_exported_in_bytes_and_reads_back(cli, save, to):
     (back,) = load(save(text, "back")).rows
     assert (back.key, back.unit, back.better, back.values) == (memory.key, "B", "lower", memory.values)
     assert to == "csv" or "peak_memory_bytes" in text
+
+
+def test_a_parameter_s_spelling_and_a_trial_s_statistics_are_no_part_of_a_name(read):
+    lines = ["a;1,5;256;0,5;TRUE;3.10;0,1", "a;2,5;256,0;0,50;true;3.10;0,2", "a;3,5;2.56E+02;0,5;True;3.10;0,3"]
+    ((name, _),) = read("\n".join(["benchmark;value;rows;p;causal;python;std (ms)", *lines]))
+    assert name == "a[causal=True,p=0.5,python=3.10,rows=256]"
+
+
+def test_a_parameter_s_grouped_digits_are_no_part_of_a_name(read):
+    assert list(read('benchmark,value,rows\na,1.5,"4,096"\na,2.5,4096\n')) == [("a[rows=4096]", "value")]
+
+
+def test_two_tools_are_not_trials_of_one_benchmark(read):
+    with pytest.raises(RegressError, match="lines 2 and 3 give a for two tools"):
+        read("benchmark,value,tool\na,1,x\na,2,y\n")

@@ -54,6 +54,16 @@ def test_pytest_benchmark(save):
     assert len(raw) == 2 and raw[key].environment.hardware["cpu"]
 
 
+def test_pytest_codspeed(repo):
+    repo.write("t/test_a.py", "def test_sum(benchmark): benchmark(sum, range(9))\n")
+    call("python", "-m", "pytest", "t", "--rootdir=.", "--benchmark-json=a.json", "--benchmark-max-time=0.01")
+    brief = ["--codspeed-warmup-time=0.01", "--codspeed-max-time=0.05"]
+    call("python", "-m", "pytest", "t", "--rootdir=.", "--codspeed", *brief)
+    (found,), (path,) = load(".codspeed").rows, Path(".codspeed").glob("*.json")
+    assert found.key == load("a.json").rows[0].key
+    assert value_of(found) == approx(json.loads(path.read_text())["benchmarks"][0]["stats"]["mean_ns"] / 1e9)
+
+
 def test_pyperf():
     call("python", "-m", "pyperf", "timeit", "-p5", "-n2", "-l100", "-q", "-o", "a.json.gz", "sum(range(9))")
     mean = call("python", "-c", "import pyperf; print(pyperf.Benchmark.load('a.json.gz').mean())")
@@ -111,7 +121,7 @@ def test_go(save):
         text = call(
             "go", "test", "-bench=.", "-benchmem", "-benchtime=1000x", "-count=5", "-cpu=2", *flags, check=False
         )
-        found = rows_of(save(text))
+        found = {(row.key.benchmark, row.key.metric): row for row in load(save(text)).rows}
         assert {name for name, _ in found} == {"BenchmarkMake", "BenchmarkLoud", "BenchmarkBad/n=1"}, text
         assert found["BenchmarkMake", "memory"].values == approx([64] * 5, abs=8)
         assert (count(found["BenchmarkLoud", "latency"]), found["BenchmarkMake", "throughput"].better) == (5, "higher")

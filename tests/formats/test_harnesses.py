@@ -4,6 +4,7 @@ import json
 import math
 import re
 from pathlib import Path
+from statistics import stdev
 from types import ModuleType
 
 import pytest
@@ -12,6 +13,7 @@ from pytest import approx
 from regress.api import load
 from regress.formats.registry import READERS
 from regress.model.errors import RegressError
+from regress.model.key import Key
 from tests.formats import samples
 from tests.formats.samples import GO_HEADER, SAMPLES
 
@@ -32,12 +34,16 @@ def test_go_gives_a_row_for_each_unit_with_its_direction(read):
         "hits": (7, "hits", "higher"),
         "odd/op": (3, "odd", None),
     }
-    assert found["BenchmarkA/n=8", "latency"].environment.hardware == {"cpu": "A CPU", "arch": "amd64", "threads": "4"}
+    assert found["BenchmarkA/n=8[procs=4]", "latency"].environment.hardware == {
+        "cpu": "A CPU",
+        "arch": "amd64",
+        "threads": "4",
+    }
 
 
 def test_go_s_counts_are_iterations_and_its_appended_runs_are_trials(read):
     once = GO_HEADER + "BenchmarkA 1 1 ns/op\nBenchmarkA 1 2 ns/op\nBenchmarkA 1 9 ns/op\nPASS\n"
-    one, two = (read(text)["BenchmarkA", "latency"] for text in (once, once * 2))
+    one, two = (read(text)["BenchmarkA[procs=1]", "latency"] for text in (once, once * 2))
     assert (one.evidence, len(one.values), two.evidence, two.values) == ("iteration", 3, "process", (2e-9, 2e-9))
 
 
@@ -47,7 +53,7 @@ def test_go_tells_one_name_apart_by_package_and_by_procs_in_one_file_or_several(
         "BenchmarkA[procs=2]",
     ]
     files = [save(f"pkg: {name}\nBenchmarkA 1 1 ns/op\n", name) for name in "ab"]
-    assert [row.key.id for row in load(*files).rows] == ["BenchmarkA[pkg=a]", "BenchmarkA[pkg=b]"]
+    assert [row.key.suite for row in load(*files).rows] == ["a", "b"]
 
 
 def test_go_s_failures_and_panics_are_kept_and_a_benchmark_s_own_output_is_passed_over(read):
@@ -57,7 +63,7 @@ def test_go_s_failures_and_panics_are_kept_and_a_benchmark_s_own_output_is_passe
         "--- FAIL: BenchmarkB\nBenchmarkC-4 \tpanic: boom\n"
     )
     assert [(name, row.values or row.refusal) for (name, _), row in found.items()] == [
-        ("BenchmarkLoud", (7e-9,)),
+        ("BenchmarkLoud[procs=4]", (7e-9,)),
         ("BenchmarkB/x", ("crashed", "The benchmark failed. b_test.go:9: no device")),
         ("BenchmarkC", ("crashed", "panic: boom")),
     ]
@@ -70,7 +76,10 @@ def google(*entries):
 @pytest.mark.parametrize("end", ["BenchmarkB-4 \tsignal: killed\nFAIL\n", "BenchmarkB\nexit status 3\nFAIL\n"])
 def test_go_s_benchmark_that_ends_the_process_is_a_crash(read, end):
     found = read("BenchmarkA-4 1 5 ns/op\n" + end)
-    assert (found["BenchmarkA", "latency"].refusal, found["BenchmarkB", "latency"].refusal.code) == (None, "crashed")
+    assert (found["BenchmarkA[procs=4]", "latency"].refusal, found["BenchmarkB", "latency"].refusal.code) == (
+        None,
+        "crashed",
+    )
 
 
 def test_google_benchmark_s_aggregates_of_2018_are_no_benchmarks_and_no_repetitions(read):
@@ -82,17 +91,18 @@ def test_google_benchmark_s_aggregates_of_2018_are_no_benchmarks_and_no_repetiti
     ]
 
 
-def test_google_benchmark_s_skips_counters_and_twice_registered_names_are_kept(read):
+def test_google_benchmark_s_skips_and_counters_are_kept_and_a_name_registered_twice_is_an_error(read):
     entry = {"name": "a_mean", "run_type": "iteration", "real_time": 2, "time_unit": "ms", "family_index": 0}
     skipped = {"name": "b", "skipped": True, "skip_message": "no AVX"}
-    found = read(google({**entry, "bytes_per_second": 8, "bytes": 4}, {**entry, "family_index": 1}, skipped))
+    found = read(google({**entry, "bytes_per_second": 8, "bytes": 4}, skipped))
     assert {key: row.refusal or (*row.values, row.better) for key, row in found.items()} == {
         ("a_mean", "latency"): (0.002, "lower"),
         ("a_mean", "bytes_per_second"): (8, "higher"),
         ("a_mean", "bytes"): (4, None),
-        ("a_mean #2", "latency"): (0.002, "lower"),
         ("b", "latency"): ("declined", "no AVX"),
     }
+    with pytest.raises(RegressError, match="a_mean has two rows"):
+        read(google(entry, {**entry, "family_index": 1}))
 
 
 def test_nvbench_prefers_the_absolute_deviation_and_tells_an_exception_from_a_skip(save):
@@ -214,3 +224,98 @@ def test_the_manual_s_example_of_a_reader_works(read, monkeypatch):
     monkeypatch.setitem(READERS, "mybench", reader)
     found = read({"mybench": 1, "cases": [{"name": "a", "ms": [1.5, 1.6]}, {"name": "b", "ms": [], "error": "no"}]})
     assert (found["a", "latency"].values, found["b", "latency"].refusal) == ((0.0015, 0.0016), ("crashed", "no"))
+
+
+def test_google_benchmark_s_summed_counters_are_gated_by_the_iteration(read):
+    counters = {"cache_misses": 21.0, "bytes_allocated": 64.0, "peak_mem": 5.0}
+    found = read(google({"name": "a", "real_time": 2, "iterations": 7, **counters}))
+    assert {metric: (row.values[0], row.better) for (_, metric), row in found.items()} == {
+        "latency": (2e-9, "lower"),
+        "cache_misses": (21, None),
+        "cache_misses_per_iter": (3, "lower"),
+        "bytes_allocated": (64, None),
+        "bytes_allocated_per_iter": (64 / 7, None),
+        "peak_mem": (5, "lower"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "better"), [("a/8", "lower"), ("a/manual_time", None), ("a/real_time/threads:2", None)]
+)
+def test_cpu_time_is_not_gated_where_a_benchmark_chose_another_clock(read, name, better):
+    found = read(google({"name": name, "real_time": 2, "cpu_time": 9}))
+    assert (found[name, "latency"].better, found[name, "cpu_time"].better) == ("lower", better)
+
+
+def test_nvbench_gives_its_batch_time_and_its_clock_and_joins_repeats_of_a_state(read):
+    def state(mean):
+        cold = {"time/gpu/mean": mean, "time/gpu/stdev/absolute": 0, "sample_size": 5, "sm_clock_rate/mean": 8.31e8}
+        tags = {f"nv/cold/{tag}": value for tag, value in {**cold, "sm_clock_rate/scaling/percent": 0.59}.items()}
+        return samples.nvbench_state({**tags, "nv/batch/time/gpu/mean": 0.5})
+
+    cold, batch = read(samples.nvbench(state(1), state(3))).values()
+    assert (cold.key.id, cold.summary.mean, cold.summary.n) == ("copy[Device=A GPU]", 2, 10)
+    assert cold.summary.std == approx(stdev([1] * 5 + [3] * 5))
+    assert (batch.key.metric, batch.summary.mean) == ("batch_latency", 0.5)
+    assert (cold.environment.info["sm_clock_mhz"], "59%" in cold.caveats[0].message) == ("830", True)
+
+
+def test_another_timer_is_refused(report, save):
+    document = json.loads(SAMPLES["pytest-benchmark"])
+    entry = {**document["benchmarks"][0], "stats": {"data": [1.0, 1.1, 1.2, 1.3, 1.4]}}
+    sides = [
+        save({**document, "benchmarks": [{**entry, "options": {"timer": timer}}]}, timer)
+        for timer in ("perf_counter", "process_time")
+    ]
+    assert report("compare", *sides)[1][0]["refusal"]["code"] == "protocol_mismatch"
+
+
+def test_a_test_has_one_key_in_codspeed_and_in_pytest_benchmark(read):
+    (ours,), (theirs,) = (read(SAMPLES[name]).values() for name in ("pytest-codspeed", "pytest-benchmark"))
+    assert (ours.key, ours.summary.mean, ours.summary.n) == (theirs.key, 102e-6, 100)
+    with pytest.raises(RegressError, match="holds no times"):
+        read({"creator": {}, "instrument": {"type": "simulation"}, "benchmarks": []})
+
+
+def test_an_address_is_no_part_of_a_name(read):
+    results = ({"time_a": [[1.0], [[f"<function f at 0x{address}>"]]]} for address in ("7f01", "7f02"))
+    assert [list(read(samples.asv(each))) for each in results] == [[("time_a(<function f>)", "latency")]] * 2
+
+
+def test_tritonbench_s_json_has_the_rows_of_its_table_and_operators_are_not_pooled(save):
+    table = "x_val;a-latency;b-2-latency\n8;0.5;not supported\naverage;0.5;\n"
+    prefix = "tritonbench_softmax_fwd"
+    members = {"[x_8-a]_latency": "0.5", "[x_8-b]_2-latency": "not supported", "[x_average-a]_latency": 0.5}
+    document = {prefix + name: value for name, value in {**members, "[a]-latency-avg": 0.5}.items()}
+    timed, declined = load(save(document, "a.json")).rows
+    assert (timed, declined) == load(save(table, "out/softmax.csv")).rows
+    assert (timed.values, declined.key.benchmark, declined.refusal.code) == ((5e-4,), "b-2", "declined")
+    save(table, "out/fp8_gemm_rowwise.csv")
+    assert {row.key.suite for row in load("out").rows} == {"softmax", "fp8_gemm_rowwise"}
+    with pytest.raises(RegressError, match="several operators"):
+        load(save(table + table.replace("x_val", "(M, N)")))
+
+
+def test_perf_report_s_lines_are_benchmarks_of_the_plot_with_the_unit_of_its_label(save):
+    text = "M,N,Triton (FP16) (Time (ms)),Torch (Time (ms))\n256.000000,8.000000,1.500000,\n"
+    ours, theirs = load(save(text, "matmul.csv")).rows
+    assert (ours.key, ours.values) == (Key.of("matmul", "Triton (FP16)", {"M": 256, "N": 8}), (0.0015,))
+    assert theirs.refusal.code == "declined"
+    older = load(save("M,N_CTX,Triton,Torch\n256.000000,8.000000,1.500000,2.000000\n", "matmul.csv"))
+    assert [(row.key.id, row.better) for row in older.rows] == [
+        (f"{n}[M=256,N_CTX=8]", None) for n in ("Triton", "Torch")
+    ]
+    assert older.caveats[0].code == "unit_unknown"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "benchmark,metric,value,unit\nk,speedup,0,x\n",
+        "x_val;a-speedup\n8;0.0\n",
+        '[{"name": "k", "unit": "x", "value": 0}]',
+        '{"model": {"name": "k"}, "metric": {"name": "speedup", "benchmark_values": [0]}}',
+    ],
+)
+def test_a_speed_up_of_zero_was_not_measured(read, text):
+    assert [row.refusal.code for row in read(text).values()] == ["invalid_value"]

@@ -58,7 +58,9 @@ def test_data_js_gives_a_job_a_commit_with_its_tool_s_direction_and_suites_told_
         ("a", ["score[suite=x]"]),
     ]
     assert {row.better for run in runs for row in run.rows} == {"higher"}
-    assert (load(path).origin, load(path).caveats[0].code) == (runs[-1].origin, "newest_of_history")
+    assert load(path).origin == runs[-1].origin
+    assert [note.code for note in load(path).caveats] == ["suites_share_names", "newest_of_history"]
+    assert ([row.key.id for row in load(f"{path}#y").rows], load(f"{path}#y").caveats) == (["score"], ())
 
 
 def asv_result(seconds):
@@ -81,7 +83,17 @@ def test_an_asv_folder_is_stored_commit_by_commit_and_catches_the_next_regressio
 def test_asv_s_environments_are_rows_of_their_own(save):
     for env in ("py3.11", "py3.12"):
         save(samples.asv(asv_result(1), env=env), f"asv/m/a-{env}.json")
-    assert [row.key.id for row in load("asv").rows] == ["a.time_b[env=py3.11]", "a.time_b[env=py3.12]"]
+    assert [row.key.suite for row in load("asv").rows] == ["py3.11", "py3.12"]
+
+
+def test_an_asv_job_has_the_date_of_its_run_and_the_place_of_its_commit(save, tmp_path):
+    for commit, committed, started in (("a", 1_600_000_000_000, 1_700_000_060_000), ("b", 1_600_000_060_000, 17e11)):
+        document = samples.asv({"time_a": [[1.0], [], started]}, commit * 40, committed)
+        save({**document, "result_columns": ["result", "params", "started_at"]}, f"asv/m/{commit}.json")
+    assert [(run.origin.commit[0], run.origin.created) for run in read_history(["asv"], tmp_path)] == [
+        ("a", "2023-11-14T22:14:20Z"),
+        ("b", "2023-11-14T22:13:20Z"),
+    ]
 
 
 def test_real_histories_are_stored_whole(data, cli):

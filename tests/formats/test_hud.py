@@ -18,6 +18,7 @@ from regress.publish.upload.hud_columns import COLUMNS, sql_type
 from tests.formats.samples import hud_record
 from tests.support import row, run
 
+H100 = {"name": "cuda", "type": "NVIDIA H100"}
 SHAPES = ["(4096, 256)", "(4096, 512)"]
 ORIGIN = Origin("a" * 40, "main", "o/r", created="2026-01-31T12:00:00Z", ci={"workflow_id": "77", "job_id": "build"})
 MEASURED = run(
@@ -92,7 +93,7 @@ def test_imported_records_keep_their_names_and_shapes(cli, save):
         hud_record("Cold time (s)", [1, 2, 3, 4, 5], "b"),
     ]
     converted = json.loads(cli("convert", save(records), "--to", "hud").out)
-    assert converted == [{**record, "schema_version": "v3"} for record in records]
+    assert converted == [{**record, "schema_version": "v3", "runners": [H100]} for record in records]
 
 
 def test_helion_s_zero_is_a_failure_and_its_low_accuracy_voids_that_backend_at_that_shape(read):
@@ -113,11 +114,8 @@ def test_helion_s_zero_is_a_failure_and_its_low_accuracy_voids_that_backend_at_t
 
 
 def test_a_shape_that_comes_twice_is_never_a_repeat(read):
-    found = read(hud_record("helion_latency_ms", [1, 2], shape=["(8,)", "(8,)"]))
-    assert [(key[0], row.values) for key, row in found.items()] == [
-        ("softmax[shape=(8,)]", (0.001,)),
-        ("softmax[shape=(8,) #2]", (0.002,)),
-    ]
+    with pytest.raises(RegressError, match="has two rows"):
+        read(hud_record("helion_latency_ms", [1, 2], shape=["(8,)", "(8,)"]))
 
 
 def test_an_array_one_object_and_lines_of_either_read_alike(read):
@@ -129,7 +127,7 @@ def test_an_array_one_object_and_lines_of_either_read_alike(read):
 def test_records_that_differ_only_in_inputs_are_told_apart_and_equal_ones_are_an_error(read):
     sized = [hud_record("latency_us", [n], inputs={"x": {"extra_info": {"n": n}}}) for n in (1, 2)]
     assert [name for name, _ in read(sized)] == ["softmax[x.extra_info.n=1]", "softmax[x.extra_info.n=2]"]
-    with pytest.raises(RegressError, match="results: softmax has two rows of latency_us"):
+    with pytest.raises(RegressError, match=r"results: softmax\S+ has two rows of latency_us"):
         read([sized[0]] * 2)
 
 
@@ -147,3 +145,46 @@ def test_a_run_and_its_export_are_the_same_benchmarks(report, save):
     written(MEASURED)
     _, results = report("compare", "hud", save(native.dumps(run(*MEASURED.rows[:3]))))
     assert [result["change"] for result in results] == [0, 0, 0]
+
+
+def test_helion_s_values_without_shapes_are_one_geometric_mean_and_no_trials(read, cli, save):
+    record = hud_record("helion_speedup", [1, 2, 4, 8, 16])
+    (found,) = read(record).values()
+    assert (found.values, found.evidence, found.workload.version) == (approx((4,)), "job", "5 shapes")
+    assert json.loads(cli("convert", save(record), "--to", "hud").out)[0]["metric"] == record["metric"]
+
+
+def test_a_helion_record_is_the_same_row_before_and_after_its_upload(read):
+    record = hud_record("helion_speedup", [2], shape=["(8,)"])
+    (before,), (after,) = (
+        read(each).values() for each in (record, {**record, "runners": [{**H100, "gpu_info": H100["type"]}]})
+    )
+    assert (before.key, before.environment) == (after.key, after.environment)
+    assert before.environment.hardware == {"device": "cuda", "arch": "NVIDIA H100"}
+
+
+def serving(rate, ms, **args):
+    about = {"date": f"2026-01-{ms}", "avg_latency": ms, "percentiles": {"50": ms}, "tokens_per_s": ms * 1.5}
+    return {
+        "benchmark": {
+            "name": "vLLM",
+            "extra_info": {"args": {"request_rate": rate, "output_json": f"{ms}.json", **args}},
+        },
+        "model": {"name": "m"},
+        "metric": {"name": "ttft_ms", "benchmark_values": [ms], "extra_info": about},
+    }
+
+
+def test_a_configuration_names_a_row_and_its_results_do_not(save):
+    for place, record in enumerate([serving(1, 20), serving(1.0, 21), serving(4, 25)]):
+        save(record, f"out/{place}.json")
+    assert {row.key.id: row.values for row in load("out").rows} == {
+        "m[request_rate=1]": (0.02, 0.021),
+        "m[request_rate=4]": (0.025,),
+    }
+
+
+def test_a_whole_command_line_gives_a_short_id_that_still_tells_rows_apart(read):
+    flags = {f"flag{n}": n for n in range(100)}
+    ids = [name for name, _ in read([serving(1, 20, **flags), serving(1, 20, **flags, eager=True)])]
+    assert [name[:-9] for name in ids] == ["m[request_rate=1,more="] * 2

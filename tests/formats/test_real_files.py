@@ -11,6 +11,7 @@ from regress.api import load
 from regress.formats.registry import read_history
 from regress.judge.publishability import count, value_of
 from regress.model.errors import RegressError
+from regress.model.renames import like
 
 #: File: rows, refusals, and of the first row its value, unit, count and evidence.
 EXPECTED = {
@@ -43,8 +44,8 @@ EXPECTED = {
     "kernelindex/flashinfer_runs_export_rows.jsonl": (45, {"crashed": 6}, 49509e-9, "s", 1, "job"),
     "kernelindex/kernelbench_conv1d_modal.txt": (1, {}, 2.65e-3, "s", 100, "iteration"),
     "kernelindex/kernelbench_min_reduction_lambda.txt": (1, {}, 5.51e-3, "s", 100, "iteration"),
-    "nvbench/test_cmp.json": (126, {"declined": 38}, 1.003400658e-3, "s", 499, "iteration"),
-    "nvbench/test_ref.json": (126, {"declined": 38}, 1.003471585e-3, "s", 499, "iteration"),
+    "nvbench/test_cmp.json": (214, {"declined": 38}, 1.003400658e-3, "s", 499, "iteration"),
+    "nvbench/test_ref.json": (214, {"declined": 38}, 1.003471585e-3, "s", 499, "iteration"),
     "pyperf/track_memory.json": (1, {}, 7364608, "B", 3, "process"),
 }
 
@@ -73,8 +74,8 @@ def test_every_kernelbench_timing_is_read_in_seconds_and_a_null_is_a_crash(data)
 def test_kernelbench_s_eager_and_compiled_files_can_be_compared_and_are_never_pooled(data):
     folder = data / "kernelbench/H100_Modal"
     eager, compiled = map(load, sorted(folder.iterdir()))
-    assert eager.by_key().keys() == compiled.by_key().keys()
-    modes = Counter(dict(row.key.params)["mode"] for row in load(folder).rows)
+    assert like(compiled, [eager])[0].by_key().keys() == compiled.by_key().keys()
+    modes = Counter(row.environment.info["mode"] for row in load(folder).rows)
     assert modes == {"torch": 250, "torch_compile_inductor_default": 250}
 
 

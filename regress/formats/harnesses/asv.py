@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -11,8 +11,9 @@ from typing import Any, Final
 
 from regress.formats.io import encoding, fields, files, json_text, rows
 from regress.formats.io.source import Source
+from regress.formats.jobs import COMMITTED
 from regress.formats.native.common import Json
-from regress.model import units
+from regress.model import spelling, units
 from regress.model.context import Environment, Origin, Workload
 from regress.model.key import Key
 from regress.model.notes import Note
@@ -47,12 +48,28 @@ def read(source: Source) -> list[Run]:
     )
     declared = _declared_units(source.path)
     found: list[Row] = []
+    starts = []
     for name, given in document["results"].items():
         columns = _columns(name, given, document)
         source.within_limit(len(found) + math.prod(map(len, columns.get("params") or ())))
         found += _rows(name, columns, declared.get(name) or _unit_by_name(name), environment)
-    origin = Origin(fields.text(document["commit_hash"]) or None, created=fields.moment(document.get("date")))
+        starts.append(fields.moment(columns.get("started_at")) or "")
+    committed = fields.moment(document.get("date"))
+    origin = Origin(
+        fields.text(document["commit_hash"]) or None,
+        created=max(starts, default="") or committed,
+        ci=fields.texts({COMMITTED: committed}),
+    )
     return [Run(tuple(found), origin, "asv")]
+
+
+def key_of(env_name: str, benchmark: str, params: Sequence[str], metric: str) -> Key:
+    """Named as `asv compare` prints it: the parameters' names are in another file, which may be absent.
+
+    The environment is the suite, unless it is an existing one, whose name is only the path of an interpreter.
+    """
+    name = f"{benchmark}({', '.join(params)})" if params else benchmark
+    return Key("" if env_name.startswith("existing") else env_name, spelling.without_addresses(name), (), metric)
 
 
 def _declared_units(path: Path | None) -> dict[str, str]:
@@ -84,7 +101,8 @@ def _columns(name: str, given: Any, document: Json) -> Json:
             part: item if isinstance(item, list) else [item] for part, item in columns.items() if part != "params"
         }
     stats = {f"stats_{stat}": [(each or {}).get(stat) for each in columns.get("stats") or ()] for stat in _STATS}
-    return {**columns, **stats, "version": (document.get("benchmark_version") or {}).get(name)}
+    version, started = ((document.get(member) or {}).get(name) for member in ("benchmark_version", "started_at"))
+    return {**columns, **stats, "version": version, "started_at": started}
 
 
 def _rows(name: str, columns: Json, unit: str, environment: Environment) -> Iterator[Row]:
@@ -92,14 +110,12 @@ def _rows(name: str, columns: Json, unit: str, environment: Environment) -> Iter
     results = fields.items(columns.get("result") or [None] * len(combinations))
     if len(results) != len(combinations):
         raise ValueError(f"{name} has {len(results)} results for {len(combinations)} combinations of parameters")
-    # Named as `asv compare` prints them: the parameters' names are in another file, which may be absent.
-    names = rows.numbered([f"{name}({', '.join(each)})" if each else name for each in combinations])
     metric = units.metric_for(units.to_base(unit)[0])
     context: Json = {"environment": environment, "workload": Workload(fields.text(columns.get("version")) or None)}
-    for place, (case, result) in enumerate(zip(names, results, strict=True)):
+    for place, (params, result) in enumerate(zip(combinations, results, strict=True)):
         parts = ("samples", *(f"stats_{stat}" for stat in _STATS))
         samples, low, high, n = ((columns.get(part) or [None] * len(results))[place] for part in parts)
-        key = Key.of("", case, None, metric)
+        key = key_of(environment.info.get("env", ""), name, params, metric)
         if result is None or math.isnan(value := fields.number(result)):
             code, why = ("crashed", "The benchmark failed.") if result is None else ("declined", "asv skipped it.")
             yield rows.refused(rows.make(key, unit, "iteration", **context), code, why)

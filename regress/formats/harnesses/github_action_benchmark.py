@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Final
@@ -14,10 +15,14 @@ from regress.formats.native.common import Json
 from regress.model import units
 from regress.model.context import Origin
 from regress.model.key import Key
+from regress.model.notes import Note
 from regress.model.run import Direction, Row, Run
 
 FORMAT: Final = "github-action-benchmark"
 
+_DEFAULT_SUITE: Final = "Benchmark"
+#: The tools whose repetitions the action stores as benches of one name.
+_REPEATING: Final = ("go", "googlecpp")
 _BY_TOOL: Final[dict[str, Direction]] = {"customBiggerIsBetter": "higher", "customSmallerIsBetter": "lower"}
 #: The action stores a Go result as `Name (package) - unit`, with either addition only where it is needed.
 _GO_NAME: Final = re.compile(r"(\S+)(?: \((.+)\))?(?: - \S+)?")
@@ -38,9 +43,7 @@ def read(source: Source) -> list[Run]:
     if source.find("entries"):
         return _history(source.only("entries"), source)
     benches = [bench for bench in map(_lowered, source.records) if "name" in bench or "value" in bench]
-    return [
-        Run(tuple(rows.told_apart([(_custom(bench), {"unit": bench["unit"]}) for bench in benches])), format=FORMAT)
-    ]
+    return [Run(tuple(map(_custom, benches)), format=FORMAT)]
 
 
 def _custom(bench: Json, by_tool: Direction | None = None) -> Row:
@@ -56,13 +59,17 @@ def _custom(bench: Json, by_tool: Direction | None = None) -> Row:
 
 def _history(document: Json, source: Source) -> list[Run]:
     """A commit's entries in all suites make one job, and its second entry in a suite starts another."""
-    source.within_limit(sum(len(entry["benches"]) for entries in document["entries"].values() for entry in entries))
+    suites = document["entries"]
+    if source.suite and source.suite not in suites:
+        raise source.error(f"has no suite {source.suite}. Pick one of: {', '.join(suites)}.")
+    source.within_limit(sum(len(entry["benches"]) for entries in suites.values() for entry in entries))
     jobs: dict[str, list[tuple[str, Json]]] = {}
-    for suite, entries in document["entries"].items():
-        commits = rows.numbered([fields.name(entry["commit"]["id"]) for entry in entries])
-        for job, entry in zip(commits, entries, strict=True):
-            jobs.setdefault(job, []).append((suite, entry))
-    found = iter(_keyed([entry for entries in jobs.values() for entry in entries]))
+    for suite in [source.suite] if source.suite else suites:
+        counts = Counter[str]()
+        for entry in suites[suite]:
+            counts[commit := fields.name(entry["commit"]["id"])] += 1
+            job = commit if counts[commit] == 1 else f"{commit} #{counts[commit]}"
+            jobs.setdefault(job, []).append(("" if source.suite or suite == _DEFAULT_SUITE else suite, entry))
     repository = re.search(r"[\w.-]+/[\w.-]+$", fields.text(document.get("repoUrl")))
     runs = []
     for job, entries in jobs.items():
@@ -71,44 +78,53 @@ def _history(document: Json, source: Source) -> list[Run]:
         origin = Origin(
             fields.name(last["commit"]["id"]), repository=repository and repository[0], created=created, job=job
         )
-        runs.append(Run(tuple(row for _ in entries for row in next(found)), origin, FORMAT))
-    return runs
+        runs.append(Run(tuple(row for suite, entry in entries for row in _rows(suite, entry)), origin, FORMAT))
+    caveats = _shared_names(runs, source, list(suites))
+    return [replace(run, caveats=caveats) for run in runs]
 
 
-def _keyed(entries: list[tuple[str, Json]]) -> list[list[Row]]:
-    """The rows of each entry. A name that several suites use gains its suite, in every job alike."""
-    own = [(suite, _once(rows.told_apart(list(_benches(entry))))) for suite, entry in entries]
-    apart = iter(rows.told_apart([(row, {"suite": suite}) for suite, found in own for row in found]))
-    return [[next(apart) for _ in found] for _, found in own]
+def _shared_names(runs: list[Run], source: Source, suites: list[str]) -> tuple[Note, ...]:
+    """A harness's own file names no suite, so it cannot tell which of two histories is its past."""
+    keys = {row.key for run in runs for row in run.rows}
+    plain = {key._replace(params=tuple(param for param in key.params if param[0] != "suite")) for key in keys}
+    if len(plain) == len(keys):
+        return ()
+    message = (
+        f"The suites of {source.name} ({', '.join(suites)}) share benchmarks, so a new result file cannot tell which "
+        f"is its past. Save one suite to a store, as `{source.name}#{suites[-1]}`."
+    )
+    return (Note("suites_share_names", message),)
 
 
-def _once(found: list[Row]) -> list[Row]:
-    """The action stores each repetition as a bench of the same name."""
+def _rows(suite: str, entry: Json) -> Iterator[Row]:
     groups: dict[Key, list[Row]] = {}
-    for row in found:
-        groups.setdefault(row.key, []).append(row)
-    return [
-        replace(first, values=tuple(row.values[0] for row in (first, *rest)), evidence="iteration") if rest else first
-        for first, *rest in groups.values()
-    ]
+    for row in _benches(entry):
+        groups.setdefault(rows.with_params(row.key, fields.texts({"suite": suite})), []).append(row)
+    for key, group in groups.items():
+        row = replace(group[0], key=key)
+        if len(group) == 1:
+            yield row
+        elif entry.get("tool") in _REPEATING:
+            yield replace(row, values=tuple(each.values[0] for each in group), evidence="iteration")
+        else:  # An old entry cannot be written again, so it must not keep the whole history from being read.
+            yield rows.refused(row, "declined", f"{len(group)} benchmarks had this name, and cannot be told apart.")
 
 
-def _benches(entry: Json) -> Iterator[rows.Qualified]:
+def _benches(entry: Json) -> Iterator[Row]:
     """Named as regress's own reader of that tool names them, so that new results meet their history."""
     tool = entry.get("tool")
     for bench in entry["benches"]:
         name, unit = fields.name(bench["name"]), fields.text(bench["unit"])
         if tool == "pytest" and (rate := fields.number(bench["value"])):  # Stored as 1 / mean.
-            yield rows.make(pytest_benchmark.key_of(name), "s", "job", (1 / rate,)), {}
+            yield rows.make(pytest_benchmark.key_of(name), "s", "job", (1 / rate,))
         elif tool == "go" and (parts := _GO_NAME.fullmatch(name)):
             if len(unit.split()) == 1:  # Else it is the whole line, whose figures follow one by one.
-                key = Key.of("", parts[1], None, go_bench.metric_of(unit))
                 procs = re.search(r"(\d+) procs", fields.text(bench.get("extra")))
-                facts = {"pkg": parts[2] or "", "procs": procs[1] if procs else "1"}
-                yield rows.make(key, unit, "job", (fields.number(bench["value"]),)), facts
+                key = go_bench.key_of(parts[2] or "", parts[1], procs[1] if procs else "1", go_bench.metric_of(unit))
+                yield rows.make(key, unit, "job", (fields.number(bench["value"]),))
         elif tool == "googlecpp":
             name, aggregate = google_benchmark.named(bench)
             if aggregate in ("", "mean"):
-                yield _custom({**bench, "name": name}), {}
+                yield _custom({**bench, "name": name})
         else:
-            yield _custom(bench, _BY_TOOL.get(fields.text(tool))), {"unit": units.to_base(unit)[0]}
+            yield _custom(bench, _BY_TOOL.get(fields.text(tool)))

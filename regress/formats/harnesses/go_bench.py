@@ -83,6 +83,10 @@ def split(name: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else (name, "1")
 
 
+def key_of(package: str, name: str, procs: str | None, metric: str) -> Key:
+    return Key.of(package, name, fields.texts({"procs": procs}), metric)
+
+
 def metric_of(unit: str) -> str:
     return LATENCY if unit in ("ns/op", "sec/op") else _METRICS.get(unit, unit)
 
@@ -109,12 +113,8 @@ def read(source: Source) -> list[Run]:
     log = _Log()
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         log.take(line, following)
-    found = [
-        (row, {"pkg": dict(case.settings).get("pkg", ""), "procs": case.procs})
-        for case in (*log.samples, *_only_stopped(log))
-        for row in _rows(case, log)
-    ]
-    return [Run(tuple(rows.told_apart(found)), format="go")]
+    found = (row for case in (*log.samples, *_only_stopped(log)) for row in _rows(case, log))
+    return [Run(tuple(found), format="go")]
 
 
 def _is_cut(last: str) -> bool:
@@ -145,7 +145,7 @@ def _rows(case: _Case, log: _Log) -> Iterator[Row]:
     )
     stopped = log.stopped.get(case._replace(procs="1"))
     for unit, processes in log.samples.get(case, {"ns/op": {0: []}}).items():
-        key = Key.of("", case.name, None, metric_of(unit))
+        key = key_of(settings.get("pkg", ""), case.name, threads, metric_of(unit))
         better = log.better.get(unit) or units.direction(unit, key.metric)
         # `-count` repeats inside one process. Appended runs of `go test` are a trial each.
         first, *others = processes.values()

@@ -46,13 +46,18 @@ def read(source: Source) -> list[Run]:
     return [Run(tuple(found), format="kernelbench")]
 
 
+def key_of(problem: str, mode: str) -> Key:
+    """Eager timings, `torch`, have the key of the problem as regress measures it."""
+    return Key.of(SUITE, problem, None if mode in ("", "torch") else {"mode": mode})
+
+
 @lru_cache(maxsize=64)
 def _environment(gpu: str, mode: str) -> Environment:
     return Environment(fields.texts({"gpu": gpu}), info=fields.texts({"mode": mode}))
 
 
 def _row(name: str, entry: Any, environment: Environment) -> Row:
-    key = Key.of(SUITE, name)
+    key = key_of(name, environment.info.get("mode", ""))
     if entry is None:
         row = rows.make(key, "ms", "iteration", environment=environment)
         return rows.refused(row, "crashed", "KernelBench recorded no timing: the problem failed to run.")

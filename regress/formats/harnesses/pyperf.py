@@ -9,12 +9,12 @@ from regress.formats.io import fields, rows
 from regress.formats.io.source import Source
 from regress.formats.native.common import Json
 from regress.model import units
-from regress.model.context import Environment, Origin
+from regress.model.context import Environment, Origin, Protocol
 from regress.model.key import Key
 from regress.model.run import Row, Run
 
 _UNITS: Final = {"second": "s", "byte": "B", "integer": "count"}
-_MACHINE: Final = ("cpu_model_name", "cpu_count", "python_version", "platform")
+_MACHINE: Final = ("cpu_model_name", "cpu_count", "python_implementation", "python_version", "platform")
 
 
 def matches(source: Source) -> bool:
@@ -39,12 +39,14 @@ def _row(runs: list[Json], about: Json) -> Row:
     unit = fields.text(about.get("unit", "second"))
     unit = _UNITS.get(unit, unit)
     key = Key("", fields.name(about.get("name")), (), units.metric_for(units.to_base(unit)[0]))
+    timer = fields.text(about.get("timer")).partition(",")[0]  # Its resolution follows.
     environment = _environment(*map(about.get, _MACHINE))
+    conditions: Json = {"environment": environment, "protocol": Protocol(fields.texts({"timer": timer}))}
     # Calibration runs have no values. Before version 6 they were called samples.
     processes = [fields.numbers(values) for run in runs if (values := run.get("values") or run.get("samples"))]
     if len(processes) == 1:
-        return rows.make(key, unit, "iteration", processes[0], environment=environment)
-    row = rows.make(key, unit, "process", [_trial(values) for values in processes], environment=environment)
+        return rows.make(key, unit, "iteration", processes[0], **conditions)
+    row = rows.make(key, unit, "process", [_trial(values) for values in processes], **conditions)
     return row if processes else rows.refused(row, "declined", "The file holds only calibration runs.")
 
 
@@ -54,5 +56,6 @@ def _trial(values: tuple[float, ...]) -> float:
 
 
 @lru_cache(maxsize=64)
-def _environment(cpu: Any, cores: Any, python: Any, platform: Any) -> Environment:
+def _environment(cpu: Any, cores: Any, implementation: Any, version: Any, platform: Any) -> Environment:
+    python = fields.interpreter(implementation, version)
     return Environment(fields.texts({"cpu": cpu, "threads": cores}), fields.texts({"python": python, "os": platform}))

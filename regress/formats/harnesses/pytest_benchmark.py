@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from typing import Any
+
 from regress.formats.io import fields, rows
 from regress.formats.io.source import Source
 from regress.formats.native.common import Json
-from regress.model.context import Environment, Origin
+from regress.model import spelling
+from regress.model.context import Environment, Origin, Protocol
 from regress.model.key import LATENCY, Key
 from regress.model.run import Row, Run, Summary
 
@@ -22,6 +26,7 @@ def read(source: Source) -> list[Run]:
 
 def key_of(node_id: str) -> Key:
     """The test's file is the suite, and the rest of its pytest id the benchmark."""
+    node_id = spelling.without_addresses(node_id)
     file, separator, test = node_id.partition("::")
     return Key(file, test, (), LATENCY) if separator and "[" not in file else Key("", node_id, (), LATENCY)
 
@@ -37,8 +42,16 @@ def _row(entry: Json, environment: Environment) -> Row:
         extremes = optional(stats.get("min")), optional(stats.get("max")), optional(stats.get("median"))
         summary = Summary(fields.number(stats["mean"]), *spread, *extremes)
     key = key_of(fields.name(entry.get("fullname") or entry["name"]))
-    row = rows.make(key, "s", "iteration", values, summary, environment=environment)
+    options = entry.get("options") or {}
+    protocol = _protocol(options.get("timer"), options.get("disable_gc"))
+    # Seconds need no conversion, and a file may have tens of thousands of rows.
+    row = Row(key, "s", "lower", "iteration", values, summary=summary, protocol=protocol, environment=environment)
     return rows.refused(row, "crashed", "The benchmark raised an error.") if entry.get("has_error") else row
+
+
+@lru_cache(maxsize=64)
+def _protocol(timer: Any, disable_gc: Any) -> Protocol:
+    return Protocol(fields.texts({"timer": timer, "disable_gc": disable_gc}))
 
 
 def _environment(machine: Json) -> Environment:
@@ -48,7 +61,8 @@ def _environment(machine: Json) -> Environment:
         "arch": machine.get("machine"),
         "threads": cpu.get("count"),
     }
-    software = {"python": machine.get("python_version"), "os": machine.get("system")}
+    python = fields.interpreter(machine.get("python_implementation"), machine.get("python_version"))
+    software = {"python": python, "os": machine.get("system")}
     return Environment(fields.texts(hardware), fields.texts(software))
 
 

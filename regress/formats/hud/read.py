@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import geometric_mean
 from typing import Final
 
-from regress.formats.hud import write as hud
+from regress.formats.hud import machine, params
+from regress.formats.hud.machine import HELION_SUITE
+from regress.formats.hud.write import unit_of
 from regress.formats.io import fields, rows
 from regress.formats.io.source import Source
 from regress.formats.native import round_trip
 from regress.formats.native.common import Json
-from regress.model.context import Environment, Origin
-from regress.model.key import Key
+from regress.model import spelling
+from regress.model.context import Environment, Origin, Workload
+from regress.model.key import CaseId, Key
 from regress.model.notes import Note
 from regress.model.run import Evidence, Row, Run, Summary
 
 _ACCURACY: Final = "accuracy"
+_DEFAULT_BACKEND: Final = ("backend", "triton")
 _NO_SHAPES: Final = Note(
     "shapes_unknown",
-    "The record has no `shape`, so its values are read as repeats. In Helion's files each is another shape: "
-    "write them with a Helion that records `shape`.",
+    "Each value of the record is another shape, and it does not say which. This is their geometric mean, as in HUD. "
+    "For a row per shape, use a Helion that records `shape`.",
 )
+_OF_HELION: Final = re.compile(r"(helion|triton|torch_compile)_")
 
 
 def matches(source: Source) -> bool:
@@ -34,14 +42,19 @@ def _is_result(record: Json) -> bool:
 
 
 def read(source: Source) -> list[Run]:
-    jobs: dict[tuple[str, str], list[Json]] = {}
+    jobs: dict[tuple[str, ...], list[Json]] = {}
     for record in filter(_is_result, source.records):
-        jobs.setdefault((fields.text(record.get("head_sha")), fields.text(record.get("workflow_id"))), []).append(
-            record
-        )
+        job = [fields.text(record.get(name)) for name in ("head_sha", "workflow_id")]
+        if _is_of_helion(record):  # Its keys name no machine, since it runs a job on each.
+            job += machine.hardware_of(record).values()
+        jobs.setdefault(tuple(job), []).append(record)
     others = len(source.records) - sum(map(len, jobs.values()))
     caveats = (Note("records_passed_over", f"{source.name}: passed over {others} with no metric."),) if others else ()
     return [Run(_rows(records, source), _origin(records[0]), "hud", caveats=caveats) for records in jobs.values()]
+
+
+def _is_of_helion(record: Json) -> bool:
+    return (record.get("benchmark") or {}).get("name") == HELION_SUITE
 
 
 def _origin(record: Json) -> Origin:
@@ -59,60 +72,51 @@ def _origin(record: Json) -> Origin:
 
 def _rows(records: Sequence[Json], source: Source) -> tuple[Row, ...]:
     source.within_limit(sum(len(fields.items(record.get("shape") or [None])) for record in records))
-    found = []
-    for record in records:
-        facts = _facts(record)
-        found += [(row, facts) for row in _of_record(record)]
-    return tuple(_voided(rows.told_apart(found)))
-
-
-def _facts(record: Json) -> dict[str, str]:
-    """What HUD leaves out of a series' key, and producers still use to tell records apart."""
-    facts = fields.flattened(record.get("inputs") or {}) | dict(_environment(record).hardware)
-    for part in ("benchmark", "model", "metric"):
-        facts |= fields.texts((record.get(part) or {}).get("extra_info"))
-    facts |= fields.texts({"type": (record.get("model") or {}).get("type")})
-    return {name: value for name, value in facts.items() if name not in ("regress", "unit", "description")}
+    return tuple(_voided([row for record in records for row in rows_of(record)]))
 
 
 def _environment(record: Json) -> Environment:
-    runner = (record.get("runners") or [{}])[0]
-    about = (record.get("benchmark") or {}).get("extra_info") or {}
-    hardware = {
-        "device": runner.get("name") or about.get("device"),
-        "arch": runner.get("type") or about.get("arch") or runner.get("cpu_info"),
-        "gpu": runner.get("gpu_info"),
-    }
     software = {
         name: fields.first(used, ("version", "sha")) for name, used in (record.get("dependencies") or {}).items()
     }
-    return Environment(fields.texts(hardware), fields.texts(software))
+    about = fields.texts((record.get("benchmark") or {}).get("extra_info"))
+    software |= {name.removesuffix("_version"): text for name, text in about.items() if name.endswith("_version")}
+    return Environment(machine.hardware_of(record), fields.texts(software))
 
 
-def _of_record(record: Json) -> Iterator[Row]:
-    benchmark, model, metric = record.get("benchmark") or {}, record.get("model") or {}, record["metric"]
-    params = {"mode": benchmark.get("mode"), "dtype": benchmark.get("dtype"), "backend": model.get("backend")}
-    suite = fields.text(benchmark.get("name"))
-    key = Key.of(suite, fields.name(model.get("name") or suite), fields.texts(params), fields.name(metric.get("name")))
+def _key(record: Json) -> Key:
+    suite = fields.text((record.get("benchmark") or {}).get("name"))
+    found = params.of(record)
+    if _is_of_helion(record):  # Older files leave out the default backend.
+        found = {name: value for name, value in found.items() if name != "device" and (name, value) != _DEFAULT_BACKEND}
+    else:
+        found |= {name: value for name, value in machine.hardware_of(record).items() if name != "gpu"}
+    model = fields.name((record.get("model") or {}).get("name") or suite)
+    return Key.of(suite, model, found, fields.name(record["metric"].get("name")))
+
+
+def rows_of(record: Json) -> Iterator[Row]:
+    key, metric = _key(record), record["metric"]
     listed = metric.get("benchmark_values")
     values = () if listed is None else fields.numbers(listed)
     kept = {**record, "metric": {name: item for name, item in metric.items() if name != "benchmark_values"}}
-    unit, environment = hud.unit_of(metric), _environment(record)
+    unit, environment = unit_of(metric), _environment(record)
     if record.get("shape") is None or not values:
         evidence: Evidence = "process" if len(values) > 1 else "job"
-        yield _whole(rows.make(key, unit, evidence, values, environment=environment, extra={"hud": kept}), metric)
+        yield _whole(rows.make(key, unit, evidence, values, environment=environment, extra={"hud": kept}), record)
         return
     shapes = [fields.text(shape) for shape in record["shape"]]
     if len(shapes) != len(values):
         raise ValueError(f"{key.metric} of {key.benchmark} has {len(values)} values for {len(shapes)} shapes")
-    for shape, label, value in zip(shapes, rows.numbered(shapes), values, strict=True):
-        at = rows.with_params(key, {"shape": label})
+    for shape, value in zip(shapes, values, strict=True):
+        at = rows.with_params(key, spelling.params({"shape": shape}))
         yield _unless_zero(
             rows.make(at, unit, "job", (value,), environment=environment, extra={"hud": {**kept, "shape": [shape]}})
         )
 
 
-def _whole(row: Row, metric: Json) -> Row:
+def _whole(row: Row, record: Json) -> Row:
+    metric = record["metric"]
     about = metric.get("extra_info") or {}
     if not row.values:
         said = fields.text(about.get("benchmark_values"))  # TorchBench's results in words, such as `fail_accuracy`.
@@ -120,12 +124,20 @@ def _whole(row: Row, metric: Json) -> Row:
         return rows.refused(row, code, f"The record holds no number{f', only {said}' if said else ''}.")
     if "regress" in about:
         if "stddev" in about:
-            std = rows.make(row.key, hud.unit_of(metric), "job", (fields.number(about["stddev"]),)).values[0]
+            std = rows.make(row.key, unit_of(metric), "job", (fields.number(about["stddev"]),)).values[0]
             row = replace(row, values=(), summary=Summary(row.values[0], std, fields.count(about["samples"])))
         return round_trip.restored(replace(row, extra={}), about["regress"])
-    if row.key.suite != hud.HELION_SUITE:
+    if row.key.suite != HELION_SUITE:
         return row
-    return _unless_zero(replace(row, caveats=(_NO_SHAPES,)) if len(row.values) > 1 else row)
+    row = _unless_zero(row)
+    if len(row.values) < 2 or not _OF_HELION.match(row.key.metric):
+        return row
+    is_sound = all(0 < value < math.inf for value in row.values)
+    # The judge must see a value that is no measurement, and one wrong shape makes the kernel wrong.
+    worst = math.nan if not all(map(math.isfinite, row.values)) else min(row.values)
+    value = geometric_mean(row.values) if is_sound and not row.key.metric.endswith(_ACCURACY) else worst
+    shapes = Workload(f"{len(row.values)} shapes")
+    return replace(row, values=(value,), evidence="job", caveats=(_NO_SHAPES,), workload=shapes, extra={"hud": record})
 
 
 def _unless_zero(row: Row) -> Row:
@@ -136,15 +148,18 @@ def _unless_zero(row: Row) -> Row:
 
 def _voided(found: Sequence[Row]) -> Iterator[Row]:
     """Helion's `X_accuracy` below 1 voids the metrics `X_...` of that shape. A variant's own accuracy comes first."""
-    accuracies: dict[object, dict[str, float]] = {}
+    accuracies: dict[CaseId, dict[str, float]] = {}
     for row in found:
-        is_helion = row.key.suite == hud.HELION_SUITE or "shape" in dict(row.key.params)
+        is_helion = row.key.suite == HELION_SUITE or "shape" in dict(row.key.params)
         if is_helion and row.values and row.key.metric.endswith(f"_{_ACCURACY}"):
-            accuracies.setdefault(row.key[:3], {})[row.key.metric.removesuffix(_ACCURACY)] = min(row.values)
+            accuracies.setdefault(row.key.case, {})[row.key.metric.removesuffix(_ACCURACY)] = min(row.values)
+    failures = {(row.key.case, row.key.metric.removesuffix("speedup")): row.refusal for row in found if row.refusal}
     for row in found:
-        known = accuracies.get(row.key[:3], {})
+        known = accuracies.get(row.key.case, {})
         prefix = max(filter(row.key.metric.startswith, known), key=len, default=None)
-        if prefix and known[prefix] < 1 and row.refusal is None:
+        if prefix and known[prefix] == 0 and row.refusal is None and (failed := failures.get((row.key.case, prefix))):
+            yield rows.refused(row, *failed)  # Its accuracy is 0 because it never ran.
+        elif prefix and known[prefix] < 1 and row.refusal is None:
             yield rows.refused(row, "incorrect", f"{prefix}{_ACCURACY} is {known[prefix]:g}: the output was wrong.")
         else:
             yield row

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Final
 
+from regress.formats.hud import machine
 from regress.formats.io import fields, files, json_text, rows
 from regress.formats.native import round_trip
 from regress.formats.native.common import Json, present
@@ -19,7 +20,6 @@ from regress.model.report import RowSummary
 from regress.model.run import Row
 
 FILE_NAME: Final = "regress.json"
-HELION_SUITE: Final = "Helion Benchmark"
 
 #: HUD has no field for a unit and floors to two decimals, so the name carries a unit in which values are large.
 _SUFFIXES: Final = {"s": "us", "B": "bytes", "B/s": "bytes_per_s", "FLOP/s": "flop_per_s", "1/s": "per_s"}
@@ -59,7 +59,7 @@ def records(summaries: Sequence[RowSummary], origin: Origin) -> list[Json]:
             imported = row.extra.get("hud")
             record = _imported(row, imported) if isinstance(imported, dict) else _own(row)
         if "shape" not in record or _starts_record(record, by_shape):
-            found.append(metadata | record)
+            found.append(metadata | record | present({"runners": machine.runners_of(record)}))
     return found
 
 
@@ -100,7 +100,10 @@ def _own(row: Row) -> Json:
         values = (row.summary.mean,)
         if row.summary.std is not None and row.summary.n:
             about |= {"stddev": repr(units.unscaled([row.summary.std], factor)[0]), "samples": str(row.summary.n)}
-    device = {"device": _device(row), "arch": hardware.get("gpu") or hardware.get("cpu")}
+    device = {
+        "device": machine.kind_of(hardware["gpu"]) if "gpu" in hardware else "cpu",
+        "arch": hardware.get("gpu") or hardware.get("cpu"),
+    }
     params = dict(key.params)
     return {
         "benchmark": present(
@@ -113,11 +116,6 @@ def _own(row: Row) -> Json:
             "extra_info": present(about),
         },
     }
-
-
-def _device(row: Row) -> str:
-    gpu = row.environment.hardware.get("gpu", "").lower()
-    return "cpu" if not gpu else "rocm" if "amd" in gpu else "xpu" if "intel" in gpu else "cuda"
 
 
 @lru_cache(maxsize=256)
@@ -137,7 +135,8 @@ def _helion(row: Row, seconds: float, qualified: bool) -> Json:
     params = dict(key.params)
     device = hardware.get("gpu") or hardware.get("cpu") or "cpu"
     return {
-        "benchmark": {"name": HELION_SUITE, "extra_info": {"device": device, "backend": "triton"}},
+        "runners": [{"name": machine.kind_of(device) if "gpu" in hardware else "cpu", "type": device}],
+        "benchmark": {"name": machine.HELION_SUITE, "extra_info": {"device": device, "backend": "triton"}},
         "model": {"name": f"{key.suite}::{key.benchmark}" if qualified else key.benchmark},
         "metric": {"name": f"{HELION_COMPILE_TIME}_s", "benchmark_values": [seconds]},
         "shape": [params["shape"] if params.keys() == {"shape"} else rows.label(params) or "()"],
@@ -147,7 +146,7 @@ def _helion(row: Row, seconds: float, qualified: bool) -> Json:
 def _imported(row: Row, kept: Json) -> Json:
     record: Json = _clean(kept)
     factor = units.to_base(unit_of(record["metric"]))[1]
-    record["metric"]["benchmark_values"] = units.unscaled(row.values, factor)
+    record["metric"].setdefault("benchmark_values", units.unscaled(row.values, factor))
     return record
 
 

@@ -115,6 +115,14 @@ def figure(cell: str, mark: str | None) -> float:
         raise ValueError(f"{cell!r} is not a number") from None
 
 
+def parameter(cell: str, mark: str | None) -> str:
+    """A number that a spreadsheet saved with a decimal comma or grouped digits, as plain digits. Other text stays."""
+    text, mark = plain(cell), mark or "."
+    if re.match(r"-?[1-9]", text) and _WITH_THOUSANDS[mark].fullmatch(text):
+        text = text.replace(".,".replace(mark, ""), "")
+    return text.replace(",", ".") if re.fullmatch(rf"-?[0-9]+(?:[{mark}][0-9]+)?", text) else cell
+
+
 def guarded(cell: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell

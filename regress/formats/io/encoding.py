@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import io
+import math
 import re
 import zlib
 from typing import Final
@@ -35,8 +36,6 @@ def decode(data: bytes, name: str) -> str:
         if data.startswith(magic):
             raise RegressError(f"{name}: is {what}.")
     text = _characters(data, name).lstrip("\ufeff").rstrip("\x1a")
-    if "\0" in text:
-        raise RegressError(f"{name}: holds binary data, not text. Check that it is the result file.")
     if not text or text.isspace():
         raise RegressError(f"{name}: is empty. Check that the step that writes it finished.")
     if text.startswith("version https://git-lfs."):
@@ -60,7 +59,12 @@ def _gunzip(data: bytes, name: str) -> bytes:
 
 
 def _characters(data: bytes, name: str) -> str:
-    found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # Tables of figures look like noise to the library, so its verdict on that is switched off, and the order decides.
+    fitting = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    texts = (each for each in fitting if "\0" not in str(each))
+    found = min(texts, key=lambda each: (each.encoding != "utf_8", each.encoding != "cp1252", each), default=None)
     # One stray byte makes UTF-8 pass for Windows-1252, in which its rows would have other names.
     if found is None or (found.encoding == "cp1252" and _UTF8_CHARACTER.search(data)):
         raise RegressError(

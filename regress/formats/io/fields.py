@@ -9,6 +9,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any, Final
 
 from regress.formats.io import json_text
+from regress.model import timestamps
 
 _DATE: Final = re.compile(
     r"(\d{4})[-/](\d\d)[-/](\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d))?[.\d]*\s*(?:([+-])(\d\d):?(\d\d))?)?"
@@ -82,6 +83,11 @@ def first(members: Mapping[str, Any], names: Iterable[str]) -> Any:
     return next((members[key] for key in names if members.get(key) not in (None, "")), None)
 
 
+def interpreter(implementation: Any, version: Any) -> str:
+    """`3.12.1` for CPython, and else as `PyPy 3.10.14`."""
+    return text(version) if text(implementation).lower() in ("", "cpython") else f"{implementation} {text(version)}"
+
+
 def moment(value: Any) -> str | None:
     """An ISO date, or seconds or milliseconds since 1970, as UTC. None where it is neither: a date decides nothing."""
     try:
@@ -95,7 +101,7 @@ def moment(value: Any) -> str | None:
             return None
     except (TypeError, ValueError, OverflowError, OSError):
         return None
-    return found.strftime("%Y-%m-%dT%H:%M:%SZ") if found.year >= 1970 else None
+    return timestamps.write(found.replace(tzinfo=timezone.utc)) if found.year >= 1970 else None
 
 
 def _shown(value: Any) -> str:

@@ -16,6 +16,7 @@ from regress.model.errors import RegressError
 class File(NamedTuple):
     path: Path
     name: str  #: As the user would write it.
+    suite: str = ""  #: From `data.js#NAME`.
 
 
 def expand(given: str, root: Path) -> tuple[list[File], bool]:
@@ -24,6 +25,9 @@ def expand(given: str, root: Path) -> tuple[list[File], bool]:
     path = root / given
     if given and os.path.exists(path) and not path.is_dir():  # noqa: PTH110 - Path.exists raises on a long name.
         return [File(path, given)], True
+    file, _, suite = given.partition("#")
+    if suite and os.path.isfile(root / file):  # noqa: PTH113
+        return [File(root / file, file, suite)], True
     if given and os.path.isdir(path):  # noqa: PTH112
         names: Iterable[str] = [given]
     elif glob.has_magic(given):

@@ -1,4 +1,4 @@
-"""Rows from other tools' numbers: in base units, with a direction, and each with a key of its own."""
+"""Rows from other tools' numbers: in base units, and with a direction."""
 
 from __future__ import annotations
 
@@ -12,8 +12,7 @@ from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.run import Evidence, Row, Summary
 
-#: A row, and facts about it that join its parameters only if another row has the same key.
-Qualified = tuple[Row, Mapping[str, str]]
+NOT_RUN: Final = Note("invalid_value", "The value is 0, which is how a harness writes that it timed nothing.")
 
 _NO_WORKLOAD: Final = Workload()
 _NO_PROTOCOL: Final = Protocol()
@@ -38,6 +37,8 @@ def make(
         values = [units.scaled(value, factor) for value in values]
         summary = summary and _scaled(summary, factor)
     better = more.pop("better", units.direction(unit, key.metric))
+    if units.is_never_zero(base, key.metric) and 0 in values:
+        more["refusal"] = NOT_RUN
     return Row(
         key, base, better, evidence, tuple(values),
         summary=summary, workload=workload, protocol=protocol, environment=environment, **more,
@@ -59,34 +60,6 @@ def refused(row: Row, code: str, message: str) -> Row:
 
 def with_params(key: Key, params: Mapping[str, str]) -> Key:
     return Key.of(key.suite, key.benchmark, {**params, **dict(key.params)}, key.metric)
-
-
-def told_apart(rows: Sequence[Qualified]) -> list[Row]:
-    """The rows in order. Those that share a key gain, as parameters, the facts in which they differ."""
-    groups: dict[Key, list[Mapping[str, str]]] = {}
-    for row, facts in rows:
-        groups.setdefault(row.key, []).append(facts)
-    differing = {
-        key: {name for name in set().union(*group) if len({facts.get(name) for facts in group}) > 1}
-        for key, group in groups.items()
-        if len(group) > 1
-    }
-    return [
-        replace(row, key=with_params(row.key, {name: facts[name] for name in names if name in facts}))
-        if (names := differing.get(row.key))
-        else row
-        for row, facts in rows
-    ]
-
-
-def numbered(names: Sequence[str]) -> list[str]:
-    """A name that comes again gets its occurrence: `a`, `b`, `a #2`."""
-    seen: dict[str, int] = {}
-    found = []
-    for name in names:
-        seen[name] = seen.get(name, 0) + 1
-        found.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
-    return found
 
 
 def label(params: Mapping[str, str]) -> str:

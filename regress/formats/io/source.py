@@ -11,10 +11,11 @@ from regress.model.errors import RegressError
 
 
 class Source:
-    def __init__(self, text: str, name: str, path: Path | None = None) -> None:
+    def __init__(self, text: str, name: str, path: Path | None = None, suite: str = "") -> None:
         self.text = text  #: Without a byte-order mark, and with `\n` line ends.
         self.name = name  #: For messages.
         self.path = path  #: For formats that keep facts in the files beside it.
+        self.suite = suite  #: The one suite to read, of a history that holds several.
 
     @cached_property
     def documents(self) -> list[Any]:

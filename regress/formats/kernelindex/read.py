@@ -68,10 +68,15 @@ def read(source: Source) -> list[Run]:
         spec = bundle["run"]["spec"]
         parts = {part: bundle.get(part) or loose.get(spec[f"{part}Digest"]) for part in ("protocol", "environment")}
         bundle = {"run": bundle["run"], **{part: manifest for part, manifest in parts.items() if manifest}}
-        facts = {part: _short(spec[f"{part}Digest"]) for part in ("implementation", "protocol", "environment")}
-        found += [(_unless_retracted(row, record.get("row", record)), facts) for row in _rows(bundle)]
+        found += [_unless_retracted(row, record.get("row", record)) for row in _rows(bundle)]
         dates.append(fields.moment(spec.get("observedAt")) or "")
-    return [Run(_pooled(rows.told_apart(found)), Origin(created=max(dates) or None), "kernelindex")]
+    return [Run(_pooled(found), Origin(created=max(dates) or None), "kernelindex")]
+
+
+def with_digests(key: Key, spec: Json) -> Key:
+    """A file may hold one workload for several implementations, protocols and environments."""
+    setup = digests.digest([spec["protocolDigest"], spec["environmentDigest"]])
+    return rows.with_params(key, {"implementation": _short(spec["implementationDigest"]), "setup": _short(setup)[:6]})
 
 
 def _short(written: Any) -> str:
@@ -108,7 +113,7 @@ def _rows(bundle: Json) -> Iterator[Row]:
     measured: list[tuple[str, str, Summary | None]] = list(_measured(spec))
     for metric, unit, summary in measured or [(LATENCY, "ns", None)]:
         evidence: Evidence = "iteration" if summary and summary.std is not None and summary.n else "job"
-        row = rows.make(_key(spec).with_metric(metric), unit, evidence, summary=summary, **context)
+        row = rows.make(with_digests(_key(spec), spec).with_metric(metric), unit, evidence, summary=summary, **context)
         if spec["status"] != "passed":
             row = rows.refused(row, _FAILURES.get(spec["status"], "declined"), f"The run's status is {spec['status']}.")
         elif row.summary is None:
@@ -119,7 +124,6 @@ def _rows(bundle: Json) -> Iterator[Row]:
 
 
 def _key(spec: Json) -> Key:
-    """The workload alone names a row: the host and the implementation are what a comparison varies."""
     native = spec.get("sourceNative") or {}
     suite = fields.text(native.get("source"))
     if problem := re.search(r"level\d+/[^/]+$", fields.text(native.get("externalId"))):

@@ -101,7 +101,7 @@ def from_document(document: Any, name: str) -> Run:
 def _run(data: Json) -> Run:
     environments = [environment_from(entry) for entry in data["environments"]]
     protocols = [Protocol(entry.get("fields", {}), entry.get("digest")) for entry in data["protocols"]]
-    return Run(
+    run = Run(
         rows=tuple([row_from(row, environments, protocols) for row in data["rows"]]),
         origin=origin_from(data.get("origin", {})),
         format=data.get("format", "regress"),
@@ -111,6 +111,11 @@ def _run(data: Json) -> Run:
         selection=tuple(data.get("selection", ())),
         base=_run(data["base"]) if "base" in data else None,
     )
+    if run.format == "regress":
+        return run
+    from regress.formats.native.released import upgraded  # It brings in the readers, which most stores never need.
+
+    return upgraded(run)
 
 
 def matches(source: Source) -> bool:

@@ -18,13 +18,16 @@ _ROLES: Final = {
     "commit": ("commit", "revision", "sha", "commit_sha"),
     "date": ("date", "timestamp", "datetime", "created"),
     **{role: (role,) for role in ("suite", "metric", "better", "evidence", "reference", "stddev", "required_n")},
-    **{role: (role,) for role in ("refusal", "reason", "refused_value")},
+    **{role: (role,) for role in ("refusal", "reason", "refused_value", "tool")},
 }
 #: Columns that count or describe the trials. As parameters they would make each trial a row of its own.
 _IGNORED: Final = re.compile(
     r"(trial|rep|repeat|repetition|replicate|run|round|sample|index|iter|iteration|attempt|pid)"
     r"(_?(id|no|num|number|idx|index|#))?"
-    r"|range|tool|extra|notes?|comments?|remarks?|description|#|unnamed:_\d+|"
+    r"|range|extra|notes?|comments?|remarks?|description|#|unnamed:_\d+|"
+    # Statistics of the value. As parameters they would give the row another name in every run.
+    r"|(\w+_)?(mean|avg|average|median|std|std_?dev|stdev|sd|variance|cv|iqr|p[0-9]{2,}|speed_?up|elapsed|[gt]flops|gbps)"
+    r"(_?[(\[].*|_[mnu]?s)?|(min|max)(_?[(\[].*|_[mnu]?s|_time|_latency|_value)?"
 )
 
 

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple, cast, get_args
 from regress.formats.io import delimited, fields, rows
 from regress.formats.io.source import Source
 from regress.formats.plain_csv import columns
-from regress.model import units
+from regress.model import spelling, units
 from regress.model.context import Origin
 from regress.model.key import Key
 from regress.model.metrics import METRICS
@@ -49,7 +49,7 @@ def read(source: Source) -> list[Run]:
     mark = delimited.decimal_mark(figures, header.separator)
     jobs: dict[str, dict[Key, list[_Line]]] = {}
     for line in lines:
-        jobs.setdefault(line.cells.get("commit", ""), {}).setdefault(_key(line), []).append(line)
+        jobs.setdefault(line.cells.get("commit", ""), {}).setdefault(_key(line, mark), []).append(line)
     number = partial(_number, source, mark)
     runs = []
     for commit, groups in jobs.items():
@@ -102,11 +102,12 @@ def _is_cut(lines: Sequence[_Line]) -> bool:
     return last["unit"] not in before and any(unit.startswith(last["unit"]) for unit in before)
 
 
-def _key(line: _Line) -> Key:
+def _key(line: _Line, mark: str | None) -> Key:
     cells = line.cells
     metric = cells.get("metric") or units.metric_for(units.to_base(cells["unit"])[0])
     metric = metric.lower() if metric.lower() in _METRICS else metric
-    return Key.of(cells.get("suite", ""), cells["benchmark"], line.params, metric)
+    params = spelling.params({name: delimited.parameter(cell, mark) for name, cell in line.params.items()})
+    return Key.of(cells.get("suite", ""), spelling.without_addresses(cells["benchmark"]), params, metric)
 
 
 def _origin(commit: str, groups: dict[Key, list[_Line]]) -> Origin:
@@ -136,6 +137,11 @@ def _row(key: Key, lines: Sequence[_Line], number: Callable[[_Line, str], float 
             f"line {other.number} gives {key.id} in {other.cells['unit']!r} and line {first.number} in "
             f"{cells['unit']!r}. Give each a metric of its own."
         )
+    if other := next((line for line in lines if line.cells.get("tool") != cells.get("tool")), None):
+        raise source.error(
+            f"lines {first.number} and {other.number} give {key.id} for two tools, which are not trials of one thing. "
+            "Head the column param:tool."
+        )
     values, reference, refused = (
         tuple(value for line in lines if role in cells and (value := number(line, role)) is not None)
         for role in ("value", "reference", "refused_value")
@@ -153,7 +159,8 @@ def _row(key: Key, lines: Sequence[_Line], number: Callable[[_Line, str], float 
         unit=base,
         better="lower" if better == "lower" else "higher" if better == "higher" else None,
         required_n=fields.count(number(first, "required_n")),
-        refusal=_refusal(lines, len(values)),
+        refusal=_refusal(lines, len(values))
+        or (rows.NOT_RUN if units.is_never_zero(base, key.metric) and 0 in values else None),
     )
 
 

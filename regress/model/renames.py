@@ -1,0 +1,192 @@
+"""Finds, among earlier jobs, the rows that a later row continues although their keys differ.
+
+A key comes from its row alone, and so it holds all that could tell the row from another: the package, the operator,
+the device. That leaves two cases in which one benchmark has two keys.
+
+- One file records less than another. A Go history in `data.js` has no package, and tritonbench's standard output has
+  no operator. Such keys are *alike*: they agree in all that both record.
+- The rows are *variants* that a comparison may set against each other, such as KernelBench's eager and compiled
+  timings, or one kernel on two GPUs. Whether the two can be compared is then for the judge to say.
+
+Two keys are paired only where nothing else could be meant, and never if both were measured at one commit.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Final
+
+from regress.model import spelling
+from regress.model.context import Protocol
+from regress.model.key import Key
+from regress.model.run import Row, Run
+
+_SUITE: Final = ""  #: Stands for the suite among the names of parameters.
+
+#: Formats whose keys may lack a suite or a parameter that another file of the same benchmarks has.
+_PARTLY_NAMED: Final = frozenset(
+    {"go", "github-action-benchmark", "hud", "kernelindex", "tritonbench", "pytest-codspeed"}
+)
+#: For each format, the parts of a key in which variants differ, from the least telling to the most.
+_VARIANTS: Final[Mapping[str, tuple[str, ...]]] = {
+    "asv": (_SUITE,),
+    "go": ("procs",),
+    "hud": ("arch", "device"),
+    "kernelbench": ("mode",),
+    "kernelindex": ("setup", "implementation"),
+    "nvbench": ("Device",),
+    "perf-report": (_SUITE,),
+}
+#: In a history, variants are series of their own, but for digests that change with the code and its packages.
+_VARIANTS_IN_TIME: Final = {"kernelindex": _VARIANTS["kernelindex"]}
+#: Formats whose readers spell numbers in one way, which a suite's own parameters need not follow.
+_RESPELT: Final = frozenset({"csv", "trials"})
+
+
+#: For each key, the commits at which it was measured. A job without a commit has its place instead.
+_Seen = dict[Key, set[str | int]]
+
+
+def like(head: Run, earlier: Sequence[Run]) -> list[Run]:
+    """The earlier jobs, in which each row that one of `head` continues has that row's key."""
+    formats = {head.format, *(job.format for job in earlier)}
+    if formats.isdisjoint({*_PARTLY_NAMED, *_VARIANTS, *_RESPELT}):
+        return list(earlier)
+    seen: _Seen = {}
+    for place, job in enumerate(earlier):
+        _note(seen, job, place)
+    keys = {row.key for row in head.rows}
+    renames = _renames(seen.keys() - keys, keys, seen, formats, _VARIANTS)
+    return [renamed(job, renames) for job in earlier]
+
+
+def as_history(jobs: Iterable[Run]) -> Iterator[Run]:
+    """The jobs, oldest first and one at a time, with each row under the key of the first row that it continues.
+
+    Where a series began without a protocol, its first one is left out, so that a reader which learns to record it
+    splits no series.
+    """
+    seen: _Seen = {}
+    formats: set[str] = set()
+    first_key: dict[Key, Key] = {}
+    replaced: set[Key] = set()
+    first_protocol: dict[Key, Protocol | None] = {}
+    for place, job in enumerate(jobs):
+        formats.add(job.format)
+        if job.format == "regress":
+            yield job
+            continue
+        keys = {row.key for row in job.rows}
+        fresh = keys - seen.keys()
+        _note(seen, job, place)
+        if returned := keys & replaced:  # They were not replaced after all.
+            roots = {first_key.get(key, key) for key in returned}
+            first_key = {key: root for key, root in first_key.items() if root not in roots}
+            replaced -= returned
+        if fresh:
+            for old, new in _renames(seen.keys() - keys - replaced, fresh, seen, formats, _VARIANTS_IN_TIME).items():
+                first_key[new] = first_key.get(old, old)
+                replaced.add(old)
+        named = renamed(job, first_key)
+        yield replace(named, rows=tuple([_as_first_recorded(row, first_protocol) for row in named.rows]))
+
+
+def renamed(run: Run, renames: Mapping[Key, Key]) -> Run:
+    """Patterns that named a row by its former key go on naming it."""
+    changed = [row.key for row in run.rows if row.key in renames] if renames else []
+    if not changed:
+        return run
+
+    def widened(patterns: tuple[str, ...]) -> tuple[str, ...]:
+        keys = [renames[key] for key in changed if any(map(key.matches, patterns))]
+        return (*patterns, *dict.fromkeys(f"{k.suite}::{k.id}" for k in keys if not any(map(k.matches, patterns))))
+
+    rows = tuple(replace(row, key=renames[row.key]) if row.key in renames else row for row in run.rows)
+    return replace(run, rows=rows, accepted=widened(run.accepted), selection=widened(run.selection))
+
+
+def _as_first_recorded(row: Row, first_protocol: dict[Key, Protocol | None]) -> Row:
+    """`first_protocol` has the keys that began without one."""
+    if not (row.protocol.fields or row.protocol.digest):
+        if row.refusal is None:
+            first_protocol.setdefault(row.key, None)
+        return row
+    if row.key not in first_protocol:
+        return row
+    first_protocol[row.key] = first_protocol[row.key] or row.protocol
+    return replace(row, protocol=Protocol()) if row.protocol == first_protocol[row.key] else row
+
+
+def _note(seen: _Seen, job: Run, place: int) -> None:
+    for row in job.rows:
+        seen.setdefault(row.key, set()).add(job.origin.commit or place)
+
+
+def _renames(
+    old: set[Key], new: set[Key], seen: _Seen, formats: set[str], variants: Mapping[str, Sequence[str]]
+) -> dict[Key, Key]:
+    """Keys that are alike are paired first, and then those that are alike but for more and more of their variants."""
+    partly = not formats.isdisjoint(_PARTLY_NAMED)
+    parts = [part for name in sorted(formats) for part in variants.get(name, ())]
+    renames: dict[Key, Key] = {}
+    taken: dict[Key, list[Key]] = {}
+    for count in range(len(parts) + 1) if old and (partly or parts or formats & _RESPELT) else ():
+        successors: dict[Key, list[Key]] = {}
+        for earlier, later in _alike(old - renames.keys(), new, parts[:count], partly):
+            successors.setdefault(earlier, []).append(later)
+        predecessors: dict[Key, list[Key]] = {}
+        for earlier, (later, *others) in successors.items():
+            if not others:
+                predecessors.setdefault(later, []).append(earlier)
+        for later, keys in predecessors.items():
+            commits = [seen[key] for key in (later, *keys, *taken.get(later, ())) if key in seen]
+            if _are_apart(commits):
+                renames |= dict.fromkeys(keys, later)
+                taken.setdefault(later, []).extend(keys)
+    return renames
+
+
+def _are_apart(commits: Sequence[Iterable[str | int]]) -> bool:
+    every = [commit for some in commits for commit in some]
+    return len(every) == len(set(every))
+
+
+def _alike(old: set[Key], new: set[Key], ignored: Sequence[str], partly: bool) -> Iterator[tuple[Key, Key]]:
+    """Joined on the parameters that both have, since one benchmark may have thousands of shapes."""
+    earlier = _by_names(old, ignored)
+    for stem, groups in _by_names(new, ignored).items():
+        for new_names, laters in groups.items():
+            for old_names, earliers in earlier.get(stem, {}).items():
+                if partly or old_names == new_names:
+                    shared = sorted(old_names & new_names)
+                    index: dict[tuple[str, ...], list[Key]] = {}
+                    for key, params in earliers:
+                        index.setdefault(tuple(params[name] for name in shared), []).append(key)
+                    for later, params in laters:
+                        for key in index.get(tuple(params[name] for name in shared), ()):
+                            if _SUITE in ignored or _suites_agree(key.suite, later.suite, partly):
+                                yield key, later
+
+
+_Groups = dict[frozenset[str], list[tuple[Key, dict[str, str]]]]
+
+
+def _by_names(keys: set[Key], ignored: Sequence[str]) -> dict[tuple[str, str], _Groups]:
+    found: dict[tuple[str, str], _Groups] = {}
+    for key in keys:
+        params = spelling.params({name: _ungrouped(value) for name, value in key.params if name not in ignored})
+        found.setdefault((key.benchmark, key.metric), {}).setdefault(frozenset(params), []).append((key, params))
+    return found
+
+
+def _ungrouped(value: str) -> str:
+    """A table's reader takes `128,256` for one number, which a suite may have meant as a shape."""
+    return value.replace(",", "") if re.fullmatch(r"[0-9]+(,[0-9]{3})+", value) else value
+
+
+def _suites_agree(one: str, other: str, partly: bool) -> bool:
+    """pytest-codspeed gives a test's file from the repository's root, and pytest-benchmark from pytest's."""
+    short, long = sorted((one, other), key=len)
+    return one == other or (partly and (not short or (short.endswith(".py") and long.endswith(f"/{short}"))))
