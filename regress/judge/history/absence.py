@@ -17,6 +17,8 @@ from regress.model.key import CaseId, Key
 
 #: A machine has stopped once it is this many commits behind, and twice as many as ever before.
 FAR_BEHIND: Final = 20
+#: Jobs that share only a suite with a series' last job may be another workflow's, which can be ahead by fewer commits.
+_AHEAD: Final = 3
 
 
 class Absence(NamedTuple):
@@ -46,6 +48,7 @@ class _Roster:
         self._timeline = timeline
         self._by_key: dict[Key, list[Series]] = {}
         self._by_suite: dict[Hashable, dict[str, set[int]]] = {}
+        self._keys: dict[int, set[Key]] = {}
         self._refused: dict[CaseId, set[int]] = {}
         for series in timeline.series:
             self._by_key.setdefault(series.key, []).append(series)
@@ -68,7 +71,7 @@ class _Roster:
         later = range(bisect_right(timeline.commit_of, last), len(timeline.jobs))
         if successors:
             return Absence(later, replaced=True)
-        if lacking := self._lacking(series):
+        if (lacking := self._lacking(series)) and self._is_telling(lacking, series):
             return Absence(lacking, replaced=False)
         gaps = [timeline.commit_of[after] - timeline.commit_of[before] for before, after in pairwise(series.jobs)]
         if later and timeline.commit_of[-1] - last > max(FAR_BEHIND, 2 * max(gaps, default=0)):
@@ -94,6 +97,17 @@ class _Roster:
             return []
         earlier = sorted(map(len, gaps[:-1]))
         return gaps[-1] if len(earlier) < 2 or len(gaps[-1]) > earlier[-2] else []
+
+    def _is_telling(self, lacking: Sequence[int], series: Series) -> bool:
+        if len({self._timeline.commit_of[job] for job in lacking}) >= _AHEAD:
+            return True
+        companions = self._held_by(series.jobs[-1])
+        return any(self._timeline.jobs[job].problems or companions & self._held_by(job) for job in lacking)
+
+    def _held_by(self, job: int) -> set[Key]:
+        if job not in self._keys:
+            self._keys[job] = {series.key for series in self._timeline.series if job in series.jobs}
+        return self._keys[job]
 
 
 def _workload(series: Series) -> tuple[str | None, str | None]:

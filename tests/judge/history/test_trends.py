@@ -152,6 +152,13 @@ def test_rows_that_a_job_was_not_asked_for_are_not_missing():
     assert missing([*nightly, job(20, kernel=1)]) == [("other", 17)]
 
 
+def test_another_workflow_that_is_a_commit_ahead_hides_no_regression():
+    jobs = [each for n in range(12) for each in (job(n, other=1), job(n, kernel=1 + (n > 5)))]
+    ahead = [job(number, other=1) for number in range(12, 15)]
+    assert (worse(jobs + ahead[:1]), missing(jobs + ahead[:1])) == ([((5, 6), "standing")], [])
+    assert missing(jobs + ahead) == [("kernel", 12)]
+
+
 def test_the_other_metrics_of_a_failed_case_are_not_missing():
     count = row(values=[3], metric="kernel_count", unit="count", environment=Environment({"cpu": "A"}))
     assert missing([job(0, kernel=1, extra=[count]), job(1, kernel=CRASH)]) == []
