@@ -1,5 +1,6 @@
 import json
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -105,3 +106,12 @@ def test_history_shows_what_is_unconfirmed_failing_or_missing(cli, tmp_path):
     assert lines[1].startswith("unconfirmed slow latency")
     assert f"crashed broken latency {sha(7)[:7]} Segmentation fault" in lines
     assert lines[-1].endswith("No steps, 1 unconfirmed regression, and no creep.")
+
+
+def test_a_row_whose_file_comes_to_name_its_package_stays_one_series(cli, tmp_path):
+    for number in range(8):
+        made = job(number, kernel=1)
+        rows = tuple(replace(each, key=each.key._replace(suite="pkg" if number > 3 else "")) for each in made.rows)
+        (tmp_path / f"{number}.json").write_bytes(dumps(replace(made, rows=rows, format="go")))
+    history = found(cli, tmp_path)
+    assert (history["series"], history["missing"]) == (1, [])
