@@ -154,19 +154,22 @@ class Damaged(RegressError):
 
 
 def _read_file(file: paths.File) -> list[Run]:
-    with _without_collection():
+    with _without_collection():  # The parsed document is freed before it ends, and so is never scanned.
         text = encoding.decode(files.read_bytes(file.path, file.name), file.name)
-        source = Source(text, file.name, file.path, file.suite)
-        if file.suite and not source.find("entries"):
-            raise RegressError(f"{file.name}: is no data.js, so it has no suite to pick. Leave out #{file.suite}.")
-        for format_name, reader in READERS.items():
-            if reader.matches(source):
-                return _checked(_read(source, format_name, reader), source, format_name)
+        return _read_source(Source(text, file.name, file.path, file.suite))
+
+
+def _read_source(source: Source) -> list[Run]:
+    if source.suite and not source.find("entries"):
+        raise source.error(f"is no data.js, so it has no suite to pick. Leave out #{source.suite}.")
+    for format_name, reader in READERS.items():
+        if reader.matches(source):
+            return _checked(_read(source, format_name, reader), source, format_name)
     if source.find("kind", "schema").get("kind") in ("regress.report", "regress.readings"):
-        raise _NoResults(f"{file.name}: is a report of regress, not a result file. Give the file that was judged.")
+        raise _NoResults(f"{source.name}: is a report of regress, not a result file. Give the file that was judged.")
     if source.documents and not any(source.documents):
-        raise _NoResults(f"{file.name}: is empty JSON, with no results. Check that the benchmarks ran.")
-    raise _NoResults(f"{file.name}: is not a result file of a known format. {_known()}")
+        raise _NoResults(f"{source.name}: is empty JSON, with no results. Check that the benchmarks ran.")
+    raise _NoResults(f"{source.name}: is not a result file of a known format. {_known()}")
 
 
 def _read(source: Source, format_name: str, reader: Reader) -> list[Run]:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 from regress.formats.io import fields, rows
 from regress.formats.io.source import Source
 from regress.formats.native.common import Json
 from regress.model import spelling
-from regress.model.context import Environment, Origin, Protocol
+from regress.model.context import Environment, Origin, Protocol, Workload
 from regress.model.key import LATENCY, Key
 from regress.model.run import Row, Run, Summary
+
+_FLOATS: Final = {float}
+_WORKLOAD: Final = Workload()
 
 
 def matches(source: Source) -> bool:
@@ -32,20 +35,30 @@ def key_of(node_id: str) -> Key:
 
 
 def _row(entry: Json, environment: Environment) -> Row:
-    stats, optional = entry["stats"], fields.optional
+    stats = entry["stats"]
     data = stats.get("data")
     # To keep a file small, people cut the rounds short and leave a remark in their place.
     values = fields.numbers(data) if isinstance(data, list) and not (data and isinstance(data[-1], str)) else ()
     summary = None
     if "mean" in stats or not values:
-        spread = optional(stats.get("stddev")), fields.count(stats.get("rounds"))
-        extremes = optional(stats.get("min")), optional(stats.get("max")), optional(stats.get("median"))
-        summary = Summary(fields.number(stats["mean"]), *spread, *extremes)
+        given = (stats.get("stddev"), stats.get("min"), stats.get("max"), stats.get("median"))
+        std, least, most, median = given if set(map(type, given)) == _FLOATS else map(fields.optional, given)
+        summary = Summary(fields.number(stats["mean"]), std, fields.count(stats.get("rounds")), least, most, median)
     key = key_of(fields.name(entry.get("fullname") or entry["name"]))
     options = entry.get("options") or {}
     protocol = _protocol(options.get("timer"), options.get("disable_gc"))
     # Seconds need no conversion, and a file may have tens of thousands of rows.
-    row = Row(key, "s", "lower", "iteration", values, summary=summary, protocol=protocol, environment=environment)
+    row = Row(
+        key,
+        "s",
+        "lower",
+        "iteration",
+        values,
+        summary=summary,
+        workload=_WORKLOAD,
+        protocol=protocol,
+        environment=environment,
+    )
     return rows.refused(row, "crashed", "The benchmark raised an error.") if entry.get("has_error") else row
 
 

@@ -41,8 +41,8 @@ def optional(value: Any) -> float | None:
 
 
 def count(value: Any) -> int | None:
-    if value is None:
-        return None
+    if value is None or (type(value) is int and 0 <= value <= _MAX_COUNT):
+        return value
     found = number(value)
     if not (0 <= found <= _MAX_COUNT and found.is_integer()):
         raise ValueError(f"{_shown(value)} stands where a count belongs")
@@ -62,7 +62,7 @@ def text(value: Any) -> str:
 
 
 def name(value: Any) -> str:
-    if not (found := text(value)).strip():
+    if not (found := value if type(value) is str else text(value)).strip():
         raise ValueError("a result has no name")
     return found
 
