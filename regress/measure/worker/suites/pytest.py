@@ -1,13 +1,150 @@
-"""Tests with pytest's benchmark fixture."""
+"""Tests written for pytest-benchmark or pytest-codspeed: how their files are recognised without running pytest."""
 
 from __future__ import annotations
 
-from .kind import Candidate, SuiteKind
+import ast
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from .kind import Candidate, Declared, Project, SuiteKind, parsed
+
+if TYPE_CHECKING:
+    from .pytest_session import Session
+
+FIXTURES = frozenset({"benchmark", "codspeed_benchmark", "benchmark_weave"})
+MARKERS = ("benchmark", "codspeed_benchmark")
+
+#: pytest's configuration files in its order of preference, each with the text that makes it one.
+_CONFIGURATIONS = {
+    "pytest.toml": b"",
+    ".pytest.toml": b"",
+    "pytest.ini": b"",
+    ".pytest.ini": b"",
+    "pyproject.toml": b"[tool.pytest",
+    "tox.ini": b"[pytest]",
+    "setup.cfg": b"[tool:pytest]",
+}
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Home(NamedTuple):
+    """Files with the same home share one pytest session."""
+
+    rootdir: Path  #: Test ids start from it.
+    configuration: Path | None
 
 
 class Pytest(SuiteKind):
     name = "pytest"
-    looks_for = "tests with pytest's benchmark fixture"
+    looks_for = "pytest tests with the benchmark fixture or marker"
+    pattern = re.compile(rb"def test\w*\([^)]*\b(codspeed_)?benchmark\b|\bmark\.(codspeed_)?benchmark\b")
+    lives_anywhere = True
+
+    def __init__(self) -> None:
+        self._sessions: dict[Home, Session] = {}
 
     def claims(self, candidate: Candidate) -> bool:
-        return False
+        folder, source = candidate.path.parent, candidate.source
+        inherited = _conftest_fixtures(folder, candidate.root)
+        if not any(word.encode() in source for word in ("bench", *inherited)) or candidate.tree is None:
+            return False
+        functions = list(_functions(candidate.tree))
+        patterns = _test_patterns(_home(folder, candidate.root).configuration)
+        is_test_file = candidate.path.name.startswith("test_")  # Plugins such as pytest-describe have other names.
+        tests = [each for each in functions if is_test_file or any(fnmatchcase(each.name, p) for p in patterns)]
+        fixtures = _timing_fixtures(functions, inherited)
+        if any(_requests(test) & fixtures or _calls_imported_fixture(test) for test in tests):
+            return True
+        return bool(tests) and b"mark." in source and any(map(_is_marker, ast.walk(candidate.tree)))
+
+    def load(self, file: Path, project: Project) -> list[Declared]:
+        from .pytest_session import Session  # It imports pytest, which other suites do not need.
+
+        home = _home(file.parent, project.root)
+        if home not in self._sessions:
+            present = (each for each in {file, *project.suite_files} if each.suffix == ".py" and each.is_file())
+            files = sorted(each for each in present if _home(each.parent, project.root) == home)
+            self._sessions[home] = Session(files, home, project)
+        return self._sessions[home].cases(file)
+
+    def companions(self, file: Path, root: Path) -> list[Path]:
+        return [folder / name for folder in _upwards(file.parent, root) for name in ("conftest.py", "pytest.ini")]
+
+
+def _upwards(folder: Path, root: Path) -> list[Path]:
+    """Never out of the project, since the sides' checkouts have different surroundings."""
+    return [each for each in (folder, *folder.parents) if each.is_relative_to(root) or not folder.is_relative_to(root)]
+
+
+@cache
+def _home(folder: Path, root: Path) -> Home:
+    """What pytest would choose for a file in `folder`."""
+    folders = _upwards(folder, root)
+    for each in folders:
+        for name, mark in _CONFIGURATIONS.items():
+            if (each / name).is_file() and mark in (each / name).read_bytes():
+                return Home(each, each / name)
+    projects = (each for name in ("pyproject.toml", "setup.py") for each in folders if (each / name).is_file())
+    return Home(next(projects, Path.cwd() if Path.cwd() in folders else folder), None)
+
+
+@cache
+def _test_patterns(configuration: Path | None) -> list[str]:
+    """`python_functions`, read alike from INI and TOML."""
+    text = configuration.read_text(errors="replace") if configuration else ""
+    setting = re.search(r"(?m)^python_functions\s*[=:](.*(\n[ \t]+.*)*)", text)
+    words = re.findall(r"[\w*?]+", setting[1]) if setting else []
+    return [word if "*" in word else f"{word}*" for word in ("test", *words)]
+
+
+@cache
+def _conftest_fixtures(folder: Path, root: Path) -> frozenset[str]:
+    """The fixtures through which a test in `folder` may get a benchmark fixture."""
+    above = _conftest_fixtures(folder.parent, root) if root in folder.parents else FIXTURES
+    conftest = folder / "conftest.py"
+    tree = parsed(conftest.read_bytes()) if conftest.is_file() else None
+    return _timing_fixtures(list(_functions(tree)), above) if tree else above
+
+
+def _timing_fixtures(functions: list[_Function], known: frozenset[str]) -> frozenset[str]:
+    names = {function: name for function in functions if (name := _fixture_name(function))}
+    while more := {name for function, name in names.items() if _requests(function) & known} - known:
+        known |= more
+    return known
+
+
+def _fixture_name(function: _Function) -> str | None:
+    for decorator in function.decorator_list:
+        if ast.unparse(getattr(decorator, "func", decorator)).endswith("fixture"):
+            given = (each.value for each in getattr(decorator, "keywords", ()) if each.arg == "name")
+            return next((str(each.value) for each in given if isinstance(each, ast.Constant)), function.name)
+    return None
+
+
+def _functions(node: ast.AST) -> Iterator[_Function]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, _Function):
+            yield child
+        if not isinstance(child, ast.expr):
+            yield from _functions(child)
+
+
+def _requests(function: _Function) -> set[str]:
+    return {each.arg for each in (*function.args.args, *function.args.kwonlyargs)}
+
+
+def _calls_imported_fixture(test: _Function) -> bool:
+    """A fixture of a plugin or a helper, such as `aio_benchmark`, goes by its name. pytest has the last word."""
+    names = {name for name in _requests(test) if "bench" in name}
+    nodes = ast.walk(test) if names else ()
+    used = (each for node in nodes for each in (getattr(node, "func", None), *getattr(node, "decorator_list", ())))
+    return any(isinstance(each, ast.Name) and each.id in names for each in used)
+
+
+def _is_marker(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr in MARKERS and ast.unparse(node.value).endswith("mark")
