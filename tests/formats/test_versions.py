@@ -11,6 +11,7 @@ from regress.api import compare
 from regress.formats.native import report, schema
 from regress.formats.native import run as native
 from regress.judge.publishability import readings
+from regress.model.causes import Cause, Explanation
 from regress.model.context import Environment, Origin, Protocol, Shard, Workload
 from regress.model.errors import RegressError
 from regress.model.key import Key
@@ -43,15 +44,30 @@ REPORT = Report("lost", "lost", SIDE, SIDE, (RESULT,), {"alpha": 0.01}, (NOTE,),
 
 
 # The same with the optional fields that version 1 has gained since. Set a new field here.
-FULL_ROW = replace(ROW, own_suites=OwnSuites(Pairs((2.0,), (0.3,), (0.4,)), gates=True))
+CAUSE = Cause("aten::clone", "operator", "ops.py", 88, 0.12, (0.11, 0.13), 0, 1, True, "Larger inputs.")
+OWN_SUITES = OwnSuites(Pairs((2.0,), (0.3,), (0.4,)), True, Explanation(why_none="Too noisy."))
+FULL_ROW = replace(ROW, own_suites=OWN_SUITES, explanation=Explanation((CAUSE,)))
 FULL_RUN = replace(RUN, rows=(FULL_ROW,))
-FULL_RESULT = replace(RESULT)
+FULL_RESULT = replace(RESULT, causes=(CAUSE,), why_no_cause="Too noisy.")
 FULL_SIDE = replace(SIDE, commits_behind=2)
 FULL_REPORT = replace(REPORT, base=FULL_SIDE, results=(FULL_RESULT,), time_spent={"importing": 1.5})
 
 
 @pytest.mark.parametrize(
-    "full", [FULL_RUN, FULL_ROW, ORIGIN, MACHINE, ROW.structure, ROW.summary, FULL_REPORT, FULL_RESULT, FULL_SIDE]
+    "full",
+    [
+        FULL_RUN,
+        FULL_ROW,
+        ORIGIN,
+        MACHINE,
+        ROW.structure,
+        ROW.summary,
+        FULL_REPORT,
+        FULL_RESULT,
+        FULL_SIDE,
+        OWN_SUITES,
+        CAUSE,
+    ],
 )
 def test_the_examples_set_every_field_so_that_none_can_be_left_out_of_a_format(full):
     for field in fields(full):

@@ -9,6 +9,7 @@ from typing import Any, Final, Generic, TypeVar
 from regress.formats.io import encoding, json_text
 from regress.formats.io.source import Source
 from regress.formats.native import schema
+from regress.formats.native.causes import causes_from, causes_json
 from regress.formats.native.common import (
     Json,
     environment_from,
@@ -22,6 +23,7 @@ from regress.formats.native.common import (
     origin_json,
     present,
 )
+from regress.model.causes import Explanation
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.errors import RegressError
 from regress.model.key import Key
@@ -153,7 +155,9 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
         "caveats": notes_json(row.caveats),
         "workload": _known({"version": workload.version, "source": workload.source, "digest": workload.digest}),
         "pairs": row.pairs and _pairs_json(row.pairs),
-        "own_suites": own and {"pairs": _pairs_json(own.pairs), "gates": own.gates},
+        "own_suites": own
+        and {"pairs": _pairs_json(own.pairs), "gates": own.gates, **_explanation_json(own.explanation)},
+        **_explanation_json(row.explanation),
         "flops": row.flops,
         "bytes": row.bytes,
         "phases": dict(row.phases),
@@ -181,7 +185,10 @@ def row_from(data: Json, environments: Sequence[Environment], protocols: Sequenc
         protocol=protocols[int(data["protocol"])],
         environment=environments[int(data["environment"])],
         pairs=_pairs(data["pairs"]) if "pairs" in data else None,
-        own_suites=OwnSuites(_pairs(own["pairs"]), own["gates"]) if (own := get("own_suites")) else None,
+        own_suites=OwnSuites(_pairs(own["pairs"]), own["gates"], _explanation(own))
+        if (own := get("own_suites"))
+        else None,
+        explanation=_explanation(data),
         flops=_float(get("flops")),
         bytes=_float(get("bytes")),
         phases={name: _floats(times) for name, times in data["phases"].items()} if "phases" in data else {},
@@ -228,6 +235,15 @@ def _pairs_json(pairs: Pairs) -> Json:
 
 def _pairs(data: Json) -> Pairs:
     return Pairs(**{name: _floats(part) for name, part in data.items()})
+
+
+def _explanation_json(explanation: Explanation | None) -> Json:
+    return {"explanation": causes_json(explanation.causes, explanation.why_none)} if explanation else {}
+
+
+def _explanation(holder: Json) -> Explanation | None:
+    data = holder.get("explanation")
+    return None if data is None else Explanation(causes_from(data), data.get("why_no_cause"))
 
 
 def _structure_json(structure: Structure) -> Json:
