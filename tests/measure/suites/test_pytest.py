@@ -164,6 +164,20 @@ def test_a_test_that_fails_or_skips_costs_its_own_row_and_says_why(cli, repo):
     assert "tests/test_broken.py does not import: ModuleNotFoundError" in json.dumps(report)
 
 
+def test_a_test_that_stops_the_clocks_is_still_timed(cli, repo):
+    repo.write(
+        "test_frozen.py",
+        """
+        import time
+        def test_frozen(benchmark, monkeypatch):
+            monkeypatch.setattr(time, "perf_counter", lambda: 0.0)
+            assert benchmark(lambda: time.perf_counter()) == 0
+        """,
+    )
+    _, rows, _ = checked(cli, "--timeout", 20)
+    assert rows["test_frozen"]["head"] > 0
+
+
 def test_heads_tests_and_conftest_measure_both_commits(cli, repo):
     repo.write("kernel.py", "COST = 1\n")
     repo.write("conftest.py", "import pytest\n@pytest.fixture\ndef size(): return 1\n")
@@ -213,4 +227,5 @@ def test_rows_are_named_as_those_read_from_the_real_plugins_file(cli, repo, tmp_
     keys = [key_of(each["fullname"]) for each in json.loads(saved.read_text())["benchmarks"]]
     _, rows, _ = checked(cli, "--python", python)
     assert len(keys) == 4
+    assert all(row["head"] for row in rows.values())
     assert {(row["suite"], name) for name, row in rows.items()} == {(key.suite, key.id) for key in keys}

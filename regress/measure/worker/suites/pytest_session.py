@@ -26,6 +26,7 @@ import pytest
 from _pytest.config import ConftestImportFailure, _prepareconfig
 from _pytest.runner import runtestprotocol
 
+from .. import protocol
 from .api import Incorrect, Refuse
 from .kind import Declared, Measure, Project
 from .pytest import FIXTURES, MARKERS, Home
@@ -72,6 +73,7 @@ _OPTIONS = {
 class Session:
     def __init__(self, files: Sequence[Path], home: Home, project: Project) -> None:
         self._root, self._plugin = project.root, _Plugin()
+        _keep_real_clocks()
         try:
             self._config = _configured(files, home, project.scratch / "pytest", self._plugin)
         except ConftestImportFailure as error:
@@ -106,6 +108,7 @@ class Session:
         asked = {"timer": option.benchmark_timer, "disable_gc": option.benchmark_disable_gc or is_codspeed}
         asked.update(marker.kwargs if marker else {})
         timer = getattr(asked["timer"], "target", asked["timer"])  # pytest-benchmark wraps its option's value.
+        timer = pkgutil.resolve_name(timer) if isinstance(timer, str) else timer
         manner = Manner(
             self._root, None if timer is time.perf_counter else timer, bool(asked["disable_gc"]), is_codspeed
         )
@@ -192,6 +195,14 @@ def _configured(files: Sequence[Path], home: Home, scratch: Path, plugin: _Plugi
     return config
 
 
+def _keep_real_clocks() -> None:
+    """A test's patches are alive while it is timed, so the worker's modules get a `time` that no patch reaches."""
+    clocks, worker = types.SimpleNamespace(**vars(time)), protocol.__name__.removesuffix("protocol")
+    for name, module in list(sys.modules.items()):
+        if name.startswith(worker) and vars(module).get("time") is time:
+            vars(module)["time"] = clocks
+
+
 def _stand_in_for_missing_plugins() -> None:
     """Suites import the fixture's class for annotations, and often skip themselves if they cannot."""
     for package, parts in {"pytest_benchmark": ("fixture", "plugin"), "pytest_codspeed": ("plugin",)}.items():
@@ -220,7 +231,7 @@ class _Arguments:
         for flag in unknown([*_SWITCHES, "--benchmark-disable-gc"]):
             parser.addoption(flag, action="store_true")
         if unknown(["--benchmark-timer=time.time"]):
-            parser.addoption("--benchmark-timer", type=pkgutil.resolve_name)
+            parser.addoption("--benchmark-timer")
         dropped = {each for each in unknown(args) if _DISPENSABLE.match(each) or not each.startswith("-")}
         args[:] = [each for each in args if each not in dropped]
 
