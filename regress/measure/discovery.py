@@ -38,8 +38,9 @@ def finish_listing(side: Side, first: Pending[Listing] | None, seed: int) -> Non
             _add(side, file, (first if first and not index else side.list_cases(file)).result())
         except Failure as failure:
             side.failures[file], restart = failure.note, True
-            if not side.connection.alive:
-                side.start(seed)
+        side.report_imports(in_case=False)
+        if not side.connection.alive:
+            side.start(seed)
     if restart:  # Half of an import may have left anything behind.
         side.close()
 

@@ -10,6 +10,7 @@ from typing import Final
 from regress.measure import discovery
 from regress.measure.checkouts.own_code import Provenance, WrongCode
 from regress.measure.processes import machine
+from regress.measure.processes.launcher import new_seed
 from regress.measure.processes.process import Failure
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD, CaseRecord
@@ -29,10 +30,6 @@ _EXCLUSIVE: Final = Note(
     "no_lockstep",
     f"Each side runs alone, but not beside the other, as when both need one port, lock or GPU, {_TOOK_TURNS}",
 )
-
-
-def new_seed() -> int:
-    return random.SystemRandom().randrange(10**9, 2**32)  # Always ten digits, in the environment as well.
 
 
 class Session:

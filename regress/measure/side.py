@@ -14,6 +14,7 @@ from regress.measure.processes.connection import Connection, Pending
 from regress.measure.processes.launcher import Launcher
 from regress.measure.processes.process import Failure
 from regress.measure.record import HEAD
+from regress.measure.worker.ancestor import CheckInherited, DescribeInterpreter, Interpreter
 from regress.measure.worker.case import Ready
 from regress.measure.worker.compilers import COMPILERS
 from regress.measure.worker.server import CaseInfo, Expect, ListCases, Listing, Load, Prime, SetUp, Start
@@ -38,6 +39,8 @@ class Worker:
 
     connection: Connection
     seed: int
+    generation: int  #: The launcher's, as the worker started.
+    is_fork: bool = False
     files: set[Path] = field(default_factory=set)
     compilers: set[str] = field(default_factory=set)
     #: Loads, and primings with their compiler, that are still to be waited for.
@@ -58,6 +61,7 @@ class Side:
         self._launcher, self._options = launcher, options
         self._folder = checkout.scratch / f"suite{variant}"
         self._worker: Worker | None = None
+        self._interpreter: Interpreter | None = None
         self._seed = 0
         self._wanted_files: list[Path] = []
         self._wanted_compilers: set[str] = set()
@@ -69,27 +73,37 @@ class Side:
         return self._worker.connection
 
     @property
+    def is_current(self) -> bool:
+        worker = self._worker
+        return bool(worker and worker.connection.alive and (worker.seed, worker.generation) == (self._seed, self._launcher.generation))
+
+    @property
     def shares_worker(self) -> bool:
         return self._worker is not None and self._worker.is_shared
 
     def start(self, seed: int) -> None:
-        """A new worker, which has loaded nothing."""
+        """A new interpreter, which has loaded nothing."""
         self.close()
         self._seed, checkout, flag = seed, self.checkout, "--python" if self.name == HEAD else "--base-python"
         try:
-            self._worker = Worker(self._launcher.connect(checkout, seed), seed)
+            self._worker = Worker(self._launcher.start(checkout, seed), seed, self._launcher.generation)
         except OSError as error:
             raise RegressError(f"{checkout.python}: {error.strerror}. Give a Python interpreter to {flag}.") from None
-        foreign = {checkout.other_root, checkout.workspace} - {None, checkout.root}
-        places = str(checkout.root), sorted(map(str, foreign)), str(checkout.scratch), str(self._folder / "bytecode")
         self.connection.allow(LOAD_S)
         try:
-            self.connection.ask(Start(*places, list(self._options.size), seed))
-            self.expect_files()
+            self._interpreter = self.connection.ask(DescribeInterpreter())
+            self._launcher.meet(self._interpreter)
+            self._arrange()
         except Failure as failure:
             raise RegressError(
                 f"{checkout.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
             ) from None
+
+    def report_imports(self, *, in_case: bool) -> bool:
+        """False if the worker has inherited a package that it should have imported itself."""
+        assert self._worker is not None
+        imports, self.connection.imports = self.connection.imports, []
+        return self._launcher.learn(imports, is_fork=self._worker.is_fork, in_case=in_case)
 
     def expect_files(self) -> None:
         self.connection.ask(Expect(list(map(str, self.files))))
@@ -106,10 +120,11 @@ class Side:
         self._seed, self._wanted_compilers = seed, set(compilers)
         self._wanted_files = [file for file in self.files if file in needed]
 
-    def want_primed(self, compilers: Iterable[str]) -> bool:
+    def want_primed(self, compilers: Collection[str]) -> bool:
         """True if the present worker lacks one of them."""
         assert self._worker is not None
         self._wanted_compilers.update(compilers)
+        self._launcher.want_primed(compilers)
         return bool(self.unprimed(compilers))
 
     def unprimed(self, compilers: Iterable[str]) -> set[str]:
@@ -118,7 +133,7 @@ class Side:
 
     def prepare(self) -> None:
         """Begin to get a worker ready without waiting for it, so that two sides load at the same time."""
-        if self._worker is None or not self.connection.alive or self._worker.seed != self._seed:
+        if not self.is_current and not self._fork():
             self.start(self._seed)
         worker = self._worker
         assert worker is not None
@@ -162,6 +177,30 @@ class Side:
         if self._worker is not None:
             self._worker.starting.clear()
             self.connection.close()
+
+    def _fork(self) -> bool:
+        self.close()
+        while self._interpreter and (forked := self._launcher.fork(self.checkout, self._interpreter, self._seed)):
+            self._worker = Worker(forked.connection, self._seed, self._launcher.generation, True, compilers=forked.compilers)
+            self.connection.allow(LOAD_S)
+            try:
+                blamed = self.connection.ask(CheckInherited([str(self.checkout.root), *self._arrange()]))
+            except Failure:
+                return False
+            if blamed is None:
+                return True
+            self.close()
+            self._launcher.stop_sharing(blamed)
+        return False
+
+    def _arrange(self) -> list[str]:
+        """Point the worker at this checkout. Returns the roots of the project's other checkouts."""
+        checkout = self.checkout
+        foreign = sorted(map(str, {checkout.other_root, checkout.workspace} - {None, checkout.root}))
+        folders = str(checkout.scratch), str(self._folder / "bytecode")
+        self.connection.ask(Start(str(checkout.root), foreign, *folders, list(self._options.size), self._seed))
+        self.expect_files()
+        return foreign
 
     def _finish(self, pending: Pending[Any], compiler: str | None) -> None:
         self.connection.allow(max(self._options.timeout, PRIME_S if compiler else LOAD_S))

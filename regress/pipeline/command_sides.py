@@ -15,7 +15,7 @@ from regress.measure.checkouts.checkouts import Checkouts
 from regress.measure.checkouts.own_code import WrongCode
 from regress.measure.command import Harness, check_command
 from regress.measure.processes import machine
-from regress.measure.session import new_seed
+from regress.measure.processes.launcher import new_seed
 from regress.measure.sides import Measured, Sides, Wanted
 from regress.measure.trial.lockstep import balanced
 from regress.model.errors import RegressError

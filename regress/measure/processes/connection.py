@@ -15,6 +15,7 @@ from regress.measure.processes.process import POLL_S, Failure, Process, describe
 from regress.measure.worker import protocol
 from regress.measure.worker.protocol import Message, Request
 from regress.measure.worker.server import Enter, Leave
+from regress.measure.worker.system.third_party import Import
 from regress.model.notes import Note
 from regress.reaper import Reaper
 
@@ -68,6 +69,7 @@ class Connection:
         self.alive = True
         self.pending: deque[Pending[Any]] = deque()
         self.caveats: list[Note] = []  #: From the worker. Whoever takes them clears the list.
+        self.imports: list[Import] = []  #: Likewise.
         self._received = b""
         self._limit_s = self._left_s = 0.0
 
@@ -145,6 +147,7 @@ class Connection:
         try:
             message: Message = json.loads(line)
             self.caveats += [Note(*caveat) for caveat in message.get("caveats", ())]
+            self.imports += message.get("imports", ())
         except (ValueError, TypeError, AttributeError):
             raise self._broken("crashed", "wrote to a file descriptor that it does not own") from None
         self.pending.popleft().message = message

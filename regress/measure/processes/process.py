@@ -11,7 +11,7 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Final
+from typing import IO, Final
 
 from regress.model.notes import Note
 from regress.reaper import Reaper
@@ -35,7 +35,6 @@ class Process:
     def __init__(
         self, command: Sequence[str], cwd: Path, environ: Mapping[str, str], reaper: Reaper, fds: Sequence[int] = ()
     ) -> None:
-        self._reaper = reaper
         self._child = subprocess.Popen(
             command,
             cwd=cwd,
@@ -46,10 +45,12 @@ class Process:
             pass_fds=fds,
             start_new_session=True,
         )
-        self.pid = self._child.pid
-        reaper.watch(self.pid)
         assert self._child.stdout is not None
-        self._output = self._child.stdout
+        self._attach(self._child.pid, self._child.stdout, reaper)
+
+    def _attach(self, pid: int, output: IO[bytes], reaper: Reaper) -> None:
+        self.pid, self._output, self._reaper = pid, output, reaper
+        reaper.watch(pid)
         self._open = [self._output.fileno()]
         self._tail = b""
         self.printed = 0  #: Bytes since `forget_output`.
@@ -94,10 +95,25 @@ class Process:
 
     def close(self) -> None:
         self._reaper.end(self.pid)
-        with contextlib.suppress(subprocess.TimeoutExpired):  # A process stuck in a driver ignores even SIGKILL.
-            self._child.wait(10)
+        deadline = time.monotonic() + 10  # A process stuck in a driver ignores even SIGKILL.
+        while self.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.0005)
         self._output.close()
         self._open = []
+
+
+class ForkedProcess(Process):
+    """The child of an ancestor, which leaves it unreaped until it is closed."""
+
+    def __init__(self, pid: int, output: IO[bytes], reaper: Reaper) -> None:
+        self._attach(pid, output, reaper)
+
+    def poll(self) -> int | None:
+        try:
+            fields = Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b") ")[2].split()
+        except OSError:  # It went with its ancestor.
+            return -signal.SIGKILL
+        return os.waitstatus_to_exitcode(int(fields[-1])) if fields[0] in b"ZX" else None
 
 
 def describe_exit(status: int) -> str:

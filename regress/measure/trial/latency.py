@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from math import ceil, exp, isfinite
 from typing import Final, NamedTuple
 
@@ -12,13 +13,14 @@ from regress.measure.processes.process import Failure
 from regress.measure.record import BASE, HEAD
 from regress.measure.trial import samples
 from regress.measure.trial.lockstep import NOT_PINNED, Participant, balanced
-from regress.measure.trial.samples import Block, Sample, TimedBlocks
+from regress.measure.trial.samples import GROWING, Block, Sample, TimedBlocks
 from regress.measure.trial.trial import PrecisionGoal, Trial
 from regress.measure.worker.case import BeforeTiming
 from regress.measure.worker.system import threads
 from regress.measure.worker.timing.blocks import Pin, TimeBlock, Usage, WarmUp
 from regress.model.key import LATENCY
 from regress.model.notes import Note
+from regress.model.words import counted
 
 BLOCK_S: Final = 0.0015
 ROUNDS: Final = 20
@@ -28,6 +30,9 @@ FEWEST_ROUNDS: Final = 4
 ENOUGH_CALLS: Final = 50
 LONGEST_S: Final = 1.5
 FEW_CALLS: Final = Note("few_calls", "Calls are long and a trial makes few, so a rare slow one could be missed.")
+
+#: Blocks are sized by the warm-up. If calls keep growing, the trial ends once it has taken this many times its plan.
+_OVERRUN: Final = 10
 
 
 class TimedFunction(NamedTuple):
@@ -91,16 +96,26 @@ def take_turns(functions: Sequence[TimedFunction], trial: Trial, goal: Precision
     blocks: list[list[Block]] = [[] for _ in functions]
     one_thread = computes and busy == 1
     timed = [TimedBlocks(each, plan.calls, plan.lead_in, one_thread) for each, plan in zip(blocks, plans, strict=True)]
-    rounds, deadline = slowest.rounds, time.monotonic() + goal.patience_s
-    while rounds:
-        for backwards in balanced(rounds, trial.rng):
+    start = time.monotonic()
+    longest_s = max(LONGEST_S, _OVERRUN * slowest.rounds * sum(p.calls * u["call_s"] for p, u in zip(plans, usages, strict=True)))
+    while True:
+        for backwards in balanced(2, trial.rng):
             for index in sorted(range(len(functions)), reverse=backwards):
                 blocks[index].append(_block(functions[index], plans[index], trial))
-        goes_on = len(participants) > 1 and time.monotonic() < deadline and samples.error(*timed) > goal.precision
-        rounds = FEWEST_ROUNDS if goes_on else 0
+        done, spent = len(blocks[0]), time.monotonic() - start
+        if spent > longest_s and (growing := [f for f, each in zip(functions, timed, strict=True) if each.grows()]):
+            for function in growing:
+                function.participant.caveats.append(GROWING)
+            break
+        if done >= slowest.rounds and not (
+            len(participants) > 1 and spent < goal.patience_s and samples.error(*timed) > goal.precision
+        ):
+            break
     for participant in participants:
         if pinned:
             trial.turn.give(participant).ask(Pin([]))
+        if pinned and busy > 1 and not any(each.is_calm for each in timed):
+            participant.caveats.append(_too_many_threads(busy, "other processes kept taking some of its cores"))
         if not has_reference and len(blocks[0]) * (slowest.calls + slowest.lead_in) < ENOUGH_CALLS:
             participant.caveats.append(FEW_CALLS)
     return timed
@@ -111,15 +126,25 @@ def _warm_up(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:
 
 
 def _pin(participants: Sequence[Participant], busy: int, trial: Trial) -> bool:
-    cores = threads.allowed_cores()
-    if cores and busy > len(cores):
+    allowed, usable = threads.allowed_cores(), _usable_cores()
+    if allowed and busy > len(usable):
+        for participant in participants:
+            participant.caveats.append(_too_many_threads(busy, f"this job may use {counted(len(usable), 'core')}"))
         return False
-    chosen = [trial.rng.choice(cores)] if cores and busy == 1 else cores[:busy]
+    chosen = [trial.rng.choice(allowed)] if allowed and busy == 1 else usable[:busy]
     pinned = [trial.turn.give(participant).ask(Pin(chosen)) for participant in participants]
     if len(participants) > 1 and not all(pinned):
         for participant in participants:
             participant.caveats.append(NOT_PINNED)
     return any(pinned)
+
+
+_usable_cores = cache(threads.usable_cores)
+
+
+def _too_many_threads(busy: int, cores: str) -> Note:
+    message = f"The case runs {busy} threads, but {cores}. Threads that wait for a core hide small changes"
+    return Note("too_many_threads", f"{message}: set OMP_NUM_THREADS lower, or use a machine with more free cores.")
 
 
 def _block(function: TimedFunction, plan: BlockPlan, trial: Trial) -> Block:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import log, sqrt
 from statistics import median
 from typing import Final, NamedTuple
@@ -19,6 +20,7 @@ ENOUGH_CALM: Final = 0.25
 #: For normal noise the deviation is 1.483 median absolute deviations, and a median's error 1.253 times a mean's.
 _ERROR_OF_MEDIAN: Final = 1.483 * 1.253
 
+_RISING: Final = 6
 _TREND: Final = 0.03
 _TRIALS_FOR_A_TREND: Final = 3
 WARMING_UP: Final = Note(
@@ -66,10 +68,18 @@ class TimedBlocks:
         first, middle, last = median(times[:third]), median(times[third:-third]), median(times[-third:])
         return log(last / first) if (middle - first) * (last - middle) > 0 else 0.0
 
+    def grows(self) -> bool:
+        """Whether the last blocks each took longer than the one before."""
+        times = self.times()[-_RISING:]
+        return len(times) == _RISING and all(earlier < later for earlier, later in pairwise(times))
+
+    @property
+    def is_calm(self) -> bool:
+        return sum(block.is_calm for block in self.blocks) >= ENOUGH_CALM * len(self.blocks)
+
     def total(self) -> float:
         """Seconds a call over all calls, which a rare slow one cannot hide from."""
-        calm = sum(block.is_calm for block in self.blocks) >= ENOUGH_CALM * len(self.blocks)
-        usual = self.value()
+        calm, usual = self.is_calm, self.value()
 
         def own(seconds: float, delay: float, calls: int) -> float:
             return max(seconds - delay, min(seconds, usual * calls)) if calm or self.one_thread else seconds

@@ -8,7 +8,7 @@ a new set-up. Results reach the case's record only if every pass succeeds.
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf, log
@@ -123,11 +123,15 @@ class Trial:
             for participant in participants:
                 with participant.blamed():
                     participant.side.wait()
+            if not all(participant.side.is_current for participant in participants):  # They are not of one ancestor.
+                raise RestartTrial
         with self.progress.activity("setting cases up"):
             if self.record.large and len(participants) > 1:
                 self._set_up_together(participants, cache)
             else:
                 self._set_up_in_turn(participants, cache)
+        if not all([participant.side.report_imports(in_case=True) for participant in participants]):
+            raise RestartTrial
         for participant, ready in self.ready.items():
             if ready["subject"] != self.subject:
                 with participant.blamed():
@@ -149,7 +153,7 @@ class Trial:
                 participant.side.leave(discard=is_open or participant.failure is not None)
             self.turn = TurnLock()
 
-    def prime(self, compilers: Mapping[Participant, Iterable[str]], *, restart: bool) -> None:
+    def prime(self, compilers: Mapping[Participant, Collection[str]], *, restart: bool) -> None:
         """Have these primed from now on. With `restart`, start over if a worker lacked one."""
         lacked = False
         for participant, names in compilers.items():
@@ -167,10 +171,10 @@ class Trial:
             if free is not None and held > free:
                 raise SidesDoNotFit
             self.ready[participant] = participant.result(self._begin(participant, cache))
-            imports_compiler = first.side.unprimed(self.ready[first]["to_prime"])
+            imports = first.side.unprimed(self.ready[first]["to_prime"]) or any(each["seconds"] > 0.1 for each in first.connection.imports)
             if (
                 held - before > LARGE_BYTES
-                and not imports_compiler
+                and not imports
                 and all(r["sliceable"] for r in self.ready.values())
             ):
                 self.record.large = True

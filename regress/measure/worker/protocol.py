@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
 
 if TYPE_CHECKING:
     from .server import Server
+    from .system.third_party import Import
 
 R = TypeVar("R")
 
@@ -42,6 +43,7 @@ class Message(TypedDict, total=False):
     refusal: Refusal
     exited: int  #: The status of the copy that was running a case.
     caveats: list[Remark]
+    imports: list[Import]
 
 
 def encode(request: Request[Any]) -> bytes:

@@ -20,6 +20,7 @@ from .suites import api
 from .suites.api import Incorrect, Refuse
 from .suites.kind import Declared, Project, Subject
 from .system import forking, gpu_state, imports, layout, versions
+from .system.third_party import Recorder
 
 
 def serve(request_fd: int, reply_fd: int) -> None:
@@ -39,6 +40,7 @@ class Server:
         self._requests, self._replies = os.fdopen(request_fd, "rb"), os.fdopen(reply_fd, "wb")
         self.pid = os.getpid()
         self.project = Project(Path(), Path())
+        self.recorder = Recorder(Path(), ())
         self.toolchain = Path()  #: The compilers' caches outside any case.
         self.declared: dict[str, Declared] = {}  #: By `CaseInfo`'s handle.
         self.forks: bool | None = None
@@ -51,7 +53,8 @@ class Server:
         return self.running
 
     def load(self, file: str, kind: str) -> list[tuple[str, Declared]]:
-        cases = suites.KINDS[kind].load(Path(file), self.project)
+        with self.recorder.recording():
+            cases = suites.KINDS[kind].load(Path(file), self.project)
         found = [(json.dumps([file, each.suite, each.name, sorted(each.params.items())]), each) for each in cases]
         self.declared.update(found)
         self.forks = None
@@ -78,8 +81,14 @@ class Server:
             os._exit(0)  # The case forked, and its copy came back here.
         if caveats := protocol.take_caveats():
             message["caveats"] = caveats
+        if imported := self.recorder.take():
+            message["imports"] = imported
         self._replies.write(json.dumps(message).encode() + b"\n")
         self._replies.flush()
+
+    def close(self) -> None:
+        self._requests.close()
+        self._replies.close()
 
     def _refusal(self, error: BaseException) -> Refusal:
         if isinstance(error, Refuse):
@@ -119,6 +128,7 @@ class Start(Request[None]):
         caches.use(server.toolchain)
         imports.arrange(Path(self.root), list(map(Path, self.foreign_roots)), Path(self.bytecode))
         sys.modules["regress"] = api.as_module(Path(self.root))
+        server.recorder = Recorder(Path(self.root), {"TMPDIR", *caches.FOLDERS})
 
 
 @dataclass(frozen=True)
@@ -229,7 +239,8 @@ class Enter(Request["int | None"]):
 
     def answer(self, server: Server) -> int | None:
         if server.forks is None:
-            server.forks = forking.is_safe()
+            # Each copy would have to start the device again, which takes longer than most cases.
+            server.forks = not forking.has_accelerator() and forking.is_safe()
         if not server.forks:
             return None
         if child := forking.fork():
@@ -261,6 +272,7 @@ class SetUp(Request[Ready]):
         monitor = compilers.Monitor(Path(self.cache), server.project.root, self.measures_compile)
 
         def measure(subject: Subject) -> None:
+            server.recorder.stop()
             if server.running is not None:
                 raise RuntimeError("the case times more than one thing")
             server.running = RunningCase(subject, declared, monitor)
@@ -269,7 +281,8 @@ class SetUp(Request[Ready]):
             server.running.close()
 
         seed_generators()
-        declared.enter(measure)
+        with server.recorder.recording():
+            declared.enter(measure)
         if server.running is None:
             raise RuntimeError("the case ended without timing anything")
         return cast("Ready", None)

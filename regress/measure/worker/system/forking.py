@@ -1,4 +1,4 @@
-"""Give each case a copy of the loaded worker, so that it inherits nothing from another case."""
+"""Copy this process, where the copy would work."""
 
 from __future__ import annotations
 
@@ -15,8 +15,12 @@ from . import imports
 PR_SET_PDEATHSIG = 1
 OMP_PAUSE_HARD = 2
 
-#: Accelerator runtimes do not survive a fork, and cannot all be asked whether they have started.
+#: An accelerator's runtime opens one of these as it starts, and from then on does not survive a fork.
 DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/accel", "/dev/davinci_manager")
+
+
+def has_accelerator() -> bool:
+    return any(Path(device).exists() for device in DEVICES)
 
 
 def die_with_parent() -> None:
@@ -26,8 +30,8 @@ def die_with_parent() -> None:
 
 
 def is_safe() -> bool:
-    """Whether a copy would work, which it does when this process can be brought down to one thread."""
-    if sys.platform != "linux" or any(Path(device).exists() for device in DEVICES):
+    """Whether a copy would work, which it does when no device is open and only one thread need be left."""
+    if sys.platform != "linux" or _has_device_open():
         return False
     _stop_progress_monitors()
     for library in imports.libraries():
@@ -40,6 +44,11 @@ def is_safe() -> bool:
         os._exit(0)
     os.waitpid(child, 0)
     return len(list(Path("/proc/self/task").iterdir())) == 1
+
+
+def _has_device_open() -> bool:
+    opened = map(os.path.realpath, Path("/proc/self/fd").iterdir())
+    return any(path.startswith((*DEVICES, "/dev/nvidia", "/dev/dri/")) for path in opened)
 
 
 def _stop_progress_monitors() -> None:

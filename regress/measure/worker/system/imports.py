@@ -19,9 +19,13 @@ def arrange(root: Path, foreign_roots: Sequence[Path], bytecode: Path) -> None:
         _redirect_children(root, foreign)
         sys.path[:] = [_moved(entry, foreign, root) for entry in sys.path]
     _keep_bytecode_apart(root, bytecode)
-    sources = [folder for folder in (root / "src", root) if folder.is_dir()]
+    sources = source_folders(root)
     sys.meta_path.insert(0, _TreeFirst(root, sources))
     sys.path.extend(map(str, sources))
+
+
+def source_folders(root: Path) -> list[Path]:
+    return [folder for folder in (root / "src", root) if folder.is_dir()]
 
 
 def origins() -> dict[str, str]:

@@ -34,6 +34,7 @@ def scatter(seed: int) -> None:
     rng = random.Random(seed)
     made = [bytes(size) for size in range(2, 480, 16) for _ in range(rng.randrange(64))]
     made += [bytes(rng.randrange(512, 8192)) for _ in range(32)]
+    made += [bytes(int(2 ** rng.uniform(13, 18))) for _ in range(rng.randrange(4, 12))]  # Where tensors will land.
     rng.shuffle(made)
     _kept.append(made[: len(made) // 2])
 

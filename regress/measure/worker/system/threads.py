@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -61,3 +62,30 @@ def pin(threads: Sequence[int], cores: Sequence[Sequence[int]]) -> bool:
 
 def allowed_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+
+
+def usable_cores(system: Path = Path("/sys")) -> list[int]:
+    """Allowed cores, as many as the CPU quota lets run at once. Every physical core comes before any one's sibling."""
+    seen: Counter[str] = Counter()
+    ranks = {}
+    for core in allowed_cores():
+        siblings = _read(system / f"devices/system/cpu/cpu{core}/topology/thread_siblings_list") or str(core)
+        ranks[core] = seen[siblings]
+        seen[siblings] += 1
+    return sorted(ranks, key=ranks.__getitem__)[: _quota(system / "fs/cgroup")]
+
+
+def _quota(groups: Path) -> int | None:
+    """In cores: the least that this process's control group or one above it allows."""
+    own = next((line[3:] for line in _read(Path("/proc/self/cgroup")).splitlines() if line.startswith("0::")), "/")
+    limits = [_read(groups / str(folder).lstrip("/") / "cpu.max").split() for folder in (Path(own), *Path(own).parents)]
+    limits.append([_read(groups / f"cpu/cpu.cfs_{name}_us") for name in ("quota", "period")])  # Version 1.
+    shares = [int(limit[0]) / int(limit[1]) for limit in limits if limit and limit[0].isdecimal()]
+    return max(1, int(min(shares))) if shares else None
+
+
+def _read(file: Path) -> str:
+    try:
+        return file.read_text().strip()
+    except OSError:
+        return ""

@@ -1,0 +1,120 @@
+"""Notes which third-party packages a suite imports, so that an ancestor can import them once for all workers.
+
+While a file loads or a case is set up, `import` statements pass through a recorder. It also notes the variables that
+the suite had set by then, since libraries read some, such as `OMP_NUM_THREADS`, as they are imported.
+"""
+
+from __future__ import annotations
+
+import builtins
+import os
+import sys
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib import machinery
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypedDict
+
+from .imports import in_tree, source_folders
+
+#: A quicker import is not worth sharing.
+_SLOW_S = 0.01
+
+
+class Import(TypedDict):
+    name: str
+    fromlist: list[str]
+    file: str  #: Of its top-level package.
+    variables: dict[str, str | None]  #: Those that the suite had set or removed before.
+    seconds: float
+
+
+#: The top-level packages that an ancestor has imported and this worker has not yet asked for, each with the package
+#: whose import brought it in.
+inherited: dict[str, str] = {}
+
+
+def package_of(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def file_of(package: str) -> str | None:
+    module = sys.modules.get(package)
+    file = object.__getattribute__(module, "__dict__").get("__file__") if isinstance(module, ModuleType) else None
+    return file if isinstance(file, str) else None
+
+
+def changes(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str | None]:
+    return {name: new.get(name) for name in {*old, *new} if old.get(name) != new.get(name)}
+
+
+def apply(variables: Mapping[str, str | None], environ: Any) -> None:
+    for name, value in variables.items():
+        if value is None:
+            environ.pop(name, None)
+        else:
+            environ[name] = value
+
+
+class Recorder:
+    def __init__(self, root: Path, own_variables: Collection[str]) -> None:
+        """`own_variables` are those that the worker itself sets for each case."""
+        self._root, self._own_variables = root, own_variables
+        self._environ = dict(os.environ)
+        self._found: list[Import] = []
+        self._is_project: dict[str, bool] = {}
+        self._import = builtins.__import__
+        self._is_on = False
+
+    def take(self) -> list[Import]:
+        found, self._found = self._found, []
+        return found
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        self._import, builtins.__import__, self._is_on = builtins.__import__, self._recorded, True  # type: ignore[assignment]
+        try:
+            yield
+        finally:
+            self.stop()
+
+    def stop(self) -> None:
+        self._is_on = False
+        if builtins.__import__ == self._recorded:  # Else the suite has put its own on top.
+            builtins.__import__ = self._import
+
+    def _recorded(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] | None = (), level: int = 0
+    ) -> ModuleType:
+        package = package_of(name)
+        is_known = name in sys.modules and package not in inherited and not fromlist
+        if not self._is_on or level or is_known or package in sys.stdlib_module_names or self._in_project(package):
+            return self._import(name, globals, locals, fromlist or (), level)
+        before, start = dict(os.environ), time.perf_counter()
+        self.stop()  # What the library itself imports comes with it.
+        try:
+            module = self._import(name, globals, locals, fromlist or (), level)
+        finally:
+            self._import, builtins.__import__, self._is_on = builtins.__import__, self._recorded, True  # type: ignore[assignment]
+        seconds, file = time.perf_counter() - start, file_of(package)
+        if file and not in_tree(Path(file), self._root) and (seconds > _SLOW_S or package in inherited):
+            variables = {key: value for key, value in changes(self._environ, before).items() if self._is_the_suites(key)}
+            self._found.append(Import(name=name, fromlist=list(fromlist or ()), file=file, variables=variables, seconds=seconds))
+            apply(changes(before, os.environ), self._environ)
+        for each in [each for each, bringer in inherited.items() if package in (each, bringer)]:
+            del inherited[each]
+        return module
+
+    def _is_the_suites(self, variable: str) -> bool:
+        return variable not in self._own_variables and not variable.startswith("PYTEST_")  # Those name the test.
+
+    def _in_project(self, package: str) -> bool:
+        """An installed copy of the project counts, and so does a module that was found within its tree."""
+        if package not in self._is_project:
+            own = machinery.PathFinder.find_spec(package, list(map(str, source_folders(self._root))))
+            near = [entry for entry in sys.path if in_tree(Path(entry).resolve(), self._root)]
+            specs = (own, machinery.PathFinder.find_spec(package, near))
+            self._is_project[package] = package == "regress" or any(spec and spec.origin for spec in specs)
+        return self._is_project[package]
