@@ -29,6 +29,7 @@ class Reaper:
         self.scratch = Path(tempfile.mkdtemp(prefix="regress-")).resolve()
         #: Workers carry this variable, which finds those of their children that left their process group.
         self.marker = {MARKER: self.scratch.name}
+        self.groups: set[int] = set()  #: The process groups that are alive.
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-S", __file__, str(self.scratch)],
             stdin=subprocess.PIPE,
@@ -44,10 +45,12 @@ class Reaper:
             raise OutOfTime
 
     def watch(self, group: int) -> None:
+        self.groups.add(group)
         self._tell(f"+{group}\n")
 
     def end(self, group: int) -> None:
         _kill(-group)
+        self.groups.discard(group)
         self._tell(f"-{group}\n")
 
     def close(self) -> None:

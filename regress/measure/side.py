@@ -75,7 +75,11 @@ class Side:
     @property
     def is_current(self) -> bool:
         worker = self._worker
-        return bool(worker and worker.connection.alive and (worker.seed, worker.generation) == (self._seed, self._launcher.generation))
+        return bool(
+            worker
+            and worker.connection.alive
+            and (worker.seed, worker.generation) == (self._seed, self._launcher.generation)
+        )
 
     @property
     def shares_worker(self) -> bool:
@@ -181,7 +185,9 @@ class Side:
     def _fork(self) -> bool:
         self.close()
         while self._interpreter and (forked := self._launcher.fork(self.checkout, self._interpreter, self._seed)):
-            self._worker = Worker(forked.connection, self._seed, self._launcher.generation, True, compilers=forked.compilers)
+            self._worker = Worker(
+                forked.connection, self._seed, self._launcher.generation, True, compilers=forked.compilers
+            )
             self.connection.allow(LOAD_S)
             try:
                 blamed = self.connection.ask(CheckInherited([str(self.checkout.root), *self._arrange()]))

@@ -10,10 +10,9 @@ from typing import Final
 from regress.measure import discovery, own_suites, suite_files
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.checkouts.own_code import Provenance
-from regress.measure.processes.launcher import Launcher
+from regress.measure.processes.launcher import Launcher, new_seed
 from regress.measure.record import BASE, HEAD
 from regress.measure.session import Session
-from regress.measure.processes.launcher import new_seed
 from regress.measure.side import Side
 from regress.measure.sides import Measured, Sides, Wanted
 from regress.measure.suite_files import Overlay, moved

@@ -52,3 +52,29 @@ def test_a_command_must_say_where_its_results_go_and_cannot_be_split(cli, log, f
     outcome = cli("check", "--command", *flags)
     assert outcome.code == 2
     assert words in outcome.err
+
+
+FAILING = """\
+import sys, kernel
+lines = [f"{name},{cost},ms\\n" for name, cost in kernel.COSTS.items() if cost]
+open(sys.argv[1], "w").write("benchmark,value,unit\\n" + "".join(lines))
+sys.exit(len(lines) < len(kernel.COSTS))
+"""
+
+
+@pytest.mark.parametrize(("before", "code", "refused"), [(2.001, 3, "broken"), (None, 0, "--command")])
+def test_one_failing_benchmark_costs_only_its_own_row(cli, repo, before, code, refused):
+    repo.write("harness.py", FAILING)
+    repo.write("kernel.py", f"COSTS = {dict(fine=1.001, broken=before)}")
+    repo.commit()
+    repo.write("kernel.py", f"COSTS = {dict(fine=1.001, broken=None)}  # Edited.")
+    found, rows, report = checked(cli, "--command", "python harness.py {out}")
+    assert (found, verdicts(rows)) == (code, {"fine": "unchanged", refused: "crashed"})
+    assert report["outcome"] != "passed"
+
+
+def test_a_command_goes_on_while_a_row_is_undecided(cli, repo, log):
+    swing = "1 + 0.3 * (-1) ** (len(open({!r}, 'a+') and open({!r}).readlines()) // 2)".replace("{!r}", repr(str(log)))
+    repo.write("src/kernel/__init__.py", f"COST = 100.001 * ({swing})")
+    row = checked(cli, "--command", "python harness.py {out}")[1]["case"]
+    assert (row["verdict"], row["n_head"]) == ("inconclusive", 8)

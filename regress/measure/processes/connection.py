@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, Final, Generic, TypeVar
 
+from regress.measure.processes import machine
 from regress.measure.processes.process import POLL_S, Failure, Process, describe_exit
 from regress.measure.worker import protocol
 from regress.measure.worker.protocol import Message, Request
@@ -23,6 +24,7 @@ R = TypeVar("R")
 
 FLOOD_BYTES: Final = 512 << 20
 _LEAVE_S: Final = 30.0
+_LOCKED_OUT_S: Final = 0.5
 
 
 class Pending(Generic[R]):
@@ -39,8 +41,11 @@ class Pending(Generic[R]):
 
     def result(self) -> R:
         """Raises Failure."""
+        blocked_s = 0.0
         while not self.is_done(POLL_S):
-            pass
+            blocked_s = blocked_s + POLL_S if self.connection.is_locked_out() else 0.0
+            if blocked_s >= _LOCKED_OUT_S:
+                raise self.connection.broken("timeout", "it waits for a file lock that the other side holds")
         assert self.message is not None
         if "exited" in self.message:
             raise self.connection.died(self.message["exited"])
@@ -129,9 +134,9 @@ class Connection:
             spent = time.monotonic() - start
             self._reaper.check_time()
             if self.process.printed > FLOOD_BYTES:
-                raise self._broken("crashed", f"flooded its output with over {FLOOD_BYTES >> 20} MB", quote=False)
+                raise self.broken("crashed", f"flooded its output with over {FLOOD_BYTES >> 20} MB", quote=False)
             if spent >= self._left_s:
-                raise self._broken("timeout", f"no result within {self._limit_s:g} s; fix it or raise --timeout")
+                raise self.broken("timeout", f"no result within {self._limit_s:g} s; fix it or raise --timeout")
             if spent >= seconds:
                 self._left_s -= spent
                 if (status := self.process.poll()) is not None:  # A child of the dead worker holds the pipe open.
@@ -149,12 +154,24 @@ class Connection:
             self.caveats += [Note(*caveat) for caveat in message.get("caveats", ())]
             self.imports += message.get("imports", ())
         except (ValueError, TypeError, AttributeError):
-            raise self._broken("crashed", "wrote to a file descriptor that it does not own") from None
+            raise self.broken("crashed", "wrote to a file descriptor that it does not own") from None
         self.pending.popleft().message = message
 
     def died(self, status: int | None) -> Failure:
         how = "closed its pipe to regress" if status is None else describe_exit(status)
-        return self._broken("crashed", f"the process {how}", memory=status == -signal.SIGKILL)
+        return self.broken("crashed", f"the process {how}", memory=status == -signal.SIGKILL)
+
+    def broken(self, code: str, reason: str, *, quote: bool = True, memory: bool = False) -> Failure:
+        failure = Failure(code, reason + (self.process.last_words() if quote else ""), memory=memory)
+        self.close()
+        return failure
+
+    def is_locked_out(self) -> bool:
+        """Whether it waits for a file lock of another worker that is frozen or idle, and so will not let go."""
+        holder = machine.lock_holder(self.pid)
+        return (
+            holder is not None and holder != self.pid and holder in self._reaper.groups and machine.only_waits(holder)
+        )
 
     def _signal(self, number: int) -> bool:
         try:
@@ -169,8 +186,3 @@ class Connection:
         if self.pid != self.process.pid:
             self._reaper.end(self.pid)
             self.pid = self.process.pid
-
-    def _broken(self, code: str, reason: str, *, quote: bool = True, memory: bool = False) -> Failure:
-        failure = Failure(code, reason + (self.process.last_words() if quote else ""), memory=memory)
-        self.close()
-        return failure

@@ -105,7 +105,11 @@ class Launcher:
             if package in self._unshared:
                 continue
             # A worker that loads only some files may not have set all the variables that the first one had.
-            agrees = first["variables"].items() >= each["variables"].items() if is_fork or in_case else first["variables"] == each["variables"]
+            agrees = (
+                first["variables"].items() >= each["variables"].items()
+                if is_fork or in_case
+                else first["variables"] == each["variables"]
+            )
             if first["file"] != each["file"] or (each["name"] == first["name"] and not agrees):
                 self.stop_sharing(package)
                 is_sound = is_sound and not is_fork

@@ -45,6 +45,21 @@ def only_waits(group: int) -> bool:
     return True
 
 
+def lock_holder(group: int) -> int | None:
+    """The process group that holds a file lock on which a process of `group` is blocked."""
+    holder = None
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/locks").read_text().splitlines():  # Those who wait follow the holder, after `->`.
+            with contextlib.suppress(OSError, ValueError):
+                pid = int(line.split()[-4])
+                owner = os.getpgid(pid) if pid > 0 else None
+                if "->" not in line:
+                    holder = owner
+                elif owner == group:
+                    return holder
+    return None
+
+
 def _is_busy(task: Path) -> bool:
     return (task / "stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D")
 

@@ -97,7 +97,9 @@ def take_turns(functions: Sequence[TimedFunction], trial: Trial, goal: Precision
     one_thread = computes and busy == 1
     timed = [TimedBlocks(each, plan.calls, plan.lead_in, one_thread) for each, plan in zip(blocks, plans, strict=True)]
     start = time.monotonic()
-    longest_s = max(LONGEST_S, _OVERRUN * slowest.rounds * sum(p.calls * u["call_s"] for p, u in zip(plans, usages, strict=True)))
+    longest_s = max(
+        LONGEST_S, _OVERRUN * slowest.rounds * sum(p.calls * u["call_s"] for p, u in zip(plans, usages, strict=True))
+    )
     while True:
         for backwards in balanced(2, trial.rng):
             for index in sorted(range(len(functions)), reverse=backwards):

@@ -63,15 +63,16 @@ class TimedBlocks:
     def trend(self) -> float:
         """The log ratio of the last third of the blocks to the first, or 0 unless the middle third lies between."""
         times, third = self.times(), len(self.blocks) // 3
-        if third < 2:
+        if third < 2 or not (self.one_thread or self.is_calm):
             return 0.0
         first, middle, last = median(times[:third]), median(times[third:-third]), median(times[-third:])
         return log(last / first) if (middle - first) * (last - middle) > 0 else 0.0
 
     def grows(self) -> bool:
-        """Whether the last blocks each took longer than the one before."""
-        times = self.times()[-_RISING:]
-        return len(times) == _RISING and all(earlier < later for earlier, later in pairwise(times))
+        """Whether the blocks have come to take twice as long, and the last ones each longer than the one before."""
+        times = self.times()
+        rising = len(times) >= _RISING and all(earlier < later for earlier, later in pairwise(times[-_RISING:]))
+        return rising and times[-1] > 2 * times[0] and (self.one_thread or self.is_calm)
 
     @property
     def is_calm(self) -> bool:

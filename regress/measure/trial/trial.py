@@ -130,7 +130,8 @@ class Trial:
                 self._set_up_together(participants, cache)
             else:
                 self._set_up_in_turn(participants, cache)
-        if not all([participant.side.report_imports(in_case=True) for participant in participants]):
+        are_sound = [participant.side.report_imports(in_case=True) for participant in participants]
+        if not all(are_sound):
             raise RestartTrial
         for participant, ready in self.ready.items():
             if ready["subject"] != self.subject:
@@ -171,12 +172,10 @@ class Trial:
             if free is not None and held > free:
                 raise SidesDoNotFit
             self.ready[participant] = participant.result(self._begin(participant, cache))
-            imports = first.side.unprimed(self.ready[first]["to_prime"]) or any(each["seconds"] > 0.1 for each in first.connection.imports)
-            if (
-                held - before > LARGE_BYTES
-                and not imports
-                and all(r["sliceable"] for r in self.ready.values())
-            ):
+            imports = first.side.unprimed(self.ready[first]["to_prime"]) or any(
+                each["seconds"] > 0.1 for each in first.connection.imports
+            )
+            if held - before > LARGE_BYTES and not imports and all(r["sliceable"] for r in self.ready.values()):
                 self.record.large = True
                 raise RestartTrial
 

@@ -24,7 +24,9 @@ from .system import forking, imports, layout, third_party
 from .system.third_party import Import
 
 #: Modules that `.pth` files imported as the interpreter started, such as the finders of editable installs.
-_FROM_SITE = {name for name in sys.modules if imports.INSTALLED.intersection(Path(third_party.file_of(name) or "").parts)}
+_FROM_SITE = {
+    name for name in sys.modules if imports.INSTALLED.intersection(Path(third_party.file_of(name) or "").parts)
+}
 _AT_START = set(sys.modules)
 
 _brought_by: dict[str, str] = {}  #: For each top-level package, the one that was asked for.

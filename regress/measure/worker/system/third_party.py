@@ -10,8 +10,9 @@ import builtins
 import os
 import sys
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib import machinery
 from pathlib import Path
 from types import ModuleType
@@ -65,8 +66,7 @@ class Recorder:
         self._environ = dict(os.environ)
         self._found: list[Import] = []
         self._is_project: dict[str, bool] = {}
-        self._import = builtins.__import__
-        self._is_on = False
+        self._hook: partial[ModuleType] | None = None
 
     def take(self) -> list[Import]:
         found, self._found = self._found, []
@@ -74,34 +74,48 @@ class Recorder:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        self._import, builtins.__import__, self._is_on = builtins.__import__, self._recorded, True  # type: ignore[assignment]
+        self._start()
         try:
             yield
         finally:
             self.stop()
 
     def stop(self) -> None:
-        self._is_on = False
-        if builtins.__import__ == self._recorded:  # Else the suite has put its own on top.
-            builtins.__import__ = self._import
+        hook, self._hook = self._hook, None
+        if hook is not None and builtins.__import__ is hook:  # Else the suite has put its own on top.
+            builtins.__import__ = hook.args[0]
+
+    def _start(self) -> None:
+        builtins.__import__ = self._hook = partial(self._recorded, builtins.__import__)
 
     def _recorded(
-        self, name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] | None = (), level: int = 0
+        self,
+        usual: Callable[..., ModuleType],
+        /,
+        name: str,
+        globals: Any = None,
+        locals: Any = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
     ) -> ModuleType:
         package = package_of(name)
         is_known = name in sys.modules and package not in inherited and not fromlist
-        if not self._is_on or level or is_known or package in sys.stdlib_module_names or self._in_project(package):
-            return self._import(name, globals, locals, fromlist or (), level)
+        if not self._hook or level or is_known or package in sys.stdlib_module_names or self._in_project(package):
+            return usual(name, globals, locals, fromlist, level)
         before, start = dict(os.environ), time.perf_counter()
         self.stop()  # What the library itself imports comes with it.
         try:
-            module = self._import(name, globals, locals, fromlist or (), level)
+            module = usual(name, globals, locals, fromlist, level)
         finally:
-            self._import, builtins.__import__, self._is_on = builtins.__import__, self._recorded, True  # type: ignore[assignment]
+            self._start()
         seconds, file = time.perf_counter() - start, file_of(package)
         if file and not in_tree(Path(file), self._root) and (seconds > _SLOW_S or package in inherited):
-            variables = {key: value for key, value in changes(self._environ, before).items() if self._is_the_suites(key)}
-            self._found.append(Import(name=name, fromlist=list(fromlist or ()), file=file, variables=variables, seconds=seconds))
+            variables = {
+                key: value for key, value in changes(self._environ, before).items() if self._is_the_suites(key)
+            }
+            self._found.append(
+                Import(name=name, fromlist=list(fromlist or ()), file=file, variables=variables, seconds=seconds)
+            )
             apply(changes(before, os.environ), self._environ)
         for each in [each for each, bringer in inherited.items() if package in (each, bringer)]:
             del inherited[each]

@@ -1,0 +1,119 @@
+"""Both sides run head's suite, and an edited case also runs with each commit's own."""
+
+import pytest
+
+from tests.suites import checked, kernel_suite, suite, verdicts
+
+PAIRED = ("--mode", "paired", "--base-ref", "HEAD")
+SIZED = "import kernel\n@regress.benchmark\ndef case(): return costing(kernel.cost({}), version={})"
+
+
+def caveats(row):
+    return {caveat["code"]: caveat["message"] for caveat in row["caveats"]}
+
+
+@pytest.fixture
+def project(repo):
+    repo.write("kernel.py", "def cost(n): return n")
+    suite(repo, SIZED.format(10, 1))
+    repo.commit()
+    return repo
+
+
+def test_the_change_that_adds_the_suite_gets_a_verdict(cli, repo):
+    repo.write("kernel.py", "COST = 1")
+    repo.commit()
+    repo.write("kernel.py", "COST = 2")
+    repo.write("benchmarks/_shared.py", "from kernel import COST")
+    kernel_suite(repo, "_shared")
+    code, rows, _ = checked(cli, *PAIRED)
+    assert (code, rows["case"]["change"]) == (1, pytest.approx(1))
+
+
+def test_a_smaller_input_does_not_hide_slower_code(cli, project):
+    project.write("kernel.py", "def cost(n): return 10 * n")
+    suite(project, SIZED.format(1, 1))
+    row = checked(cli, *PAIRED)[1]["case"]
+    assert (row["verdict"], row["change"]) == ("regressed", pytest.approx(9))
+    assert "same_suite" in caveats(row)
+
+
+@pytest.mark.parametrize(
+    ("size", "version", "verdict"), [(20, 1, "regressed"), (20, 2, "unchanged"), (5, 1, "improved")]
+)
+def test_an_edit_of_the_suite_is_gated_unless_its_version_is_raised(cli, project, size, version, verdict):
+    suite(project, SIZED.format(size, version))
+    assert verdicts(checked(cli, *PAIRED)[1]) == {"case": verdict}
+
+
+def test_a_kernel_in_a_helper_of_the_suite_is_gated(cli, repo):
+    repo.write("benchmarks/helper.py", "COST = 1")
+    kernel_suite(repo, "helper")
+    repo.commit()
+    repo.write("benchmarks/helper.py", "COST = 2")
+    row = checked(cli, *PAIRED)[1]["case"]
+    assert (row["verdict"], row["change"]) == ("regressed", pytest.approx(1))
+    assert "own_suites" in caveats(row)
+
+
+def test_a_path_from_the_suite_s_own_file_leads_to_that_side_s_code(cli, repo):
+    repo.write("cost.txt", "1")
+    repo.commit()
+    repo.write("cost.txt", "3")
+    text = "cost = int(open(os.path.dirname(__file__) + '/../cost.txt').read())\n"
+    suite(repo, text + "@regress.benchmark\ndef case(): return costing(cost)")
+    assert checked(cli, *PAIRED)[1]["case"]["change"] == pytest.approx(2)
+
+
+def test_when_the_suite_follows_a_renamed_function_each_commit_runs_its_own(cli, project):
+    project.write("kernel.py", "def price(n): return 2 * n")
+    suite(project, SIZED.format(10, 1).replace(".cost(", ".price("))
+    code, rows, _ = checked(cli, *PAIRED)
+    assert (code, rows["case"]["change"]) == (1, pytest.approx(1))
+    assert "AttributeError" in caveats(rows["case"])["own_suites_only"]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "from kernel import fresh\n@regress.benchmark\ndef added(): return costing(fresh)",
+        "import kernel\n@regress.benchmark\ndef added(): return costing(kernel.fresh)",
+    ],
+)
+def test_a_case_for_new_code_is_new_with_the_reason(cli, project, use):
+    project.write("kernel.py", "def cost(n): return n\nfresh = 1")
+    suite(project, use, "benchmarks/added.py")
+    code, rows, report = checked(cli, *PAIRED)
+    assert (code, report["outcome"], verdicts(rows)) == (0, "passed", {"case": "unchanged", "added": "new"})
+    assert "fresh" in caveats(rows["added"])["not_in_base"]
+
+
+def test_an_edit_that_breaks_a_case_is_lost_evidence(cli, project):
+    suite(project, SIZED.format("1 / 0", 1))
+    code, rows, _ = checked(cli, *PAIRED)
+    assert (code, verdicts(rows)) == (3, {"case": "crashed"})
+
+
+def test_a_deleted_file_s_cases_are_missing(cli, project):
+    suite(project, "@regress.benchmark\ndef old(): return costing(1)", "benchmarks/old.py")
+    project.commit()
+    (project.root / "benchmarks/old.py").unlink()
+    assert verdicts(checked(cli, *PAIRED)[1]) == {"case": "unchanged", "old": "missing"}
+
+
+@pytest.mark.parametrize(("others", "code", "outcome"), [(False, 3, "lost"), (True, 0, "inconclusive")])
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_base_that_does_not_import_is_never_green(cli, project, others, code, outcome, edited):
+    project.write("kernel.py", "raise RuntimeError('broken')")
+    if others:
+        suite(project, "@regress.benchmark\ndef other(): return costing(1)", "benchmarks/other.py")
+    project.commit()
+    project.write("kernel.py", "def cost(n): return n")
+    suite(project, SIZED.format(10, 1) + "\n# Edited." * edited)
+    found, rows, report = checked(cli, "--base-ref", "HEAD")
+    assert (found, report["outcome"], rows["case"]["verdict"]) == (code, outcome, "refused")
+    assert "broken" in str(report["caveats"]) + str(report["problems"])
+
+
+def test_a_size_that_matches_nothing_gets_a_warning(cli, project):
+    assert "--size btach=4 matches no" in str(checked(cli, *PAIRED, "--size", "btach=4")[2]["caveats"])
