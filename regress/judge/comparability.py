@@ -27,7 +27,7 @@ def mismatch(base: Row, head: Row, ignored: Sequence[str] = ()) -> Note | None:
         return Note("unit_mismatch", f"Base is in '{base.unit}' and head in '{head.unit}'. Store a new baseline.")
     if base.better != head.better and base.better and head.better:
         return Note("unit_mismatch", f"For base {base.better} is better, for head {head.better}. Store a new baseline.")
-    return _workload(base, head) or _environment(base, head, ignored) or _protocol(base, head)
+    return _workload(base, head) or _environment(base, head, ignored) or _protocol(base, head) or _clock(base, head)
 
 
 def same_machine(base: Row, head: Row, ignored: Sequence[str] = ()) -> bool:
@@ -120,6 +120,14 @@ def _environment(base: Row, head: Row, ignored: Sequence[str]) -> Note | None:
         "environment_mismatch",
         f"The machines differ in {what}. Measure both sides on one kind, or allow it with --ignore-environment FIELD.",
     )
+
+
+def _clock(base: Row, head: Row) -> Note | None:
+    """A GPU's mean clock is measured, so it never agrees exactly."""
+    old, new = (row.environment.info.get("sm_clock_mhz", "") for row in (base, head))
+    if not (old.isdecimal() and new.isdecimal()) or abs(int(old) - int(new)) <= 0.1 * max(int(old), int(new)):
+        return None
+    return Note("protocol_mismatch", f"The GPU's clock differs ({old} against {new} MHz). Lock it, and measure again.")
 
 
 def _protocol(base: Row, head: Row) -> Note | None:

@@ -15,6 +15,7 @@ from regress.judge.evidence import RowEvidence, examine
 from regress.judge.explain.changes import explained
 from regress.judge.methods.reference import against_own
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
+from regress.model import renames
 from regress.model.errors import RegressError
 from regress.model.metrics import metric_named
 from regress.model.notes import BASE_FAILED, Note
@@ -44,7 +45,9 @@ def compare(base: Sequence[Run], head: Run, settings: Settings, *, stored: bool 
     """
     stored = stored or len(base) != 1 or head.base is not None
     head, failures = _without_base_failures(head)
-    history, base_rows = History(base, settings, head), head.base.by_key() if head.base else {}
+    base = renames.like(head, base)
+    history = History(base, settings, head)
+    base_rows = renames.like(head, [head.base])[0].by_key() if head.base else {}
     rows = [examine(row, base_rows.get(row.key), history, settings, head.origin.shared_runner) for row in head.rows]
     expected = {**history.current(), **base_rows}
     absent = _without_changed_units(list(_absent(expected.values(), head)), rows)

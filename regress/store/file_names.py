@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from typing import Final
 
+from regress.formats.jobs import COMMITTED
 from regress.formats.native import run as native
 from regress.model import timestamps
 from regress.model.run import Run
@@ -52,7 +53,7 @@ def entry_of(run: Run, now: datetime) -> Entry:
     """Name `run`. `now` orders a run without a time of its own, and is no part of its digest."""
     commit = (run.origin.commit or "").lower()
     is_hash = HASH.fullmatch(commit) is not None
-    time = (timestamps.parse(run.origin.created) or now).strftime(_TIME)
+    time = (timestamps.parse(run.origin.ci.get(COMMITTED) or run.origin.created) or now).strftime(_TIME)
     rows = sorted((row.key, sorted(row.environment.hardware.items()), row.environment.digest or "") for row in run.rows)
     lane, alike, digest = _lane(run), _hash(rows), hashlib.sha256(native.dumps(run)).hexdigest()[:16]
     folder = f"{commit[:2]}/{commit}" if is_hash else _NO_COMMIT

@@ -9,6 +9,7 @@ from typing import Final
 from regress.git import Git
 from regress.judge.comparability import same_machine
 from regress.judge.merge import merge
+from regress.model import renames
 from regress.model.run import Run
 from regress.store.ancestry import interleave, lineage
 from regress.store.file_names import Entry
@@ -86,6 +87,7 @@ class _Search:
         self, load: Callable[[Sequence[Entry]], list[Run]], entries: Sequence[Entry], like: Run, ignored: Sequence[str]
     ) -> None:
         self._load, self._entries, self._wanted, self._ignored = load, entries, like.by_key(), ignored
+        self._like = like
         self._samples: dict[str, Run] = {}
         self._fits: dict[str, int] = {}
 
@@ -97,6 +99,7 @@ class _Search:
         return self._newest(_UNLIKE), _UNLIKE
 
     def fit(self, run: Run) -> int:
+        (run,) = renames.like(self._like, [run])
         shared = [(row, self._wanted[row.key]) for row in run.rows if row.key in self._wanted]
         if any(same_machine(row, wanted, self._ignored) for row, wanted in shared):
             return _SAME_MACHINE

@@ -120,6 +120,7 @@ def _read(name: str, one_commit: bool) -> list[Run]:
 def _warnings(runs: Sequence[Run], git: Git | None) -> Iterator[str]:
     from regress.model.notes import FAILURE_CODES
 
+    yield from {note.message for run in runs for note in run.caveats if note.code == "suites_share_names"}
     if dirty := sum(run.origin.dirty for run in runs):
         yield f"{_count(dirty, 'run')} measured uncommitted changes, and will stand for the commit all the same."
     if failed := sum(bool(row.refusal and row.refusal.code in FAILURE_CODES) for run in runs for row in run.rows):

@@ -46,7 +46,7 @@ def _check_output(output: str, files: tuple[str, ...]) -> None:
 
 
 def _written(run: Run, to: str, settings: Settings) -> bytes:
-    from regress.formats.writers import WRITERS
+    from regress.formats.registry import WRITERS
     from regress.judge.publishability import readings
 
     writer, takes = WRITERS[to]

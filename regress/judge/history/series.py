@@ -17,6 +17,7 @@ from regress.judge.comparability import series_identity
 from regress.judge.history.steps import Step, find_steps
 from regress.judge.publishability import count, estimate_of, is_usable_lone, refusal_of, samples, value_of
 from regress.judge.row_settings import RowSettings, limits_of
+from regress.model import renames
 from regress.model.context import Environment
 from regress.model.key import Key
 from regress.model.notes import Note
@@ -91,7 +92,7 @@ class Timeline:
 def timeline_of(jobs: Iterable[Run], settings: Settings) -> Timeline:
     """`jobs` are oldest first, and those of one commit come together."""
     tracks, bare = _Tracks(settings), []
-    for place, job in enumerate(jobs):
+    for place, job in enumerate(renames.as_history(jobs)):
         bare.append(replace(job, rows=(), base=None))
         for row in job.rows:
             tracks.add(place, row)

@@ -13,6 +13,7 @@ from glob import glob
 from pathlib import Path
 from typing import Any, Final
 
+from regress.formats.hud.machine import runners_of
 from regress.formats.io import encoding, files, json_text
 from regress.model.context import Origin
 from regress.model.errors import RegressError
@@ -121,6 +122,7 @@ def _checked(given: Any) -> Record:
 
 def _completed(own: Record, defaults: Record) -> Record:
     record = {**defaults, **{name: value for name, value in own.items() if value or name not in defaults}}
+    record["runners"] = runners_of(record)
     # HUD passes over a run whose ids are zero. Outside a workflow the commit gives a number that lasts.
     if not record.get("workflow_id"):
         record["workflow_id"] = int(hashlib.sha256(record["head_sha"].encode()).hexdigest()[:12], 16)

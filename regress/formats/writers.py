@@ -1,5 +1,0 @@
-"""Where `regress convert` finds the writers."""
-
-from regress.formats.registry import WRITERS
-
-__all__ = ["WRITERS"]
