@@ -20,7 +20,8 @@ def test_a_change_must_hold_over_independent_tunings(cli, repo, tmp_path, cost, 
         import kernel, pathlib
         @regress.benchmark
         def case():
-            best, count = pathlib.Path(os.environ["HELION_CACHE_DIR"], "best"), pathlib.Path({str(tmp_path / "count")!r})
+            best = pathlib.Path(os.environ["HELION_CACHE_DIR"], "best")
+            count = pathlib.Path({str(tmp_path / "count")!r})
             if not best.exists():
                 best.parent.mkdir()
                 best.write_text("1" if count.exists() else "1.2")
@@ -42,10 +43,8 @@ LOCK = "import fcntl; held = open({!r}, 'w'); fcntl.flock(held, fcntl.LOCK_EX{})
 def test_sides_that_need_one_lock_take_turns_as_whole_processes(cli, repo, tmp_path, at_import, waits):
     lock = LOCK.format(str(tmp_path / "lock"), "" if waits else " | fcntl.LOCK_NB")
     start, set_up = (lock, "pass") if at_import else ("", lock)
-    suite(
-        repo,
-        f"import kernel\n{start}\n@regress.benchmark\ndef case():\n    global held\n    {set_up}\n    return costing(kernel.COST)",
-    )
+    case = f"@regress.benchmark\ndef case():\n    global held\n    {set_up}\n    return costing(kernel.COST)"
+    suite(repo, f"import kernel\n{start}\n{case}")
     repo.write("kernel.py", "COST = 1")
     repo.commit()
     repo.write("kernel.py", "COST = 1.5")

@@ -65,9 +65,9 @@ sys.exit(len(lines) < len(kernel.COSTS))
 @pytest.mark.parametrize(("before", "code", "refused"), [(2.001, 3, "broken"), (None, 0, "--command")])
 def test_one_failing_benchmark_costs_only_its_own_row(cli, repo, before, code, refused):
     repo.write("harness.py", FAILING)
-    repo.write("kernel.py", f"COSTS = {dict(fine=1.001, broken=before)}")
+    repo.write("kernel.py", f"COSTS = dict(fine=1.001, broken={before})")
     repo.commit()
-    repo.write("kernel.py", f"COSTS = {dict(fine=1.001, broken=None)}  # Edited.")
+    repo.write("kernel.py", "COSTS = dict(fine=1.001, broken=None)  # Edited.")
     found, rows, report = checked(cli, "--command", "python harness.py {out}")
     assert (found, verdicts(rows)) == (code, {"fine": "unchanged", refused: "crashed"})
     assert report["outcome"] != "passed"

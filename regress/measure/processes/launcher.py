@@ -67,7 +67,7 @@ class Launcher:
         self._packages: dict[str, Import] = {}  #: The first import of each.
         self._compilers: set[str] = set()
         self._unshared: set[str] = set()  #: Packages, and primings, that each worker must do itself.
-        self._binaries: set[str] = set()
+        self._installations: set[str] = set()
         self._ancestors: list[_Ancestor] = []
         self._turns: dict[int, int] = {}  #: For each trial's seed, the number of its ancestor.
 
@@ -94,7 +94,7 @@ class Launcher:
 
     def meet(self, interpreter: Interpreter) -> None:
         """Sides under different installations of Python share nothing."""
-        self._binaries.add(interpreter["binary"])
+        self._installations.add(interpreter["installation"])
 
     def learn(self, imports: Iterable[Import], *, is_fork: bool, in_case: bool) -> bool:
         """Take note of a worker's imports. False if it has inherited a package that it would have loaded otherwise."""
@@ -142,7 +142,7 @@ class Launcher:
     @property
     def _shares(self) -> bool:
         seconds = sum(each["seconds"] for each in self._imports.values())
-        return sys.platform == "linux" and len(self._binaries) == 1 and seconds > WORTH_SHARING_S
+        return sys.platform == "linux" and len(self._installations) == 1 and seconds > WORTH_SHARING_S
 
     def _preload(self, checkout: Checkout) -> bool:
         """Bring all ancestors up to date at once. False if something turned out not to be shareable."""

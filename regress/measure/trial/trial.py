@@ -126,13 +126,13 @@ class Trial:
             if not all(participant.side.is_current for participant in participants):  # They are not of one ancestor.
                 raise RestartTrial
         with self.progress.activity("setting cases up"):
-            if self.record.large and len(participants) > 1:
-                self._set_up_together(participants, cache)
-            else:
-                self._set_up_in_turn(participants, cache)
-        are_sound = [participant.side.report_imports(in_case=True) for participant in participants]
-        if not all(are_sound):
-            raise RestartTrial
+            try:
+                together = self.record.large and len(participants) > 1
+                (self._set_up_together if together else self._set_up_in_turn)(participants, cache)
+            except Failure:
+                self._require_sound_imports(participants)  # They may be the cause.
+                raise
+        self._require_sound_imports(participants)
         for participant, ready in self.ready.items():
             if ready["subject"] != self.subject:
                 with participant.blamed():
@@ -161,6 +161,11 @@ class Trial:
             self.record.side(participant.name).compilers.update(names)
             lacked |= participant.side.want_primed(names)
         if lacked and restart:
+            raise RestartTrial
+
+    def _require_sound_imports(self, participants: Sequence[Participant]) -> None:
+        are_sound = [participant.side.report_imports(in_case=True) for participant in participants]
+        if not all(are_sound):
             raise RestartTrial
 
     def _set_up_in_turn(self, participants: Sequence[Participant], cache: CacheState) -> None:

@@ -36,7 +36,7 @@ _variables: dict[str, str | None] = {}  #: What the libraries have set.
 class Interpreter(TypedDict):
     """As it starts."""
 
-    binary: str  #: The same for every virtual environment of one installation.
+    installation: str  #: The same for all its virtual environments.
     executable: str
     prefix: str
     path: list[str]
@@ -45,8 +45,8 @@ class Interpreter(TypedDict):
 @dataclass(frozen=True)
 class DescribeInterpreter(Request[Interpreter]):
     def answer(self, server: Server) -> Interpreter:
-        binary = os.path.realpath(sys.executable)
-        return Interpreter(binary=binary, executable=sys.executable, prefix=sys.prefix, path=list(sys.path))
+        installation = f"{os.path.realpath(sys.base_prefix)} {sys.version}"
+        return Interpreter(installation=installation, executable=sys.executable, prefix=sys.prefix, path=list(sys.path))
 
 
 @dataclass(frozen=True)
