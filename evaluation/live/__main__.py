@@ -13,7 +13,7 @@ from evaluation.live import load, summary
 from evaluation.live.experiments import EXPERIMENTS
 from evaluation.live.repository import Repository
 
-PLAN = ("peers=2", "slower=18", "unchanged=50", "rare=2", "small=4", "compile-slower=10", "compile-unchanged=10")
+PLAN = ("asv=1", "slower=10", "unchanged=50", "small=10", "tiny=2", "rare=2", "compile-shapes=1", "compile-slower=10")
 
 
 def main() -> None:

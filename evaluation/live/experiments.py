@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from evaluation.live import tools
-from evaluation.live.repository import CASES, Repository
+from evaluation.live.repository import CASES, NEW_CASES, Repository
 
 Line = dict[str, object]
 Experiment = Callable[[Repository, int], Iterator[Line]]
@@ -21,34 +21,27 @@ LAYERS = (6, 10)
 
 
 def unchanged(repository: Repository, index: int) -> Iterator[Line]:
-    _change(repository, (), 20, (20, 20))
+    _change(repository, index, (), 20, (20, 20))
     yield _timed("regress", partial(tools.regress, repository), ())
 
 
-def slower(repository: Repository, index: int) -> Iterator[Line]:
-    """+5% in half of the cases."""
+def slower(repository: Repository, index: int, *, repetitions: int, flags: Sequence[str] = ()) -> Iterator[Line]:
+    """One repetition more, in half of the cases."""
     slowed = _chosen(index, 6)
-    _change(repository, slowed, 20, (21, 21))
-    yield _timed("regress", partial(tools.regress, repository), slowed)
-
-
-def small(repository: Repository, index: int) -> Iterator[Line]:
-    """+2% in half of the cases, at a threshold of 1%."""
-    slowed = _chosen(index, 6)
-    _change(repository, slowed, 50, (51, 51))
-    yield _timed("regress", partial(tools.regress, repository, "--threshold", "1%"), slowed)
+    _change(repository, index, slowed, repetitions, (repetitions + 1, repetitions + 1))
+    yield _timed("regress", partial(tools.regress, repository, *flags), slowed)
 
 
 def rare(repository: Repository, index: int) -> Iterator[Line]:
     """One call in fifty does eleven times the work, which is +20% overall."""
-    _change(repository, CASES, 20, (20, 220))
-    yield _timed("regress", partial(tools.regress, repository), CASES)
+    _change(repository, index, _cases(index), 20, (20, 220))
+    yield _timed("regress", partial(tools.regress, repository), _cases(index))
 
 
-def peers(repository: Repository, index: int) -> Iterator[Line]:
-    """+5% in a third of the cases, before every tool. Each round begins with another tool."""
+def peers(repository: Repository, index: int, *, names: Sequence[str]) -> Iterator[Line]:
+    """+5% in a third of the cases, before each of the tools `names`. Each round begins with another tool."""
     slowed = _chosen(index, 4)
-    _change(repository, slowed, 20, (21, 21))
+    _change(repository, index, slowed, 20, (21, 21))
     if not (repository.root / "asv.conf.json").exists():
         tools.prepare_asv(repository)
     runs = [
@@ -58,7 +51,8 @@ def peers(repository: Repository, index: int) -> Iterator[Line]:
         ("pyperf", partial(tools.pyperf, processes=PYPERF_PROCESSES)),
     ]
     for name, run in runs[index % 4 :] + runs[: index % 4]:
-        yield _timed(name, partial(run, repository), slowed)
+        if name in names:
+            yield _timed(name, partial(run, repository), slowed)
 
 
 def compile_time(repository: Repository, index: int, *, grows: bool) -> Iterator[Line]:
@@ -69,26 +63,44 @@ def compile_time(repository: Repository, index: int, *, grows: bool) -> Iterator
     yield _timed("regress", run, ["network"] if grows else [])
 
 
+def compile_shapes(repository: Repository, index: int) -> Iterator[Line]:
+    """Four shapes, unchanged. The summary sets the check's time beside that of its cold compiles."""
+    repository.commit({}, LAYERS[0])
+    repository.commit({}, LAYERS[0])
+    flags = ("others/shapes_suite.py", "--measure-compile-time")
+    yield _timed("regress", partial(tools.regress, repository, *flags, metric="compile_time"), ())
+
+
 EXPERIMENTS: dict[str, Experiment] = {
-    "peers": peers,
-    "slower": slower,
+    "asv": partial(peers, names=("regress", "asv")),
+    "peers": partial(peers, names=("regress", "pytest-benchmark", "pyperf")),
+    "slower": partial(slower, repetitions=20),
     "unchanged": unchanged,
     "rare": rare,
-    "small": small,
+    "small": partial(slower, repetitions=50, flags=("--threshold", "1%")),
+    "tiny": partial(slower, repetitions=100, flags=("--threshold", "0.5%")),
+    "compile-shapes": compile_shapes,
     "compile-slower": partial(compile_time, grows=True),
     "compile-unchanged": partial(compile_time, grows=False),
 }
 
 
+def _cases(index: int) -> Sequence[str]:
+    """Rounds alternate between idle and loaded, so every two share their cases: the new ones, then the old."""
+    return (NEW_CASES, CASES)[index // 2 % 2]
+
+
 def _chosen(index: int, count: int) -> list[str]:
-    """Rounds alternate between idle and loaded, so every two share their cases. In turn, all cases are slowed."""
-    cycle, place = divmod(index // 2, len(CASES) // count)
-    return random.Random(cycle).sample(CASES, len(CASES))[place * count : (place + 1) * count]
+    """In turn, all cases are slowed."""
+    cases = _cases(index)
+    cycle, place = divmod(index // 4, len(cases) // count)
+    return random.Random(cycle).sample(cases, len(cases))[place * count : (place + 1) * count]
 
 
-def _change(repository: Repository, slowed: Sequence[str], before: int, after: tuple[int, int]) -> None:
-    repository.commit(dict.fromkeys(CASES, (before, before)))
-    repository.commit({name: after if name in slowed else (before, before) for name in CASES})
+def _change(repository: Repository, index: int, slowed: Sequence[str], before: int, after: tuple[int, int]) -> None:
+    repository.commit(dict.fromkeys(_cases(index), (before, before)))
+    repository.edit_around_the_kernels(index)
+    repository.commit({name: after if name in slowed else (before, before) for name in _cases(index)})
 
 
 def _timed(tool: str, run: Callable[[], tools.Rows], slowed: Sequence[str]) -> Line:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -10,6 +11,12 @@ from pathlib import Path
 CASES = (
     "python_loop", "python_dicts", "python_objects", "tiny_add", "tiny_matmul", "memory_stream", "memory_gather",
     "softmax", "layer_norm", "matmul", "matmul_2_threads", "gelu_2_threads",
+)  # fmt: skip
+
+#: Kernels that the worker was not developed on. `topk` and `relu` are sensitive to where their tensors lie.
+NEW_CASES = (
+    "topk", "relu", "convolution", "attention", "cumsum", "sort", "embedding", "batched_matmul", "rms_norm",
+    "concatenate", "argmax", "swiglu",
 )  # fmt: skip
 
 #: For each case, the repetitions of a usual call and of every fiftieth.
@@ -25,6 +32,17 @@ class Repository:
     def git(self, *words: str) -> str:
         command = ["git", "-c", "user.name=evaluation", "-c", "user.email=evaluation@example.invalid", *words]
         return subprocess.run(command, cwd=self.root, check=True, capture_output=True, text=True).stdout.strip()
+
+    def edit_around_the_kernels(self, seed: int) -> None:
+        """Add functions and constants that no case uses, so that the sides' objects lie in other places."""
+        rng, file = random.Random(seed), self.root / "kernels.py"
+        first, *functions = file.read_text().split("\n\n\ndef ")
+        unused = (
+            f"\n\n\nTABLE_{n} = list(range({rng.randrange(2000)}))\n\n\ndef unused_{n}():\n    return {'x' * rng.randrange(900)!r}"
+            for n in range(len(functions))
+        )
+        edited = (f"{extra * rng.randrange(2)}\n\n\ndef {text}" for extra, text in zip(unused, functions, strict=True))
+        file.write_text(first + "".join(edited))
 
     def commit(self, repetitions: Repetitions, layers: int = 0) -> str:
         (self.root / "repetitions.py").write_text(f"REPETITIONS = {dict(repetitions)!r}\nLAYERS = {layers}\n")

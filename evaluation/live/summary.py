@@ -25,8 +25,12 @@ def tables(lines: Sequence[Line]) -> Iterator[str]:
         yield f"| {' | '.join(group)} | {' | '.join(_cells(found))} |"
     if same := [line for line in lines if line["experiment"] == "unchanged"]:
         yield "\n| Case | Bias, idle | Bias, loaded | Bias, all (standard error) |\n|---|--:|--:|--:|"
-        for name in sorted(same[0]["rows"]):
-            yield f"| {name} | {' | '.join(_biases(same, name))} |"
+        for name in sorted({name for line in same for name in line["rows"]}):
+            yield f"| {name} | {' | '.join(_biases([line for line in same if name in line['rows']], name))} |"
+    for line in (line for line in lines if line["experiment"] == "compile-shapes"):
+        rows = line["rows"].values()
+        compiles, cold_s = sum(2 * row["n"] for row in rows), sum(2 * row["n"] * row["seconds"] for row in rows)
+        yield f"\n{compiles} cold compiles took {cold_s:.0f} s, and their check {line['seconds'] / cold_s:.2f} times as long."
     yield f"\nTiming overhead a call, as a share of timeit's: {overhead_ratio():.2f}"
 
 

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from evaluation.live.repository import CASES, Repository
+from evaluation.live.repository import Repository
 
 #: Made by .ci/setup/harnesses.sh.
 HARNESSES = Path(__file__).resolve().parents[2] / ".tools/harnesses/bin"
@@ -32,6 +32,7 @@ def regress(repository: Repository, *flags: str, metric: str = "latency") -> Row
             "verdict": row["verdict"],
             "change": row["change"],
             "n": row["n_head"],
+            "seconds": row["head"],
             "caveats": [caveat["code"] for caveat in row["caveats"]],
         }
         for row in json.loads(done.stdout)["results"]
@@ -67,7 +68,9 @@ def asv(repository: Repository) -> Rows:
     factor = f"--factor={1 + THRESHOLD}"
     table = _harness(repository, repository.root, "asv", "continuous", factor, "--no-only-changed", "HEAD^", "HEAD")
     marks = {name: mark for mark, name in re.findall(r"^\| *([-+]?) *\|.*time_call\('(\w+)'\)", table, re.MULTILINE)}
-    return {name: {"verdict": {"+": "regressed", "-": "improved", "": "unchanged"}[marks[name]]} for name in CASES}
+    return {
+        name: {"verdict": {"+": "regressed", "-": "improved", "": "unchanged"}[mark]} for name, mark in marks.items()
+    }
 
 
 def pytest_benchmark(repository: Repository) -> Rows:
@@ -76,7 +79,7 @@ def pytest_benchmark(repository: Repository) -> Rows:
     for tree, out in _sides(repository):
         _harness(repository, tree, "pytest", "-q", "others/pytest_suite.py", f"--benchmark-json={out}")
         medians.append({each["param"]: each["stats"]["median"] for each in json.loads(out.read_text())["benchmarks"]})
-    changes = {name: medians[1][name] / medians[0][name] - 1 for name in CASES}
+    changes = {name: medians[1][name] / medians[0][name] - 1 for name in medians[0]}
     return {name: {"verdict": _by_size(change), "change": change} for name, change in changes.items()}
 
 
@@ -89,7 +92,8 @@ def pyperf(repository: Repository, processes: int) -> Rows:
     text = _harness(repository, repository.root, "pyperf", "compare_to", f"--min-speed={100 * THRESHOLD:g}", *files)
     words = dict(re.findall(r"^(\w+): Mean .*x (slower|faster)", text, re.MULTILINE))
     verdicts = {"slower": "regressed", "faster": "improved", None: "unchanged"}
-    return {name: {"verdict": verdicts[words.get(name)]} for name in CASES}
+    names = [each["metadata"]["name"] for each in json.loads(Path(files[0]).read_text())["benchmarks"]]
+    return {name: {"verdict": verdicts[words.get(name)]} for name in names}
 
 
 def _by_size(change: float) -> str:

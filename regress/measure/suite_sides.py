@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
@@ -151,6 +151,15 @@ class SuiteSides(SessionSides):
             error = raised
         self._base_errors += [str(error)] if error else []
         return self._own
+
+    def comparisons(self) -> Iterator[SessionSides]:
+        """After all trials: each comparison in turn, with base's checkout as it was for that one."""
+        if self._own is not None and self._overlay is not None:
+            if self._own.has_base:
+                yield self._own
+            self._own.close()
+            self._overlay.apply()
+        yield self
 
     def measured(self, *, is_final: bool = False) -> Measured:
         found = super().measured()

@@ -15,7 +15,7 @@ from regress.judge import planning
 from regress.judge.row_settings import limits, limits_of
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.sides import Measured, Sides, Wanted
-from regress.measure.suite_sides import SessionSides
+from regress.measure.suite_sides import SuiteSides
 from regress.measure.trial.plans import metrics_for
 from regress.model.errors import RegressError
 from regress.model.key import LATENCY, CaseId
@@ -74,6 +74,9 @@ class Schedule:
             self._compare(sides, undecided)
             if own := sides.with_own_suites(undecided):
                 self._compare(own, own.cases(), "Measuring each commit's own suite")
+            for comparison in sides.comparisons() if self._explains and isinstance(sides, SuiteSides) else ():
+                if explain(comparison.session, self._run(comparison), self._request) is False:
+                    break
         elif not alone:
             self._trials(sides, self._everything(cases), self._required, "Measuring", with_base=False)
 
@@ -114,8 +117,6 @@ class Schedule:
                 self._further_looks(sides)
         finally:  # If the job ends here, one tuning must still not pass for a change.
             sides.start_over_if_tuned(self._moved(sides))
-        if self._explains and isinstance(sides, SessionSides):
-            explain(sides.session, self._run(sides), self._request)
 
     def _further_looks(self, sides: Sides) -> None:
         for _ in range(1, 0 if self._options.trials else len(planning.looks(1))):

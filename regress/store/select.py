@@ -6,12 +6,10 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Final
 
-from regress.git import Git
 from regress.judge.comparability import same_machine
 from regress.judge.merge import merge
 from regress.model import renames
 from regress.model.run import Run
-from regress.store.ancestry import interleave, lineage
 from regress.store.file_names import Entry
 from regress.store.store import Store
 
@@ -22,13 +20,6 @@ _MAX_MISSES: Final = 50
 
 #: How well a stored run fits head: it has none of head's rows, has one, or has one from a comparable machine.
 _UNLIKE, _SAME_ROW, _SAME_MACHINE = range(3)
-
-
-def timeline(store: Store, git: Git | None, commit: str | None) -> list[Run]:
-    """Every job up to `commit` in ancestry order. Jobs of commits that the clone lacks are placed by their time."""
-    found = lineage(store, git, commit)
-    entries = interleave(found.ancestors, found.unplaced)
-    return as_jobs(store.load(entries))
 
 
 def as_jobs(runs: Sequence[Run]) -> list[Run]:

@@ -13,7 +13,8 @@ from evaluation.replay_seeded import rates
 from regress.formats.native import history
 from regress.formats.native import report as report_json
 from regress.judge.compare import against_reference, compare
-from regress.judge.history.trends import trends
+from regress.judge.history.series import timeline_of
+from regress.judge.history.trends import trends_of
 from regress.judge.planning import looks, quiet, settled, undecided
 from regress.model.run import Pairs, Summary
 from regress.model.settings import Settings
@@ -95,7 +96,12 @@ def test_any_numbers_give_a_valid_report(rows, unit, live, copies):
     for report in reports:
         assert report_json.loads(report_json.dumps(report), "report").outcome == report.outcome
     assert settled(base, head, Settings()) | undecided(head, Settings(), 1) | quiet(base, Settings()) <= {rows[0].key}
-    assert json.loads(history.dumps(trends([*base, head], Settings())), parse_constant=pytest.fail)["jobs"] > 1
+    assert (
+        json.loads(
+            history.dumps(trends_of(timeline_of([*base, head], Settings()), Settings())), parse_constant=pytest.fail
+        )["jobs"]
+        > 1
+    )
 
 
 @pytest.mark.parametrize("jobs", [1, 2, 3, 5])

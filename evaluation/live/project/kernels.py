@@ -78,6 +78,66 @@ def gelu_2_threads():
     return lambda: torch.nn.functional.gelu(x)
 
 
+def topk():
+    x = torch.randn(8, 512)
+    return lambda: x.topk(8)
+
+
+def relu():
+    x = torch.randn(128, 512)
+    return lambda: x.relu()
+
+
+def convolution():
+    x, weight = torch.randn(1, 8, 16, 16), torch.randn(8, 8, 3, 3)
+    return lambda: torch.nn.functional.conv2d(x, weight)
+
+
+def attention():
+    q, k, v = torch.randn(3, 1, 2, 32, 32)
+    return lambda: torch.nn.functional.scaled_dot_product_attention(q, k, v)
+
+
+def cumsum():
+    x = torch.randn(32, 512)
+    return lambda: x.cumsum(-1)
+
+
+def sort():
+    x = torch.randn(4, 256)
+    return lambda: x.sort()
+
+
+def embedding():
+    table, indices = torch.randn(4096, 64), torch.randint(4096, (512,))
+    return lambda: torch.nn.functional.embedding(indices, table)
+
+
+def batched_matmul():
+    a, b = torch.randn(2, 8, 32, 32)
+    return lambda: a @ b
+
+
+def rms_norm():
+    x = torch.randn(32, 512)
+    return lambda: x * torch.rsqrt(x.square().mean(-1, keepdim=True) + 1e-6)
+
+
+def concatenate():
+    parts = list(torch.randn(8, 32, 256))
+    return lambda: torch.cat(parts, -1)
+
+
+def argmax():
+    x = torch.randn(16, 1024)
+    return lambda: x.argmax(-1)
+
+
+def swiglu():
+    gate, up = torch.randn(2, 32, 512)
+    return lambda: torch.nn.functional.silu(gate) * up
+
+
 def make(name):
     torch.set_num_threads(2 if name.endswith("2_threads") else 1)
     operation = globals()[name]()

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
-from pathlib import Path
+from contextlib import closing
 from typing import Final
 
 from regress.action.runtime.step import Step
@@ -11,6 +10,7 @@ from regress.action.workspace import Workspace
 from regress.model.errors import RegressError
 from regress.model.settings import Settings
 from regress.pipeline.origin import server_url
+from regress.reaper import Reaper
 from regress.store.branch import Branch
 from regress.store.opening import BRANCH_PREFIX
 from regress.store.store import Store
@@ -45,8 +45,8 @@ def publish(step: Step, store: Store, checkout: Workspace, settings: Settings) -
         return
     files = build_site(history, settings, server_url(step.environ), step.repository or None, _tags(step, checkout))
     if target.startswith(BRANCH_PREFIX):
-        with tempfile.TemporaryDirectory(prefix="regress-site-") as scratch:
-            branch = Branch(checkout.remote, target.removeprefix(BRANCH_PREFIX), _FOLDER, Path(scratch))
+        with closing(Reaper()) as reaper:
+            branch = Branch(checkout.remote, target.removeprefix(BRANCH_PREFIX), _FOLDER, reaper.scratch)
             if site.PAGE in branch.paths():
                 site.check_page(branch.read([site.PAGE])[0], branch.place(site.PAGE))
             branch.change(files, site.outdated(branch.paths(), files))
@@ -57,9 +57,9 @@ def publish(step: Step, store: Store, checkout: Workspace, settings: Settings) -
 
 def _tags(step: Step, checkout: Workspace) -> str | None:
     """A workflow's checkout has no tags of its own."""
-    with tempfile.TemporaryDirectory(prefix="regress-tags-") as scratch:
+    with closing(Reaper()) as reaper:
         try:
-            return checkout.remote.ask(checkout.remote.scratch(Path(scratch)), "tags", "ls-remote", "--tags", "origin")
+            return checkout.remote.ask(checkout.remote.scratch(reaper.scratch), "tags", "ls-remote", "--tags", "origin")
         except RegressError as error:
             step.runner.remark("notice", f"The dashboard cannot compare tags. {error}")
             return None

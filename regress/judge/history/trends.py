@@ -7,17 +7,16 @@ machine's next job. These sightings are joined into one move, whose cause lies i
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import inf, log1p
 from typing import Final, NamedTuple, get_args
 
 from regress.judge.history.absence import absences
 from regress.judge.history.outages import outages
 from regress.judge.history.recovery import recovered_at
-from regress.judge.history.series import Series, Timeline, timeline_of
+from regress.judge.history.series import Series, Timeline
 from regress.judge.history.steps import SHORTEST_SERIES, Step, find_creep
 from regress.judge.history.unconfirmed import unconfirmed
-from regress.model.run import Run
 from regress.model.settings import Settings
 from regress.model.trends import CommitLog, Move, MovePart, Status, Trends
 
@@ -35,10 +34,6 @@ class _Sighting(NamedTuple):
     leeway: tuple[int, int]  #: The same, had noise misplaced it by one value.
     status: Status
     recovery: int | None  #: The job from which it was undone.
-
-
-def trends(jobs: Iterable[Run], settings: Settings) -> Trends:
-    return trends_of(timeline_of(jobs, settings), settings)
 
 
 def trends_of(timeline: Timeline, settings: Settings, log: CommitLog = _NO_LOG, since: int = 0) -> Trends:

@@ -3,7 +3,8 @@ from random import Random
 
 import pytest
 
-from regress.judge.history.trends import trends
+from regress.judge.history.series import timeline_of
+from regress.judge.history.trends import trends_of
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.notes import Note
 from regress.model.settings import Settings
@@ -17,7 +18,7 @@ SPEEDS = {"A": 1.0, "B": 1.4, "C": 0.7}
 
 
 def concluded(jobs):
-    return trends(jobs, Settings())
+    return trends_of(timeline_of(jobs, Settings()), Settings())
 
 
 def series_of(levels, **options):
