@@ -1,17 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test slow lint setup
+.PHONY: demo test slow gpu-check lint setup
 
 demo: setup
 	$(BIN)/regress demo --python $(BIN)/python
 
 test: setup
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2
 
 # Needs what the scripts in .ci/setup install.
 slow: setup
-	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -m "slow and not gpu" --durations=15
+	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n 2 --dist loadfile -m "slow and not gpu" --durations=15
+
+# For a machine with CUDA and torch. It installs nothing, so PYTHON must already have regress's dependencies.
+gpu-check:
+	$(PYTHON) -m evaluation.gpu_check
 
 lint: setup
 	$(BIN)/ruff check .

@@ -38,7 +38,8 @@ class Repository:
         rng, file = random.Random(seed), self.root / "kernels.py"
         first, *functions = file.read_text().split("\n\n\ndef ")
         unused = (
-            f"\n\n\nTABLE_{n} = list(range({rng.randrange(2000)}))\n\n\ndef unused_{n}():\n    return {'x' * rng.randrange(900)!r}"
+            f"\n\n\nTABLE_{n} = list(range({rng.randrange(2000)}))"
+            f"\n\n\ndef unused_{n}():\n    return {'x' * rng.randrange(900)!r}"
             for n in range(len(functions))
         )
         edited = (f"{extra * rng.randrange(2)}\n\n\ndef {text}" for extra, text in zip(unused, functions, strict=True))

@@ -30,7 +30,8 @@ def tables(lines: Sequence[Line]) -> Iterator[str]:
     for line in (line for line in lines if line["experiment"] == "compile-shapes"):
         rows = line["rows"].values()
         compiles, cold_s = sum(2 * row["n"] for row in rows), sum(2 * row["n"] * row["seconds"] for row in rows)
-        yield f"\n{compiles} cold compiles took {cold_s:.0f} s, and their check {line['seconds'] / cold_s:.2f} times as long."
+        ratio = line["seconds"] / cold_s
+        yield f"\n{compiles} cold compiles took {cold_s:.0f} s, and their check {ratio:.2f} times as long."
     yield f"\nTiming overhead a call, as a share of timeit's: {overhead_ratio():.2f}"
 
 
