@@ -209,6 +209,22 @@ def test_a_file_is_claimed_for_its_tests_and_not_for_the_word(tmp_path, source, 
     assert Pytest().claims(Candidate(tmp_path / "speed.py", tmp_path, [])) == is_suite
 
 
+@pytest.mark.parametrize(
+    ("conftest", "source", "is_suite"),
+    [
+        ("", "from .shared import Base\nclass TestFast(Base): pass", True),
+        ("", "from shared import timing\ndef test_a(timing): pass", True),
+        ("pytest_plugins = ['shared']", "def test_a(timing): pass", True),
+        ("", "from shared import Base, timing\ndef test_a(): pass", False),
+    ],
+)
+def test_a_benchmark_may_come_from_a_helper(tmp_path, conftest, source, is_suite):
+    shared = "@pytest.fixture(name='timing')\ndef make(benchmark): pass\nclass Base:\n def test_b(self, timing): pass"
+    for name, text in {"shared.py": shared, "conftest.py": conftest, "test_it.py": source}.items():
+        (tmp_path / name).write_text(text)
+    assert Pytest().claims(Candidate(tmp_path / "test_it.py", tmp_path, [])) == is_suite
+
+
 @pytest.mark.slow
 def test_rows_are_named_as_those_read_from_the_real_plugins_file(cli, repo, tmp_path):
     python = TOOLS / "harnesses" / "bin" / "python"

@@ -49,18 +49,17 @@ class Pytest(SuiteKind):
         self._sessions: dict[Home, Session] = {}
 
     def claims(self, candidate: Candidate) -> bool:
-        folder, source = candidate.path.parent, candidate.source
-        inherited = _conftest_fixtures(folder, candidate.root)
-        if not any(word.encode() in source for word in ("bench", *inherited)) or candidate.tree is None:
+        folder, root, source, tree = candidate.path.parent, candidate.root, candidate.source, candidate.tree
+        if tree is None:
             return False
-        functions = list(_functions(candidate.tree))
-        patterns = _test_patterns(_home(folder, candidate.root).configuration)
-        is_test_file = candidate.path.name.startswith("test_")  # Plugins such as pytest-describe have other names.
-        tests = [each for each in functions if is_test_file or any(fnmatchcase(each.name, p) for p in patterns)]
-        fixtures = _timing_fixtures(functions, inherited)
-        if any(_requests(test) & fixtures or _calls_imported_fixture(test) for test in tests):
-            return True
-        return bool(tests) and b"mark." in source and any(map(_is_marker, ast.walk(candidate.tree)))
+        helpers, inherited = list(_helpers(tree, folder, root)), _conftest_fixtures(folder, root)
+        if not helpers and not any(word.encode() in source for word in ("bench", *inherited)):
+            return False
+        fixtures = _timing_fixtures([tree, *helpers], inherited)
+        patterns = _test_patterns(_home(folder, root).configuration)
+        if candidate.path.name.startswith("test_"):  # Plugins such as pytest-describe give tests other names.
+            return any(_has_benchmarks(each, fixtures, ["*"]) for each in (tree, *_base_classes(tree, helpers)))
+        return _has_benchmarks(tree, fixtures, patterns)
 
     def load(self, file: Path, project: Project) -> list[Declared]:
         from .pytest_session import Session  # It imports pytest, which other suites do not need.
@@ -108,11 +107,47 @@ def _conftest_fixtures(folder: Path, root: Path) -> frozenset[str]:
     above = _conftest_fixtures(folder.parent, root) if root in folder.parents else FIXTURES
     conftest = folder / "conftest.py"
     tree = parsed(conftest.read_bytes()) if conftest.is_file() else None
-    return _timing_fixtures(list(_functions(tree)), above) if tree else above
+    return _timing_fixtures([tree, *_helpers(tree, folder, root)], above) if tree else above
 
 
-def _timing_fixtures(functions: list[_Function], known: frozenset[str]) -> frozenset[str]:
-    names = {function: name for function in functions if (name := _fixture_name(function))}
+def _helpers(tree: ast.Module, folder: Path, root: Path) -> Iterator[ast.Module]:
+    """The project's modules that speak of benchmarks, and that `tree` imports from or lists in `pytest_plugins`."""
+    for node in tree.body:
+        names, level = [], 0
+        if isinstance(node, ast.ImportFrom) and node.module:
+            names, level = [node.module], node.level
+        elif isinstance(node, ast.Assign) and getattr(node.targets[0], "id", None) == "pytest_plugins":
+            names = [str(each.value) for each in ast.walk(node.value) if isinstance(each, ast.Constant)]
+        yield from filter(None, (_helper(name, level, folder, root) for name in names))
+
+
+@cache
+def _helper(name: str, level: int, folder: Path, root: Path) -> ast.Module | None:
+    folders = _upwards(folder, root)
+    places = folders[level - 1 : level] if level else folders
+    return next(filter(None, (_if_relevant(each / f"{name.replace('.', '/')}.py") for each in places)), None)
+
+
+@cache
+def _if_relevant(file: Path) -> ast.Module | None:
+    source = file.read_bytes() if file.is_file() else b""
+    return parsed(source) if b"benchmark" in source else None
+
+
+def _base_classes(tree: ast.Module, helpers: list[ast.Module]) -> list[ast.ClassDef]:
+    bases = {ast.unparse(base) for node in tree.body if isinstance(node, ast.ClassDef) for base in node.bases}
+    return [node for helper in helpers for node in helper.body if isinstance(node, ast.ClassDef) and node.name in bases]
+
+
+def _has_benchmarks(node: ast.AST, fixtures: frozenset[str], patterns: list[str]) -> bool:
+    tests = [each for each in _functions(node) if any(fnmatchcase(each.name, pattern) for pattern in patterns)]
+    if any(_requests(test) & fixtures or _calls_plugin_fixture(test) for test in tests):
+        return True
+    return bool(tests) and any(map(_is_marker, ast.walk(node)))
+
+
+def _timing_fixtures(modules: list[ast.Module], known: frozenset[str]) -> frozenset[str]:
+    names = {function: name for each in modules for function in _functions(each) if (name := _fixture_name(function))}
     while more := {name for function, name in names.items() if _requests(function) & known} - known:
         known |= more
     return known
@@ -138,8 +173,8 @@ def _requests(function: _Function) -> set[str]:
     return {each.arg for each in (*function.args.args, *function.args.kwonlyargs)}
 
 
-def _calls_imported_fixture(test: _Function) -> bool:
-    """A fixture of a plugin or a helper, such as `aio_benchmark`, goes by its name. pytest has the last word."""
+def _calls_plugin_fixture(test: _Function) -> bool:
+    """A fixture of an installed plugin, such as `aio_benchmark`, goes by its name. pytest has the last word."""
     names = {name for name in _requests(test) if "bench" in name}
     nodes = ast.walk(test) if names else ()
     used = (each for node in nodes for each in (getattr(node, "func", None), *getattr(node, "decorator_list", ())))
