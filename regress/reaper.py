@@ -1,6 +1,6 @@
 """End the job's processes and delete its scratch folder when the job ends, even if it is killed.
 
-The guardian is this file run as a script, in a session of its own. It reads `+GROUP` and `-GROUP` lines, and acts when
+The reaper is this file run as a script, in a session of its own. It reads `+GROUP` and `-GROUP` lines, and acts when
 its input closes, which the kernel does however the parent dies.
 """
 
