@@ -1,0 +1,34 @@
+"""Suites written for airspeed velocity (asv), which run unchanged."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from ..kind import Candidate, Declared, Project, SuiteKind
+from . import listing, modules, suite
+
+
+class Asv(SuiteKind):
+    name = "asv"
+    looks_for = "an asv.conf.json, and functions named as asv's are (time_..., track_...)"
+    pattern = re.compile(rb"(?m)^\s*def (time|timeraw|mem|peakmem|track)_\w+\((self\b|\))")
+
+    def claims(self, candidate: Candidate) -> bool:
+        return bool(candidate.source) and modules.may_hold_benchmarks(candidate)
+
+    def load(self, file: Path, project: Project) -> list[Declared]:
+        return listing.cases_of(file, suite.suite_of(file, project.root), project)
+
+    def folders(self, path: Path) -> list[Path]:
+        """With the modules that asv imports and a search of the folder passes over, such as `__init__.py`."""
+        folders = [each.folder for each in suite.configured_in(path)]
+        return [*folders, *(file for folder in folders for file in suite.modules_in(folder))]
+
+    def companions(self, file: Path, root: Path) -> list[Path]:
+        own = suite.suite_of(file, root)
+        config = [own.config] if own.config else []
+        # Any other folder may hold the project's code too, and base must keep its own.
+        if own.folder == root or not re.search("bench|asv|perf", own.folder.name, re.IGNORECASE):
+            return config
+        return [*config, own.folder, *modules.imported_by(file, own.folder)]
