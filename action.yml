@@ -23,6 +23,8 @@ inputs:
     description: "Fresh processes per side. Default: required-n, and more in lockstep while undecided."
   measure-compile-time:
     description: "Time the cold first call too. Default: the settings file's, else true."
+  measure-memory:
+    description: "Measure the peak memory of a call too. Default: the settings file's, else false."
   k:
     description: Only the cases that match these patterns, one per line.
   shard:

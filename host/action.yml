@@ -20,6 +20,8 @@ inputs:
     description: "Fresh processes per side. Default: required-n, and more in lockstep while undecided."
   measure-compile-time:
     description: "Time the cold first call too. Default: the settings file's, else true."
+  measure-memory:
+    description: "Measure the peak memory of a call too. Default: the settings file's, else false."
   k:
     description: Only the cases that match these patterns, one per line.
   shard:
@@ -116,6 +118,7 @@ runs:
         INPUT_BASELINES: ${{ inputs.baselines }}
         INPUT_TRIALS: ${{ inputs.trials }}
         INPUT_MEASURE_COMPILE_TIME: ${{ inputs.measure-compile-time }}
+        INPUT_MEASURE_MEMORY: ${{ inputs.measure-memory }}
         INPUT_K: ${{ inputs.k }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_TIMEOUT: ${{ inputs.timeout }}

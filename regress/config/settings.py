@@ -79,6 +79,8 @@ _TABLE: Final = (
             "required-n, and more in lockstep while undecided"),
     Setting("measure_compile_time", "measuring", parse.boolean, None, "Time the cold first call too.",
             guard="either", repeat="always"),
+    Setting("measure_memory", "measuring", parse.boolean, None, "Measure the peak memory of a call too.",
+            guard="either", repeat="always"),
     Setting("k", "measuring", parse.texts, "PATTERN", "Only the cases that match.", many=True, repeat="never"),
     Setting("shard", "measuring", parse.shard, "I/N", "Only the I-th of N parts of the suite.", repeat="never"),
     Setting("timeout", "measuring", parse.seconds, "SECONDS", "The limit for one case in one trial.", "300",

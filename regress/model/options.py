@@ -22,6 +22,7 @@ class Options:
     baselines: str = "baselines"
     trials: int | None = None  #: None means `required_n`, and in lockstep more where a row is undecided.
     measure_compile_time: bool = False
+    measure_memory: bool = False  #: A rule that names `peak_memory` asks for it too.
     k: tuple[str, ...] = ()
     shard: Shard | None = None
     timeout: float = 300.0  #: Seconds for one case in one trial.

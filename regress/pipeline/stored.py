@@ -7,18 +7,21 @@ uncommitted edits, which are filed under the commit that the edits started from.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Final
 
 from regress.git import Git
 from regress.judge.publishability import is_timed
-from regress.model.key import LATENCY
+from regress.measure.trial.plans import metrics_for
+from regress.model.key import COMPILE_TIME, LATENCY, Key
+from regress.model.metrics import PEAK_MEMORY
 from regress.model.notes import Note
 from regress.model.options import Options
 from regress.model.report import Report
-from regress.model.run import Row, Run
+from regress.model.run import Run
+from regress.model.settings import Settings
 from regress.pipeline.base_commit import BaseCommit
 from regress.pipeline.default_branch import MAIN, DefaultBranch
 from regress.pipeline.request import CheckRequest
@@ -56,7 +59,7 @@ class StoredJobs:
         return _noted(selector.jobs(unplaced, run, lambda job: _is_copy(job, run) or self._is_own(job)), _UNPLACED)
 
     def baseline_of(self, run: Run) -> list[Run]:
-        return _asked_for(self.like(run), run, self._request.options)
+        return _asked_for(self.like(run), run, self._request.options, self._request.settings)
 
     def described(self, report: Report) -> Report:
         """With how many commits the newest job of the baseline lies behind base."""
@@ -125,16 +128,27 @@ def _noted(jobs: Sequence[Run], note: Note) -> list[Run]:
     return [replace(job, caveats=(*job.caveats, note)) for job in jobs]
 
 
-def _asked_for(history: Sequence[Run], run: Run, options: Options) -> list[Run]:
+def _asked_for(history: Sequence[Run], run: Run, options: Options, settings: Settings) -> list[Run]:
     """A stored row is missing only if this job would have measured it."""
     if options.results or options.command:
         return list(history)
-    rows = run.by_key()
+    rows, metrics = run.by_key(), metrics_for(options, settings)
+    own = {row.key.case: row for row in run.rows if _is_own_metric(row.key, rows)}
 
-    def asked(row: Row) -> bool:
-        case = rows.get(row.key.with_metric(LATENCY))
-        if row.key in rows or (case is None and options.shard):
-            return row.key in rows
-        return row.key.metric == LATENCY or (options.measure_compile_time and not (case and case.refusal))
+    def asked(key: Key, stored: Collection[Key]) -> bool:
+        case = own.get(key.case)
+        if key in rows or (case is None and options.shard):
+            return key in rows
+        wanted = (PEAK_MEMORY if key.metric == PEAK_MEMORY else COMPILE_TIME) in metrics
+        return _is_own_metric(key, stored) or (wanted and not (case and case.refusal))
 
-    return [replace(stored, rows=tuple(filter(asked, stored.rows))) for stored in history]
+    def kept(job: Run) -> Run:
+        stored = job.by_key()
+        return replace(job, rows=tuple(row for row in job.rows if asked(row.key, stored)))
+
+    return list(map(kept, history))
+
+
+def _is_own_metric(key: Key, keys: Collection[Key]) -> bool:
+    """Other metrics are measured only beside a latency. A case without one, as asv's `track_`, has only its own."""
+    return key.metric == LATENCY or key.with_metric(LATENCY) not in keys

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Final
 
-from regress.measure.trial import first_call
+from regress.measure.trial import first_call, memory
 from regress.measure.trial.latency import time_calls
 from regress.measure.trial.programs import run_program
 from regress.measure.trial.samples import Sample
 from regress.measure.trial.trial import Pass, PrecisionGoal, Trial, TrialPlan
 from regress.measure.worker.case import Describe, RunOnce, Verify
 from regress.measure.worker.server import ListOrigins
-from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, LATENCY
-from regress.model.metrics import metric_named
+from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, LATENCY, glob_matches
+from regress.model.metrics import PEAK_MEMORY, metric_named
 from regress.model.options import Options
 from regress.model.settings import Settings
 
@@ -22,7 +22,15 @@ PHASES: Final = TrialPlan((first_call.phases,), explains=True)
 
 def metrics_for(options: Options, settings: Settings) -> frozenset[str]:
     """`latency` stands for each case's own metric."""
-    return frozenset([LATENCY, *((COMPILE_TIME, COMPILE_TIME_WARM) if options.measure_compile_time else ())])
+    compile_times = (COMPILE_TIME, COMPILE_TIME_WARM) if options.measure_compile_time else ()
+    return frozenset([LATENCY, *compile_times, *([PEAK_MEMORY] if _wants_memory(options, settings) else [])])
+
+
+def _wants_memory(options: Options, settings: Settings) -> bool:
+    """A rule about a metric that nobody measures would gate nothing. As everywhere, a flag beats a rule."""
+    if options.measure_memory or "measure_memory" in options.flags:
+        return options.measure_memory
+    return any(rule.metric != "*" and glob_matches(rule.metric, PEAK_MEMORY) for rule in settings.rules)
 
 
 def plan_for(metrics: Collection[str], goal: PrecisionGoal) -> TrialPlan:
@@ -31,6 +39,8 @@ def plan_for(metrics: Collection[str], goal: PrecisionGoal) -> TrialPlan:
     if LATENCY in metrics:
         passes += [time_calls, run_program, _read_quantity]
     passes += [_describe, first_call.note_compile]
+    if PEAK_MEMORY in metrics:
+        passes.append(memory.peak)
     if COMPILE_TIME_WARM in metrics:
         passes.append(first_call.warm)
     return TrialPlan((*passes, _verify), goal)
