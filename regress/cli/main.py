@@ -18,8 +18,8 @@ from regress.version import __version__
 
 #: Each is a module of `commands` with a `command`. They import their work late, so that `--help` is quick.
 COMMANDS: Final = (
-    "check", "run", "compare", "show", "convert", "baseline", "history", "dashboard", "upload", "calibrate",
-    "init", "demo", "action",
+    "check", "run", "compare", "bisect", "show", "convert", "baseline", "history", "dashboard", "upload",
+    "calibrate", "init", "demo", "action",
 )  # fmt: skip
 
 

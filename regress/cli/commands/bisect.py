@@ -1,0 +1,43 @@
+"""`regress bisect`."""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+import click
+
+from regress.cli import exits
+from regress.cli.flags import CHECKING, configure, setting_flags
+from regress.cli.measuring import request_here
+from regress.cli.output import STDOUT, check_writable, deliver, say, write
+
+_EXITS: Final = {"found": exits.FAILED, "no_regression": exits.PASSED, "undecided": exits.LOST}
+
+
+@click.command("bisect")
+@click.argument("good")
+@click.argument("bad")
+@setting_flags(*CHECKING, without=["results"], unused=["mode", "base_ref", "base_python", "baselines", "fail_on"])
+@click.option("--json", "json_path", metavar="FILE", help="Write the culprits as JSON; - is stdout.")
+def command(good: str, bad: str, json_path: str | None, **flags: Any) -> int:
+    """Find the commits between GOOD and BAD that made a suite slower. Your checkout stays as it is.
+
+    Exit codes: 1 a culprit was found, 0 nothing regressed, 3 it could not tell.
+    """
+    from regress.formats.native.bisection import dumps
+    from regress.pipeline.bisect.job import bisect
+    from regress.pipeline.redaction import errors_redacted
+    from regress.pipeline.request import INTERRUPTED
+    from regress.report.terminal.bisection import render
+
+    options, settings = configure(flags)
+    check_writable(json_path, inputs=options.suite)
+    request = request_here(options, settings)
+    with errors_redacted(request):
+        found = bisect(request, good, bad)
+    code = deliver(
+        _EXITS[found.conclusion],
+        lambda: say(render(found), to_stderr=json_path == STDOUT),
+        lambda: None if json_path is None else write(json_path, dumps(found)),
+    )
+    return exits.INTERRUPTED if INTERRUPTED in found.problems else code

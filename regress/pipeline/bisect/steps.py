@@ -1,0 +1,176 @@
+"""Measures any two commits in lockstep, apart from the workspace, and has them judged."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Final
+
+from regress.judge.compare import compare
+from regress.measure.checkouts.checkout import Checkout
+from regress.measure.checkouts.checkouts import Checkouts
+from regress.measure.processes.launcher import Launcher
+from regress.measure.sides import Sides
+from regress.measure.suite_files import Overlay, moved
+from regress.measure.suite_sides import SuiteSides
+from regress.measure.worker.suites import KINDS, survey
+from regress.model.errors import RegressError
+from regress.model.key import Key
+from regress.model.metrics import PEAK_MEMORY, metric_named
+from regress.model.notes import BASE_FAILED, Note
+from regress.model.report import Report
+from regress.model.run import Run
+from regress.pipeline.command_sides import CommandSides
+from regress.pipeline.request import INTERRUPTED, CheckRequest
+from regress.pipeline.schedule import Schedule, Trees
+from regress.reaper import OutOfTime
+from regress.report import numbers
+
+OUT_OF_TIME: Final = Note("budget_spent", "The budget ran out. Raise --budget to go further.")
+
+
+class NotBuilt(RegressError):
+    """A commit cannot be checked out or built."""
+
+
+class Steps:
+    """One for the whole job, so that each commit is built once."""
+
+    def __init__(self, request: CheckRequest, checkouts: Checkouts) -> None:
+        self.count = 0
+        self.skipped: dict[str, str] = {}
+        self.stop: Note | None = None  #: Why no more is measured.
+        self._request, self._checkouts = request, checkouts
+        self._launcher = Launcher(checkouts.reaper, request.progress)
+        self._paths = [(checkouts.cwd / name).resolve() for name in request.options.suite]
+
+    def measure(
+        self, base: str, head: str, keys: Collection[Key] | None = None, *, own_suites: bool, explains: bool = False
+    ) -> tuple[Report, Run] | None:
+        """The rows `keys`, or all. None once the job has stopped. Raises RegressError.
+
+        Both commits run the workspace's suite. With `own_suites` they are compared as a pull request would be.
+        """
+        if self.stop:
+            return None
+        request = self._narrowed(keys, head)
+        try:
+            request.progress.say(f"Step {self.count + 1}: {head[:7]} against {base[:7]}")
+            old, new = self._pair(base, head)
+            with self._workspace_suite(*(() if own_suites or request.options.command else (old, new))):
+                trees = Trees(lambda: new, lambda: old, base, self._checkouts.explained)
+                sides = self._sides(request, new, keys)
+                run = Schedule(request, sides, trees, lambda run: (), explains=explains).measure()
+        except (KeyboardInterrupt, OutOfTime) as stop:
+            self.stop = OUT_OF_TIME if isinstance(stop, OutOfTime) else INTERRUPTED
+            return None
+        self.count += 1
+        if INTERRUPTED in run.problems:
+            self.stop = INTERRUPTED
+        elif any(note.code == OUT_OF_TIME.code for note in run.caveats):
+            self.stop = OUT_OF_TIME
+        return compare((), run, request.settings, stored=True), run
+
+    def skip(self, commit: str, reason: str) -> None:
+        if commit not in self.skipped:
+            self.skipped[commit] = reason
+            self.say(f"Skipping {commit[:7]}")
+
+    def say(self, text: str) -> None:
+        self._request.progress.say(text)
+
+    def has_edited_kernels(self, good: str, bad: str) -> bool:
+        """Whether the two commits differ in a suite of a kind whose files may hold the code under test."""
+        if self._request.options.command:
+            return False
+        old, new = self._pair(good, bad)
+        paths = [moved(path, self._checkouts.root, new.root) for path in self._paths]
+        files = {file: kind for file, kind in _suite(paths, new.cwd, new.root).items() if KINDS[kind].holds_kernels}
+        return bool(Overlay(files, paths, new.root, old.root, new.environ).changed)
+
+    def _pair(self, base: str, head: str) -> tuple[Checkout, Checkout]:
+        self._checkouts.reaper.check_time()
+        try:
+            with self._request.progress.never_silent(), self._request.progress.activity("building"):
+                return self._checkouts.pair(base, head)
+        except RegressError as error:
+            raise NotBuilt(str(error)) from None
+
+    def _narrowed(self, keys: Collection[Key] | None, head: str) -> CheckRequest:
+        """Paths within the project lead into head's tree, and metrics that nobody follows are left out."""
+        request, root, cwd = self._request, self._checkouts.root, self._checkouts.cwd
+        suite = (os.path.relpath(path, cwd) if path.is_relative_to(root) else str(path) for path in self._paths)
+        options = replace(request.options, suite=tuple(suite), mode="paired")
+        if keys is not None:
+            compiles = any(metric_named(key.metric).unit == "s" and "compile" in key.metric for key in keys)
+            memory = any(key.metric == PEAK_MEMORY for key in keys)
+            options = replace(
+                options,
+                shard=None,
+                measure_compile_time=options.measure_compile_time and compiles,
+                measure_memory=options.measure_memory and memory,
+            )
+        origin = replace(request.origin, commit=head, branch=None, dirty=False, shard=options.shard)
+        return replace(request, options=options, origin=origin)
+
+    def _sides(self, request: CheckRequest, head: Checkout, keys: Collection[Key] | None) -> Sides:
+        if request.options.command:
+            return CommandSides(request, self._checkouts)
+        only = None if keys is None else {key.case for key in keys}
+        return SuiteSides(request.options, head.cwd, self._checkouts.provenance, self._launcher, only=only)
+
+    @cached_property
+    def _files(self) -> Mapping[Path, str]:
+        return _suite(self._paths, self._checkouts.cwd, self._checkouts.root)
+
+    @contextmanager
+    def _workspace_suite(self, *trees: Checkout) -> Iterator[None]:
+        """Later steps use the same trees, so each gets its own files back."""
+        with ExitStack() as stack:
+            for tree in trees:
+                overlay = Overlay(self._files, self._paths, self._checkouts.root, tree.root, tree.environ)
+                try:
+                    overlay.apply()
+                except OSError as error:
+                    raise NotBuilt(f"The workspace's suite cannot be put into the checkout: {error}.") from None
+                stack.callback(overlay.remove)
+            yield
+
+
+@dataclass(frozen=True)
+class SuiteSteps:
+    """The steps of a search, all with one choice of suite. A commit that fails is skipped."""
+
+    steps: Steps
+    own_suites: bool
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.steps.stop is not None
+
+    def compare(self, base: str, head: str, keys: Collection[Key], *, explains: bool = False) -> Report | None:
+        try:
+            measured = self.steps.measure(base, head, keys, own_suites=self.own_suites, explains=explains)
+        except RegressError as error:
+            self.steps.skip(head, str(error))
+            return None
+        if measured is None:
+            return None
+        report, _ = measured
+        results = {result.key: result for result in report.results}
+        for key in keys if not self.has_stopped else ():
+            if (result := results.get(key)) and result.method:
+                self.steps.say(f"  {key.id}, {key.metric}: {result.verdict}, {numbers.percent(result.change)}")
+            else:
+                why = (result and result.refusal) or next(iter(report.problems), None)
+                blamed = base if why and why.code == BASE_FAILED else head
+                self.steps.skip(blamed, f"{key.id}: {why.message if why else 'there is no such case.'}")
+        return report
+
+
+def _suite(paths: list[Path], cwd: Path, root: Path) -> Mapping[Path, str]:
+    return {file: kind.name for file, kind in survey(paths, cwd, root, [str(root), str(root / "src")]).items()}
