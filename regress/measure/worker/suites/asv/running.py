@@ -132,7 +132,7 @@ def _timed(benchmark: Any) -> Subject:
 
     def reset() -> None:
         gc.enable()
-        set()  # Any allocation starts a collection that has come due, as between asv's samples.
+        _ = set[None]()  # Any allocation starts a collection that has come due, as between samples.
         gc.disable()
         benchmark.redo_setup()
 
