@@ -8,3 +8,11 @@ if [ ! -d "$folder/helion" ]; then
         filecheck psutil rich tqdm markdown-it-py mdurl pygments scikit-learn joblib threadpoolctl narwhals
 fi
 PYTHONPATH="$folder" python -c 'import helion, triton'
+
+# JAX, Numba and Warp, which use .venv's NumPy and SciPy.
+folder=.tools/jit
+if [ ! -d "$folder/warp" ]; then
+    python -m pip install -q --target "$folder" --upgrade --no-deps jax==0.10.2 jaxlib==0.10.2 ml_dtypes==0.7.0 \
+        opt_einsum numba==0.68.1 llvmlite==0.50.0 warp-lang==1.20.1
+fi
+PYTHONPATH="$folder" python -c 'import jax, numba, warp'

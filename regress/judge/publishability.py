@@ -8,6 +8,7 @@ from math import isfinite, sqrt
 from typing import Final
 
 from regress.judge.row_settings import RowSettings, limits_of
+from regress.model.key import COMPILE_TIME
 from regress.model.notes import Note
 from regress.model.report import RowSummary
 from regress.model.run import Row, Run
@@ -20,6 +21,9 @@ ONE_PROCESS: Final = Note(
     "The samples are iterations inside one process, which hide how much processes differ. "
     "For firmer evidence give several files a side, or let --command run the harness.",
 )
+
+#: A first cold compile that takes this many times as long as the later ones was the only cold one.
+NOT_COLD_RATIO: Final = 3.0
 
 #: No measurement lies beyond these, and ratios and squares of what lies within cannot overflow.
 _SMALLEST: Final = 1e-60
@@ -125,7 +129,7 @@ def refusal_of(row: Row, limits: RowSettings) -> Note | None:
     if row.refusal:
         return row.refusal
     row = with_required_n(row, limits)
-    if fault := _invalid(row):
+    if fault := _invalid(row) or _not_cold(row):
         return Note("invalid_value", fault)
     n, needed = count(row), limits.required_n
     if n >= needed:
@@ -156,6 +160,20 @@ def _invalid(row: Row) -> str | None:
     for value in values:
         if not (_SMALLEST <= value <= _LARGEST or (value == 0 and may_be_zero)):
             return f"{f'{value:g} {row.unit}'.strip()} is not a possible measurement. Check the timer or the harness."
+    return None
+
+
+def _not_cold(row: Row) -> str | None:
+    """An unknown compiler has no counters to prove a compile cold, and its cache may outlive a trial."""
+    unknown = next((note for note in row.caveats if note.code == "unknown_compiler"), None)
+    if unknown is None or row.key.metric != COMPILE_TIME:
+        return None
+    for first, *later in filter(None, (row.values, row.pairs.head if row.pairs else ())):
+        if later and first > NOT_COLD_RATIO * median(later):
+            return (
+                f"Only the first trial was cold: it took {first / median(later):.0f} times as long as the later ones. "
+                f"{unknown.message} In the set-up, switch that cache off or move it under TMPDIR."
+            )
     return None
 
 

@@ -7,18 +7,18 @@ import random
 import sys
 import time
 import types
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from . import correctness
-from .compilers import Monitor
+from .compilers import Monitor, known
 from .compilers.compiler import Compiled, Structure
 from .protocol import Request, warn
 from .suites.api import Case, Incorrect, Stateful
 from .suites.kind import Declared, Program, Quantity, Subject
 from .system import gpu_state, memory, versions
-from .timing import timers
+from .timing import devices, timers
 from .timing.blocks import Blocks
 from .timing.loops import Call
 
@@ -28,11 +28,15 @@ if TYPE_CHECKING:
 #: What a first call finds in the case's caches: nothing, its own earlier compile, or whichever.
 CacheState = Literal["cold", "warm", "any"]
 
+#: A shorter first call compiled nothing, unless a known compiler says so.
+LONG_FIRST_CALL_S = 0.05
+
 
 class Ready(TypedDict):
     subject: Literal["calls", "program", "quantity"]
-    sliceable: bool  #: It may be frozen now and then, which a device or a clock of its own rules out.
+    sliceable: bool  #: It may be frozen now and then, as far as can be told before it runs.
     to_prime: list[str]  #: Compilers that it may use.
+    timeout_advice: str  #: For a first call that does not end.
 
 
 class FirstCallReport(TypedDict):
@@ -42,6 +46,9 @@ class FirstCallReport(TypedDict):
     is_tuned: bool
     to_prime: list[str]  #: Compilers that it used.
     on_device: bool
+    can_forget: bool  #: This process can be made to compile the same again.
+    imported: bool
+    other_caches: list[str]  #: Those that a slow call wrote to, where no known compiler ran.
 
 
 class Checked(TypedDict):
@@ -73,9 +80,10 @@ class FirstCall(Request[float]):
 @dataclass(frozen=True)
 class AfterFirstCall(Request[FirstCallReport]):
     cache: CacheState
+    frozen: list[list[float]] = field(default_factory=list)  #: From and until when, if the call was sliced.
 
     def answer(self, server: Server) -> FirstCallReport:
-        return server.case.after_first_call(self.cache)
+        return server.case.after_first_call(self.cache, self.frozen)
 
 
 @dataclass(frozen=True)
@@ -117,21 +125,28 @@ class RunningCase:
     def __init__(self, subject: Subject, declared: Declared, monitor: Monitor) -> None:
         self.subject, self._declared, self._monitor = subject, declared, monitor
         self._case = subject if isinstance(subject, Case) else Case(_run_of(subject))
-        self.timer = timers.choose(self._case)
         self.blocks = Blocks()
         self._first_output: object = None
+        self._first_s = 0.0
+        self._allocations = devices.allocations()
+        self._choose_timer(devices.holds_device_array(self._case.run))
+        _finish(None)  # The inputs.
         monitor.after_set_up()
         gc.collect()
         seed_generators()
 
     def ready(self) -> Ready:
-        subject, to_prime = self.subject, self._monitor.to_prime(used=False)
+        subject = self.subject
         if isinstance(subject, Program):
-            return Ready(subject="program", sliceable=subject.sliceable, to_prime=[])
+            return Ready(subject="program", sliceable=subject.sliceable, to_prime=[], timeout_advice="")
         if isinstance(subject, Quantity):
-            return Ready(subject="quantity", sliceable=False, to_prime=[])
-        sliceable = not (self.timer.on_device or self._monitor.may_use_own_clock)
-        return Ready(subject="calls", sliceable=sliceable, to_prime=to_prime)
+            return Ready(subject="quantity", sliceable=False, to_prime=[], timeout_advice="")
+        return Ready(
+            subject="calls",
+            sliceable=not self.timer.on_device,
+            to_prime=self._monitor.to_prime(used=False),
+            timeout_advice=" ".join(filter(None, (compiler.timeout_advice for compiler in known.loaded()))),
+        )
 
     def close(self) -> None:
         self.blocks.close()
@@ -149,19 +164,26 @@ class RunningCase:
     def first_call(self) -> float:
         if self._case.reset is not None:
             self._case.reset()
-        timers.synchronizer()()
+        _finish(None)
         start = time.perf_counter()
         output = self._case.run()
-        timers.synchronizer()()  # Chosen again: the call may be the first use of the device.
-        seconds = time.perf_counter() - start
+        _finish(output)
+        self._first_s = time.perf_counter() - start
         _require_work(output)
-        if isinstance(self._case, Stateful) and self._case.reference is not None:
-            self._first_output = output
-        return seconds
+        self._first_output = output
+        return self._first_s
 
-    def after_first_call(self, cache: CacheState) -> FirstCallReport:
-        self.timer, monitor = timers.choose(self._case), self._monitor
-        has_compiled, compiled = monitor.after_first_call(cache)
+    def after_first_call(self, cache: CacheState, frozen: Sequence[Sequence[float]] = ()) -> FirstCallReport:
+        monitor, output = self._monitor, self._first_output
+        if not (isinstance(self._case, Stateful) and self._case.reference is not None):
+            self._first_output = None
+        has_compiled, compiled = monitor.after_first_call(cache, frozen)
+        is_unknown = cache == "cold" and not has_compiled and self._first_s >= LONG_FIRST_CALL_S
+        # A compiler may touch the device for its own ends, so after a compile only the later calls' allocations count.
+        allocated = self._has_allocated() and not has_compiled
+        on_device = self.timer.on_device or allocated or devices.holds_device_array(output, self._case.run)
+        self._await_results(output)
+        self._choose_timer(on_device)
         return FirstCallReport(
             has_compiled=has_compiled,
             compiled=compiled,
@@ -169,6 +191,9 @@ class RunningCase:
             is_tuned=monitor.is_tuned,
             to_prime=monitor.to_prime(used=True),
             on_device=self.timer.on_device,
+            can_forget=monitor.can_forget,
+            imported=monitor.imported,
+            other_caches=monitor.other_caches() if is_unknown else [],
         )
 
     def before_timing(self) -> Checked:
@@ -199,11 +224,14 @@ class RunningCase:
     def facts(self, inspect: bool) -> Facts:
         case, monitor, declared, subject = self._case, self._monitor, self._declared, self.subject
         is_calls = isinstance(subject, Case)
-        structure, on_gpu = monitor.after_timing(inspect) if is_calls else None, is_calls and gpu_state.in_use()
+        on_device = is_calls and (self.timer.on_device or self._has_allocated())
+        self.timer = replace(self.timer, on_device=on_device)
+        gpu_state.note_use(on_device)
+        device = gpu_state.describe() if on_device else {}
+        structure, on_gpu = monitor.after_timing(inspect) if is_calls else None, bool(device)
         if inspect and (structure is not None or on_gpu):
             structure = structure or Structure()
             structure["peak_memory_bytes"] = monitor.attempt(lambda: memory.peak_bytes(self.call))
-        device = gpu_state.describe() if on_gpu else {}
         state = (monitor.attempt(lambda: gpu_state.condition(self.call)) if on_gpu else None) or {}
         driver = {"gpu_driver": state.pop("driver")} if "driver" in state else {}
         timer = self.timer.protocol() if is_calls else {"timer": subject.timer} if isinstance(subject, Program) else {}
@@ -218,6 +246,22 @@ class RunningCase:
             structure=structure,
         )
 
+    def _choose_timer(self, on_device: bool) -> None:
+        self.timer: timers.Timer = timers.choose(self._case, on_device)
+        gpu_state.note_use(self.timer.on_device)
+
+    def _has_allocated(self) -> bool:
+        """On the device, since this was last asked."""
+        before, self._allocations = self._allocations, devices.allocations()
+        return self._allocations > before
+
+    def _await_results(self, output: object) -> None:
+        """From now on, calls wait for results like `output`. The reference's are taken to be of the same kind."""
+        case, awaited = self._case, self._monitor.awaited
+        if (run := awaited(case.run, output)) is not case.run:
+            reference, reset = case.reference and awaited(case.reference, output), case.reset and _finishing(case.reset)
+            self._case = replace(case, run=run, reference=reference, reset=reset)
+
     def _fault(self, got: object, expected: object) -> str | None:
         return next(correctness.faults(got, expected, correctness.Tolerance(self._case.rtol, self._case.atol)), None)
 
@@ -230,8 +274,19 @@ class RunningCase:
         if self._case.reset is not None:
             self._case.reset()
         output = function()
-        timers.synchronizer()()
+        _finish(output)
         return correctness.kept(output)
+
+
+def _finish(output: object) -> None:
+    """Wait for all work. What to wait for is found anew, since a call may be the first use of a device."""
+    for compiler in known.loaded():
+        compiler.finish(output)
+    timers.synchronizer()()
+
+
+def _finishing(reset: Call) -> Call:
+    return lambda: _finish(reset())
 
 
 def _run_of(subject: Program | Quantity) -> Call:

@@ -6,6 +6,7 @@ import pytest
 import regress
 
 HELION = Path(__file__).resolve().parents[3] / ".tools" / "helion"
+JIT = HELION.with_name("jit")
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +33,11 @@ def with_triton(monkeypatch):
     if not (HELION / "helion").is_dir():
         pytest.skip("run .ci/setup/compilers.sh")
     monkeypatch.setenv("PYTHONPATH", str(HELION), prepend=os.pathsep)
+
+
+@pytest.fixture
+def with_jit(monkeypatch):
+    """Suites can import JAX, Numba and Warp."""
+    if not (JIT / "warp").is_dir():
+        pytest.skip("run .ci/setup/compilers.sh")
+    monkeypatch.setenv("PYTHONPATH", str(JIT), prepend=os.pathsep)

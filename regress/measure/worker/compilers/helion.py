@@ -6,16 +6,19 @@ import gc
 import importlib
 import os
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from . import kernel_source
+from ..protocol import warn
+from . import hooks, kernel_source
 from .compiler import Compiled, Compiler, Spent, Structure
 
 METRIC = "helion_compile_time"
 SWITCH = "HELION_MEASURE_COMPILE_TIME"
+EFFORT = "HELION_AUTOTUNE_EFFORT"
 _PHASES = {
     "Helion binding": "Kernel.bind",
     "Helion code generation": "BoundKernel.set_config",
@@ -26,13 +29,18 @@ _PHASES = {
 class Helion(Compiler):
     module, title, counter = "helion", "Helion", "helion"
     cache_folders = MappingProxyType({"HELION_CACHE_DIR": "helion"})
-    has_own_clock = True
+    #: A full search takes about ten minutes for each shape, and a cold compile would repeat it in every trial.
+    defaults = MappingProxyType({EFFORT: "none"})
+    timeout_advice = (
+        "If Helion was autotuning, give the kernel a config, "
+        f"or set {EFFORT}=quick and HELION_AUTOTUNE_BUDGET_SECONDS well below the timeout."
+    )
     _tracker: _Tracker | None = None
 
     def is_loaded(self) -> bool:
         return "helion.runtime.kernel" in sys.modules
 
-    def prime(self) -> None:
+    def prime(self, cold: bool) -> None:
         importlib.import_module(".helion_warmup", __package__).run()
 
     def forget(self) -> None:
@@ -54,6 +62,10 @@ class Helion(Compiler):
     def before_first_call(self) -> None:
         self._tracker = _Tracker()
 
+    def discount(self, frozen: Sequence[Sequence[float]]) -> None:
+        if self._tracker is not None:
+            self._tracker.discount(frozen)
+
     def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any]) -> None:
         tracker, self._tracker, bound = self._tracker, None, _bound_kernels(own)
         if bound:
@@ -72,6 +84,15 @@ class Helion(Compiler):
     def is_tuning(self, spent: Spent) -> bool:
         return bool(spent["helion_misses"])
 
+    def add_caveats(self, spent: Spent, own: Sequence[Any]) -> None:
+        for kernel in (each.kernel for each in _bound_kernels(own)):
+            if not kernel.configs and kernel.settings.autotune_effort == "none":
+                warn(
+                    "untuned",
+                    f"Helion ran {kernel.name} with its default config. To time a tuned kernel, give it a config, "
+                    f"or set {EFFORT}=quick.",
+                )
+
 
 def _bound_kernels(own: Sequence[Any]) -> list[Any]:
     return [each for each in own if type(each).__name__ == "BoundKernel"]
@@ -86,9 +107,21 @@ class _Tracker:
         if os.environ.get(SWITCH, "1") == "1":
             self._module.enable()
         self._module.reset()
+        self._spans: list[tuple[str, float, float]] = []
+        hooks.after(self._module.get_tracker(), "stop", self._on_stop)
+
+    def _on_stop(self, seconds: float, name: str) -> None:
+        now = time.perf_counter()
+        self._spans.append((name, now - seconds, now))
+
+    def discount(self, frozen: Sequence[Sequence[float]]) -> None:
+        timings = self._module.get_tracker()._timings
+        for name, start, end in self._spans:
+            timings[name] -= sum(max(0.0, min(end, until) - max(start, since)) for since, until in frozen)
 
     def stop(self, compiled: Compiled, bound: Sequence[Any]) -> None:
         """The metric and phases, or a refusal. A tracker that is off reads 0, and a failed compile a partial time."""
+        del self._module.get_tracker().stop
         is_on, self._module._enabled = self._module._enabled, self._was_on
         seconds, timings = float(self._module.get_total_time()), self._module.get_tracker()._timings
         has_kernel = any(each._run is not None for each in bound)

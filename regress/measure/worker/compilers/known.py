@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
+from ..protocol import warn
 from .compiler import CacheOnly, Compiler
 from .helion import Helion
+from .hooks import AfterImport
+from .jax import Jax
+from .numba import Numba
 from .torch_compile import TorchCompile
 from .triton import Triton
+from .warp import Warp
+
+_T = TypeVar("_T")
 
 #: A compiler comes before those that it drives.
 COMPILERS: dict[str, Compiler] = {
@@ -16,14 +27,17 @@ COMPILERS: dict[str, Compiler] = {
         TorchCompile(),
         Helion(),
         Triton(),
-        CacheOnly("jax", {}),
-        CacheOnly("numba", {"NUMBA_CACHE_DIR": "numba"}),
+        Jax(),
+        Numba(),
+        Warp(),
         CacheOnly("cupy", {"CUPY_CACHE_DIR": "cupy"}),
-        CacheOnly("tilelang", {"TILELANG_CACHE_DIR": "tilelang"}),
+        CacheOnly("tilelang", {"TILELANG_CACHE_DIR": "tilelang", "TILELANG_TMP_DIR": "tmp-tilelang"}),
+        CacheOnly("cutlass", {"CUTE_DSL_CACHE_DIR": "cute"}),
     )
 }
 
 _primed: set[str] = set()
+_attached: set[str] = set()
 
 
 def loaded() -> list[Compiler]:
@@ -34,18 +48,52 @@ def can_be_primed(compiler: Compiler) -> bool:
     return type(compiler).prime is not Compiler.prime
 
 
-def prime(name: str) -> None:
+def prime(name: str, *, cold: bool = True) -> None:
+    """`cold` is false where no compile time is measured, and later compiles only have to find their caches."""
     if name not in _primed:
-        COMPILERS[name].prime()
+        COMPILERS[name].prime(cold)
         _primed.add(name)
         forget()
 
 
-def after_fork(folder: Path) -> None:
+def use_cache(folder: Path) -> None:
+    """The first folder that a process is given is its own for good, and no case's."""
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
+        after_fork(folder)
+    _attach()
     for compiler in loaded():
+        attempt(partial(compiler.use_cache, folder))
+
+
+def after_fork(folder: Path) -> None:
+    for compiler in COMPILERS.values():
         compiler.after_fork(folder)
 
 
 def forget() -> None:
     for compiler in loaded():
         compiler.forget()
+
+
+def attempt(probe: Callable[[], _T], failed: Callable[[], None] = lambda: None) -> _T | None:
+    """Probes read private parts of other projects. One that fails costs its answer, and nothing else."""
+    try:
+        return probe()
+    except Exception as error:
+        failed()
+        said = f"{type(error).__name__}: {error}".partition("\n")[0][:200]
+        warn("probe_failed", f"A probe failed, so the explanation is incomplete ({said}).")
+        return None
+
+
+def _attach(imported: str | None = None) -> None:
+    """To the module that has just been `imported`, or else to all that are."""
+    for name in [imported] if imported else _HOOKED:
+        if name not in _attached and sys.modules.get(name) is not None:
+            _attached.add(name)
+            attempt(partial(_HOOKED[name].attach, sys.modules[name]))
+
+
+_HOOKED = {name: compiler for compiler in COMPILERS.values() for name in compiler.hooked_modules}
+_FINDER = AfterImport(list(_HOOKED), _attach)

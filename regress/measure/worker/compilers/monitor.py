@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import sys
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from ..protocol import Remark, warn
+from ..timing.loops import Call
 from . import caches, known
-from .compiler import Compiled, Spent, Structure
+from .compiler import Compiled, Compiler, Spent, Structure
 
 _T = TypeVar("_T")
 
 
 class _State(NamedTuple):
     counts: dict[str, Spent]  #: By compiler.
-    records: list[Any]
+    records: dict[str, Sequence[Any]]
     files: int
+    modules: int
 
 
 class Monitor:
@@ -27,60 +31,49 @@ class Monitor:
 
     def __init__(self, cache: Path, root: Path, measures_compile: bool) -> None:
         self._cache, self._root, self._measures_compile = cache, root, measures_compile
-        self._no_own_clock = cache.with_suffix(".no-own-clock")  # Beside the cache, so that it outlasts a trial.
+        self._began = time.time()
         self._is_whole = True
         self.counters: dict[str, int] = {}  #: The hits and misses of the first call.
         caches.use(cache)
         self._start = self._set_up = self._first = self._paused = self._resumed = self._state()
 
     def attempt(self, probe: Callable[[], _T]) -> _T | None:
-        """Probes read private parts of other projects. One that fails costs its answer, and nothing else."""
-        try:
-            return probe()
-        except Exception as error:
-            self._is_whole = False
-            said = f"{type(error).__name__}: {error}".partition("\n")[0][:200]
-            warn("probe_failed", f"A probe failed, so the explanation is incomplete ({said}).")
-            return None
+        """See `known.attempt`."""
+        return known.attempt(probe, failed=partial(setattr, self, "_is_whole", False))
 
     def after_set_up(self) -> None:
         caches.use(self._cache)  # The set-up may have pointed at the user's.
         self._set_up = self._state()
-        if not self._measures_compile:
-            return
-        if _compiled(self._start, self._set_up):
+        for compiler in known.loaded() if self._measures_compile else ():
+            self.attempt(compiler.before_first_call)
+
+    def to_prime(self, *, used: bool) -> list[str]:
+        """The compilers whose start-up is worth paying beforehand.
+
+        Those that the case has `used`, or before its first call those too slow to find out about by a wasted compile.
+        """
+        return [
+            compiler.module
+            for compiler in (self._used() if used else known.loaded())
+            if known.can_be_primed(compiler) and (compiler.slow_to_start or (used and self._measures_compile))
+        ]
+
+    def after_first_call(self, cache: str, frozen: Sequence[Sequence[float]] = ()) -> tuple[bool, Compiled]:
+        """Whether the call compiled anything, and what is known of that. `cache` is `cold`, `warm` or `any`."""
+        self._first = self._paused = self._resumed = self._state()
+        if self._measures_compile and self._compiled_in_set_up():
             warn(
                 "compiled_in_set_up",
                 "Something was compiled during set-up, which compile time leaves out. "
                 "Leave a kernel's first call to the function that the benchmark returns.",
             )
-        for compiler in known.loaded():
-            self.attempt(compiler.before_first_call)
-
-    @property
-    def may_use_own_clock(self) -> bool:
-        return any(compiler.has_own_clock for compiler in known.loaded()) and not self._no_own_clock.exists()
-
-    def to_prime(self, *, used: bool) -> list[str]:
-        """The compilers whose start-up is worth paying beforehand: of those loaded, or only of those `used` so far."""
-        return [
-            compiler.module
-            for compiler in known.loaded()
-            if known.can_be_primed(compiler) and (self._measures_compile or compiler.slow_to_start)
-            if not used or compiler.module in _active(self._start, self._first)
-        ]
-
-    def after_first_call(self, cache: str) -> tuple[bool, Compiled]:
-        """Whether the call compiled anything, and what is known of that. `cache` is `cold`, `warm` or `any`."""
-        self._first = self._paused = self._resumed = self._state()
         spent, compiled = _difference(self._set_up, self._first), Compiled(phases={}, metrics={}, refusals={})
         self.counters = {name: int(n) for name, n in spent.items() if name.endswith(("_hits", "_misses")) and n}
         for compiler in known.loaded() if cache != "any" else ():
+            self.attempt(partial(compiler.discount, frozen))
             self.attempt(partial(compiler.after_first_call, compiled, spent, _new(self._start, self._first)))
         if cache != "cold":
             compiled = Compiled(phases={}, metrics={}, refusals={})
-        elif not compiled["metrics"]:
-            self._no_own_clock.touch()
         compiled["refusals"] |= _unproven(cache, spent)
         return _compiled(self._set_up, self._first), compiled
 
@@ -91,6 +84,27 @@ class Monitor:
         if not active:
             return self._first.files > self._start.files
         return any(self.attempt(partial(known.COMPILERS[name].is_tuning, spent)) for name in active)
+
+    @property
+    def can_forget(self) -> bool:
+        """Whether known compilers did the first call's work, and this process can be made to do it again."""
+        spent, names = _difference(self._set_up, self._first), _active(self._set_up, self._first)
+        return bool(names) and all(self.attempt(partial(known.COMPILERS[name].can_forget, spent)) for name in names)
+
+    @property
+    def imported(self) -> bool:
+        """Whether the first call imported a module."""
+        return self._first.modules > self._set_up.modules
+
+    def other_caches(self) -> list[str]:
+        """Those that are not the case's own, and were written to while it ran."""
+        return caches.written_elsewhere(self._began, self._root)
+
+    def awaited(self, run: Call, output: object) -> Call:
+        """`run` itself, unless `output`, which its first call gave, shows that its results must be waited for."""
+        for compiler in known.loaded():
+            run = self.attempt(partial(compiler.awaited, run, output, compiler in self._used())) or run
+        return run
 
     @contextmanager
     def aside(self) -> Iterator[None]:
@@ -110,20 +124,33 @@ class Monitor:
                 f"The case compiled again after its first call{f' ({why})' if why else ''}, "
                 "so its latency may include compiling. Give every call the same shapes and arguments.",
             )
+        spent = _difference(self._start, self._first) + late
+        own = _new(self._start, self._set_up, but_inputs=True) + _new(self._set_up, self._paused)
+        own += _new(self._resumed, now)
+        for compiler in known.loaded():
+            self.attempt(partial(compiler.add_caveats, spent, own))
         # Half of the records would read as kernels that went.
         if not (inspect and self._is_whole and (recompiled or _compiled(self._start, self._first))):
             return None
-        structure, own = Structure(), _new(self._start, self._paused) + _new(self._resumed, now)
-        spent = _difference(self._start, self._first) + late
+        structure = Structure()
         for compiler in known.loaded():
             self.attempt(partial(compiler.describe, structure, spent, own, self._root))
         return structure if self._is_whole else {**structure, "kernels": None}
 
+    def _used(self) -> list[Compiler]:
+        return [known.COMPILERS[name] for name in _active(self._start, self._first)]
+
+    def _compiled_in_set_up(self) -> bool:
+        names = _active(self._start, self._set_up)
+        if names and all(known.COMPILERS[name].compiles_inputs for name in names):
+            return not _compiled(self._set_up, self._first)
+        return _compiled(self._start, self._set_up)
+
     def _state(self) -> _State:
         loaded = known.loaded()
         counts = {compiler.module: self.attempt(compiler.counts) or {} for compiler in loaded}
-        records = [record for compiler in loaded for record in self.attempt(compiler.records) or ()]
-        return _State(counts, records, caches.count_files(self._cache))
+        records = {compiler.module: self.attempt(compiler.records) or () for compiler in loaded}
+        return _State(counts, records, caches.count_files(self._cache), len(sys.modules))
 
 
 def _grown(old: _State, new: _State, name: str) -> Counter[str]:
@@ -136,16 +163,21 @@ def _difference(old: _State, new: _State) -> Counter[str]:
 
 
 def _active(old: _State, new: _State) -> list[str]:
-    return [name for name in new.counts if _grown(old, new, name)]
+    return [name for name in new.counts if _grown(old, new, name) or _added(old, new, name)]
 
 
-def _new(old: _State, new: _State) -> list[Any]:
-    before = set(map(id, old.records))
-    return [record for record in new.records if id(record) not in before]
+def _added(old: _State, new: _State, name: str) -> list[Any]:
+    before = set(map(id, old.records.get(name, ())))
+    return [record for record in new.records[name] if id(record) not in before]
+
+
+def _new(old: _State, new: _State, *, but_inputs: bool = False) -> list[Any]:
+    names = [name for name in new.records if not (but_inputs and known.COMPILERS[name].compiles_inputs)]
+    return [record for name in names for record in _added(old, new, name)]
 
 
 def _compiled(old: _State, new: _State) -> bool:
-    return new.files > old.files or bool(_active(old, new) or _new(old, new))
+    return new.files > old.files or bool(_active(old, new))
 
 
 def _unproven(cache: str, spent: Spent) -> dict[str, Remark]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from ..protocol import warn
 from ..system.imports import in_tree
 from . import kernel_source
 from .compiler import Compiled, Compiler, Spent, Structure
@@ -17,6 +18,8 @@ from .compiler import Compiled, Compiler, Spent, Structure
 #: Each of these clocks runs inside the one before it.
 _CLOCKS = ("_compile.compile_inner", "OutputGraph.call_user_compiler", "compile_fx_inner")
 _CODEGEN, _TO_MODULE = "GraphLowering.codegen", "GraphLowering.compile_to_module"
+_TUNINGS = ("benchmarking.", "select_algorithm_autotune", "combo_autotune_bench", "coordesc_tuning_bench")
+_LIMITS = ("recompile limit", "recompile_limit", "cache_size_limit")
 _FROM_CACHE = "AOTAutogradCache.inductor_load"
 
 
@@ -33,11 +36,17 @@ class TorchCompile(Compiler):
         }
     )
     slow_to_start = True
+    hooked_modules = ("torch._inductor.codecache",)
+    _headers = Path()
 
     def is_loaded(self) -> bool:
         return "torch._dynamo.utils" in sys.modules
 
-    def prime(self) -> None:
+    def attach(self, module: Any) -> None:
+        """The place of precompiled headers is fixed at import, where it may be a case's folder or the other side's."""
+        module._HEADER_DIR, module._HEADER_LOCK_DIR = str(self._headers), str(self._headers / "locks")
+
+    def prime(self, cold: bool) -> None:
         """Compile a throwaway function: imports, pattern tables, probes of the CPU and precompiled headers.
 
         It has a matrix product, a reduction and pointwise work, because each loads parts of Inductor that `a + 1`
@@ -46,7 +55,8 @@ class TorchCompile(Compiler):
         import torch
         import torch._inductor.config
 
-        salt = 1 + int.from_bytes(os.urandom(2), "big") / 2**17  # New code each time, so that the native compiler runs.
+        # New code each time, so that all of Inductor and the native compiler run.
+        salt = 1.5 + (int.from_bytes(os.urandom(2), "big") / 2**17 if cold else 0)
 
         def throwaway(a: Any, b: Any) -> Any:
             return ((a @ b).softmax(-1) * salt).tanh().sum(0)
@@ -55,11 +65,9 @@ class TorchCompile(Compiler):
             torch.compile(throwaway, dynamic=False)(torch.ones(3, 19, device=device), torch.ones(19, 37, device=device))
 
     def after_fork(self, folder: Path) -> None:
-        """The place of precompiled headers is fixed at import. A frozen side would hold its lock against the other."""
-        codecache: Any = sys.modules.get("torch._inductor.codecache")
-        if hasattr(codecache, "_HEADER_DIR"):
-            codecache._HEADER_DIR = str(folder / "precompiled_headers")
-            codecache._HEADER_LOCK_DIR = str(folder / "precompiled_headers" / "locks")
+        self._headers = folder / "precompiled_headers"
+        if (codecache := sys.modules.get("torch._inductor.codecache")) is not None:
+            self.attach(codecache)
 
     def forget(self) -> None:
         """Else a case would reuse another's code, or be compiled for dynamic shapes."""
@@ -68,6 +76,8 @@ class TorchCompile(Compiler):
         utils = sys.modules.get("torch._inductor.utils")
         if clear := getattr(utils, "clear_caches", None) or getattr(utils, "clear_inductor_caches", None):
             clear()
+        if (fake := sys.modules.get("torch._subclasses.fake_tensor")) is not None:
+            fake.FakeTensorMode.cache_clear()  # The shapes of each operator's results.
 
     def counts(self) -> dict[str, float]:
         utils = sys.modules.get("torch._dynamo.utils")
@@ -75,11 +85,14 @@ class TorchCompile(Compiler):
             return {}
         inductor, clocks = utils.counters["inductor"], utils.compilation_time_metrics
         compiles = getattr(sys.modules.get("torch._dynamo.convert_frame"), "FRAME_COMPILE_COUNTER", {})
-        tunings = sum(count for name, count in inductor.items() if "autotun" in name or "benchmark" in name)
+        tunings = sum(count for name, count in inductor.items() if name.startswith(_TUNINGS))
+        frames, unsupported = utils.counters["frames"], utils.counters["unimplemented"]
         missed = inductor["fxgraph_cache_miss"] + inductor["fxgraph_cache_bypass"]
         return {
             "autotuned": tunings,
-            "frames": utils.counters["frames"]["total"],
+            "frames": frames["total"],
+            "frames_given_up": frames["total"] - frames["ok"],
+            "limits_reached": sum(n for why, n in unsupported.items() if any(limit in why for limit in _LIMITS)),
             "graphs": utils.counters["stats"]["unique_graphs"],
             "recompiles": sum(max(0, count - 1) for count in compiles.values()),
             "inductor_hits": inductor["fxgraph_cache_hit"],
@@ -118,6 +131,18 @@ class TorchCompile(Compiler):
             _headline(getattr(records[-1], "recompile_reason", None) or "") if records and spent["recompiles"] else ""
         )
         return re.sub(r"^\d+/\d+: |\s+#.*", "", reason)
+
+    def add_caveats(self, spent: Spent, own: Sequence[Any]) -> None:
+        if spent["limits_reached"]:
+            warn(
+                "ran_eagerly",
+                "Dynamo reached its recompile limit, so some calls ran eagerly. "
+                "Give each shape a case of its own, or raise torch._dynamo.config.recompile_limit.",
+            )
+        elif spent["frames_given_up"]:
+            failed = [record for record in own if getattr(record, "fail_reason", None)]
+            what = f"{failed[0].co_name} ({_headline(failed[0].fail_reason)})" if failed else "a function"
+            warn("ran_eagerly", f"Dynamo gave up on {what}, which ran eagerly. Use fullgraph=True to see why.")
 
 
 def _phases(spent: Mapping[str, float]) -> dict[str, float]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from . import kernel_source
+from . import hooks, kernel_source
 from .compiler import Compiled, Compiler, Spent, Structure
 
 
@@ -41,8 +41,18 @@ def _listen() -> None:
 class Triton(Compiler):
     module, title, counter = "triton", "Triton", "triton"
     cache_folders = MappingProxyType({"TRITON_CACHE_DIR": "triton"})
+    hooked_modules = ("triton.runtime.autotuner",)
 
-    def prime(self) -> None:
+    def __init__(self) -> None:
+        self._autotuners: list[Any] = []  # Once for each configuration that one timed.
+        self._from_disk: list[Any] = []
+
+    def attach(self, module: Any) -> None:
+        hooks.before(module.Autotuner, "_bench", lambda tuner, *_: self._autotuners.append(tuner))
+        if hasattr(module.Autotuner, "check_disk_cache"):
+            hooks.before(module.Autotuner, "check_disk_cache", lambda tuner, *_: self._from_disk.append(tuner))
+
+    def prime(self, cold: bool) -> None:
         """Triton hashes all of its own library for its cache keys, and builds a module that talks to the driver."""
         homes = map(importlib.import_module, ("triton.runtime.cache", "triton.compiler.compiler"))
         next(home for home in homes if hasattr(home, "triton_key")).triton_key()
@@ -52,17 +62,20 @@ class Triton(Compiler):
     def forget(self) -> None:
         for each in _seen:
             getattr(getattr(each.source, "fn", None), "device_caches", {}).clear()
+        for tuner in (*self._autotuners, *self._from_disk):
+            tuner.cache.clear()
+        for records in (_seen, self._autotuners, self._from_disk):
+            records.clear()
 
     def counts(self) -> dict[str, float]:
         _listen()
-        if not _seen:
-            return {}
         hits = sum(each.cache_hit for each in _seen)
         front = sum(each.times.ir_initialization for each in _seen) / 1e6
         stages = [stage for each in _seen for stage in each.times.lowering_stages]
         native = sum(spent for name, spent in stages if name in ("cubin", "hsaco")) / 1e6
         lowering = sum(spent for _, spent in stages) / 1e6 - native
         return {
+            "triton_tunings": len(self._autotuners),
             "triton_hits": hits,
             "triton_misses": len(_seen) - hits,
             "triton": front + lowering,
@@ -91,5 +104,4 @@ class Triton(Compiler):
                 structure["kernels"] = outer
 
     def is_tuning(self, spent: Spent) -> bool:
-        """Its autotuner keeps a choice on disk only when asked to, and compiles several variants to make one."""
-        return spent["triton_misses"] > 1
+        return bool(spent["triton_tunings"])

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 from ..protocol import warn
 from ..timing.loops import Call
@@ -26,18 +27,35 @@ _THROTTLES = {0x4: "its power cap", 0x8: "a hardware slowdown", 0x60: "heat", 0x
 _QUERY_S = 10.0
 
 
+_case = SimpleNamespace(on_device=False)
+
+
+def note_use(on_device: bool) -> None:
+    """Whether the running case itself uses a device. That CUDA has started says nothing: priming starts it too."""
+    _case.on_device = on_device
+
+
 def in_use() -> bool:
+    """Whether the running case uses a device, and torch has started CUDA."""
+    return bool(_case.on_device) and _has_torch()
+
+
+def _has_torch() -> bool:
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     return cuda is not None and bool(cuda.is_initialized())
 
 
 def release() -> None:
     """Give back the device memory that torch keeps for later. The other side may need it."""
-    if in_use():
+    if _has_torch():
         sys.modules["torch"].cuda.empty_cache()
 
 
 def describe() -> dict[str, dict[str, str]]:
+    """Empty for a device that neither torch's CUDA nor nvidia-smi knows."""
+    if not _has_torch():
+        name = _ask("--query-gpu=name", _pause).strip()
+        return {"hardware": {"gpu": name}} if name else {}
     torch = sys.modules["torch"]
     device = torch.cuda.get_device_properties(torch.cuda.current_device())
     toolkit = {name: str(version) for name in ("cuda", "hip") if (version := getattr(torch.version, name, None))}
@@ -55,9 +73,7 @@ def condition(load: Call) -> dict[str, str]:
     mask = int(found.pop("throttle", "0"), 16)
     if reasons := [reason for bits, reason in _THROTTLES.items() if mask & bits]:
         warn("gpu_throttled", f"The GPU was held below its clock by {' and '.join(reasons)}.")
-    pids = [
-        int(word) for word in _ask("--query-compute-apps=pid", lambda: time.sleep(0.005)).split() if word.isdecimal()
-    ]
+    pids = [int(word) for word in _ask("--query-compute-apps=pid", _pause).split() if word.isdecimal()]
     workers = _workers()
     # In a container the driver reports the host's process ids, which can only be counted.
     if set(pids) - workers if os.getpid() in pids else len(pids) > len(workers):
@@ -65,11 +81,21 @@ def condition(load: Call) -> dict[str, str]:
     return found
 
 
-def _ask(query: str, meanwhile: Call) -> str:
+def _pause() -> None:
+    time.sleep(0.005)
+
+
+def _device() -> str:
+    """As nvidia-smi names it, for CUDA_VISIBLE_DEVICES renumbers devices."""
+    if not _has_torch():
+        return os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
     cuda = sys.modules["torch"].cuda
     uuid = getattr(cuda.get_device_properties(cuda.current_device()), "uuid", None)
-    device = f"GPU-{uuid}" if uuid else str(cuda.current_device())  # CUDA_VISIBLE_DEVICES renumbers devices.
-    command = ["nvidia-smi", "-i", device, query, "--format=csv,noheader,nounits"]
+    return f"GPU-{uuid}" if uuid else str(cuda.current_device())
+
+
+def _ask(query: str, meanwhile: Call) -> str:
+    command = ["nvidia-smi", "-i", _device(), query, "--format=csv,noheader,nounits"]
     try:
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
     except OSError:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from dataclasses import dataclass
-from typing import Any
 
 from ..suites.api import Case, WarmCache
-from . import cuda, loops
+from . import cuda, devices, loops
 from .loops import Call, Clock
 
 DEVICE_TIMERS = ("cuda_events", "cuda_graph")
@@ -45,38 +43,26 @@ class Timer:
         return fields if self.events is None else {**fields, "l2_cache": "flushed" if self.events.flushes else "warm"}
 
 
-def choose(case: Case) -> Timer:
+def choose(case: Case, on_device: bool = False) -> Timer:
+    wait = synchronizer()
     if callable(case.timer):
-        return Timer("custom", case.timer, synchronizer(), case.reset, device_in_use())
+        return Timer("custom", case.timer, wait, case.reset, on_device)
     if case.timer in DEVICE_TIMERS:
         events = cuda.Events(case.timer, case.reset, flushes=not isinstance(case, WarmCache))
-        return Timer(case.timer, time.perf_counter, synchronizer(), case.reset, True, events)
+        return Timer(case.timer, time.perf_counter, wait, case.reset, True, events)
     if case.timer not in (None, "wall"):
         raise ValueError(
             f"there is no timer {case.timer!r}: use 'wall', 'cuda_events', 'cuda_graph', or a clock in seconds"
         )
-    return Timer("wall", time.perf_counter, synchronizer(), case.reset, device_in_use())
-
-
-def device_in_use() -> bool:
-    return synchronizer() is not _nothing
+    return Timer("wall", time.perf_counter, wait, case.reset, on_device)
 
 
 def synchronizer() -> Call:
-    """A function that waits for the accelerator in use, if any."""
-    torch = sys.modules.get("torch")
-    for name in ("cuda", "xpu", "npu", "mps"):
-        device = getattr(torch, name, None)
-        if device is not None and _has_started(name, device):
-            wait: Call = device.synchronize
-            return wait
-    return _nothing
-
-
-def _has_started(name: str, device: Any) -> bool:
-    if name == "mps":
-        return sys.platform == "darwin" and bool(device.device_count() and device.current_allocated_memory())
-    return bool(device.is_initialized())
+    """A function that waits for every accelerator that has started."""
+    waits = devices.waits()
+    if len(waits) > 1:
+        return lambda: [wait() for wait in waits]
+    return waits[0] if waits else _nothing
 
 
 def _nothing() -> None:

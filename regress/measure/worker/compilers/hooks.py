@@ -1,0 +1,76 @@
+"""Ways to follow a compiler that has no counters, or that fixes the place of its cache as it is imported."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import ModuleType
+from typing import Any
+
+
+class AfterImport:
+    """A finder for `sys.meta_path`, which calls `then` as soon as one of `modules` has run."""
+
+    def __init__(self, modules: Sequence[str], then: Callable[[str], None]) -> None:
+        self._modules, self._then = frozenset(modules), then
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in self._modules:
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec is not None and isinstance(spec.loader, SourceFileLoader):  # Which is this module's alone.
+            after(spec.loader, "exec_module", lambda *_: self._then(name))
+        return spec
+
+
+def before(owner: Any, name: str, hook: Callable[..., object]) -> None:
+    """From now on, `hook` gets the positional arguments of each call of `owner.name`."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def hooked(*args: Any, **keywords: Any) -> Any:
+        hook(*args)
+        return original(*args, **keywords)
+
+    setattr(owner, name, hooked)
+
+
+def after(owner: Any, name: str, hook: Callable[..., object]) -> None:
+    """From now on, `hook` gets the result and the positional arguments of each call of `owner.name`."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def hooked(*args: Any, **keywords: Any) -> Any:
+        result = original(*args, **keywords)
+        hook(result, *args)
+        return result
+
+    setattr(owner, name, hooked)
+
+
+class PhaseClock:
+    """Seconds in each phase, without the phases inside it."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self.open: list[str] = []  #: The innermost is last.
+        self._since = 0.0
+
+    def enter(self, phase: str) -> None:
+        self._charge()
+        self.open.append(phase)
+
+    def leave(self) -> None:
+        self._charge()
+        del self.open[-1:]
+
+    def _charge(self) -> None:
+        now = time.perf_counter()
+        if self.open:
+            self.seconds[self.open[-1]] += now - self._since
+        self._since = now
