@@ -122,6 +122,8 @@ class Describe(Request[Facts]):
 
 
 class RunningCase:
+    timer: timers.Timer
+
     def __init__(self, subject: Subject, declared: Declared, monitor: Monitor) -> None:
         self.subject, self._declared, self._monitor = subject, declared, monitor
         self._case = subject if isinstance(subject, Case) else Case(_run_of(subject))
@@ -247,7 +249,7 @@ class RunningCase:
         )
 
     def _choose_timer(self, on_device: bool) -> None:
-        self.timer: timers.Timer = timers.choose(self._case, on_device)
+        self.timer = timers.choose(self._case, on_device)
         gpu_state.note_use(self.timer.on_device)
 
     def _has_allocated(self) -> bool:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.measure.compilers.test_jit import NO_FORK
 from tests.measure.compilers.test_kernelbench import PROBLEM
 
 pytestmark = pytest.mark.slow
@@ -48,6 +49,7 @@ def test_compiles_are_cold_then_warm_whatever_the_users_caches_hold(repo, measur
     for name in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
         monkeypatch.setenv(name, str(theirs))
     repo.write("benchmarks/1_Linear.py", PROBLEM)
+    repo.write("benchmarks/0_no_fork.py", f"import regress\n{NO_FORK}@regress.benchmark\ndef plain(): return int")
     repo.write(
         "benchmarks/cases.py",
         """\
@@ -102,4 +104,6 @@ def test_compiles_are_cold_then_warm_whatever_the_users_caches_hold(repo, measur
     assert rows["late", "recompiles"].values == (1,)
     (graph_break,) = rows["loop", "latency"].structure.graph_breaks
     assert (graph_break.file, graph_break.line) == ("benchmarks/cases.py", 5)
+    assert "gave up on looped" in dict(rows["loop", "latency"].caveats)["ran_eagerly"]
+    assert "ran_eagerly" not in dict(rows["late", "latency"].caveats)
     assert rows["loop", "kernel_count"].values == (0,)

@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -112,6 +113,53 @@ def test_a_worker_that_cannot_fork_gives_device_memory_back_after_each_case(scri
     )
     code, rows = measure()
     assert (code, len(rows)) == (0, 2)
+
+
+def test_only_a_case_that_uses_the_device_is_labelled_with_it(scripted, repo, measure):
+    repo.write(
+        "benchmarks/kernels.py",
+        """
+        import regress, torch
+
+        torch.cuda.init()
+        WEIGHTS = {"layer": [torch.Tensor("cuda")]}
+
+        @regress.benchmark
+        def host():
+            x = torch.Tensor("cpu")
+            return lambda: x
+
+        @regress.benchmark
+        def in_place(): return lambda: torch.kernel(len(WEIGHTS))
+
+        @regress.benchmark
+        def allocating(): return lambda: torch.kernel(0.2, allocates=8)
+        """,
+    )
+    labels = {
+        case: (row.environment.hardware.get("gpu"), row.protocol.fields["synchronization"])
+        for (case, _), row in measure()[1].items()
+    }
+    on_device = "Scripted H100", "device"
+    assert labels == {"host": (None, "none"), "in_place": on_device, "allocating": on_device}
+
+
+DRIVER = """
+static int queued, done;
+void launch(void) { queued++; }
+int finished(void) { return done; }
+int cuCtxGetCurrent(void **context) { *context = queued ? &queued : 0; return 0; }
+int cuCtxSynchronize(void) { done = queued; return 0; }
+"""
+
+
+def test_work_that_is_launched_without_torch_is_waited_for_through_the_driver(repo, measure, tmp_path):
+    library = tmp_path / "driver.so"
+    command = ["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", library, "-xc", "-"]
+    subprocess.run(command, input=DRIVER, text=True, check=True)
+    case = "@regress.benchmark\ndef a(): return regress.Case(driver.launch, timer=driver.finished)"
+    repo.write("benchmarks/a.py", f"import ctypes, regress\ndriver = ctypes.CDLL({str(library)!r})\n{case}")
+    assert measure()[1]["a", "latency"].values == (1.0,)
 
 
 def test_a_device_timer_declines_where_there_is_no_device(repo, measure):

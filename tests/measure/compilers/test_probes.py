@@ -1,5 +1,7 @@
 """The probes against stand-ins for a compiler's records. test_compiles.py and test_triton.py have the real ones."""
 
+import json
+
 import pytest
 
 from regress.measure.worker.compilers import kernel_source
@@ -76,6 +78,61 @@ def test_a_suite_that_compiles_nothing_never_imports_dynamo(repo, measure):
     code, rows = measure("--measure-compile-time")
     assert (code, list(rows)) == (0, [("a", "latency")])
     assert rows["a", "latency"].caveats == ()
+
+
+@pytest.mark.parametrize(
+    ("why", "said"), [("Dynamo recompile limit exceeded", "recompile limit"), ("Graph break in a loop", "gave up")]
+)
+def test_a_function_that_dynamo_gave_up_on_is_a_caveat(repo, measure, why, said):
+    case = f"""
+@regress.benchmark
+def a():
+    utils.counters["frames"]["total"] += 1
+    utils.counters["unimplemented"][{why!r}] += 1
+    return int
+"""
+    repo.write("benchmarks/a.py", DYNAMO + case)
+    assert said in dict(measure()[1]["a", "latency"].caveats)["ran_eagerly"]
+
+
+def test_an_unknown_compiler_that_was_cold_only_once_is_refused_and_its_cache_named(repo, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_JIT_CACHE", str(tmp_path / "jit"))
+    repo.write(
+        "benchmarks/a.py",
+        """
+        import functools, os, time, regress
+
+        @functools.cache
+        def kernel():
+            if not os.path.exists(os.environ["MY_JIT_CACHE"]):
+                time.sleep(0.5)
+                os.mkdir(os.environ["MY_JIT_CACHE"])
+
+        @regress.benchmark
+        def a(): return kernel
+        """,
+    )
+    cli("run", "-o", "run.json", "--trials", 3, "--measure-compile-time")
+    results = json.loads(cli("show", "run.json", "--required-n", 3, "--json", "-").out)["results"]
+    (refusal,) = [each["refusal"] for each in results if each["metric"] == "compile_time"]
+    assert refusal["message"].startswith("Only the first trial was cold")
+    assert "$MY_JIT_CACHE" in refusal["message"]
+
+
+def test_a_timeout_where_helion_may_be_tuning_says_what_to_set(repo, measure):
+    repo.write(
+        "benchmarks/a.py",
+        """
+        import os, sys, time, types, regress
+
+        sys.modules["helion.runtime.kernel"] = types.SimpleNamespace(BoundKernel=type("BoundKernel", (), {}))
+        assert os.environ["HELION_AUTOTUNE_EFFORT"] == "none"
+
+        @regress.benchmark
+        def a(): return lambda: time.sleep(60)
+        """,
+    )
+    assert "HELION_AUTOTUNE_BUDGET_SECONDS" in measure("--timeout", 1.5)[1]["a", "latency"].refusal.message
 
 
 def wrapper(number, path, operation="+"):

@@ -10,6 +10,7 @@ import pytest
 
 import regress
 from regress.measure.worker.compilers import kernel_source
+from tests.measure.compilers.test_jit import NO_FORK
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("with_triton")]
 
@@ -81,10 +82,22 @@ def test_helion_gives_a_time_for_each_shape_and_never_zero(repo, cli, measure, m
 
 def test_cases_that_share_a_process_and_a_kernel_both_report_it(repo, measure, monkeypatch):
     monkeypatch.setenv("TRITON_INTERPRET", "1")
-    no_fork = "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n"
-    repo.write("benchmarks/kernels.py", no_fork + HELION.replace("(128,), (256,)", "64"))
+    repo.write("benchmarks/kernels.py", NO_FORK + HELION.replace("(128,), (256,)", "64"))
     _, rows = measure("-k", "vector_add")
     assert [row.values for (_, metric), row in rows.items() if metric == "kernel_count"] == [(1,), (1,)]
+
+
+def test_helions_own_clock_leaves_out_the_time_for_which_a_sliced_compile_was_frozen(repo, cli, monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    untuned = HELION.replace("config=helion.Config(block_sizes=[64]), ", "")
+    repo.write("benchmarks/kernels.py", untuned.replace(", (128,), (256,)", ""))
+    repo.commit()
+    flags = "--mode", "paired", "--base-ref", "HEAD", "--trials", 1, "--required-n", 2, "--measure-compile-time"
+    cli("check", *flags, "-k", "vector_add", "-o", "run.json")
+    rows = {row.key.metric: row for row in regress.load("run.json").rows}
+    assert rows["compile_time"].phases == {}  # It was sliced.
+    assert 0 < rows["helion_compile_time"].trials[0] < rows["compile_time"].trials[0]
+    assert "untuned" in dict(rows["latency"].caveats)
 
 
 TRITON = """
@@ -104,8 +117,8 @@ def ahead_of_time(block):
 """
 
 
-def test_triton_compiles_cold_and_then_warm(repo, cli, measure):
-    repo.write("benchmarks/kernels.py", TRITON)
+def test_triton_compiles_cold_and_then_warm_in_one_process(repo, cli, measure):
+    repo.write("benchmarks/kernels.py", NO_FORK + TRITON)
     code, rows = measure("--measure-compile-time")
     assert code == 0
     for case in ("ahead_of_time[block=64]", "ahead_of_time[block=128]"):

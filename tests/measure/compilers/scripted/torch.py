@@ -14,15 +14,18 @@ LAUNCH_MS = 0.004  # A graph's replay does not pay it.
 FLUSH_MS = 0.1
 
 device = SimpleNamespace(started=False, queued_ms=0.0, done_ms=0.0, cached=False, capture=None, peak=0, reserved=0)
+device.allocations = 0
 
 
 class Tensor:
-    pass
+    def __init__(self, place):
+        self.device = SimpleNamespace(type=place)
 
 
 def kernel(ms, allocates=0):
     """It takes half the time when its data is in the L2 cache."""
     device.started, device.peak = True, max(device.peak, 1000 + allocates)
+    device.allocations += bool(allocates)
     if device.capture is not None:
         device.capture.append(ms)
     else:
@@ -97,6 +100,7 @@ cuda = SimpleNamespace(
     stream=contextlib.nullcontext,
     CUDAGraph=_Graph,
     graph=_capture,
+    memory_stats=lambda: {"allocation.all.allocated": device.allocations},
     memory_allocated=lambda: 1000,
     max_memory_allocated=lambda: device.peak,
     reset_peak_memory_stats=lambda: setattr(device, "peak", 1000),
