@@ -87,7 +87,8 @@ def _suspecting(cache: str) -> Note:
 
 def warm(trial: Trial) -> None:
     """Again from a new set-up, over the caches that the cold call filled."""
-    if not any(result.compiles for result in trial.results.values()):
+    # Nothing tells whether a worker that does not fork still holds an unknown compiler's code in memory.
+    if not any(report["has_compiled"] or not each.side.shares_worker for each, report in _compiled(trial).items()):
         return
     for participant, (seconds, report) in _first_calls(trial, "warm", sliced=True).items():
         _keep(trial, participant, COMPILE_TIME_WARM, seconds, report)
@@ -103,7 +104,8 @@ def _compiled(trial: Trial) -> dict[Participant, FirstCallReport]:
 
 def _renew_shared_workers(trial: Trial, reports: Mapping[Participant, FirstCallReport]) -> None:
     """A worker that does not fork, and cannot forget what the case compiled, would never compile it again."""
-    stale = [each.side for each, report in reports.items() if each.side.shares_worker and not report["can_forget"]]
+    lasting = [each.side for each, report in reports.items() if report["has_compiled"] and not report["can_forget"]]
+    stale = [side for side in lasting if side.shares_worker]
     if stale:
         trial.leave()
     for side in stale:

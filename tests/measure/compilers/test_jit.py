@@ -76,7 +76,10 @@ def test_jax_compiles_cold_then_warm_and_is_waited_for(repo, measure, users_cach
 
 
 NUMBA = """
-import itertools, os, regress, numba, numpy as np
+import itertools, os, regress
+
+os.environ["NUMBA_CACHE_DIR"] = os.environ["THEIRS"]
+import numba, numpy as np
 
 @numba.njit(cache=True)
 def kernel(x):

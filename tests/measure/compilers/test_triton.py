@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -92,8 +93,11 @@ def test_helions_own_clock_leaves_out_the_time_for_which_a_sliced_compile_was_fr
     untuned = HELION.replace("config=helion.Config(block_sizes=[64]), ", "")
     repo.write("benchmarks/kernels.py", untuned.replace(", (128,), (256,)", ""))
     repo.commit()
-    flags = "--mode", "paired", "--base-ref", "HEAD", "--trials", 1, "--required-n", 2, "--measure-compile-time"
-    cli("check", *flags, "-k", "vector_add", "-o", "run.json")
+    repo.write("notes.py", "")
+    repo.commit()
+    flags = "--mode", "paired", "--base-ref", "HEAD~", "--trials", 1, "--required-n", 2, "--measure-compile-time"
+    outcome = cli("check", *flags, "-k", "vector_add", "-o", "run.json")
+    assert Path("run.json").exists(), outcome.err
     rows = {row.key.metric: row for row in regress.load("run.json").rows}
     assert rows["compile_time"].phases == {}  # It was sliced.
     assert 0 < rows["helion_compile_time"].trials[0] < rows["compile_time"].trials[0]

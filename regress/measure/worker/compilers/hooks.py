@@ -21,7 +21,8 @@ class AfterImport:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in self._modules:
             return None
-        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]  # An earlier finder may be the one that asks.
+        others = (finder for finder in later if hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is not None and isinstance(spec.loader, SourceFileLoader):  # Which is this module's alone.
             after(spec.loader, "exec_module", lambda *_: self._then(name))

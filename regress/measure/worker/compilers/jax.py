@@ -51,7 +51,6 @@ class Jax(Compiler):
         cache = sys.modules["jax._src.compilation_cache"]
         open_cache = cache.get_file_cache
         cache.get_file_cache = lambda _: open_cache(self._folder)  # type: ignore[attr-defined]
-        self._folder = os.environ["JAX_COMPILATION_CACHE_DIR"]
         module.monitoring.register_event_listener(self._on_event)
         module.monitoring.register_event_duration_secs_listener(self._on_end)
         module.monitoring.register_scalar_listener(self._on_start)

@@ -38,6 +38,7 @@ COMPILERS: dict[str, Compiler] = {
 
 _primed: set[str] = set()
 _attached: set[str] = set()
+_folder = Path()  #: Of the caches now in use.
 
 
 def loaded() -> list[Compiler]:
@@ -58,6 +59,8 @@ def prime(name: str, *, cold: bool = True) -> None:
 
 def use_cache(folder: Path) -> None:
     """The first folder that a process is given is its own for good, and no case's."""
+    global _folder
+    _folder = folder
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
         after_fork(folder)
@@ -93,6 +96,8 @@ def _attach(imported: str | None = None) -> None:
         if name not in _attached and sys.modules.get(name) is not None:
             _attached.add(name)
             attempt(partial(_HOOKED[name].attach, sys.modules[name]))
+    if imported and _HOOKED[imported].is_loaded():  # The suite may have set a variable to its own cache.
+        attempt(partial(_HOOKED[imported].use_cache, _folder))
 
 
 _HOOKED = {name: compiler for compiler in COMPILERS.values() for name in compiler.hooked_modules}

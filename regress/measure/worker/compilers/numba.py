@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -33,7 +32,7 @@ class Numba(Compiler):
 
     def attach(self, module: Any) -> None:
         """A function's cache is placed when it is decorated, so it is moved again before each use."""
-        core, self._folder = module.core, os.environ["NUMBA_CACHE_DIR"]
+        core = module.core
         hooks.before(core.caching.Cache, "__init__", lambda *_: setattr(core.config, "CACHE_DIR", self._folder))
         for method in ("load_overload", "save_overload", "flush"):
             hooks.before(core.caching.Cache, method, self._move)
