@@ -60,6 +60,13 @@ def check_writable(
         taken[path] = f"the target of {flag}"
 
 
+def check_profile_folder(folder: str | None, hud_dir: str | None) -> None:
+    if folder is not None:
+        _check_folder(Path(folder), f"--profile {folder}")
+        if hud_dir is not None and Path(hud_dir).resolve() == Path(folder).resolve():
+            raise RegressError(f"--profile {folder}: the --hud folder may hold HUD records only. Name another.")
+
+
 def _check_folder(folder: Path, flag: str) -> None:
     nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
     if not nearest.is_dir():
@@ -80,6 +87,7 @@ def emit(
     markdown_path: str | None,
     hud_dir: str | None,
     run_path: str | None = None,
+    profile_dir: str | None = None,
 ) -> int:
     """Print the table and write the files. Returns the exit code."""
     from regress.pipeline.outputs import write_hud
@@ -99,7 +107,15 @@ def emit(
         lambda: None if json_path is None else write(json_path, report_json()),
         lambda: None if markdown_path is None else write(markdown_path, markdown.render(report).encode()),
         lambda: None if hud_dir is None else write_hud(Path(hud_dir), head, settings, head.origin),
+        lambda: None if profile_dir is None else _write_profiles(profile_dir, head),
     )
+
+
+def _write_profiles(folder: str, run: Run) -> None:
+    from regress.pipeline.outputs import write_profiles
+
+    if notice := write_profiles(Path(folder), run):
+        warn(f"--profile {folder}: {notice}")
 
 
 def deliver(code: int, *writers: Callable[[], object]) -> int:

@@ -59,7 +59,7 @@ class Profile:
     """What one side did. Each batch gives seconds a call, and is paired with the other side's batch of that index."""
 
     stacks: list[dict[Stack, float]] = field(default_factory=list)
-    calls: dict[Frame, int] | None = None  #: Of each function, at its first line, unless the number varies.
+    calls: dict[Frame, int] | None = None  #: Of each function, at its first line; -1 where the number varies.
     operators: list[dict[Operation, float]] = field(default_factory=list)
     inputs: dict[Operation, list[str]] | None = None  #: The shapes and dtypes of each run within one call.
     kernels: list[dict[str, float]] = field(default_factory=list)

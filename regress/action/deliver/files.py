@@ -19,7 +19,7 @@ from regress.model.errors import RegressError
 from regress.model.report import Report
 from regress.model.run import Run
 from regress.model.settings import Settings
-from regress.pipeline.outputs import Outputs, write_hud
+from regress.pipeline.outputs import Outputs, write_hud, write_profiles
 from regress.report.comment import markdown
 
 #: Not hidden, since actions/upload-artifact passes over hidden files.
@@ -38,6 +38,10 @@ class Files:
     def _folder(self) -> Path:
         return self.step.workspace / FOLDER / re.sub(r"[^\w-]", "_", self.step.inputs.comment_key)
 
+    @property
+    def _profiles(self) -> Path:
+        return self._folder / "profiles"
+
     def prepare(self) -> None:
         """Remove what an earlier run left, or a pull request committed: a later step would upload it as this run's."""
         if self._folder.parent.is_symlink() or self._folder.is_symlink():
@@ -46,6 +50,9 @@ class Files:
             if name and (self.step.workspace / name).is_dir():
                 raise RegressError(f"{name} is a folder. The inputs json and markdown each name a file.")
         shutil.rmtree(self._folder / "hud", ignore_errors=True)
+        if self._profiles.is_symlink():
+            self._profiles.unlink()
+        shutil.rmtree(self._profiles, ignore_errors=True)
         with suppress(OSError, RegressError):  # `write` will say so, after the verdict.
             (self._folder / "report.json").unlink(missing_ok=True)
             write_atomic(self._folder.parent / ".gitignore", b"*\n")
@@ -61,12 +68,16 @@ class Files:
         outputs.attempt(lambda: write_atomic(comment, markdown.render(report).encode()))
         if outputs.attempt(lambda: write_hud(self.hud, run, settings, report.head.origin)):
             written["hud-dir"] = self._relative(self.hud)
+        outputs.attempt(lambda: write_profiles(self._profiles, run))
         return written
 
     def write_shard(self, run: Run, shard: Shard) -> dict[str, str]:
         """Named so that all shards can be downloaded into one folder."""
         path = self._chosen(self.step.inputs.json, f"shard-{shard.index}-of-{shard.count}.json")
         write_atomic(path, native.dumps(run))
+        Outputs(lambda error: self.step.runner.annotate("warning", f"The profiles were not written: {error}")).attempt(
+            lambda: write_profiles(self._profiles / f"shard-{shard.index}", run)
+        )
         return {"report": self._relative(path)}
 
     def _chosen(self, given: str, default: str) -> Path:

@@ -10,15 +10,21 @@ import click
 
 from regress.cli.flags import CHECKING, configure, setting_flags, with_variadic
 from regress.cli.measuring import check_output, request_here, unless_interrupted
-from regress.cli.output import check_writable, emit, reporting
+from regress.cli.output import check_profile_folder, check_writable, emit, reporting
 
 
 @click.command("check", cls=with_variadic("--results"))
 @setting_flags(*CHECKING)
 @click.option("-o", "--output", metavar="FILE", help="Also write the trials, for a later --results.")
+@click.option("--profile", "profile_dir", metavar="DIR", help="Write the profiles of changed rows, and a flame graph.")
 @reporting
 def command(
-    output: str | None, json_path: str | None, markdown_path: str | None, hud_dir: str | None, **flags: Any
+    output: str | None,
+    json_path: str | None,
+    markdown_path: str | None,
+    hud_dir: str | None,
+    profile_dir: str | None,
+    **flags: Any,
 ) -> int:
     """Measure a suite, judge it and report. The default suite is benchmarks/."""
     from regress.pipeline.check import check
@@ -30,8 +36,9 @@ def command(
         json_path, markdown_path, hud_dir, inputs=(*options.results, *options.suite, *filter(None, [output]))
     )
     check_output(output, options)
+    check_profile_folder(profile_dir, hud_dir)
     with open_store(options.baselines, Path.cwd(), os.environ) as store:
         request = request_here(options, settings, store)
         with errors_redacted(request):
             report, run = check(request)
-    return unless_interrupted(run, emit(report, run, settings, json_path, markdown_path, hud_dir, output))
+    return unless_interrupted(run, emit(report, run, settings, json_path, markdown_path, hud_dir, output, profile_dir))

@@ -1,0 +1,38 @@
+"""Matches the lines of base's files with head's, so that a line is the same one although it has moved."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+#: Gives the lines of a file on base and on head, by its path. A file that is absent has none.
+Read = Callable[[str], tuple[list[bytes], list[bytes]]]
+
+
+class Place(NamedTuple):
+    line: int  #: In head's file.
+    edited: bool
+
+
+class Lines:
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self._files: dict[str, tuple[dict[int, Place], set[int]]] = {}
+
+    def of_base(self, file: str, line: int) -> Place:
+        """A line that is gone is put where it would be."""
+        return self._compared(file)[0].get(line, Place(line, False))
+
+    def of_head(self, file: str, line: int) -> Place:
+        return Place(line, line in self._compared(file)[1])
+
+    def _compared(self, file: str) -> tuple[dict[int, Place], set[int]]:
+        if file not in self._files:
+            old, new = self._read(file)
+            moved, edited = self._files[file] = {}, set()
+            for tag, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes() if old != new else ():
+                final = min(max(first + 1, last), len(new) or len(old))
+                moved |= {n + 1: Place(min(first + 1 + n - start, final), tag != "equal") for n in range(start, end)}
+                edited.update(range(first + 1, last + 1) if tag != "equal" else ())
+        return self._files[file]
