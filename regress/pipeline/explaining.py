@@ -51,6 +51,8 @@ def explain(session: Session, run: Run, request: CheckRequest) -> bool:
     False if the user interrupted it.
     """
     waiting = [result for result in changed(run, request) if _can_profile(result, session.records[result.key.case])]
+    cold = {result.key.case for result in waiting if result.key.metric == COMPILE_TIME}  # It covers a warm one's work.
+    waiting = [result for result in waiting if result.key.metric != COMPILE_TIME_WARM or result.key.case not in cold]
     reason, deadline = _TOO_MANY, time.monotonic() + LONGEST_S
     try:
         with _verdicts_kept(session):

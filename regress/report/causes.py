@@ -66,6 +66,12 @@ def where(cause: Cause, quote: Quote) -> str:
     return text + (" (changed line)" if cause.edited else "") + (f", {quote(cause.detail)}" if cause.detail else "")
 
 
+def sentence(cause: Cause) -> str:
+    """Without its place, for a reader who is looking at the line."""
+    facts = (cause.detail, calls(cause) and f"calls: {calls(cause)}", cause.change is not None and share(cause))
+    return ", ".join([cause.name, *(fact for fact in facts if fact)])
+
+
 def calls(cause: Cause) -> str:
     old, new = cause.base_calls, cause.head_calls
     if old is None or new is None:

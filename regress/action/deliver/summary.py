@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from regress.action.runtime.runner import SUMMARY_LIMIT, Level, Runner
 from regress.model.report import Report, Result
-from regress.report import numbers, summary
+from regress.report import causes, numbers, summary
 from regress.report.comment import markdown
 from regress.report.terminal import tables
 
@@ -33,6 +33,20 @@ def announce(runner: Runner, report: Report) -> None:
     if report.gate != "pass" and not findings:
         findings = [("Failed", "A verdict that the fail-on setting names was given. See the job summary.")]
     _annotate(runner, "warning" if report.gate == "pass" else "error", findings)
+    _annotate_causes(runner, summary.worst_first(_regressions(report)))
+
+
+def _annotate_causes(runner: Runner, results: Sequence[Result]) -> None:
+    """Each row's first cause that has a line in the repository, and any other on a line that the change touched."""
+    texts: dict[tuple[str, int], str] = {}
+    for result in results:
+        slower = [cause for cause in result.causes if (cause.change or 0) * (result.change or 0) >= 0]
+        places = [((each.file, each.line), each) for each in slower if each.file and each.line and each.file[0] != "/"]
+        for index, (place, cause) in enumerate(places):
+            if index == 0 or cause.edited:
+                texts.setdefault(place, f"{causes.question(result, result.key.id, str)}: {causes.sentence(cause)}")
+    for place, text in list(texts.items())[: max(runner.room("warning") - 3, 0)]:
+        runner.annotate("warning", text, "Cause of a regression", place)
 
 
 def _described(result: Result) -> str:

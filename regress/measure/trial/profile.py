@@ -40,6 +40,8 @@ _MOST_BIAS: Final = 0.01
 #: A round counts as disturbed if a side waited for a core for more than this share of it.
 _DISTURBED: Final = 0.1
 
+_Usages = dict[Participant, Usage]
+
 
 def calls(trial: Trial) -> None:
     first_call.untimed(trial)
@@ -56,18 +58,18 @@ def calls(trial: Trial) -> None:
         if is_eager:
             _list_operators(trial)
         return
-    call_s = _warm_up(trial)
+    usages = _warm_up(trial)
     if timer == "wall":
-        follows = not trial.record.apart and _can_follow(list(censuses.values()), call_s)
+        follows = not trial.record.apart and _can_follow(list(censuses.values()), usages)
         method: Method = "lines" if follows else "samples"
         seconds = SECONDS[method] - (SECONDS["operators"] / 2 if is_eager else 0)
-        for participant, batches in _take_turns(trial, method, call_s, seconds).items():
+        for participant, batches in _take_turns(trial, method, usages, seconds).items():
             _profile(trial, participant).stacks = batches
     if is_eager and _list_operators(trial) and not on_device:
-        for participant, batches in _take_turns(trial, "operators", call_s, SECONDS["operators"]).items():
+        for participant, batches in _take_turns(trial, "operators", usages, SECONDS["operators"]).items():
             _profile(trial, participant).operators = [{_operation(s): t for s, t in each.items()} for each in batches]
     if on_device:
-        _kernels(trial, call_s)
+        _kernels(trial, usages)
 
 
 def cold_compile(trial: Trial) -> None:
@@ -99,21 +101,22 @@ def _profile(trial: Trial, participant: Participant, metric: str | None = None) 
     return trial.record.side(participant.name).profiles[metric or trial.record.metric]
 
 
-def _can_follow(censuses: Sequence[Census], call_s: float) -> bool:
+def _can_follow(censuses: Sequence[Census], usages: _Usages) -> bool:
+    call_s = max(usage["call_s"] for usage in usages.values())
     added = [EVENT_S * census["events"] / call_s for census in censuses]
     is_counted = all(census["calls"] is not None for census in censuses)
     return is_counted and max(added) <= _MOST_OVERHEAD and max(added) - min(added) <= _MOST_BIAS
 
 
-def _warm_up(trial: Trial) -> float:
-    """Also puts the sides on the same cores. Gives the slower side's seconds a call."""
-    usages: list[Usage] = [trial.turn.give(each).ask(WarmUp(reference=False)) for each in trial.participants]
-    busy, cores = max(usage["threads"] for usage in usages), threads.allowed_cores()
-    if all(usage["computes"] for usage in usages) and busy <= len(cores):
+def _warm_up(trial: Trial) -> _Usages:
+    """Also puts the sides on the same cores."""
+    usages = {each: trial.turn.give(each).ask(WarmUp(reference=False)) for each in trial.participants}
+    busy, cores = max(usage["threads"] for usage in usages.values()), threads.allowed_cores()
+    if all(usage["computes"] for usage in usages.values()) and busy <= len(cores):
         chosen = trial.rng.sample(cores, busy)
         for participant in trial.participants:
             trial.turn.give(participant).ask(Pin(chosen))
-    return max(usage["call_s"] for usage in usages)
+    return usages
 
 
 def _list_operators(trial: Trial) -> bool:
@@ -128,32 +131,41 @@ def _operation(stack: Stack) -> Operation:
     return Operation(operator.name, caller if caller.name else None, forward if forward.name else None)
 
 
-def _kernels(trial: Trial, call_s: float) -> None:
+def _kernels(trial: Trial, usages: _Usages) -> None:
     launches = {each: trial.turn.give(each).ask(requests.ListKernels()) for each in trial.participants}
-    for participant, batches in _take_turns(trial, "kernels", call_s, SECONDS["kernels"]).items():
+    for participant, batches in _take_turns(trial, "kernels", usages, SECONDS["kernels"]).items():
         profile = _profile(trial, participant)
         profile.launches = launches[participant]
         profile.kernels = [{stack[0].name: seconds for stack, seconds in batch.items()} for batch in batches]
 
 
 def _take_turns(
-    trial: Trial, method: Method, call_s: float, seconds: float
+    trial: Trial, method: Method, usages: _Usages, seconds: float
 ) -> dict[Participant, list[dict[Stack, float]]]:
     """Rounds of one block a side. Whether a round is kept depends on the scheduler alone, and not on its times."""
+    computes = all(usage["computes"] for usage in usages.values())
     for participant in trial.participants:
-        trial.turn.give(participant).ask(requests.Begin(method))
-    count = max(1, round(BLOCK_S / call_s))
-    block = requests.ProfileBlock(count, ceil(count / 10) if count > 1 else 0)
-    calm: list[bool] = []
+        trial.turn.give(participant).ask(requests.Begin(method, computes))
+    blocks = {participant: _block(usage["call_s"], usages) for participant, usage in usages.items()}
+    waits: list[float] = []
     deadline = time.monotonic() + seconds * len(trial.participants) / 2
-    while len(calm) < FEWEST_ROUNDS or time.monotonic() < deadline:
+    while len(waits) < FEWEST_ROUNDS or time.monotonic() < deadline:
         for backwards in balanced(2, trial.rng):
-            timings = [trial.turn.give(each).ask(block) for each in trial.participants[:: -1 if backwards else 1]]
-            calm.append(all(timing["delay"] <= _DISTURBED * timing["seconds"] for timing in timings))
-    keeps_all = sum(calm) < max(FEWEST_ROUNDS, ENOUGH_CALM * len(calm))
-    kept = [index for index, is_calm in enumerate(calm) if is_calm or keeps_all]
+            order = trial.participants[:: -1 if backwards else 1]
+            timings = [trial.turn.give(each).ask(blocks[each]) for each in order]
+            waits.append(max(timing["delay"] / timing["seconds"] for timing in timings))
+    calmest = sorted(waits)[max(FEWEST_ROUNDS, ceil(ENOUGH_CALM * len(waits))) - 1]
+    leaves_waits_out = method == "samples" and computes
+    kept = [index for index, wait in enumerate(waits) if leaves_waits_out or wait <= max(_DISTURBED, calmest)]
     batches = min(BATCHES, len(kept))
     return _collect(trial, [kept[len(kept) * n // batches : len(kept) * (n + 1) // batches] for n in range(batches)])
+
+
+def _block(call_s: float, usages: _Usages) -> requests.ProfileBlock:
+    """The sides make the same number of calls, unless one would then be too brief to be sampled."""
+    slowest = max(usage["call_s"] for usage in usages.values())
+    count = max(1, round(BLOCK_S / min(slowest, 2 * call_s)))
+    return requests.ProfileBlock(count, ceil(count / 10) if count > 1 else 0)
 
 
 def _collect(trial: Trial, batches: list[list[int]]) -> dict[Participant, list[dict[Stack, float]]]:

@@ -102,12 +102,16 @@ class ListKernels(Request[dict[str, int]]):
 @dataclass(frozen=True)
 class Begin(Request[None]):
     method: Method
+    computes: bool  #: As in `Usage`.
 
     def answer(self, server: Server) -> None:
         recording = _recordings[0]
         others: dict[str, Any] = {"lines": LineTracer, "operators": Operators, "kernels": Kernels}
         sources = recording.sources
-        recording.probe = Sampler(sources, SAMPLE_S) if self.method == "samples" else others[self.method](sources)
+        if self.method == "samples":
+            recording.probe = Sampler(sources, SAMPLE_S, only_running=self.computes)
+        else:
+            recording.probe = others[self.method](sources)
         recording.blocks.clear()
 
 
@@ -131,7 +135,7 @@ class ProfileFirstCall(Request[None]):
     """In place of the first call. It makes the only block."""
 
     def answer(self, server: Server) -> None:
-        sampler = Sampler(sources := Sources(server.project), COMPILE_SAMPLE_S, is_sliced=True)
+        sampler = Sampler(sources := Sources(server.project), COMPILE_SAMPLE_S, only_running=True)
         with sampler.watching():
             server.case.first_call()
         _recordings[:] = [_Recording(sources, sampler, [(1, _summed(sampler.take()))])]

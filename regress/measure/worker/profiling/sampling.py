@@ -21,10 +21,10 @@ _RESUME = dis.opmap.get("RESUME")
 
 
 class Sampler(Probe):
-    def __init__(self, sources: Sources, interval_s: float, *, is_sliced: bool = False) -> None:
-        """With `is_sliced` the process is frozen now and then, and that time is left out."""
+    def __init__(self, sources: Sources, interval_s: float, *, only_running: bool) -> None:
+        """With `only_running`, time is left out in which the process was frozen or another had its core."""
         super().__init__(sources)
-        self._interval_s, self._is_sliced = interval_s, is_sliced
+        self._interval_s, self._only_running = interval_s, only_running
         self._random = Random().random  # Uneven intervals cannot fall in step with the calls.
         self._is_on = False
         #: For each sample its codes and lines, innermost first, and then its seconds. One flat list keeps the garbage
@@ -51,7 +51,7 @@ class Sampler(Probe):
         seconds, log = perf_counter() - self._last, self._log
         if not self._is_on:
             return
-        if self._is_sliced:  # A wait, as for a compiler's process, is cut short by each signal, and so still counts.
+        if self._only_running:  # A wait, as for a compiler's process, is cut short by each signal, and still counts.
             seconds = min(seconds, max(process_time() - self._last_cpu, 1.5 * self._interval_s))
         if frame is not None and not self.is_paused:
             if frame.f_lasti < 0 or frame.f_code.co_code[frame.f_lasti] == _RESUME:
@@ -60,8 +60,7 @@ class Sampler(Probe):
                 log += frame.f_code, frame.f_lineno
                 frame = frame.f_back
             log.append(seconds)
-        if self._is_sliced:
-            self._last_cpu = process_time()
+        self._last_cpu = process_time()
         signal.setitimer(signal.ITIMER_REAL, self._interval_s * (0.5 + self._random()))
         self._last = perf_counter()
 
@@ -78,7 +77,7 @@ class Sampler(Probe):
             if is_harness:
                 continue
             if is_worker(entry.co_filename):
-                is_harness = entry.co_name in ("time_calls", "time_each", "first_call", "answer")
+                is_harness = entry.co_name in ("time_calls", "time_each", "watched", "first_call", "answer")
                 continue
             if (id(entry), line) not in self._frames:
                 self._frames[id(entry), line] = self.sources.frame(entry, line), entry

@@ -75,6 +75,8 @@ class LineTracer(Probe):
     It knows the files that a `CallCounter` has met. It calls no Python function, which Dynamo would see.
     """
 
+    _last: float
+
     @contextmanager
     def watching(self) -> Iterator[None]:
         own = {filename for filename, (_, is_own) in self.sources.known.items() if is_own}

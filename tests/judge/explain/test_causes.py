@@ -1,0 +1,85 @@
+import random
+
+import pytest
+
+from regress.judge.explain.causes import NONE_STANDS_OUT, NOT_PROFILED, attribute
+from regress.judge.explain.lines import Lines
+from regress.model.causes import Frame, Operation, Profile
+from regress.model.key import Key
+from regress.model.report import Result
+
+MAIN = Frame("main", "a.py", 1)
+SORT = Frame("sort", "numpy/core.py", 9, True)
+
+
+def batches(rng, times, noise=0.05):
+    return [{key: seconds * rng.gauss(1, noise) for key, seconds in times.items()} for _ in range(24)]
+
+
+def found(base, head, change=0.08, old=b"", new=b"", interval=None):
+    result = Result(Key.of("suite", "case"), "regressed", base=1.0, change=change, interval=interval, n_head=5)
+    return attribute(base, head, result, Lines(lambda file: (old.split(), new.split())))
+
+
+def timed(base, head, seed=0, **more):
+    rng = random.Random(seed)
+    return found(Profile(batches(rng, base)), Profile(batches(rng, head)), **more)
+
+
+def test_a_function_is_matched_although_its_lines_moved_and_the_edited_line_is_marked():
+    def f(line):
+        return MAIN, Frame("f", "a.py", line)
+
+    why = timed({(MAIN,): 0.6, f(2): 0.4}, {(MAIN,): 0.6, f(5): 0.4, f(4): 0.08}, old=b"a b", new=b"a x y z b")
+    (cause,) = why.causes
+    assert (cause.name, cause.file, cause.line, cause.edited) == ("f", "a.py", 4, True)
+    assert cause.interval[0] < 0.08 < cause.interval[1]
+
+
+def test_a_librarys_time_goes_to_the_line_that_called_it():
+    (cause,) = timed({(MAIN,): 0.9, (MAIN, SORT): 0.1}, {(MAIN,): 0.9, (MAIN, SORT): 0.3}, change=0.2).causes
+    assert (cause.name, cause.line, cause.edited, cause.detail) == ("main", 1, False, "within sort of numpy/core.py")
+
+
+def test_noise_alone_rarely_names_a_cause():
+    times = {(MAIN, Frame(f"f{n}", "a.py", n)): 1 / 2**n for n in range(1, 12)}
+    whys = [timed(times, times, seed, change=0.05) for seed in range(100)]
+    assert sum(why.why_none == NONE_STANDS_OUT and not why.causes for why in whys) >= 95
+
+
+def test_a_change_that_is_spread_thin_names_no_cause():
+    times = {(Frame(f"f{n}", "a.py", n),): 0.05 for n in range(20)}
+    assert timed(times, {stack: 1.08 * seconds for stack, seconds in times.items()}).causes == ()
+
+
+def test_an_interval_is_as_wide_as_the_trials_showed_processes_to_differ():
+    calm, wild = (timed({(MAIN,): 1.0}, {(MAIN,): 1.2}, change=0.2, interval=(0.2 - w, 0.2 + w)) for w in (0.01, 0.1))
+    assert wild.causes[0].interval[0] < 0.05 < 0.15 < calm.causes[0].interval[0]
+
+
+def test_an_operator_is_named_in_place_of_the_function_that_ran_it():
+    rng, add, clone = random.Random(0), Operation("aten::add", MAIN), Operation("aten::clone", MAIN)
+    base = Profile(batches(rng, {(MAIN,): 1.0}), {MAIN: 1}, batches(rng, {add: 0.9}), {add: ["x"]})
+    head = Profile(
+        batches(rng, {(MAIN,): 1.2}), {MAIN: 1}, batches(rng, {add: 0.9, clone: 0.2}), {add: ["x"], clone: ["x"]}
+    )
+    (cause,) = found(base, head, change=0.2).causes
+    assert (cause.name, cause.kind, cause.base_calls, cause.head_calls) == ("aten::clone", "operator", 0, 1)
+    assert cause.change == pytest.approx(0.2, abs=0.02)
+
+
+def test_a_device_kernel_is_set_against_the_rows_own_time():
+    rng = random.Random(0)
+    base = Profile(kernels=batches(rng, {"gemm": 1.0}), launches={"gemm": 1})
+    head = Profile(kernels=batches(rng, {"gemm": 1.0, "copy": 0.1}), launches={"gemm": 1, "copy": 2})
+    (cause,) = found(base, head, change=0.1).causes
+    assert (cause.name, cause.kind, cause.file, cause.head_calls) == ("copy", "kernel", None, 2)
+
+
+def test_a_count_that_varies_from_call_to_call_is_no_cause():
+    assert found(Profile(calls={MAIN: 3}), Profile(calls={MAIN: -1})).causes == ()
+
+
+def test_a_profile_of_one_side_alone_names_nothing():
+    why = found(Profile(batches(random.Random(0), {(MAIN,): 1.0}), {MAIN: 1}), Profile())
+    assert (why.causes, why.why_none) == ((), NOT_PROFILED)
