@@ -90,16 +90,16 @@ WORKLOADS = (
 #: For each group, what to import and the extra work, in `{n}` units. In torch the place is the operator.
 PLANTS = {
     "python": ("", "for _ in range({n}): pass"),
-    "numpy": ("import numpy as _np; _SPARE = _np.ones(1 << 22)", "_np.sqrt(_SPARE[:{n}])"),
+    "numpy": ("import numpy as _np; _SPARE = _np.ones(1 << 22)", "_np.arcsinh(_SPARE[:{n}])"),
     "torch": ("import torch as _t; _SPARE = _t.ones(1 << 22)", "_t.atan(_SPARE[:{n}])"),
 }
 OPERATOR = "aten::atan"
 
 #: Run in the repository. It gives each place the units of work that add its share to the case's time.
 _CALIBRATE = """
-import json, sys, timeit
+import json, sys, time, timeit
 sys.path.insert(0, ".")
-def best(run, n): return min(timeit.repeat(run, number=n, repeat=7)) / n
+def best(run, n): return min(timeit.repeat(run, timer=time.process_time, number=n, repeat=7)) / n
 sizes = {}
 for name, set_up, call, file, line, header, work, share in json.load(sys.stdin):
     scope, calls = {}, set()

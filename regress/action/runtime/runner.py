@@ -55,10 +55,15 @@ class Runner:
         """How many more annotations of this level the runner will show."""
         return max(0, _ANNOTATIONS_PER_LEVEL - self._annotations[level])
 
-    def annotate(self, level: Level, text: str, title: str = "regress") -> None:
+    def annotate(self, level: Level, text: str, title: str = "regress", place: tuple[str, int] | None = None) -> None:
+        """`place` is a file of the repository and a line of it."""
         self._annotations[level] += 1
-        name = self._line(title).replace("%", "%25").replace(":", "%3A").replace(",", "%2C")
-        self._print(f"::{level} title={name}::{self._line(text).replace('%', '%25')}")
+        properties = {"title": title} | ({"file": place[0], "line": str(place[1])} if place else {})
+        escaped = (
+            f"{name}={self._line(value).replace('%', '%25').replace(':', '%3A').replace(',', '%2C')}"
+            for name, value in properties.items()
+        )
+        self._print(f"::{level} {','.join(escaped)}::{self._line(text).replace('%', '%25')}")
 
     def remark(self, level: Level, text: str) -> None:
         """An annotation that the summary repeats."""

@@ -30,7 +30,7 @@ _G = TypeVar("_G", bound=Hashable)
 ALPHA: Final = 0.05
 MOST_CAUSES: Final = 10
 
-#: The least part of the row's change for a place to stand out.
+#: The least part of the row's change, or of base's call if that is less, for a place to stand out.
 FAIR_PART: Final = 0.15
 
 #: The batches come from one pair of processes, in which the same code may differ by at least this much.
@@ -68,14 +68,17 @@ class _Bar(NamedTuple):
 
     @property
     def least(self) -> float:
-        return FAIR_PART * abs(self.change)
+        return FAIR_PART * min(abs(self.change), 1.0)
 
     def is_reached(self, candidate: _Candidate, tests: int) -> bool:
         """The trials have shown that the change is real, so a place that holds most of it is not put down to luck."""
         shift = candidate.shift
         if shift is None or abs(shift.mean) < self.least or 2 * shift.p_value() > ALPHA / tests:
             return False
-        return shift.mean * self.sign > abs(self.change) / 2 or abs(shift.mean) > 3 * self.scatter * candidate.size
+        return (
+            shift.mean * self.sign > min(abs(self.change), 1.0) / 2
+            or abs(shift.mean) > 3 * self.scatter * candidate.size
+        )
 
     def is_telling(self, candidate: _Candidate) -> bool:
         """A count that changed is a fact, but one that cost next to nothing is no cause."""
@@ -111,7 +114,9 @@ def _scatter(result: Result) -> float:
     if result.interval is None or result.n_head < 2 or result.key.metric in (COMPILE_TIME, COMPILE_TIME_WARM):
         return 0.0
     low, high = result.interval
-    return min(1.0, (high - low) / 2 / Estimate(0, 1 / result.n_head, result.n_head - 1).margin())
+    return min(
+        1.0, (high - low) / max(2 + high + low, 1e-9) / Estimate(0, 1 / result.n_head, result.n_head - 1).margin()
+    )
 
 
 class _Sides:

@@ -28,14 +28,14 @@ FEWEST_ROUNDS: Final = 6
 BATCHES: Final = 24
 
 #: For both sides together. A case that has operators gives a part of it to them.
-SECONDS: Final[dict[Method, float]] = {"samples": 3.4, "lines": 1.5, "operators": 0.8, "kernels": 0.8}
+SECONDS: Final[dict[Method, float]] = {"samples": 3.4, "lines": 2.4, "operators": 1.0, "kernels": 0.8}
 
 #: Following one line or call adds about this much to the time that is read.
-EVENT_S: Final = 1.5e-7
+EVENT_S: Final = 4e-7
 
 #: Lines are followed if that adds at most the first share of a call, and to one side at most the second share more.
 _MOST_OVERHEAD: Final = 0.5
-_MOST_BIAS: Final = 0.01
+_MOST_BIAS: Final = 0.015
 
 #: A round counts as disturbed if a side waited for a core for more than this share of it.
 _DISTURBED: Final = 0.1
@@ -62,7 +62,7 @@ def calls(trial: Trial) -> None:
     if timer == "wall":
         follows = not trial.record.apart and _can_follow(list(censuses.values()), usages)
         method: Method = "lines" if follows else "samples"
-        seconds = SECONDS[method] - (SECONDS["operators"] / 2 if is_eager else 0)
+        seconds = SECONDS[method] - (SECONDS["operators"] if is_eager else 0)
         for participant, batches in _take_turns(trial, method, usages, seconds).items():
             _profile(trial, participant).stacks = batches
     if is_eager and _list_operators(trial) and not on_device:
@@ -143,9 +143,9 @@ def _take_turns(
     trial: Trial, method: Method, usages: _Usages, seconds: float
 ) -> dict[Participant, list[dict[Stack, float]]]:
     """Rounds of one block a side. Whether a round is kept depends on the scheduler alone, and not on its times."""
-    computes = all(usage["computes"] for usage in usages.values())
+    one_thread = all(usage["computes"] and usage["threads"] == 1 for usage in usages.values())
     for participant in trial.participants:
-        trial.turn.give(participant).ask(requests.Begin(method, computes))
+        trial.turn.give(participant).ask(requests.Begin(method, one_thread))
     blocks = {participant: _block(usage["call_s"], usages) for participant, usage in usages.items()}
     waits: list[float] = []
     deadline = time.monotonic() + seconds * len(trial.participants) / 2
@@ -155,8 +155,7 @@ def _take_turns(
             timings = [trial.turn.give(each).ask(blocks[each]) for each in order]
             waits.append(max(timing["delay"] / timing["seconds"] for timing in timings))
     calmest = sorted(waits)[max(FEWEST_ROUNDS, ceil(ENOUGH_CALM * len(waits))) - 1]
-    leaves_waits_out = method == "samples" and computes
-    kept = [index for index, wait in enumerate(waits) if leaves_waits_out or wait <= max(_DISTURBED, calmest)]
+    kept = [index for index, wait in enumerate(waits) if one_thread or wait <= max(_DISTURBED, calmest)]
     batches = min(BATCHES, len(kept))
     return _collect(trial, [kept[len(kept) * n // batches : len(kept) * (n + 1) // batches] for n in range(batches)])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
@@ -21,8 +21,8 @@ class Operators(Probe):
     Its stacks are the project's innermost frame, the forward line of a backward operator, and the operator.
     """
 
-    def __init__(self, sources: Sources, *, describes: bool = False) -> None:
-        super().__init__(sources)
+    def __init__(self, sources: Sources, clock: Callable[[], float] = perf_counter, *, describes: bool = False) -> None:
+        super().__init__(sources, clock)
         self._torch: Any = sys.modules["torch"]
         self._describes = describes
         self.inputs: defaultdict[Stack, list[str]] = defaultdict(list)
@@ -56,9 +56,9 @@ class Operators(Probe):
         stack = caller, forward, (operator.name().partition(".")[0], None, None, True)
         if self._describes:
             self.inputs[stack].append(", ".join(self._described([*args, *(kwargs or {}).values()])))
-        start = perf_counter()
+        start = self.clock()
         output = operator(*args, **kwargs or {})
-        self._spent.append((stack, perf_counter() - start))
+        self._spent.append((stack, self.clock() - start))
         return output
 
     def _described(self, values: Sequence[Any]) -> Iterator[str]:

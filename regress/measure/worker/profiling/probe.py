@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
+from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
@@ -63,8 +64,8 @@ def is_worker(filename: str) -> bool:
 class Probe:
     """Watches blocks of calls, and gives for each the seconds that were spent in each stack."""
 
-    def __init__(self, sources: Sources) -> None:
-        self.sources = sources
+    def __init__(self, sources: Sources, clock: Callable[[], float] = perf_counter) -> None:
+        self.sources, self.clock = sources, clock
         self.is_paused = False  #: What runs now is not timed.
 
     def watching(self) -> AbstractContextManager[None]:

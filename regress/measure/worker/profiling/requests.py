@@ -6,8 +6,8 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from time import perf_counter, thread_time
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from ..protocol import Request
 from ..timing.blocks import Timing
@@ -102,16 +102,17 @@ class ListKernels(Request[dict[str, int]]):
 @dataclass(frozen=True)
 class Begin(Request[None]):
     method: Method
-    computes: bool  #: As in `Usage`.
+    one_thread: bool  #: All the time is one thread's, so its own clock can leave out what other processes took.
 
     def answer(self, server: Server) -> None:
         recording = _recordings[0]
-        others: dict[str, Any] = {"lines": LineTracer, "operators": Operators, "kernels": Kernels}
-        sources = recording.sources
+        sources, clock = recording.sources, thread_time if self.one_thread else perf_counter
         if self.method == "samples":
-            recording.probe = Sampler(sources, SAMPLE_S, only_running=self.computes)
+            recording.probe = Sampler(sources, SAMPLE_S, only_running=self.one_thread)
+        elif self.method == "kernels":
+            recording.probe = Kernels(sources)
         else:
-            recording.probe = others[self.method](sources)
+            recording.probe = (LineTracer if self.method == "lines" else Operators)(sources, clock)
         recording.blocks.clear()
 
 

@@ -82,11 +82,11 @@ class LineTracer(Probe):
         own = {filename for filename, (_, is_own) in self.sources.known.items() if is_own}
         self._codes: dict[int, CodeType] = {}
         self._spent: defaultdict[tuple[int, ...], float] = defaultdict(float)
-        codes, spent = self._codes, self._spent
+        codes, spent, clock = self._codes, self._spent, self.clock
         stacks: list[tuple[int, ...]] = [()]  # Each has a code's address and a line for every frame.
 
         def on_event(frame: FrameType, event: str, _: object) -> Any:
-            now = perf_counter()
+            now = clock()
             if self.is_paused:
                 return None
             spent[stacks[-1]] += now - self._last
@@ -100,15 +100,15 @@ class LineTracer(Probe):
                 stacks.append((*stacks[-1], id(code), frame.f_lineno))
             elif event == "call":
                 local = None  # type: ignore[assignment]
-            self._last = perf_counter()
+            self._last = clock()
             return local
 
-        self._last = perf_counter()
+        self._last = clock()
         with _tracing(on_event):
             yield
 
     def resume(self) -> None:
-        self.is_paused, self._last = False, perf_counter()
+        self.is_paused, self._last = False, self.clock()
 
     def take(self) -> Iterator[tuple[Stack, float]]:
         for stack, seconds in self._spent.items():
