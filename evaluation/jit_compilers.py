@@ -106,14 +106,14 @@ def check(compiler, steps, seed):
         raise SystemExit(done.stderr)
     results = (each for each in json.loads(done.stdout)["results"] if each["metric"] == "compile_time")
     found = {"slowed" if "slowed" in each["id"] else "unchanged": each for each in results}
-    kept = {case: {key: each[key] for key in ("verdict", "change", "value")} for case, each in found.items()}
+    kept = {case: {key: each[key] for key in ("verdict", "change", "head")} for case, each in found.items()}
     hand = None if loaded else by_hand(compiler, [base])[0]
     return {**kept, "by_hand": hand, "seconds": seconds, "written": written}
 
 
 def line(compiler, plan, runs):
     quiet = [run for run in runs if run["by_hand"]]
-    ours, hand = median(run["unchanged"]["value"] for run in quiet), median(run["by_hand"] for run in quiet)
+    ours, hand = median(run["unchanged"]["head"] for run in quiet), median(run["by_hand"] for run in quiet)
     caught = sum(run["slowed"]["verdict"] == "regressed" for run in runs)
     flagged = sum(run["unchanged"]["verdict"] in ("regressed", "improved") for run in runs)
     cells = (
