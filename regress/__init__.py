@@ -9,13 +9,14 @@ from regress.version import __version__
 
 if TYPE_CHECKING:
     from regress.api import compare, load
-    from regress.measure.worker.suites.api import Case, Refuse, benchmark
+    from regress.measure.worker.suites.api import Case, Command, Refuse, benchmark
     from regress.model.errors import RegressError
     from regress.model.report import Report, Result
     from regress.model.run import Row, Run
 
 __all__ = [
-    "Case", "Refuse", "RegressError", "Report", "Result", "Row", "Run", "__version__", "benchmark", "compare", "load",
+    "Case", "Command", "Refuse", "RegressError", "Report", "Result", "Row", "Run",
+    "__version__", "benchmark", "compare", "load",
 ]  # fmt: skip
 
 _HOMES = ("model.errors", "model.run", "model.report", "measure.worker.suites.api", "api")

@@ -1,26 +1,139 @@
-"""The pass that times a whole program."""
+"""The pass that times a whole program.
+
+A trial has several rounds, and in each round every side runs the program once. The runs of a round share one core and
+take turns on it every few milliseconds, so that both meet the same noise. A side measured alone has one core too.
+
+The wall clock would count the other side's turns, and whatever else the machine runs. So the time of a run is the
+processor time of all its processes, which the kernel keeps, plus the time for which all of them slept, which is sampled
+here. That is what the run would take on an idle core. A program with a reading of its own gives that instead.
+"""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
+from math import isfinite
+from typing import Final
 
-from regress.measure.trial.lockstep import in_slices
-from regress.measure.trial.samples import Sample
+from regress.measure.processes.process import Failure
+from regress.measure.record import BASE, HEAD
+from regress.measure.trial import samples
+from regress.measure.trial.lockstep import NOT_PINNED, Participant, balanced
+from regress.measure.trial.samples import Block, Sample, TimedBlocks
 from regress.measure.trial.trial import Trial
-from regress.measure.worker.case import RunOnce
+from regress.measure.worker.programs import Reset, RunProgram, Trace
+from regress.measure.worker.system import threads
+from regress.measure.worker.system.descendants import Descendants
+from regress.model.notes import Note
+
+SLICE_S: Final = 0.003
+SAMPLE_S: Final = 0.001
+
+#: A side's runs in one trial aim to fill this long, in an even number of rounds within these bounds.
+TRIAL_S: Final = 0.15
+ROUNDS: Final = (4, 20)
+#: A run this long has turns enough for one round to do.
+LONG_RUN_S: Final = 1.0
+
+WHOLE_RUNS: Final = Note(
+    "whole_runs",
+    "The program needs real time or several cores, so whole runs took turns instead of slices, which sees less.",
+)
 
 
 def run_program(trial: Trial) -> None:
     if trial.subject != "program":
         return
-    if len(trial.participants) > 1 and all(ready["sliceable"] for ready in trial.ready.values()):
-        runs = in_slices(trial.participants, RunOnce(), trial.turn, trial.rng)
-        values = [run.pending.result() or run.seconds for run in runs]
-    else:
-        values = []
-        for participant in trial.participants:
+    participants, goal = trial.participants, trial.plan.goal
+    if any(map(trial.is_first, participants)):
+        traced = {each.name: trial.turn.give(each).ask(Trace()) for each in participants}
+        trial.check_origins({name: origins for name, origins in traced.items() if origins is not None})
+    blocks: dict[Participant, list[Block]] = {each: [] for each in participants}
+    timed = {each.name: TimedBlocks(own, calls=1, lead_in=0, one_thread=False) for each, own in blocks.items()}
+
+    def add_round(backwards: bool) -> None:
+        order = participants[::-1] if backwards else participants
+        for participant, seconds in zip(order, _round(order, trial), strict=True):
+            blocks[participant].append(Block(seconds))
+
+    start = time.monotonic()
+    add_round(backwards=False)  # The session balances who comes first in a trial.
+    rounds = rounds_for((time.monotonic() - start) / len(participants))
+    for backwards in [True, *balanced(rounds - 2, trial.rng)] if rounds > 1 else ():
+        add_round(backwards)
+    deadline = time.monotonic() + goal.patience_s
+    while len(timed) > 1 and time.monotonic() < deadline and samples.error(*timed.values()) > goal.precision:
+        for backwards in balanced(2, trial.rng):
+            add_round(backwards)
+    for participant, result in trial.results.items():
+        result.samples[trial.record.metric] = Sample(timed[participant.name].value())
+    if len(timed) > 1:
+        trial.log_ratios[trial.record.metric] = samples.log_ratio(timed[BASE], timed[HEAD])
+
+
+def rounds_for(run_s: float) -> int:
+    if run_s > LONG_RUN_S:
+        return 1
+    return min(ROUNDS[1], max(ROUNDS[0], 2 * round(TRIAL_S / run_s / 2)))
+
+
+class _Run:
+    """One run of one side's program."""
+
+    def __init__(self, participant: Participant, cores: list[int]) -> None:
+        self.participant = participant
+        self._processes = Descendants(participant.connection.pid)
+        self._pending = participant.connection.send(RunProgram(cores))
+        self._is_sliced = bool(cores)
+        self._asleep_s = 0.0
+
+    def take_turn(self) -> bool:
+        """Whether the run has ended. One that sleeps keeps its turn, or its sleep would pass while it was frozen."""
+        last = time.perf_counter()
+        end, slept = last + SLICE_S, False
+        with self.participant.blamed():
+            while slept or last < end:
+                is_done = self._pending.is_done(SAMPLE_S)
+                sleeps, now = not is_done and self._processes.all_wait(), time.perf_counter()
+                self._asleep_s += (now - last) * (slept + sleeps) / 2
+                if is_done:
+                    self._pending.result()
+                    return True
+                last, slept = now, sleeps
+        return False
+
+    def seconds(self) -> float:
+        ran = self.participant.result(self._pending)
+        if self._is_sliced and not ran["pinned"]:
+            self.participant.caveats.append(NOT_PINNED)
+        seconds = ran["reading"]
+        if seconds is None:
+            seconds = ran["cpu_s"] + self._asleep_s if self._is_sliced else ran["wall_s"]
+        if not (isfinite(seconds) and seconds > 0):
+            with self.participant.blamed():
+                raise Failure("invalid_value", f"the program's time is {seconds:g} s. Was its work optimised away?")
+        return seconds
+
+
+def _round(order: Sequence[Participant], trial: Trial) -> list[float]:
+    cores = threads.allowed_cores()
+    if not (cores and all(ready["sliceable"] for ready in trial.ready.values())):
+        return [_whole_run(participant, trial) for participant in order]
+    for participant in order:
+        trial.turn.give(participant).ask(Reset())
+    core, runs, running = [trial.rng.choice(cores)], dict[Participant, _Run](), list(order)
+    while running:
+        for participant in list(running):
             trial.turn.give(participant)
-            start = time.perf_counter()
-            values.append(participant.ask(RunOnce()) or time.perf_counter() - start)
-    for participant, value in zip(trial.participants, values, strict=True):
-        trial.results[participant].samples[trial.record.metric] = Sample(value)
+            if participant not in runs:
+                runs[participant] = _Run(participant, core)
+            if runs[participant].take_turn():
+                running.remove(participant)
+    return [run.seconds() for run in runs.values()]
+
+
+def _whole_run(participant: Participant, trial: Trial) -> float:
+    if len(trial.participants) > 1:
+        participant.caveats.append(WHOLE_RUNS)
+    trial.turn.give(participant).ask(Reset())
+    return _Run(participant, []).seconds()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import os
 import types
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -59,6 +60,28 @@ class Stateful(Case):
 
 
 @dataclass(frozen=True)
+class Command:
+    """What a benchmark returns to have a whole program timed, from its start to its end, in each side's tree."""
+
+    argv: Sequence[str | os.PathLike[str]]
+    _: KW_ONLY
+    cwd: str | os.PathLike[str] = "."  #: From the working directory.
+    env: Mapping[str, str] | None = None  #: Added to the side's variables.
+    reset: Callable[[], object] | None = None  #: Runs before every run, untimed.
+    parallel: bool = False  #: It gets every core, and is timed in whole runs by the wall clock.
+    version: str | int | None = None  #: Raise it when the workload changes.
+
+    def __post_init__(self) -> None:
+        if isinstance(self.argv, (str, bytes)) or not isinstance(self.argv, Sequence) or not self.argv:
+            raise TypeError(
+                f"Command needs a list of a program and its arguments, not {self.argv!r}: "
+                "write ['g++', '-c', 'a.cc'], or ['sh', '-c', '...'] for a shell"
+            )
+        if self.reset is not None and not callable(self.reset):
+            raise TypeError("Command's `reset` must be a function without arguments")
+
+
+@dataclass(frozen=True)
 class Decorated:
     """A function under `@benchmark`, at one choice of its parameters."""
 
@@ -78,7 +101,7 @@ def benchmark(**params: object) -> Callable[[SetUp], SetUp]: ...
 def benchmark(set_up: SetUp | None = None, /, **params: object) -> SetUp | Callable[[SetUp], SetUp]:
     """Declare a benchmark, with a case for each combination of the parameters' values.
 
-    The function sets a case up, untimed, and returns the callable to time or a `Case`.
+    The function sets a case up, untimed, and returns the callable to time, a `Case` or a `Command`.
     """
     choices = [_choices(name, values) for name, values in params.items()]
 
@@ -104,7 +127,7 @@ def _choices(name: str, values: object) -> list[object]:
 def as_module(root: Path) -> types.ModuleType:
     """What a suite gets for `import regress`, so that its interpreter needs no installed copy."""
     module = types.ModuleType("regress", __doc__)
-    vars(module).update(benchmark=benchmark, Case=Case, Refuse=Refuse)
+    vars(module).update(benchmark=benchmark, Case=Case, Command=Command, Refuse=Refuse)
     module.__spec__ = ModuleSpec("regress", None, is_package=True)
     module.__path__ = [str(root / "regress")]  # So that regress can benchmark its own checkout.
     return module

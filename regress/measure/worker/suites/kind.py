@@ -21,8 +21,13 @@ class Program:
 
     #: Starts the program within this process's group and waits for it. It may give the program's own reading.
     run: Callable[[], float | None]
-    sliceable: bool = True  #: False where that reading would count the time for which the program was frozen.
+    #: It runs on one core and may be frozen. False where it needs more cores, or its reading would count frozen time.
+    sliceable: bool = True
     timer: str = "wall"
+    reset: Callable[[], object] | None = None  #: Runs before every run, untimed.
+    #: An untimed run that gives the files that the program used: its modules by name, and its native code.
+    trace: Callable[[], tuple[dict[str, str], list[str]]] | None = None
+    version: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from . import api, declarations
-from .api import Case, Decorated
+from . import api, commands, declarations
+from .api import Case, Command, Decorated
 from .kind import Candidate, Declared, Measure, Project, SuiteKind, labels
 from .python_files import import_file, source_hash
 
@@ -34,15 +34,22 @@ class Native(SuiteKind):
 
         return [
             Declared(
-                each.name, labels(each.params, project.root), partial(_enter, each), partial(source_hash, each.set_up)
+                each.name,
+                labels(each.params, project.root),
+                partial(_enter, each, project),
+                partial(source_hash, each.set_up),
             )
             for index, each in enumerate(api.DECORATED)
             if is_own(index, each.set_up.__module__)
         ]
 
 
-def _enter(benchmark: Decorated, measure: Measure) -> None:
+def _enter(benchmark: Decorated, project: Project, measure: Measure) -> None:
     made = benchmark.set_up(**benchmark.params)
+    if isinstance(made, Command):
+        with commands.program(made, project) as program:
+            measure(program)
+        return
     if not isinstance(made, Case) and not callable(made):
         raise TypeError(
             f"{benchmark.name} returned {type(made).__name__}. "

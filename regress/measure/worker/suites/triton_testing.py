@@ -1,13 +1,249 @@
-"""Triton.testing scripts."""
+"""Scripts that use `triton.testing`: each point of a `perf_report`, and each other call of `do_bench`, is a case.
+
+A script is run once to list its cases, with nothing timed. To enter a case it is run again up to that case, which is
+measured right there, while the script's variables and `with` blocks are as the author meant them. The usual script
+ends with its reports' `run`. Nothing can have changed after those, so its points are entered without a second run.
+"""
 
 from __future__ import annotations
 
-from .kind import Candidate, SuiteKind
+import ast
+import inspect
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..protocol import warn
+from ..system.imports import in_tree
+from . import call_names
+from .api import Case, Refuse, WarmCache
+from .kind import Candidate, Declared, Measure, Project, SuiteKind, labels, parsed
+from .python_files import source_hash
+from .triton_script import TIMERS, BenchCall, Script, Stop
 
 
 class TritonTesting(SuiteKind):
     name = "triton.testing"
-    looks_for = "triton.testing scripts"
+    looks_for = "scripts with triton.testing's perf_report, or with do_bench if the file is named"
+    pattern = re.compile(rb"(?m)^\s*@[\w.]*\bperf_report\b")
+    holds_kernels = True
+    lives_anywhere = True
 
     def claims(self, candidate: Candidate) -> bool:
-        return False
+        if candidate.tree is None or b"triton" not in candidate.source:
+            return False
+        nodes = list(ast.walk(candidate.tree))
+        used = {getattr(n, "id", None) or getattr(n, "attr", None) for n in nodes}
+        used |= {node.name for node in nodes if isinstance(node, ast.alias) and node.asname in used}
+        if candidate.named:
+            return not used.isdisjoint(("perf_report", *TIMERS))
+        return "perf_report" in used and not candidate.path.name.startswith("test_")
+
+    def load(self, file: Path, project: Project) -> list[Declared]:
+        listing = _Listing(file, project, makes_calls=False)
+        try:
+            listing.run()
+        except Exception:
+            if not listing.calls:
+                raise
+            listing = _Listing(file, project, makes_calls=True)  # It may check what the timed function computed.
+            listing.run()
+        return listing.cases()
+
+
+@dataclass(frozen=True)
+class _Point:
+    """One x of one line of one plot."""
+
+    function: Any
+    plot: str
+    line: str
+    x: Mapping[str, object]
+    line_value: Mapping[str, object]
+    fixed: Mapping[str, object]  #: The plot's `args`, and the keywords of `run`.
+
+    @property
+    def keywords(self) -> dict[str, object]:
+        return {**self.x, **self.line_value, **self.fixed}
+
+
+def _points(mark: Any, keywords: Mapping[str, object]) -> Iterator[_Point]:
+    for plot in [mark.benchmarks] if hasattr(mark.benchmarks, "x_vals") else mark.benchmarks:
+        for x in plot.x_vals:
+            values = x if isinstance(x, (list, tuple)) else [x] * len(plot.x_names)
+            if len(values) != len(plot.x_names):
+                raise ValueError(f"the plot {plot.plot_name!r} has {len(plot.x_names)} x_names, but the value {x}")
+            for value, line in zip(plot.line_vals, plot.line_names, strict=True):
+                named, fixed = dict(zip(plot.x_names, values, strict=True)), {**plot.args, **keywords}
+                yield _Point(mark.fn, plot.plot_name or "", str(line), named, {plot.line_arg: value}, fixed)
+
+
+class _Listing(Script):
+    def __init__(self, file: Path, project: Project, *, makes_calls: bool) -> None:
+        super().__init__(file, project)
+        self.makes_calls = makes_calls
+        self.calls: list[tuple[str, dict[str, str]]] = []
+        self.points: list[_Point] = []
+        self._reported: list[Any] = []
+
+    def on_bench(self, call: BenchCall) -> None:
+        self.calls.append(_identity(call, self))
+        if self.makes_calls:
+            call.function()
+
+    def on_report(self, mark: Any, keywords: Mapping[str, object]) -> None:
+        self._reported.append(mark)
+        self.points += _points(mark, keywords)
+
+    def cases(self) -> list[Declared]:
+        tree = parsed(self.file.read_bytes())
+        is_final = tree is not None and _closing_runs(tree.body) == len(self._reported)
+        unreported = [mark for mark in self.marks if mark not in self._reported and self._defines(mark)]
+        points = [*self.points, *(point for mark in unreported for point in _points(mark, {}))]
+        seen: Counter[str] = Counter()
+
+        def numbered(suite: str | None, name: str, params: Mapping[str, str]) -> str:
+            """The last resort, for cases that nothing else tells apart."""
+            key = repr((suite, name, sorted(params.items())))
+            seen[key] += 1
+            return name if seen[key] == 1 else f"{name} #{seen[key]}"
+
+        found = []
+        for index, (point, params) in enumerate(zip(points, _parameters(points, self.project.root), strict=True)):
+            is_ready = is_final or index >= len(self.points)
+            enter = partial(self._enter_point, point) if is_ready else partial(self._enter_again, "point", index)
+            suite, source = point.plot or None, partial(source_hash, point.function)
+            found.append(Declared(numbered(suite, point.line, params), params, enter, source, suite))
+        for index, (name, params) in enumerate(self.calls):
+            found.append(Declared(numbered(None, name, params), params, partial(self._enter_again, "call", index)))
+        return found
+
+    def _defines(self, mark: Any) -> bool:
+        return getattr(inspect.unwrap(mark.fn), "__globals__", None) is vars(self.module)
+
+    def _enter_point(self, point: _Point, measure: Measure) -> None:
+        script = _Entering(self, "point", 0, measure)
+        script.module = self.module
+        script.within(partial(script.enter, point))
+
+    def _enter_again(self, kind: str, index: int, measure: Measure) -> None:
+        script = _Entering(self, kind, index, measure)
+        script.run()
+        if not script.is_measured:
+            raise LookupError("the script did not reach this case when it ran again; make it the same every time")
+
+
+class _Entering(Script):
+    """Measures the `index`th point or call, and stops."""
+
+    def __init__(self, listing: _Listing, kind: str, index: int, measure: Measure) -> None:
+        super().__init__(listing.file, listing.project)
+        self._listing, self._kind, self._index, self._measure = listing, kind, index, measure
+        self._passed = 0
+        self._in_point = self.is_measured = False
+
+    def on_report(self, mark: Any, keywords: Mapping[str, object]) -> None:
+        for point in _points(mark, keywords) if self._kind == "point" else ():
+            if self._is_next():
+                self.enter(point)
+
+    def on_bench(self, call: BenchCall) -> None:
+        if self._in_point and self.is_measured:
+            raise Stop(Refuse("this point calls do_bench more than once. Give each timed function a line of its own"))
+        if self._in_point:
+            self._time(call)
+        elif self._kind == "call" and self._is_next():
+            if _identity(call, self) == self._listing.calls[self._index]:
+                self._time(call)
+            raise Stop
+        elif self._listing.makes_calls:
+            call.function()
+
+    def enter(self, point: _Point) -> None:
+        try:
+            inspect.signature(point.function).bind(**point.keywords)
+        except TypeError as error:
+            raise Stop(
+                Refuse(f"the report's function cannot be called ({error}). Give the value to its `run`")
+            ) from None
+        self._in_point = True
+        try:
+            result = point.function(**point.keywords)
+        except Exception as error:
+            raise Stop(error) from None
+        if not self.is_measured:
+            raise Stop(Refuse(f"this point gave {result!r:.60} without calling do_bench, so there is nothing to time"))
+        raise Stop
+
+    def _is_next(self) -> bool:
+        self._passed += 1
+        return self._passed == self._index + 1
+
+    def _time(self, call: BenchCall) -> None:
+        self.is_measured = True
+        try:
+            self._measure(_case(call))
+        except Exception as error:
+            raise Stop(error) from None
+
+
+def _case(call: BenchCall) -> Case:
+    if call.timer.endswith("_proton"):
+        raise Refuse(f"{call.timer} sums kernels' times by a profiler, which regress has no timer for. Use do_bench")
+    tensors = list(call.arguments.get("grad_to_none") or ())
+
+    def clear_gradients() -> None:
+        for tensor in tensors:
+            tensor.grad = None
+
+    reset, torch = clear_gradients if tensors else None, sys.modules.get("torch")
+    if torch is None or not torch.cuda.is_available():
+        if any(hasattr(torch, name) and getattr(torch, name).is_initialized() for name in ("xpu", "npu")):
+            warn("not_flushed", "Device timers need CUDA, so this is wall time, and the device's cache is not flushed.")
+        return Case(call.function, reset=reset)
+    if call.timer == "do_bench":
+        return Case(call.function, reset=reset, timer="cuda_events")
+    for tensor in tensors:  # As Triton does, so that no gradient is accumulated on a stream outside the capture.
+        tensor.detach_().requires_grad_(True)
+    return WarmCache(call.function, reset=reset, timer="cuda_graph")
+
+
+def _identity(call: BenchCall, script: Script) -> tuple[str, dict[str, str]]:
+    root = script.project.root
+    files = ((frame, Path(frame.f_code.co_filename)) for frame in call.frames)
+    own = [frame for frame, file in files if file == script.file or in_tree(file, root)]
+    name, params = call_names.name_of(call.function), call_names.parameters_of(own)
+    timer = {} if call.timer == "do_bench" else {"timer": call.timer}
+    return name, labels({key: value for key, value in params.items() if value != name} | timer, root)
+
+
+def _parameters(points: Sequence[_Point], root: Path) -> list[dict[str, str]]:
+    """The x values, as a saved table has them. Plots that share a name also need the arguments in which they differ."""
+    alike: defaultdict[str, list[dict[str, str]]] = defaultdict(list)
+    described = []
+    for point in points:
+        x = labels({k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in point.x.items()}, root)
+        group, fixed = alike[repr((point.plot, point.line, x))], labels(point.fixed, root)
+        group.append(fixed)
+        described.append((x, fixed, group))
+    return [
+        x | {name: text for name, text in fixed.items() if any(other.get(name) != text for other in group)}
+        for x, fixed, group in described
+    ]
+
+
+def _closing_runs(body: Sequence[ast.stmt]) -> int:
+    """How many statements like `report.run(...)` end the script."""
+    count = 0
+    for statement in reversed(body):
+        if isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'":
+            return count + _closing_runs(statement.body)
+        if not (isinstance(statement, ast.Expr) and re.match(r"\w+\.run\(", ast.unparse(statement))):
+            break
+        count += 1
+    return count

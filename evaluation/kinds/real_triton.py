@@ -1,0 +1,99 @@
+"""Measure a real `perf_report` script unchanged, and compare its cases and values with a plain run's.
+
+    python -m evaluation.kinds.real_triton CHECKOUT SCRIPT [-k TEXT ...]
+
+The plain run is Triton's own loop over the points, with stand-ins for pandas and matplotlib. Triton's `do_bench` needs
+a GPU, so a loop on the wall clock takes its place. `-k` limits what is timed, but every case is listed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import runpy
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+from unittest.mock import MagicMock
+
+import regress
+from evaluation.kinds.triton_project import TRITON
+from regress.measure.worker.suites.kind import Project
+from regress.measure.worker.suites.triton_testing import TritonTesting
+from regress.model.key import Key
+
+TOLERANCE = 0.15
+
+
+def plain_run(script: Path, k: Sequence[str]) -> dict[str, float | None]:
+    """Seconds by id, or None for a point that `k` leaves out."""
+    sys.modules.update({name: MagicMock() for name in ("pandas", "matplotlib", "matplotlib.pyplot")})
+    testing = __import__("triton").testing
+    found: dict[str, float | None] = {}
+    run_plot = testing.Mark._run
+
+    def do_bench(function: Callable[[], object], quantiles: Sequence[float] = (), **_: object) -> object:
+        times: list[float] = []
+        while len(times) < 5 or sum(times) < 0.1:
+            start = time.perf_counter()
+            function()
+            times.append(time.perf_counter() - start)
+        found[next(reversed(found))] = statistics.median(times[1:])
+        return [1.0] * len(quantiles) or 1.0
+
+    def watched(mark: Any, plot: Any, *_: object, **keywords: object) -> None:
+        def point(**given: object) -> object:
+            line = plot.line_names[plot.line_vals.index(given[plot.line_arg])]
+            name = Key.of("", line, {x: given[x] for x in plot.x_names}).id
+            found[name] = None
+            return mark.fn(**given) if not k or any(text in name for text in k) else 1.0
+
+        run_plot(testing.Mark(point, plot), plot, "", False, False, **keywords)
+
+    testing.do_bench, testing.Mark._run = do_bench, watched
+    run = testing.Mark.run
+    testing.Mark.run = lambda mark, **given: run(mark, **{**given, "save_path": ""})
+    sys.path.insert(0, str(script.parent))
+    sys.argv = [str(script)]
+    runpy.run_path(str(script), run_name="__main__")
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=lambda text: Path(text).resolve())
+    parser.add_argument("script")
+    parser.add_argument("-k", action="append", default=[])
+    parser.add_argument("--log", type=Path, help="a file to which the run is appended")
+    given = parser.parse_args()
+    os.environ.update(TRITON_INTERPRET="1", OMP_NUM_THREADS="1", PYTHONPATH=str(TRITON))
+    sys.path.append(str(TRITON))
+    sys.dont_write_bytecode = True
+    script = given.checkout / given.script
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "run.json")
+        flags = ["--trials", "3", "-o", str(out), *(f"-k{text}" for text in given.k)]
+        subprocess.run(["regress", "run", given.script, *flags], cwd=given.checkout, stdout=sys.stderr, check=False)
+        ours = {r.key.id: statistics.median(r.values) for r in regress.load(out).rows if r.values}
+        declared = TritonTesting().load(script, Project(given.checkout, Path(folder)))
+    listed = {Key.of("", each.name, each.params).id for each in declared}
+    theirs = plain_run(script, given.k)
+    ratios = {name: ours.get(name, 0.0) / seconds for name, seconds in theirs.items() if seconds}
+    if given.log:
+        with given.log.open("a") as log:
+            print(json.dumps({"script": given.script, "ratios": ratios}), file=log)
+    close = sum(abs(ratio - 1) <= TOLERANCE for ratio in ratios.values())
+    print("| Script | Triton's cases | regress's | In both | Within 15% |\n|---|--:|--:|--:|--:|")
+    print(
+        f"| {given.script} | {len(theirs)} | {len(listed)} | {len(listed & theirs.keys())} | {close} of {len(ratios)} |"
+    )
+
+
+if __name__ == "__main__":
+    main()
