@@ -31,6 +31,7 @@ class Comparison:
         config = next(itertools.chain(checkout.glob("asv.conf.json*"), checkout.glob("*/asv.conf.json*")))
         folder = config.parent / json5.loads(config.read_text()).get("benchmark_dir", "benchmarks")
         settings = {"version": 1, "repo": str(checkout), "branches": ["HEAD"], "benchmark_dir": str(folder)}
+        settings["environment_type"] = "virtualenv"  # Required, although none is built.
         (scratch / "asv.conf.json").write_text(json.dumps(settings))
         self.commit = subprocess.check_output(["git", "-C", checkout, "rev-parse", "HEAD"], text=True).strip()
         self.asv("machine", "--yes")

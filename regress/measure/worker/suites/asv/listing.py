@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import importlib
+import importlib.util
 import inspect
 import itertools
 import os
@@ -17,15 +18,19 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from importlib import machinery
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ..api import Refuse
 from ..kind import Declared, Project
 from . import lent, running
 from .running import Combination
 from .suite import Suite, modules_in
+
+if TYPE_CHECKING:
+    from importlib.abc import Loader
 
 #: asv can time a slow benchmark with two calls in a process. A trial makes about seven, or fills about two seconds.
 TIMEOUT_FACTOR = 4
@@ -59,7 +64,6 @@ def _prepare(suite: Suite, root: Path) -> None:
         lent.borrow("pympler")
         types = lent.borrow("asv_runner.benchmarks").benchmark_types
         types += lent.borrow("asv_runner.benchmarks.mem").export_as_benchmark
-    lent.borrow("asv_runner._aux").update_sys_path(str(suite.folder))
     os.environ.update(
         ASV="true",
         ASV_PROJECT=str(suite.settings.get("project", root.name)),
@@ -70,10 +74,18 @@ def _prepare(suite: Suite, root: Path) -> None:
 
 
 def _import(file: Path, suite: Suite) -> ModuleType:
-    package = importlib.import_module(suite.folder.name)
+    name = suite.folder.name
+    if name not in sys.modules and (spec := machinery.PathFinder.find_spec(name, [str(suite.folder.parent)])):
+        sys.modules[name] = importlib.util.module_from_spec(spec)  # Nothing beside the folder becomes importable.
+        try:
+            cast("Loader", spec.loader).exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    package = importlib.import_module(name)
     if suite.folder not in [Path(folder).resolve() for folder in getattr(package, "__path__", ())]:
         raise ImportError(
-            f"asv imports this suite as `{suite.folder.name}`, and another package has that name. "
+            f"asv imports this suite as `{name}`, and another package has that name. "
             "Check one suite at a time, or rename the folder"
         )
     parts = file.relative_to(suite.folder.parent).with_suffix("").parts
