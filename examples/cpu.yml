@@ -25,3 +25,4 @@ jobs:
       - uses: OWNER/regress@v0
         with:
           setup: pip install torch --index-url https://download.pytorch.org/whl/cpu && pip install .
+          measure-memory: true

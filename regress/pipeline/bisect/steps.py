@@ -16,8 +16,9 @@ from regress.measure.checkouts.checkouts import Checkouts
 from regress.measure.processes.launcher import Launcher
 from regress.measure.sides import Sides
 from regress.measure.suite_files import Overlay, moved
+from regress.measure.suite_search import find_suite
 from regress.measure.suite_sides import SuiteSides
-from regress.measure.worker.suites import KINDS, survey
+from regress.measure.worker.suites import KINDS
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.metrics import PEAK_MEMORY, metric_named
@@ -89,7 +90,7 @@ class Steps:
             return False
         old, new = self._pair(good, bad)
         paths = [moved(path, self._checkouts.root, new.root) for path in self._paths]
-        files = {file: kind for file, kind in _suite(paths, new.cwd, new.root).items() if KINDS[kind].holds_kernels}
+        files = {file: kind for file, kind in find_suite(paths, new.cwd, new.root).items() if KINDS[kind].holds_kernels}
         return bool(Overlay(files, paths, new.root, old.root, new.environ).changed)
 
     def _pair(self, base: str, head: str) -> tuple[Checkout, Checkout]:
@@ -125,7 +126,7 @@ class Steps:
 
     @cached_property
     def _files(self) -> Mapping[Path, str]:
-        return _suite(self._paths, self._checkouts.cwd, self._checkouts.root)
+        return find_suite(self._paths, self._checkouts.cwd, self._checkouts.root)
 
     @contextmanager
     def _workspace_suite(self, *trees: Checkout) -> Iterator[None]:
@@ -170,7 +171,3 @@ class SuiteSteps:
                 blamed = base if why and why.code == BASE_FAILED else head
                 self.steps.skip(blamed, f"{key.id}: {why.message if why else 'there is no such case.'}")
         return report
-
-
-def _suite(paths: list[Path], cwd: Path, root: Path) -> Mapping[Path, str]:
-    return {file: kind.name for file, kind in survey(paths, cwd, root, [str(root), str(root / "src")]).items()}

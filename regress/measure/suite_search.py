@@ -1,0 +1,18 @@
+"""Finds a project's suite without a worker. Files are only read, so nothing needs to be built or installed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from regress.measure.worker.suites import survey
+from regress.model.errors import RegressError
+
+
+def find_suite(paths: Sequence[Path], cwd: Path, root: Path) -> dict[Path, str]:
+    """The suite's files, with the name of each one's kind."""
+    try:
+        found = survey(paths, cwd, root, [str(root), str(root / "src")])
+    except (OSError, ValueError) as error:
+        raise RegressError(f"The suite cannot be read: {error}. Correct that file.") from None
+    return {file: kind.name for file, kind in found.items()}
