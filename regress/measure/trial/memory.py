@@ -1,12 +1,15 @@
-"""The pass that measures peak memory, in calls of its own after the timed ones."""
+"""The passes that measure peak memory, in calls of their own, and find the lines that allocate it."""
 
 from __future__ import annotations
 
 from typing import Final
 
+from regress.measure.trial import first_call
 from regress.measure.trial.samples import Sample
 from regress.measure.trial.trial import Trial
+from regress.measure.worker.allocating_lines import AllocatingLines
 from regress.measure.worker.peak_memory import PeakMemory
+from regress.model.causes import Frame
 from regress.model.metrics import PEAK_MEMORY
 from regress.model.notes import Note
 
@@ -24,3 +27,12 @@ def peak(trial: Trial) -> None:
                 result.refusals[PEAK_MEMORY] = Note("crashed", f"{answer} (while its memory was traced)")
             else:
                 result.samples[PEAK_MEMORY] = Sample(float(answer))
+
+
+def by_line(trial: Trial) -> None:
+    """Gives each side a profile of one batch, whose values are bytes."""
+    first_call.untimed(trial)
+    for participant in trial.participants:
+        lines = trial.turn.give(participant).ask(AllocatingLines())
+        profile = trial.record.side(participant.name).profiles[PEAK_MEMORY]
+        profile.stacks = [{(Frame(name, file, line),): size for name, file, line, size in lines}]
