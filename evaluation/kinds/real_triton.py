@@ -3,7 +3,7 @@
     python -m evaluation.kinds.real_triton CHECKOUT SCRIPT [-k TEXT ...]
 
 The plain run is Triton's own loop over the points, with stand-ins for pandas and matplotlib. Triton's `do_bench` needs
-a GPU, so a loop on the wall clock takes its place. `-k` limits what is timed, but every case is listed.
+a GPU, so `timeit` takes its place. `-k` limits what is timed, but every case is listed.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
+import timeit
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,9 @@ from regress.model.key import Key
 
 TOLERANCE = 0.15
 
+#: Calls are timed in batches, since reading the clock is a large part of the shortest.
+BATCH_S, BATCHES = 0.002, 21
+
 
 def plain_run(script: Path, k: Sequence[str]) -> dict[str, float | None]:
     """Seconds by id, or None for a point that `k` leaves out."""
@@ -39,12 +42,9 @@ def plain_run(script: Path, k: Sequence[str]) -> dict[str, float | None]:
     run_plot = testing.Mark._run
 
     def do_bench(function: Callable[[], object], quantiles: Sequence[float] = (), **_: object) -> object:
-        times: list[float] = []
-        while len(times) < 5 or sum(times) < 0.1:
-            start = time.perf_counter()
-            function()
-            times.append(time.perf_counter() - start)
-        found[next(reversed(found))] = statistics.median(times[1:])
+        timer = timeit.Timer(function)
+        calls = max(1, int(BATCH_S / min(timer.repeat(3, 1))))
+        found[next(reversed(found))] = statistics.median(timer.repeat(BATCHES, calls)) / calls
         return [1.0] * len(quantiles) or 1.0
 
     def watched(mark: Any, plot: Any, *_: object, **keywords: object) -> None:
@@ -78,7 +78,7 @@ def main() -> None:
     script = given.checkout / given.script
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run.json")
-        flags = ["--trials", "3", "-o", str(out), *(f"-k{text}" for text in given.k)]
+        flags = ["--required-n", "3", "-o", str(out), *(f"-k{text}" for text in given.k)]
         subprocess.run(["regress", "run", given.script, *flags], cwd=given.checkout, stdout=sys.stderr, check=False)
         ours = {r.key.id: statistics.median(r.values) for r in regress.load(out).rows if r.values}
         declared = TritonTesting().load(script, Project(given.checkout, Path(folder)))
