@@ -9,24 +9,25 @@ from regress.measure.processes.connection import Pending
 from regress.measure.processes.process import Failure
 from regress.measure.side import DiscoveredCase, Side
 from regress.measure.worker.server import Listing, Survey
+from regress.model import units
 from regress.model.context import Shard
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
 from regress.model.notes import Note
 
 
-def find_files(side: Side, paths: Sequence[Path], seed: int) -> None:
-    """Fill in `side.files` with the suites among `paths`, and run none of them."""
+def find_files(side: Side, paths: Sequence[Path], seed: int) -> dict[Path, str]:
+    """Start a worker, and ask it for the suites among `paths`, each with its kind. It runs none of them."""
     side.start(seed)
     try:
-        side.files = {Path(file): kind for file, kind in side.connection.ask(Survey(list(map(str, paths)))).items()}
-        side.expect_files()
+        return {Path(file): kind for file, kind in side.connection.ask(Survey(list(map(str, paths)))).items()}
     except Failure as failure:
         raise RegressError(f"The suite's files cannot be read: {failure}. Check their permissions.") from None
 
 
 def begin_listing(side: Side) -> Pending[Listing] | None:
     """The first file usually brings in the heavy imports, which two started sides can do at once."""
+    side.expect_files()
     return next((side.list_cases(file) for file in side.files if file not in side.failures), None)
 
 
@@ -79,4 +80,9 @@ def _add(side: Side, file: Path, listing: Listing) -> None:
             raise RegressError(
                 f"{shown(file, root)} declares {case.id} twice. Give each case a name or parameters of its own."
             )
-        side.cases[case] = DiscoveredCase(file, info)
+        factor = 1.0
+        if not info["metric"]:  # Named by its unit, as the readers name another harness's rows.
+            base, factor = units.to_base(info["unit"])
+            info["metric"] = units.metric_for(base)
+            info["unit"], info["better"] = base, units.direction(info["unit"], info["metric"])
+        side.cases[case] = DiscoveredCase(file, info, factor)

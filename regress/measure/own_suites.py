@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from regress.model.key import CaseId, Key
 from regress.model.notes import OWN_SUITES_ONLY, Note
-from regress.model.run import OwnSuites, Pairs, Row
+from regress.model.run import Pairs, Row
 
 _OWN_ONLY = "Each commit ran its own suite, since head's cannot run on base's code: {}"
-_OWN_FAILED = "Base cannot run this case with its own suite, so what the suite's edit did is not known: {}"
+_OWN_FAILED = "With each commit's own suite the case fails, so what the edit did is not known: {}"
 
 
 class Rows(NamedTuple):
@@ -44,12 +44,8 @@ def joined(shared: Rows, own: Rows, edited: Mapping[CaseId, bool], gone: Collect
         elif old and old.refusal and old.refusal.code == "declined":
             continue  # As good as new.
         elif row.unit == "s":
-            notes = (
-                (Note("own_suite_failed", _OWN_FAILED.format(old.refusal.message)),)
-                if old and _has_failed(old) and old.refusal
-                else ()
-            )
-            edit = OwnSuites(_pairs(old, new), gates, new.explanation if new else None)
+            failed = next((each.refusal for each in (old, new) if each and _has_failed(each)), None)
+            notes = (Note("own_suite_failed", _OWN_FAILED.format(failed.message)),) if failed else ()
             head[key] = replace(row, own_suites=edit, caveats=(*row.caveats, *notes))
             if gates and old and key in base:  # What changed in all explains the verdict of either comparison.
                 base[key] = replace(base[key], structure=old.structure or base[key].structure)

@@ -40,7 +40,7 @@ class Session:
         self._progress = progress
         self._rng = random.Random()
         self._seed, self._seed_used = new_seed(), False
-        self._exclusive = False  #: Even the loaded workers cannot be alive together.
+        self.exclusive = False  #: Even the loaded workers cannot be alive together.
 
     def add(self, sides: Sequence[Side], seed: int) -> RegressError | None:
         """Let sides that were started with `seed` list their cases.
@@ -67,7 +67,7 @@ class Session:
             for side in (self.sides[name] for name in names if case in self.sides[name].cases):
                 record = self.records.setdefault(case, CaseRecord(case, side.cases[case].info["metric"]))
                 record.side(side.name)
-                if self._exclusive and len(names) > 1:
+                if self.exclusive and len(names) > 1:
                     self._separate(record, _EXCLUSIVE)
 
     def measure(self, plans: Mapping[CaseId, TrialPlan], names: Sequence[str], trials: int, title: str) -> None:
@@ -119,7 +119,7 @@ class Session:
             side.failures = {file: note for file, note in side.failures.items() if file not in doubtful}
             side.start(self._seed)
             discovery.finish_listing(side, None, self._seed)
-            self._exclusive |= any(file not in side.failures for file in doubtful)
+            self.exclusive |= any(file not in side.failures for file in doubtful)
 
     def _taking_part(self, case: CaseId, names: Sequence[str]) -> list[Side]:
         record = self.records[case]
@@ -151,8 +151,8 @@ class Session:
             waiting = [side for side in self._taking_part(record.case, names) if side in waiting]
 
     def _attempt(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan) -> tuple[Side, Failure] | None:
-        for idle in self.sides.values() if record.apart or self._exclusive else ():
-            if idle not in sides and (self._exclusive or idle.shares_worker):
+        for idle in self.sides.values() if record.apart or self.exclusive else ():
+            if idle not in sides and (self.exclusive or idle.shares_worker):
                 idle.close()
         while True:
             trial = Trial(record, sides, plan, self._rng, self._check_origins, self._progress)

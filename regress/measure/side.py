@@ -18,6 +18,7 @@ from regress.measure.worker.ancestor import CheckInherited, DescribeInterpreter,
 from regress.measure.worker.case import Ready
 from regress.measure.worker.compilers import COMPILERS
 from regress.measure.worker.server import CaseInfo, Expect, ListCases, Listing, Load, Prime, SetUp, Start
+from regress.measure.worker.suites.asv.lent import Lend
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
 from regress.model.notes import Note
@@ -31,6 +32,7 @@ PRIME_S: Final = 600.0
 class DiscoveredCase(NamedTuple):
     file: Path
     info: CaseInfo
+    factor: float = 1.0  #: Takes the case's readings to `info`'s unit.
 
 
 @dataclass
@@ -95,8 +97,9 @@ class Side:
             raise RegressError(f"{checkout.python}: {error.strerror}. Give a Python interpreter to {flag}.") from None
         self.connection.allow(LOAD_S)
         try:
-            self._interpreter = self.connection.ask(DescribeInterpreter())
-            self._launcher.meet(self._interpreter)
+            if self._interpreter is None:
+                self._interpreter = self.connection.ask(DescribeInterpreter())
+                self._launcher.meet(self.name, self._interpreter)
             self._arrange()
         except Failure as failure:
             raise RegressError(
@@ -107,10 +110,10 @@ class Side:
         """False if the worker has inherited a package that it should have imported itself."""
         assert self._worker is not None
         imports, self.connection.imports = self.connection.imports, []
-        return self._launcher.learn(imports, is_fork=self._worker.is_fork, in_case=in_case)
+        return self._launcher.learn(self.name, imports, is_fork=self._worker.is_fork, in_case=in_case)
 
     def expect_files(self) -> None:
-        self.connection.ask(Expect(list(map(str, self.files))))
+        self.connection.send(Expect(list(map(str, self.files))))
 
     def list_cases(self, file: Path) -> Pending[Listing]:
         assert self._worker is not None
@@ -128,7 +131,7 @@ class Side:
         """True if the present worker lacks one of them."""
         assert self._worker is not None
         self._wanted_compilers.update(compilers)
-        self._launcher.want_primed(compilers)
+        self._launcher.want_primed(compilers, cold=self._options.measure_compile_time)
         return bool(self.unprimed(compilers))
 
     def unprimed(self, compilers: Iterable[str]) -> set[str]:
@@ -148,7 +151,9 @@ class Side:
             )
         for compiler in sorted(self.unprimed(self._wanted_compilers), key=list(COMPILERS).index):
             worker.compilers.add(compiler)
-            worker.starting.append((self.connection.send(Prime(compiler)), compiler))
+            worker.starting.append(
+                (self.connection.send(Prime(compiler, self._options.measure_compile_time)), compiler)
+            )
 
     def wait(self) -> None:
         """Raises Failure."""
@@ -205,6 +210,7 @@ class Side:
         foreign = sorted(map(str, {checkout.other_root, checkout.workspace} - {None, checkout.root}))
         folders = str(checkout.scratch), str(self._folder / "bytecode")
         self.connection.ask(Start(str(checkout.root), foreign, *folders, list(self._options.size), self._seed))
+        self.connection.ask(Lend.own_packages())
         self.expect_files()
         return foreign
 

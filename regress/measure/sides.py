@@ -58,6 +58,10 @@ class Sides:
         """Drop the trials of those `cases` that repeat one tuning, and tune them afresh from now on."""
         return []
 
+    def edited_since(self, commit: str) -> set[CaseId]:
+        """The cases whose suite may differ from that of `commit`. Stored values cannot speak for them."""
+        return set()
+
     def with_own_suites(self, cases: Collection[CaseId]) -> Sides | None:
         """Where base's suite differs: the sides with each commit's own, for the edited ones of `cases`."""
         return None

@@ -12,13 +12,16 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Final
 
 from regress.git import Git
+from regress.measure.checkouts.checkout import Checkout
 from regress.measure.discovery import suite_name
 from regress.measure.worker.suites import KINDS
+from regress.measure.worker.suites.kind import SuiteKind
 from regress.model.errors import RegressError
 from regress.model.key import glob_matches, k_patterns
 
@@ -47,18 +50,49 @@ def moved(path: Path, old_root: Path, new_root: Path) -> Path:
     return new_root / path.relative_to(old_root) if path.is_relative_to(old_root) else path
 
 
+def changed_since(commit: str, checkout: Checkout) -> list[Path]:
+    """From the root: the files that differ from `commit`, new ones included."""
+    git = Git(checkout.root, checkout.environ)
+    differing = git.answer("diff", "--name-only", "--no-renames", "-z", commit, "--")
+    names = git.files() if differing is None else differing.split("\0")
+    return [Path(name) for name in (*names, *git.files("--others", "--exclude-standard")) if name]
+
+
+def touches(changed: Sequence[Path], file: Path, kind: SuiteKind, root: Path) -> bool:
+    places = _places(file.relative_to(root), kind, root) if root in file.parents else []
+    return any(name.is_relative_to(place) and name.suffix not in _PROSE for name in changed for place in places)
+
+
+def _places(file: Path, kind: SuiteKind, root: Path) -> list[Path]:
+    """From the root: the files and folders that belong with one suite file."""
+    if kind.is_built:
+        return []
+    folders = [folder for folder in file.parents if _SUITE_FOLDER.fullmatch(folder.name)][-1:]
+    companions = [each.relative_to(root) for each in kind.companions(root / file, root) if root in each.parents]
+    return [file, *folders, *companions]
+
+
 class Overlay:
     """Puts the suite of the checkout at `source` into the one at `target`, until `remove`."""
 
     def __init__(
         self, files: Mapping[Path, str], named: Sequence[Path], source: Path, target: Path, environ: Mapping[str, str]
     ) -> None:
-        """`files` are the suite's, with their kinds, and `named` the paths that the user gave. Both lie in `source`."""
+        """`files` are the suites of either checkout, with their kinds, and `named` the paths that the user gave.
+
+        Both are given as paths in `source`.
+        """
         self._source, self._target, self._environ = source, target, environ
         self._kinds = {file.relative_to(source): KINDS[kind] for file, kind in files.items() if source in file.parents}
-        self._places = {file: self._places_of(file, named) for file in self._kinds}
-        places = sorted({place for each in self._places.values() for place in each})
-        names = {*self._kinds, *self._listed(source, places), *self._listed(target, places)}
+        places = {place for file, kind in self._kinds.items() for place in _places(file, kind, source)}
+        ours = list(self._listed(source))
+        names = {*self._kinds, *_within(ours, places), *_within(self._listed(target), places)}
+        # Any other folder that was named may hold the project's own code, of which base must keep its own.
+        folders = {path.relative_to(source) for path in named if source in path.parents}
+        names |= {
+            name for name in _within(ours, folders) if re.match("_[^_]", name.name) or not (target / name).exists()
+        }
+        self._modules = {name for name in names if name.suffix == ".py" and (source / name).is_file()}
         #: From the root: the files that differ, or that one checkout lacks.
         self.changed = sorted(name for name in names if self._differs(name))
         self._added = {name for name in self.changed if not os.path.lexists(target / name)}
@@ -89,39 +123,25 @@ class Overlay:
             moved(c, self._source, Path()) in self.changed for c in kind.companions(file, self._source)
         ):
             return True
-        if not kind.holds_kernels:
-            return False
-        near = [other for other in self.changed if any(map(other.is_relative_to, self._places[name]))]
-        return any(self._may_matter(other) for other in near)
+        return kind.holds_kernels and self._has_shared_edit
 
-    def _may_matter(self, other: Path) -> bool:
-        """Another suite file, or a new module, matters only to files that could import it."""
-        if other.suffix != ".py" or not (other in self._kinds or other in self._added):
-            return other.suffix not in _PROSE
-        imported = re.compile(rb"(?m)^\s*(import|from) .*\b%s\b" % re.escape(os.fsencode(other.stem)))
-        return any(imported.search(each.read_bytes()) for each in (self._source / other).parent.rglob("*.py"))
+    @cached_property
+    def _has_shared_edit(self) -> bool:
+        """Whether something changed that any suite file may use. A module matters only if another could import it."""
+        for name in self.changed:
+            if name.suffix != ".py" or not (name in self._kinds or name in self._added):
+                if name.suffix not in _PROSE:
+                    return True
+                continue
+            stem = re.escape(os.fsencode(name.parent.name if name.stem == "__init__" else name.stem))
+            imported = re.compile(rb"(\b(import|from) [^\n]*|\bimport \([^)]*|import_module\([^)]*)\b%s\b" % stem)
+            if any(imported.search((self._source / other).read_bytes()) for other in self._modules - {name}):
+                return True
+        return False
 
-    def _places_of(self, file: Path, named: Sequence[Path]) -> list[Path]:
-        """The files and folders that belong with one suite file."""
-        kind, whole = self._kinds[file], self._source / file
-        if kind.is_built:
-            return []
-        folders = [folder for folder in file.parents if _SUITE_FOLDER.fullmatch(folder.name)][-1:]
-        if kind.holds_kernels:  # Should the folder hold the project's code too, the edit's own comparison gates that.
-            folders += [
-                f
-                for f in file.parents[:-1]
-                if self._source / f in named and not (self._source / f / "__init__.py").exists()
-            ]
-        companions = [each for each in kind.companions(whole, self._source) if self._source in each.parents]
-        return [file, *folders, *(each.relative_to(self._source) for each in companions)]
-
-    def _listed(self, root: Path, places: Sequence[Path]) -> Iterator[Path]:
+    def _listed(self, root: Path) -> Iterator[Path]:
         """What git does not ignore: build products must stay each side's own."""
-        wanted = set(places)
-        for name in map(Path, Git(root, self._environ).files("--cached", "--others", "--exclude-standard")):
-            if name in wanted or not wanted.isdisjoint(name.parents):
-                yield name
+        return map(Path, Git(root, self._environ).files("--cached", "--others", "--exclude-standard"))
 
     def _differs(self, name: Path) -> bool:
         ours, theirs = self._source / name, self._target / name
@@ -132,3 +152,7 @@ class Overlay:
         if ours.is_file() and theirs.is_file():
             return not filecmp.cmp(ours, theirs, shallow=False)
         return ours.is_file() != theirs.is_file()
+
+
+def _within(names: Iterable[Path], places: set[Path]) -> list[Path]:
+    return [name for name in names if name in places or not places.isdisjoint(name.parents)]

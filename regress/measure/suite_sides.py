@@ -107,13 +107,14 @@ class SuiteSides(SessionSides):
         self._overlay: Overlay | None = None
         self._own: _OwnSuites | None = None
         self._edited: list[CaseId] | None = None
+        self._base_files: dict[Path, str] = {}  #: Of base's own suite.
         self._base_errors: list[str] = []
 
     def open(self, head: Checkout, base: Callable[[], Checkout | None] | None) -> None:
         suite_files.require_present(self._options.suite, self._cwd)
         side, seed = Side(head, self._launcher, self._options), new_seed()
         self.session.sides[HEAD] = side
-        discovery.find_files(side, self._paths, seed)
+        side.files = discovery.find_files(side, self._paths, seed)
         self._require_suite(side)
         self._add([side, *self._base_side(base, seed)], seed)
         self.session.expect(self.cases(), [HEAD])
@@ -132,6 +133,16 @@ class SuiteSides(SessionSides):
             return []
         return self._chosen(self.session.sides[BASE].cases.keys() - self._head.cases.keys())
 
+    def edited_since(self, commit: str) -> set[CaseId]:
+        head = self._head
+        changed = suite_files.changed_since(commit, head.checkout)
+        edited = {
+            file
+            for file, kind in head.files.items()
+            if suite_files.touches(changed, file, KINDS[kind], head.checkout.root)
+        }
+        return {case for case, found in head.cases.items() if found.file in edited}
+
     def with_own_suites(self, cases: Collection[CaseId]) -> Sides | None:
         overlay, head = self._overlay, self._head
         if overlay is None or not overlay.changed:
@@ -141,11 +152,11 @@ class SuiteSides(SessionSides):
         self.session.close()
         overlay.remove()
         session = Session(self._provenance, self._launcher.progress)
-        session.sides[HEAD] = head
+        session.sides[HEAD], session.exclusive = head, self.session.exclusive
         self._own = _OwnSuites(session, self, self._edited)
         try:
-            paths = [moved(path, head.checkout.root, base.checkout.root) for path in self._paths]
-            discovery.find_files(base, paths, seed)
+            base.files = self._base_files
+            base.start(seed)
             error = session.add([base], seed)
         except RegressError as raised:
             error = raised
@@ -197,13 +208,20 @@ class SuiteSides(SessionSides):
         if checkout is None:
             return []
         side = Side(checkout, self._launcher, self._options)
-        side.files = {moved(file, head.root, checkout.root): kind for file, kind in self._head.files.items()}
         try:
-            self._overlay = Overlay(self._head.files, self._paths, head.root, checkout.root, head.environ)
+            paths = [moved(path, head.root, checkout.root) for path in self._paths]
+            self._base_files = discovery.find_files(side, paths, seed)
+            before = {moved(file, checkout.root, head.root): kind for file, kind in self._base_files.items()}
+            if not self._head.cases:
+                # A suite that can no longer be recognised, as when its helper was renamed, must still say why.
+                kept = {file: kind for file, kind in before.items() if file.is_file() and KINDS[kind].holds_kernels}
+                self._head.files = {**kept, **self._head.files}
+            side.files = {moved(file, head.root, checkout.root): kind for file, kind in self._head.files.items()}
+            self._overlay = Overlay({**before, **self._head.files}, self._paths, head.root, checkout.root, head.environ)
             self._overlay.apply()
-            side.start(seed)
         except (OSError, RegressError) as error:
             self._base_errors.append(str(error))
+            side.close()
             return []
         return [side]
 

@@ -106,6 +106,7 @@ class Schedule:
         settled = planning.settled(self._history(run), run, self._settings)
         deciding = (row for row in run.rows if row.key.metric == LATENCY or limits_of(row, self._settings).gated)
         still = {row.key.case for row in deciding if row.key not in settled}
+        still |= self._sides.edited_since(self._trees.base_commit) if self._trees.base_commit else set()
         return [case for case in cases if case in still]
 
     def _compare(self, sides: Sides, cases: Sequence[CaseId], title: str = "Measuring in lockstep") -> None:

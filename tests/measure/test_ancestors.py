@@ -146,3 +146,11 @@ def test_where_a_fork_is_unsafe_compiles_do_not_each_start_a_process(cli, repo, 
     suite(repo, text)
     assert cli("run", *QUICK, "--measure-compile-time", "-o", "run.json").code == 0
     assert (tmp_path / "log").read_text() == "xx"
+
+
+def test_a_package_that_only_head_imports_does_not_reach_base(cli, repo, imports, tmp_path):
+    (tmp_path / "libraries/patcher.py").write_text("import time, heavy\ntime.sleep(0.05)\nheavy.COST = 10")
+    suite(repo, "import heavy, kernel\n@regress.benchmark\ndef case(): return costing(heavy.COST)")
+    repo.commit()
+    repo.write("kernel.py", "import patcher")
+    assert checked(cli, *PAIRED, "--trials", 3)[1]["case"]["change"] == pytest.approx(9)

@@ -38,6 +38,8 @@ def load_data(): ...
         ("from project.tools import declare\n@declare()\ndef a(): ...", True),
         ("from project import tools\ntools.for_all([1])", True),
         ("import _cases", True),
+        ("import regress\nsized: object = regress.benchmark(n=[1])\n@sized\ndef a(n): ...", True),
+        ("import sys\nsys.path.insert(0, '../src/project')\nfrom tools import bench\n@bench\ndef a(n): ...", True),
         ("import regress\n@regress.benchmark\ndef (", True),
         ("open('results.csv', 'w')", False),
         ("print 'an old script'", False),

@@ -117,3 +117,49 @@ def test_a_base_that_does_not_import_is_never_green(cli, project, others, code, 
 
 def test_a_size_that_matches_nothing_gets_a_warning(cli, project):
     assert "--size btach=4 matches no" in str(checked(cli, *PAIRED, "--size", "btach=4")[2]["caveats"])
+
+
+def test_a_quiet_store_does_not_speak_for_an_edited_case(cli, project):
+    project.write(".gitignore", "baselines\nrun.json")
+    cli("run", "--required-n", 2, "-o", "run.json")
+    for _ in range(6):
+        cli("baseline", "save", "run.json", "--commit", project.commit())
+    assert checked(cli, "--base-ref", "HEAD")[1]["case"]["method"] == "welch"
+    project.write("kernel.py", "def cost(n): return 10 * n")
+    suite(project, SIZED.format(1, 1))
+    assert verdicts(checked(cli, "--base-ref", "HEAD")[1]) == {"case": "regressed"}
+
+
+def test_a_suite_whose_helper_was_renamed_fails_and_does_not_vanish(cli, project):
+    project.write("benchlib.py", "from regress import benchmark")
+    project.write("benchmarks/other.py", "from benchlib import benchmark\n@benchmark\ndef other(): return list")
+    project.commit()
+    project.git("mv", "benchlib.py", "renamed.py")
+    code, _, report = checked(cli, *PAIRED, "-k", "case")
+    assert (code, "other.py does not import" in str(report["problems"])) == (3, True)
+
+
+def test_base_keeps_its_own_code_in_a_folder_that_was_named(cli, repo):
+    repo.write("kernels/softmax.py", "COST = 1")
+    repo.commit()
+    repo.write("kernels/softmax.py", "COST = 2")
+    suite(repo, "import softmax\n@regress.benchmark\ndef case(): return costing(softmax.COST)", "kernels/speed.py")
+    assert verdicts(checked(cli, "kernels", *PAIRED)[1]) == {"case": "regressed"}
+
+
+def test_a_kernel_that_lives_in_another_suite_file_is_gated(cli, repo):
+    gemm = "COST = {}\n@regress.benchmark\ndef gemm(): return costing(1)"
+    suite(repo, gemm.format(1), "benchmarks/ops/gemm.py")
+    suite(repo, "from ops.gemm import COST\n@regress.benchmark\ndef model(): return costing(COST)")
+    repo.commit()
+    suite(repo, gemm.format(2), "benchmarks/ops/gemm.py")
+    (repo.root / "benchmarks/.#suite.py").symlink_to("an editor's lock")
+    assert verdicts(checked(cli, *PAIRED)[1]) == {"gemm": "unchanged", "model": "regressed"}
+
+
+def test_a_file_that_is_deleted_from_any_folder_is_missing(cli, repo):
+    for name in "ab":
+        suite(repo, f"@regress.benchmark\ndef {name}(): return costing(1)", f"speed/{name}.py")
+    repo.commit()
+    (repo.root / "speed/b.py").unlink()
+    assert verdicts(checked(cli, "speed", *PAIRED)[1]) == {"a": "unchanged", "b": "missing"}

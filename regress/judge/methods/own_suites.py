@@ -25,7 +25,7 @@ _RAISE_VERSION: Final = Note(
     "raise_version", "If the edit is meant to change the work that is measured, raise the benchmark's version."
 )
 _TOO_FEW: Final = Note(
-    "own_suites", "The suite was edited, and each commit's own suite had too few trials to compare. Allow more time."
+    "own_suites", "The suite was edited, and each commit's own suite did not get enough trials to compare."
 )
 
 

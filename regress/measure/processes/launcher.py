@@ -36,6 +36,9 @@ ANCESTORS: Final = 2
 WORTH_SHARING_S: Final = 0.3
 _PRELOAD_S: Final = 600.0
 
+#: By module and the names taken from it, in the order in which they were first made.
+_Imports = dict[tuple[str, ...], Import]
+
 
 def new_seed() -> int:
     return random.SystemRandom().randrange(10**9, 2**32)  # Always ten digits, in the environment as well.
@@ -47,7 +50,7 @@ class _Ancestor:
     channel: socket.socket
     remote_channel: int  #: The number of the socket's other end, in the ancestor.
     seed: int
-    imports: int = 0  #: How many of the launcher's it has made.
+    imports: _Imports = field(default_factory=dict)
     compilers: set[str] = field(default_factory=set)
     children: list[Connection] = field(default_factory=list)
 
@@ -63,9 +66,9 @@ class Launcher:
         #: Grows when workers that are alive should give way to new ones.
         self.generation = 0
         self._reaper = reaper
-        self._imports: dict[tuple[str, ...], Import] = {}  #: In the order in which they were first made.
-        self._packages: dict[str, Import] = {}  #: The first import of each.
+        self._asked: dict[str, _Imports] = {}  #: By side.
         self._compilers: set[str] = set()
+        self._is_cold = False  #: Priming must prepare for cold compiles that are timed.
         self._unshared: set[str] = set()  #: Packages, and primings, that each worker must do itself.
         self._installations: set[str] = set()
         self._ancestors: list[_Ancestor] = []
@@ -89,49 +92,49 @@ class Launcher:
             try:
                 return Forked(self._fork(ancestor, checkout, interpreter), set(ancestor.compilers))
             except (Failure, OSError):  # Something has killed it, as when memory ran out.
-                self.stop_sharing(*self._packages)
+                self.stop_sharing(*self._packages())
         return None
 
-    def meet(self, interpreter: Interpreter) -> None:
-        """Sides under different installations of Python share nothing."""
+    def meet(self, side: str, interpreter: Interpreter) -> None:
+        """A new side, in place of any earlier one of its name. Different installations of Python share nothing."""
+        self._asked[side] = {}
         self._installations.add(interpreter["installation"])
 
-    def learn(self, imports: Iterable[Import], *, is_fork: bool, in_case: bool) -> bool:
+    def learn(self, side: str, imports: Sequence[Import], *, is_fork: bool, in_case: bool) -> bool:
         """Take note of a worker's imports. False if it has inherited a package that it would have loaded otherwise."""
-        new_s, is_sound = 0.0, True
+        if not imports:
+            return True
+        asked, before_s, is_sound = self._asked[side], _seconds(self._shared()), True
         for each in imports:
             package = package_of(each["name"])
-            first, key = self._packages.setdefault(package, each), (each["name"], *each["fromlist"])
-            if package in self._unshared:
-                continue
-            # A worker that loads only some files may not have set all the variables that the first one had.
-            agrees = (
-                first["variables"].items() >= each["variables"].items()
-                if is_fork or in_case
-                else first["variables"] == each["variables"]
-            )
-            if first["file"] != each["file"] or (each["name"] == first["name"] and not agrees):
+            first = next((other for other in asked.values() if package_of(other["name"]) == package), each)
+            if package not in self._unshared and each["is_first"] and not _alike(first, each):
                 self.stop_sharing(package)
                 is_sound = is_sound and not is_fork
-            elif key not in self._imports and agrees and each["seconds"] > 0.005:
-                self._imports[key] = each
-                new_s += each["seconds"]
-        if in_case and new_s > WORTH_SHARING_S and self._shares:  # Every other case might pay for them again.
+            elif _alike(first, each):
+                asked.setdefault((each["name"], *each["fromlist"]), each)
+        # Until the next trial, every other case might pay for them again.
+        if in_case and _seconds(self._shared()) - before_s > WORTH_SHARING_S and self._shares:
             self.generation += 1
         return is_sound
 
-    def want_primed(self, compilers: Iterable[str]) -> None:
+    def want_primed(self, compilers: Iterable[str], *, cold: bool) -> None:
         """Ancestors prime those that they can. Priming would start an accelerator, after which nothing forks."""
-        can = {name for name in compilers if name in self._packages and self._unshared.isdisjoint({name, primed(name)})}
+        self._is_cold |= cold
+        can = {
+            name for name in compilers if name in self._packages() and self._unshared.isdisjoint({name, primed(name)})
+        }
         if can - self._compilers and self._shares and not forking.has_accelerator():
             self._compilers |= can
             self.generation += 1
 
     def stop_sharing(self, *packages: str) -> None:
-        """The present ancestors live on until the job ends, since their workers would die with them."""
         self._unshared.update(packages)
-        self._imports = {key: each for key, each in self._imports.items() if package_of(key[0]) not in packages}
-        self._compilers = {name for name in self._compilers if self._unshared.isdisjoint({name, primed(name)})}
+        self._retire()
+
+    def _retire(self) -> None:
+        """An ancestor whose workers are alive lives on until the job ends, since they would die with it."""
+        self._compilers = {name for name in self._compilers & self._packages() if primed(name) not in self._unshared}
         self.generation += bool(self._ancestors)
         for ancestor in self._ancestors:
             ancestor.channel.close()
@@ -139,18 +142,45 @@ class Launcher:
                 ancestor.connection.close()
         self._ancestors = []
 
+    def _shared(self) -> _Imports:
+        """What every side imports alike. A package that only one imports may change how the others behave."""
+        first, *others = self._asked.values()
+        return {
+            key: each
+            for key, each in first.items()
+            if package_of(key[0]) not in self._unshared and all(key in o and _alike(o[key], each) for o in others)
+        }
+
+    def _packages(self) -> set[str]:
+        return {package_of(key[0]) for key in self._shared()}
+
     @property
     def _shares(self) -> bool:
-        seconds = sum(each["seconds"] for each in self._imports.values())
-        return sys.platform == "linux" and len(self._installations) == 1 and seconds > WORTH_SHARING_S
+        return sys.platform == "linux" and len(self._installations) == 1 and _seconds(self._shared()) > WORTH_SHARING_S
 
     def _preload(self, checkout: Checkout) -> bool:
         """Bring all ancestors up to date at once. False if something turned out not to be shareable."""
+        imports = self._shared()
+        if any(
+            key not in imports or not _alike(imports[key], each)
+            for a in self._ancestors
+            for key, each in a.imports.items()
+        ):
+            self._retire()
         self._ancestors += [self._new_ancestor(checkout) for _ in range(ANCESTORS - len(self._ancestors))]
-        imports, toolchain = list(self._imports.values()), str(self._reaper.scratch / "toolchain")
+        toolchain = str(self._reaper.scratch / "toolchain")
         compilers = [name for name in COMPILERS if name in self._compilers]
-        behind = [each for each in self._ancestors if each.imports < len(imports) or each.compilers != self._compilers]
-        pending = [each.connection.send(Preload(imports[each.imports :], compilers, toolchain)) for each in behind]
+        behind = [
+            each for each in self._ancestors if len(each.imports) < len(imports) or each.compilers != self._compilers
+        ]
+        pending = [
+            each.connection.send(
+                Preload(
+                    [imports[key] for key in imports if key not in each.imports], compilers, toolchain, self._is_cold
+                )
+            )
+            for each in behind
+        ]
         for ancestor, reply in zip(behind, pending, strict=True):
             ancestor.connection.allow(_PRELOAD_S)
             primes = ancestor.compilers != self._compilers
@@ -158,11 +188,11 @@ class Launcher:
                 with self.progress.activity("priming compilers" if primes else "importing"):
                     blamed = [name] if (name := reply.result()) else []
             except Failure:
-                blamed = list(map(primed, compilers)) or list(self._packages)
+                blamed = list(map(primed, compilers)) or list(self._packages())
             if blamed:
                 self.stop_sharing(*blamed)
                 return False
-            ancestor.imports, ancestor.compilers = len(imports), set(compilers)
+            ancestor.imports, ancestor.compilers = imports, set(compilers)
         return True
 
     def _new_ancestor(self, checkout: Checkout) -> _Ancestor:
@@ -191,3 +221,11 @@ class Launcher:
     def _environ(self, checkout: Checkout, seed: int) -> Mapping[str, str]:
         fixed = {**self._reaper.marker, "PYTHONHASHSEED": str(seed)}
         return {"TORCHINDUCTOR_COMPILE_THREADS": "1", **checkout.environ, **fixed}
+
+
+def _alike(one: Import, other: Import) -> bool:
+    return (one["file"], one["variables"]) == (other["file"], other["variables"])
+
+
+def _seconds(imports: _Imports) -> float:
+    return sum(each["seconds"] for each in imports.values())

@@ -56,6 +56,7 @@ class Preload(Request["str | None"]):
     imports: list[Import]
     compilers: list[str]
     toolchain: str
+    cold: bool
 
     def answer(self, server: Server) -> str | None:
         layout.settle()
@@ -65,7 +66,7 @@ class Preload(Request["str | None"]):
                 return third_party.package_of(each["name"])
         for name in self.compilers:
             try:
-                compilers.prime(name)
+                compilers.prime(name, cold=self.cold)
             except Exception:  # Each worker then primes it, and reports why that fails.
                 return primed(name)
             if not _settled(primed(name)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import faulthandler
 import gc
+import importlib
 import json
 import os
 import sys
@@ -205,6 +206,7 @@ class Expect(Request[None]):
     files: list[str]
 
     def answer(self, server: Server) -> None:
+        importlib.invalidate_caches()  # Head's files may just have been laid over base's.
         server.project.suite_files.update(map(Path, self.files))
 
 
@@ -224,11 +226,12 @@ class Prime(Request[None]):
     """Pay a compiler's one-off costs, so that no case does."""
 
     compiler: str
+    cold: bool  #: For cold compiles that are timed.
 
     def answer(self, server: Server) -> None:
         server.forks = None
         caches.use(server.toolchain)
-        compilers.prime(self.compiler)
+        compilers.prime(self.compiler, cold=self.cold)
         gc.collect()
         gc.freeze()
 

@@ -9,6 +9,7 @@ if it imports a private helper that is itself a suite.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -19,6 +20,7 @@ from .kind import Candidate, parsed
 from .python_files import package_root
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef, ast.Assign, ast.AnnAssign)
 
 
 @dataclass
@@ -30,6 +32,13 @@ class _Module:
 def declares_benchmarks(candidate: Candidate) -> bool:
     folders = [candidate.path.parent, package_root(candidate.path), candidate.root / "src", candidate.root]
     search = tuple(dict.fromkeys([*folders, *map(Path, candidate.search_path)]))
+    if b"sys.path" in candidate.source:  # It may put any folder that it names on the path.
+        words = {node.value for node in ast.walk(candidate.tree or ast.Pass()) if isinstance(node, ast.Constant)}
+        starts = [folder for folder in candidate.path.parents if folder.is_relative_to(candidate.root)]
+        names = sorted(word for word in words if isinstance(word, str) and re.fullmatch(r"[\w./-]{1,80}", word))
+        search += tuple(
+            place for start in starts for name in (".", *names) if (place := start / name.lstrip("/")).is_dir()
+        )
     return bool(candidate.source) and _Reader(search).read(candidate.path).declares
 
 
@@ -111,23 +120,27 @@ def _imports_regress_by_name(tree: ast.Module) -> bool:
 
 
 def _with_definitions(tree: ast.Module, names: set[str]) -> set[str]:
-    definitions = [node for node in _statements(tree) if isinstance(node, (*_FUNCTIONS, ast.ClassDef, ast.Assign))]
+    definitions = [node for node in _statements(tree) if isinstance(node, _DEFINITIONS)]
     while True:
-        more = {name for node in definitions if not _defined(node) <= names for name in _spread(node, names)}
+        more = {
+            name for node in definitions if _defined(node) - names and _spreads(node, names) for name in _defined(node)
+        }
         if not more:
             return names
         names = names | more
 
 
-def _defined(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Assign) -> set[str]:
-    if isinstance(node, ast.Assign):
-        return {target.id for target in node.targets if isinstance(target, ast.Name)}
-    return {node.name}
+def _defined(node: ast.AST) -> set[str]:
+    if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+        return {node.name}
+    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
-def _spread(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Assign, names: set[str]) -> set[str]:
-    parts = [node.value] if isinstance(node, ast.Assign) else node.body
-    return _defined(node) if any(_mentions(part, names) for part in parts) else set()
+def _spreads(node: ast.AST, names: set[str]) -> bool:
+    """A function that is a benchmark does not thereby declare others."""
+    decorators = getattr(node, "decorator_list", ())
+    return any(_mentions(part, names) for part in ast.iter_child_nodes(node) if part not in decorators)
 
 
 def _mentions(node: ast.AST, names: set[str]) -> bool:

@@ -30,6 +30,7 @@ class Import(TypedDict):
     file: str  #: Of its top-level package.
     variables: dict[str, str | None]  #: Those that the suite had set or removed before.
     seconds: float
+    is_first: bool  #: Of its package, in this worker.
 
 
 #: The top-level packages that an ancestor has imported and this worker has not yet asked for, each with the package
@@ -102,6 +103,7 @@ class Recorder:
         is_known = name in sys.modules and package not in inherited and not fromlist
         if not self._hook or level or is_known or package in sys.stdlib_module_names or self._in_project(package):
             return usual(name, globals, locals, fromlist, level)
+        is_first = package in inherited or package not in sys.modules
         before, start = dict(os.environ), time.perf_counter()
         self.stop()  # What the library itself imports comes with it.
         try:
@@ -114,7 +116,14 @@ class Recorder:
                 key: value for key, value in changes(self._environ, before).items() if self._is_the_suites(key)
             }
             self._found.append(
-                Import(name=name, fromlist=list(fromlist or ()), file=file, variables=variables, seconds=seconds)
+                Import(
+                    name=name,
+                    fromlist=list(fromlist or ()),
+                    file=file,
+                    variables=variables,
+                    seconds=seconds,
+                    is_first=is_first,
+                )
             )
             apply(changes(before, os.environ), self._environ)
         for each in [each for each, bringer in inherited.items() if package in (each, bringer)]:
