@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from regress.model.key import CaseId, Key
 from regress.model.notes import OWN_SUITES_ONLY, Note
-from regress.model.run import Pairs, Row
+from regress.model.run import OwnSuites, Pairs, Row
 
 _OWN_ONLY = "Each commit ran its own suite, since head's cannot run on base's code: {}"
 _OWN_FAILED = "With each commit's own suite the case fails, so what the edit did is not known: {}"
@@ -46,7 +46,7 @@ def joined(shared: Rows, own: Rows, edited: Mapping[CaseId, bool], gone: Collect
         elif row.unit == "s":
             failed = next((each.refusal for each in (old, new) if each and _has_failed(each)), None)
             notes = (Note("own_suite_failed", _OWN_FAILED.format(failed.message)),) if failed else ()
-            head[key] = replace(row, own_suites=edit, caveats=(*row.caveats, *notes))
+            head[key] = replace(row, own_suites=OwnSuites(_pairs(old, new), gates), caveats=(*row.caveats, *notes))
             if gates and old and key in base:  # What changed in all explains the verdict of either comparison.
                 base[key] = replace(base[key], structure=old.structure or base[key].structure)
         elif old and gates and not old.refusal:  # A count or a size: the whole change is one exact comparison.
