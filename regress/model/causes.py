@@ -64,3 +64,4 @@ class Profile:
     inputs: dict[Operation, list[str]] | None = None  #: The shapes and dtypes of each run within one call.
     kernels: list[dict[str, float]] = field(default_factory=list)
     launches: dict[str, int] = field(default_factory=dict)
+    call_s: float | None = None  #: A call that nothing watched, where watching adds to the time of `stacks`.

@@ -35,7 +35,8 @@ def command(folder: str | None, python: str | None) -> int:
 
     _step(f"1. Measure main in {root}, and store the baseline.")
     with tempfile.TemporaryDirectory() as scratch:
-        for words in (["run", *measuring, "-o", f"{scratch}/main.json"], ["baseline", "save", f"{scratch}/main.json"]):
+        file = f"{scratch}/main.json"  # Without compile times, which the check measures on both sides anyway.
+        for words in (["run", "--python", python, "-o", file], ["baseline", "save", file]):
             if code := _regress(root, words):
                 return code
 

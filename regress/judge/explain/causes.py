@@ -124,6 +124,7 @@ class _Sides:
         self._base, self._head, self._lines = base, head, lines
         is_paired = min(len(base.stacks), len(head.stacks)) > 1
         self.total = fmean(sum(batch.values()) for batch in base.stacks) if is_paired else 0.0
+        self.total = min(self.total, base.call_s or self.total)
 
     def functions(self, bar: _Bar, taken: Mapping[_Function, list[Estimate]]) -> Iterator[_Candidate]:
         """`taken` has the shifts of the operators that are named in their own right."""

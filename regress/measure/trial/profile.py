@@ -10,6 +10,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from math import ceil
+from statistics import median
 from typing import Final
 
 from regress.measure.trial import first_call
@@ -148,12 +149,18 @@ def _take_turns(
         trial.turn.give(participant).ask(requests.Begin(method, one_thread))
     blocks = {participant: _block(usage["call_s"], usages) for participant, usage in usages.items()}
     waits: list[float] = []
+    leads: dict[Participant, list[float]] = {participant: [] for participant in blocks}
     deadline = time.monotonic() + seconds * len(trial.participants) / 2
     while len(waits) < FEWEST_ROUNDS or time.monotonic() < deadline:
         for backwards in balanced(2, trial.rng):
             order = trial.participants[:: -1 if backwards else 1]
             timings = [trial.turn.give(each).ask(blocks[each]) for each in order]
             waits.append(max(timing["delay"] / timing["seconds"] for timing in timings))
+            for participant, timing in zip(order, timings, strict=True):
+                leads[participant].append(timing["lead"])
+    for participant, block in blocks.items():
+        if method == "lines" and block.lead_in:
+            _profile(trial, participant).call_s = median(leads[participant]) / block.lead_in
     calmest = sorted(waits)[max(FEWEST_ROUNDS, ceil(ENOUGH_CALM * len(waits))) - 1]
     kept = [index for index, wait in enumerate(waits) if one_thread or wait <= max(_DISTURBED, calmest)]
     batches = min(BATCHES, len(kept))

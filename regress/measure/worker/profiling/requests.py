@@ -118,17 +118,19 @@ class Begin(Request[None]):
 
 @dataclass(frozen=True)
 class ProfileBlock(Request[Timing]):
+    """Its `lead` is the time of `lead_in` calls that nothing watched, after as many that refilled the caches."""
+
     calls: int
     lead_in: int
 
     def answer(self, server: Server) -> Timing:
         recording, case = _recordings[0], server.case
         assert recording.probe is not None
-        for _ in range(self.lead_in):
-            case.call()
+        run = case.function(reference=False)
+        leads = [case.timer.time(run, self.lead_in) for _ in range(2)] if self.lead_in else [0.0]
         timing = _watch(server, recording.probe, self.calls)
         recording.blocks.append((self.calls, _summed(recording.probe.take())))
-        return timing
+        return {**timing, "lead": leads[-1]}
 
 
 @dataclass(frozen=True)
