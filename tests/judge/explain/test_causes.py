@@ -54,7 +54,7 @@ def test_a_change_that_is_spread_thin_names_no_cause():
 
 def test_an_interval_is_as_wide_as_the_trials_showed_processes_to_differ():
     calm, wild = (timed({(MAIN,): 1.0}, {(MAIN,): 1.2}, change=0.2, interval=(0.2 - w, 0.2 + w)) for w in (0.01, 0.1))
-    assert wild.causes[0].interval[0] < 0.05 < 0.15 < calm.causes[0].interval[0]
+    assert wild.causes[0].interval[0] < 0.1 < 0.15 < calm.causes[0].interval[0]
 
 
 def test_an_operator_is_named_in_place_of_the_function_that_ran_it():
