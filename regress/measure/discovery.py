@@ -76,6 +76,10 @@ def _add(side: Side, file: Path, listing: Listing) -> None:
     for info in listing["cases"]:
         suite = suite_name(file, root) if info["suite"] is None else info["suite"]
         case = CaseId.of(suite, info["benchmark"], info["params"])
+        if case in side.cases and (other := side.cases[case].file) != file:  # Their harness names them alike.
+            names = f"{shown(other, root)} and {shown(file, root)}"
+            side.ambiguous[case] = Note("declined", f"{names} both have this case. Name one of them as the suite.")
+            continue
         if case in side.cases:
             raise RegressError(
                 f"{shown(file, root)} declares {case.id} twice. Give each case a name or parameters of its own."

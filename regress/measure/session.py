@@ -66,7 +66,8 @@ class Session:
         for case in cases:
             for side in (self.sides[name] for name in names if case in self.sides[name].cases):
                 record = self.records.setdefault(case, CaseRecord(case, side.cases[case].info["metric"]))
-                record.side(side.name)
+                own = record.side(side.name)
+                own.refusal = own.refusal or side.ambiguous.get(case)
                 if self.exclusive and len(names) > 1:
                     self._separate(record, _EXCLUSIVE)
 

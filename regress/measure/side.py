@@ -56,6 +56,7 @@ class Side:
         self.checkout, self.name = checkout, checkout.name
         self.files: Mapping[Path, str] = {}  #: The suite's, with the name of each one's kind.
         self.cases: dict[CaseId, DiscoveredCase] = {}
+        self.ambiguous: dict[CaseId, Note] = {}
         self.failures: dict[Path, Note] = {}  #: The files that did not load.
         self.caveats: list[Note] = []
         self.software: dict[str, str] = {}

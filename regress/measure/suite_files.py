@@ -23,7 +23,7 @@ from regress.measure.discovery import suite_name
 from regress.measure.worker.suites import KINDS
 from regress.measure.worker.suites.kind import SuiteKind
 from regress.model.errors import RegressError
-from regress.model.key import glob_matches, k_patterns
+from regress.model.key import CaseId, glob_matches, k_patterns, select
 
 #: A folder with such a name holds a suite, its helpers and its data, and none of the project's own code.
 _SUITE_FOLDER: Final = re.compile(r"(asv[_-]?|micro[_-]?|perf[_-]?)?(bench(es|marks?)?|tests?)|asv|perf", re.IGNORECASE)
@@ -36,13 +36,15 @@ def require_present(names: Sequence[str], cwd: Path) -> None:
             raise RegressError(f"{name}: there is no such suite. Name a file or a folder of benchmarks.")
 
 
-def selection(paths: Sequence[Path], k: Sequence[str], root: Path, suites: Sequence[str]) -> tuple[str, ...]:
-    """Patterns for the cases that were asked for, if those may not be all. `suites` are the names that were found."""
+def selection(paths: Sequence[Path], k: Sequence[str], root: Path, cases: Iterable[CaseId]) -> tuple[str, ...]:
+    """Patterns for the cases that were asked for, if those may not be all. `cases` are those that were found."""
     if not paths or not all(root in path.parents for path in paths) or any("::" in pattern for pattern in k):
         return k_patterns(k)
     places = [f"{path.relative_to(root)}/*" if path.is_dir() else suite_name(path, root) for path in paths]
-    others = [suite for suite in suites if not any(glob_matches(place, suite) for place in places)]
-    return tuple(f"{suite}::*{pattern}*" for suite in (*places, *others) for pattern in k or [""])
+    patterns = [f"{place}::*{pattern}*" for place in places for pattern in k or [""]]
+    # Where a harness does not name a suite by its path, only the cases themselves tell what lies in `paths`.
+    others = (case for case in select(cases, k) if not any(glob_matches(place, case.suite) for place in places))
+    return (*patterns, *sorted({f"{case.suite}::{case.id}" for case in others}))
 
 
 def moved(path: Path, old_root: Path, new_root: Path) -> Path:

@@ -179,8 +179,8 @@ class SuiteSides(SessionSides):
             notes = [discovery.why_not_loaded(head, file) for file in head.failures]
             found.problems = [note for note in notes if note.code == "import_failed"]
             found.caveats = [*(note for note in notes if note not in found.problems), *head.caveats]
-            suites = sorted({case.suite for case in head.cases})
-            found.selection = suite_files.selection(self._paths, self._options.k, head.checkout.root, suites)
+            cases = [*head.cases, *(self._own.only_in_base() if self._own else ())]
+            found.selection = suite_files.selection(self._paths, self._options.k, head.checkout.root, cases)
         if is_final:
             found.base_failures += self._base_errors
             found.problems += self._no_case(head)

@@ -75,7 +75,7 @@ class Schedule:
             if own := sides.with_own_suites(undecided):
                 self._compare(own, own.cases(), "Measuring each commit's own suite")
             for comparison in sides.comparisons() if self._explains and isinstance(sides, SuiteSides) else ():
-                if explain(comparison.session, self._run(comparison), self._request) is False:
+                if not explain(comparison.session, self._run(comparison), self._request):
                     break
         elif not alone:
             self._trials(sides, self._everything(cases), self._required, "Measuring", with_base=False)

@@ -66,6 +66,25 @@ def test_a_script_beside_the_suite_is_not_run(cli, repo):
     assert not (repo.root / "ran").exists()
 
 
+def test_a_script_that_imports_a_suite_in_another_folder_is_not_run(repo):
+    file = suite(repo, "@regress.benchmark\ndef case(): return costing(1)")
+    repo.write("benchmarks/tools/plot.py", "from benchmarks.suite import case")
+    assert list(survey([], repo.root, repo.root, [])) == [file]
+
+
+def test_a_case_belongs_to_the_file_that_registered_it_with_a_helper(cli, repo):
+    helper = """
+        class Registry:
+            def add(self, cost):
+                def case(): return costing(cost)
+                regress.benchmark(case)
+        registry = Registry()
+    """
+    suite(repo, helper, "benchmarks/harness.py")
+    repo.write("benchmarks/work.py", "from harness import registry\nregistry.add(1)")
+    assert checked(cli)[1]["case"]["suite"] == "benchmarks/work"
+
+
 def test_with_no_case_the_report_says_what_was_looked_for(cli, repo):
     repo.write("benchmarks/plot.py", "print()")
     code, _, report = checked(cli)

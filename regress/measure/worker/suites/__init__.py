@@ -39,13 +39,14 @@ _NOT_THE_PROJECTS = frozenset(
 def survey(paths: Sequence[Path], cwd: Path, root: Path, search_path: Sequence[str]) -> dict[Path, SuiteKind]:
     """The suites in `paths`. With none: in `benchmarks/` and where a configuration points, else in the project."""
 
+    configured = [folder for path in paths or [cwd] for kind in KINDS.values() for folder in kind.folders(path)]
+    places = [place.resolve() for place in (*(paths or [cwd / DEFAULT_FOLDER]), *configured)]
+
     def claimed(files: Iterable[Path], kinds: Iterable[SuiteKind]) -> dict[Path, SuiteKind]:
         named = {path.resolve() for path in paths}
-        candidates = (Candidate(file, root, search_path, file in named) for file in map(Path.resolve, files))
+        candidates = (Candidate(file, root, search_path, file in named, places) for file in map(Path.resolve, files))
         return {each.path: kind for each in candidates if (kind := _kind_of(each, kinds))}
 
-    configured = [folder for path in paths or [cwd] for kind in KINDS.values() for folder in kind.folders(path)]
-    places = [*(paths or [cwd / DEFAULT_FOLDER]), *configured]
     found = claimed(dict.fromkeys(file for place in places for file in _files(place)), KINDS.values())
     if found or paths:
         return found

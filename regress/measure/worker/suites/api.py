@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import os
 import types
@@ -88,6 +89,7 @@ class Decorated:
     name: str
     set_up: Callable[..., object]
     params: Mapping[str, object]
+    home: str  #: The module whose import declared it.
 
 
 #: In the order in which the decorator ran.
@@ -109,10 +111,19 @@ def benchmark(set_up: SetUp | None = None, /, **params: object) -> SetUp | Calla
         if not callable(function):
             raise TypeError("@regress.benchmark takes its parameters by name, as in `rows=[256, 4096]`")
         for values in itertools.product(*choices):
-            DECORATED.append(Decorated(function.__name__, function, dict(zip(params, values, strict=True))))
+            DECORATED.append(
+                Decorated(function.__name__, function, dict(zip(params, values, strict=True)), _importing())
+            )
         return function
 
     return declare if set_up is None else declare(set_up)
+
+
+def _importing() -> str:
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return "" if frame is None else str(frame.f_globals.get("__name__"))
 
 
 def _choices(name: str, values: object) -> list[object]:

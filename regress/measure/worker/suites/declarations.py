@@ -39,12 +39,12 @@ def declares_benchmarks(candidate: Candidate) -> bool:
         search += tuple(
             place for start in starts for name in (".", *names) if (place := start / name.lstrip("/")).is_dir()
         )
-    return bool(candidate.source) and _Reader(search).read(candidate.path).declares
+    return bool(candidate.source) and _Reader(search, candidate.places).read(candidate.path).declares
 
 
 class _Reader:
-    def __init__(self, search: Sequence[Path]) -> None:
-        self._search = search
+    def __init__(self, search: Sequence[Path], places: Sequence[Path]) -> None:
+        self._search, self._places = search, places
         self._read: dict[Path, _Module] = {}
 
     def read(self, file: Path) -> _Module:
@@ -82,8 +82,10 @@ class _Reader:
         if file is None:
             return set()
         helper = self.read(file)
-        # A public file beside a script is a suite in its own right, and its cases are not the script's.
-        importer.declares |= helper.declares and (file.name[0] == "_" or not file.is_relative_to(self._search[0]))
+        # A public file that is searched too is a suite in its own right, and its cases are not the script's.
+        importer.declares |= helper.declares and (
+            file.name[0] == "_" or not any(map(file.is_relative_to, self._places))
+        )
         return helper.names
 
 
@@ -94,7 +96,14 @@ def _find(name: str, search: tuple[Path, ...]) -> Path | None:
     files = (file for place in places for file in (place / "__init__.py", place.parent / f"{place.name}.py"))
     found = next((file for file in files if file.is_file()), None)
     is_library = found is not None and (INSTALLED.intersection(found.parts) or found.is_relative_to(_STANDARD))
+    is_library = is_library or (found is not None and any(found.is_relative_to(f) for f in search if _has_packages(f)))
     return None if found and is_library and b"regress" not in found.read_bytes().replace(b"regression", b"") else found
+
+
+@cache
+def _has_packages(folder: Path) -> bool:
+    """As after `pip install --target`."""
+    return any(folder.glob("*.dist-info"))
 
 
 _STANDARD = Path(ast.__file__).parent

@@ -82,6 +82,7 @@ class Candidate:
     root: Path
     search_path: Sequence[str]  #: Where its imports are looked for.
     named: bool = False  #: The user named this very file, and not only its folder.
+    places: Sequence[Path] = ()  #: The files and folders that are searched with it.
 
     @cached_property
     def source(self) -> bytes:

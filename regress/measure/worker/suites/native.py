@@ -40,7 +40,7 @@ class Native(SuiteKind):
                 partial(source_hash, each.set_up),
             )
             for index, each in enumerate(api.DECORATED)
-            if is_own(index, each.set_up.__module__)
+            if is_own(index, each.home)
         ]
 
 
