@@ -98,6 +98,7 @@ class Overlay:
         #: From the root: the files that differ, or that one checkout lacks.
         self.changed = sorted(name for name in names if self._differs(name))
         self._added = {name for name in self.changed if not os.path.lexists(target / name)}
+        self._applied = 0  #: How many of `changed` are in place.
         self._backup = Path(tempfile.mkdtemp(prefix="suite-", dir=target.parent))
 
     def apply(self) -> None:
@@ -105,12 +106,14 @@ class Overlay:
             theirs, ours = self._target / name, self._source / name
             if name not in self._added:
                 theirs.rename(self._backup / str(index))
+            self._applied = index + 1
             if os.path.lexists(ours):
                 theirs.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(ours, theirs, follow_symlinks=False)
 
     def remove(self) -> None:
-        for index, name in enumerate(self.changed):
+        applied, self._applied = self._applied, 0
+        for index, name in enumerate(self.changed[:applied]):
             (self._target / name).unlink(missing_ok=True)
             if name not in self._added:
                 (self._backup / str(index)).rename(self._target / name)

@@ -193,6 +193,8 @@ class SuiteSides(SessionSides):
         super().close()
         if self._own is not None:
             self._own.close()
+        if self._overlay is not None:  # A bisection uses the checkout again.
+            self._overlay.remove()
 
     @property
     def _head(self) -> Side:

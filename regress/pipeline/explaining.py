@@ -11,16 +11,18 @@ from statistics import median
 from typing import Final
 
 from regress.judge.compare import compare
+from regress.judge.explain.allocations import allocating_lines
 from regress.judge.explain.causes import attribute
 from regress.judge.explain.lines import Lines
 from regress.judge.row_settings import limits
 from regress.measure.record import BASE, HEAD, CaseRecord
 from regress.measure.session import Session
-from regress.measure.trial import profile
+from regress.measure.trial import memory, profile
 from regress.measure.trial.plans import PHASES
 from regress.measure.trial.trial import Pass, TrialPlan
 from regress.model.causes import Explanation, Profile
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM
+from regress.model.metrics import PEAK_MEMORY
 from regress.model.report import Result
 from regress.model.run import Run
 from regress.pipeline.request import CheckRequest
@@ -77,15 +79,18 @@ def changed(run: Run, request: CheckRequest) -> list[Result]:
 
 
 def _can_profile(result: Result, record: CaseRecord) -> bool:
+    if result.key.metric == PEAK_MEMORY:
+        return record.metric != PEAK_MEMORY
     return result.key.metric in _COMPILES or (result.key.metric == record.metric and result.unit == "s")
 
 
 def _profile(session: Session, result: Result, lines: Lines) -> None:
     key, record = result.key, session.records[result.key.case]
-    make, trials = _COMPILES.get(key.metric, (profile.calls, 1))
+    make, trials = _COMPILES.get(key.metric, (memory.by_line if key.metric == PEAK_MEMORY else profile.calls, 1))
     session.measure({key.case: TrialPlan((make,), explains=True)}, [BASE, HEAD], trials, f"Profiling {key.id}")
     base, head = (record.side(name).profiles.pop(key.metric, Profile()) for name in (BASE, HEAD))
-    record.explanations[key.metric] = attribute(base, head, result, lines)
+    read = allocating_lines if key.metric == PEAK_MEMORY else attribute
+    record.explanations[key.metric] = read(base, head, result, lines)
 
 
 def _time_phases(session: Session, run: Run, request: CheckRequest) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from regress.formats.io import json_text
 from regress.formats.native import schema
 from regress.formats.native.common import note_json, notes_json
-from regress.formats.native.report import _result_json as result_json
+from regress.formats.native.report import result_json as result_json
 from regress.model.bisection import Bisection
 
 

@@ -37,7 +37,7 @@ def dumps(report: Report) -> bytes:
         "links": dict(report.links),
         "time_spent": dict(report.time_spent),
     }
-    return _file("report", facts, json_text.array(map(_result_json, report.results)))
+    return _file("report", facts, json_text.array(map(result_json, report.results)))
 
 
 def dumps_readings(run: Run, readings: Sequence[RowSummary]) -> bytes:
@@ -104,7 +104,7 @@ def _key_json(key: Key) -> Json:
     }
 
 
-def _result_json(result: Result) -> Json:
+def result_json(result: Result) -> Json:
     return {
         **_key_json(result.key),
         "unit": result.unit,

@@ -237,12 +237,13 @@ class RunningCase:
         state = (monitor.attempt(lambda: gpu_state.condition(self.call)) if on_gpu else None) or {}
         driver = {"gpu_driver": state.pop("driver")} if "driver" in state else {}
         timer = self.timer.protocol() if is_calls else {"timer": subject.timer} if isinstance(subject, Program) else {}
+        version = subject.version if isinstance(subject, Program) else case.version
         return Facts(
             protocol={**timer, **declared.protocol},
             hardware=device.get("hardware", {}),
             software={**versions.versions(everything=False), **device.get("software", {}), **driver},
             info={**device.get("info", {}), **state},
-            version=declared.version if case.version is None else str(case.version),
+            version=declared.version if version is None else str(version),
             flops=None if case.flops is None else float(case.flops),
             bytes=None if case.bytes is None else float(case.bytes),
             structure=structure,
