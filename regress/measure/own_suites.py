@@ -46,7 +46,8 @@ def joined(shared: Rows, own: Rows, edited: Mapping[CaseId, bool], gone: Collect
         elif row.unit == "s":
             failed = next((each.refusal for each in (old, new) if each and _has_failed(each)), None)
             notes = (Note("own_suite_failed", _OWN_FAILED.format(failed.message)),) if failed else ()
-            head[key] = replace(row, own_suites=OwnSuites(_pairs(old, new), gates), caveats=(*row.caveats, *notes))
+            edit = OwnSuites(_pairs(old, new), gates, new.explanation if new else None)
+            head[key] = replace(row, own_suites=edit, caveats=(*row.caveats, *notes))
             if gates and old and key in base:  # What changed in all explains the verdict of either comparison.
                 base[key] = replace(base[key], structure=old.structure or base[key].structure)
         elif old and gates and not old.refusal:  # A count or a size: the whole change is one exact comparison.
