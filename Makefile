@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Every test starts workers, and each would compile its own modules again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test slow gpu-check lint setup
 
 demo: setup

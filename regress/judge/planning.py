@@ -12,7 +12,7 @@ from regress.judge.methods.paired import LOOKS
 from regress.judge.methods.rare_slow_calls import totals_pass
 from regress.judge.publishability import is_lone, samples
 from regress.judge.row_settings import RowSettings, limits_of
-from regress.judge.verdict import TestResult, rules_out, verdict_alone
+from regress.judge.verdict import TestResult, rules_out, verdict_alone, worsening
 from regress.model.key import Key
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
@@ -48,9 +48,15 @@ def undecided(head: Run, settings: Settings, family: int) -> frozenset[Key]:
             more = not _passes_early(evidence.live, row, evidence.limits)
         else:
             more = verdict == "inconclusive"
-        if more:
+        if more and not (evidence.live and _has_had_enough(evidence.live, evidence.limits)):
             waiting.add(row.key)
     return frozenset(waiting)
+
+
+def _has_had_enough(test: TestResult, limits: RowSettings) -> bool:
+    """The last look costs as much as all before it, so it is only for a row that seems to have got worse."""
+    seems_worse = worsening(test.shift.mean, limits) > limits.log_threshold
+    return test.n_head >= looks(limits.required_n)[-2] and not seems_worse
 
 
 def _passes_early(test: TestResult, row: Row, limits: RowSettings) -> bool:

@@ -15,7 +15,7 @@ from regress.measure.processes.process import Failure
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD, CaseRecord
 from regress.measure.rows import rows_of
-from regress.measure.side import Side
+from regress.measure.side import STARTING, Side
 from regress.measure.trial.lockstep import balanced
 from regress.measure.trial.trial import RestartTrial, SidesDoNotFit, Trial, TrialPlan
 from regress.measure.worker.server import Origins
@@ -23,6 +23,10 @@ from regress.model.errors import RegressError
 from regress.model.key import CaseId
 from regress.model.notes import Note
 from regress.model.run import Row
+
+#: Processes differ by about as much as a tenth of a second of rounds can resolve, so more rounds pay only where another
+#: trial is dear. They get what starting one costs each case, within these bounds.
+PATIENCE_S: Final = (0.1, 0.6)
 
 _TOOK_TURNS: Final = "so whole processes took turns, which sees less."
 _NO_ROOM: Final = Note("no_lockstep", f"Both sides do not fit in memory at once, {_TOOK_TURNS}")
@@ -40,6 +44,7 @@ class Session:
         self._progress = progress
         self._rng = random.Random()
         self._seed, self._seed_used = new_seed(), False
+        self._start_s = 0.0  #: What the last trial spent on starting its workers.
         self.exclusive = False  #: Even the loaded workers cannot be alive together.
 
     def add(self, sides: Sequence[Side], seed: int) -> RegressError | None:
@@ -84,9 +89,13 @@ class Session:
                 own = [case for case in plans if side in self._taking_part(case, names)]
                 compilers = {name for case in own for name in self.records[case].side(side.name).compilers}
                 side.begin_trial(self._seed, own, compilers)
+            patience_s = min(PATIENCE_S[1], max(PATIENCE_S[0], self._start_s / len(plans)))
+            before_s = self._progress.time_spent[STARTING]
             for case in self._rng.sample(list(plans), len(plans)):
-                self._trial(self.records[case], names[::-1] if orders[case][index] else names, plans[case])
+                plan = plans[case]._replace(goal=plans[case].goal._replace(patience_s=patience_s))
+                self._trial(self.records[case], names[::-1] if orders[case][index] else names, plan)
                 self._progress.advance()
+            self._start_s = self._progress.time_spent[STARTING] - before_s
         self._progress.finish()
 
     def rows(self, name: str) -> list[Row]:

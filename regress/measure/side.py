@@ -12,12 +12,12 @@ from typing import Any, Final, NamedTuple
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.processes.connection import Connection, Pending
 from regress.measure.processes.launcher import Launcher
-from regress.measure.processes.process import Failure
+from regress.measure.processes.process import POLL_S, Failure
 from regress.measure.record import HEAD
 from regress.measure.worker.ancestor import CheckInherited, DescribeInterpreter, Interpreter
 from regress.measure.worker.case import Ready
 from regress.measure.worker.compilers import COMPILERS
-from regress.measure.worker.server import CaseInfo, Expect, ListCases, Listing, Load, Prime, SetUp, Start
+from regress.measure.worker.server import CaseInfo, Enter, Expect, Leave, ListCases, Listing, Load, Prime, SetUp, Start
 from regress.measure.worker.suites.asv.lent import Lend
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
@@ -27,6 +27,9 @@ from regress.model.options import Options
 #: Imports and priming are no case's fault, so a short --timeout does not cut them off.
 LOAD_S: Final = 120.0
 PRIME_S: Final = 600.0
+LEAVE_S: Final = 30.0
+
+STARTING: Final = "starting workers"
 
 
 class DiscoveredCase(NamedTuple):
@@ -89,7 +92,7 @@ class Side:
         return self._worker is not None and self._worker.is_shared
 
     def start(self, seed: int) -> None:
-        """A new interpreter, which has loaded nothing."""
+        """A new interpreter, which has loaded nothing. Only a side's first one is waited for."""
         self.close()
         self._seed, checkout, flag = seed, self.checkout, "--python" if self.name == HEAD else "--base-python"
         try:
@@ -97,15 +100,15 @@ class Side:
         except OSError as error:
             raise RegressError(f"{checkout.python}: {error.strerror}. Give a Python interpreter to {flag}.") from None
         self.connection.allow(LOAD_S)
-        try:
-            if self._interpreter is None:
+        if self._interpreter is None:
+            try:
                 self._interpreter = self.connection.ask(DescribeInterpreter())
-                self._launcher.meet(self.name, self._interpreter)
-            self._arrange()
-        except Failure as failure:
-            raise RegressError(
-                f"{checkout.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
-            ) from None
+            except Failure as failure:
+                raise RegressError(
+                    f"{checkout.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
+                ) from None
+            self._launcher.meet(self.name, self._interpreter)
+        self._arrange()
 
     def report_imports(self, *, in_case: bool) -> bool:
         """False if the worker has inherited a package that it should have imported itself."""
@@ -161,27 +164,44 @@ class Side:
         while self._worker is not None and self._worker.starting:
             self._finish(*self._worker.starting.pop(0))
 
-    def enter(self, case: CaseId, seed: int, *, empty_cache: bool, measures_compile: bool) -> Pending[Ready]:
-        """Begin to set a case up. It has caches of its own, which outlast the trial."""
+    def begin_entering(self) -> Pending[int | None]:
+        self.connection.allow(LOAD_S)
+        return self.connection.send(Enter())
+
+    def finish_entering(self, entering: Pending[int | None]) -> None:
         assert self._worker is not None
+        copy = entering.result()
+        self._worker.is_shared = copy is None
+        if copy is not None:
+            self.connection.begin_copy(copy)
+
+    def set_up(self, case: CaseId, *, empty_cache: bool, measures_compile: bool) -> Pending[Ready]:
+        """The case has caches of its own, which outlast the trial."""
         info, cache = self.cases[case].info, self._folder / hashlib.sha256(repr(case).encode()).hexdigest()[:16]
         if empty_cache:
             shutil.rmtree(cache, ignore_errors=True)
         self.connection.allow(info["timeout_s"] or self._options.timeout)
-        self._worker.is_shared = not self.connection.enter()
-        return self.connection.send(SetUp(info["handle"], str(cache), seed, measures_compile))
+        return self.connection.send(SetUp(info["handle"], str(cache), measures_compile))
 
-    def leave(self, *, discard: bool) -> None:
+    def begin_leaving(self, *, discard: bool) -> Pending[None] | None:
         """With `discard`, the case may have left a shared worker or its device in any state."""
-        assert self._worker is not None
         # A reply that is still to come belongs to a trial that the other side has ended.
-        if self.connection.pending or (discard and self._worker.is_shared):
+        if not self.connection.alive or self.connection.pending or (discard and self.shares_worker):
             self.close()
-        elif self.connection.alive:
-            try:
-                self.connection.leave()
-            except Failure:  # The case is measured, and the next gets a worker that holds nothing of it.
-                self.close()
+            return None
+        self.connection.thaw()
+        self.connection.allow(LEAVE_S)
+        return self.connection.send(Leave())
+
+    def finish_leaving(self, leaving: Pending[None]) -> None:
+        try:
+            while not leaving.is_done(POLL_S):
+                pass
+            if self.shares_worker:  # A copy answers by ending.
+                leaving.result()
+            self.connection.end_copy()
+        except Failure:  # The case is measured, and the next gets a worker that holds nothing of it.
+            self.close()
 
     def close(self) -> None:
         if self._worker is not None:
@@ -210,15 +230,15 @@ class Side:
         checkout = self.checkout
         foreign = sorted(map(str, {checkout.other_root, checkout.workspace} - {None, checkout.root}))
         folders = str(checkout.scratch), str(self._folder / "bytecode")
-        self.connection.ask(Start(str(checkout.root), foreign, *folders, list(self._options.size), self._seed))
-        self.connection.ask(Lend.own_packages())
+        self.connection.send(Start(str(checkout.root), foreign, *folders, list(self._options.size)))
+        self.connection.send(Lend.own_packages())
         self.expect_files()
         return foreign
 
     def _finish(self, pending: Pending[Any], compiler: str | None) -> None:
         self.connection.allow(max(self._options.timeout, PRIME_S if compiler else LOAD_S))
         try:
-            with self._launcher.progress.activity("priming compilers" if compiler else "starting workers"):
+            with self._launcher.progress.activity("priming compilers" if compiler else STARTING):
                 pending.result()
         except Failure as failure:
             self.close()

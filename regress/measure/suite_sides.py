@@ -29,10 +29,6 @@ from regress.model.run import Row
 #: resolution's size.
 PRECISION: Final = 0.25
 
-#: More rounds are worth about what another trial's imports would cost, which its cases share, within these bounds.
-START_S: Final = 2.0
-PATIENCE_S: Final = (0.15, 0.6)
-
 
 class SessionSides(Sides):
     """Sides whose trials are those of one session."""
@@ -45,9 +41,8 @@ class SessionSides(Sides):
         return BASE in self.session.sides
 
     def measure(self, wanted: Mapping[CaseId, Wanted], with_base: bool, trials: int, title: str) -> None:
-        patience = min(PATIENCE_S[1], max(PATIENCE_S[0], START_S / max(1, len(wanted))))
         plans = {
-            case: plan_for(metrics, PrecisionGoal(PRECISION * threshold, patience))
+            case: plan_for(metrics, PrecisionGoal(PRECISION * threshold))
             for case, (metrics, threshold) in wanted.items()
         }
         self.session.measure(plans, [BASE, HEAD] if with_base else [HEAD], trials, title)

@@ -1,6 +1,6 @@
 """Decides which trials to run: head alone, in lockstep with base, or first the one and then the other.
 
-Lockstep looks at its evidence up to three times, and only the cases that are still undecided go on.
+Lockstep looks at its evidence a few times, and only the cases that are still undecided go on.
 """
 
 from __future__ import annotations

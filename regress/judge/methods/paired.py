@@ -12,7 +12,7 @@ from regress.model.run import Pairs
 from regress.stats.estimates import mean_of, median, trimmed_mean_of
 
 #: The trials are tested at these multiples of `required_n`.
-LOOKS: Final = (1, 2, 4)
+LOOKS: Final = (1, 2, 4, 8)
 
 _ADVICE: Final = "More trials (--trials) or a quieter machine would reveal smaller ones."
 

@@ -15,7 +15,6 @@ from regress.measure.processes import machine
 from regress.measure.processes.process import POLL_S, Failure, Process, describe_exit
 from regress.measure.worker import protocol
 from regress.measure.worker.protocol import Message, Request
-from regress.measure.worker.server import Enter, Leave
 from regress.measure.worker.system.third_party import Import
 from regress.model.notes import Note
 from regress.reaper import Reaper
@@ -23,7 +22,6 @@ from regress.reaper import Reaper
 R = TypeVar("R")
 
 FLOOD_BYTES: Final = 512 << 20
-_LEAVE_S: Final = 30.0
 _LOCKED_OUT_S: Final = 0.5
 
 
@@ -95,23 +93,15 @@ class Connection:
                 data = data[os.write(self._requests, data) :]
         return pending
 
-    def enter(self) -> bool:
-        """Begin a case. True if it runs in a copy of the worker, and so leaves no trace in it."""
-        copy = self.ask(Enter())
-        if copy is not None:
-            self.pid = copy
-            self._reaper.watch(copy)
-        return copy is not None
+    def begin_copy(self, pid: int) -> None:
+        """From now on a copy of the worker answers."""
+        self.pid = pid
+        self._reaper.watch(pid)
 
-    def leave(self) -> None:
-        self.thaw()
-        self.allow(_LEAVE_S)
-        left = self.send(Leave())
-        while not left.is_done(POLL_S):
-            pass
-        if self.pid == self.process.pid:
-            left.result()
-        self._end_copy()
+    def end_copy(self) -> None:
+        if self.pid != self.process.pid:
+            self._reaper.end(self.pid)
+            self.pid = self.process.pid
 
     def freeze(self) -> bool:
         return self._signal(signal.SIGSTOP)
@@ -122,7 +112,7 @@ class Connection:
     def close(self) -> None:
         if self.alive:
             self.alive = False
-            self._end_copy()
+            self.end_copy()
             self.process.close()
             os.close(self._requests)
             os.close(self._replies)
@@ -181,8 +171,3 @@ class Connection:
         except OSError:
             return False
         return True
-
-    def _end_copy(self) -> None:
-        if self.pid != self.process.pid:
-            self._reaper.end(self.pid)
-            self.pid = self.process.pid

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from math import ceil, exp, isfinite
@@ -33,6 +34,9 @@ FEW_CALLS: Final = Note("few_calls", "Calls are long and a trial makes few, so a
 
 #: Blocks are sized by the warm-up. If calls keep growing, the trial ends once it has taken this many times its plan.
 _OVERRUN: Final = 10
+
+#: A new pool's threads spin for a while with no work. Too many busy threads get this many more warm-ups to settle.
+_SETTLING: Final = 4
 
 
 class TimedFunction(NamedTuple):
@@ -83,62 +87,75 @@ def take_turns(functions: Sequence[TimedFunction], trial: Trial, goal: Precision
     Two sides get the same blocks. A reference gets its own, since it may be a thousand times slower than its case.
     Whether to go on depends on the pairs' scatter and never on their level, so it favours neither side.
     """
-    usages = _warm_up(functions, trial)
+    usages = _settled(functions, trial)
     busy = max(usage["threads"] for usage in usages)
     computes = all(usage["computes"] for usage in usages)
     participants = list(dict.fromkeys(function.participant for function in functions))
-    pinned = (len(participants) > 1 or busy > 1) and computes and _pin(participants, busy, trial)
-    if pinned and busy > 1:  # Until now two threads may have shared a core, and waited for each other.
+    cores = _pin(participants, busy, trial) if (len(participants) > 1 or busy > 1) and computes else []
+    if len(cores) > 1:  # Until now two threads may have shared a core, and waited for each other.
         usages = _warm_up(functions, trial)
     slowest = block_plan(max(usage["call_s"] for usage in usages))
     has_reference = any(function.reference for function in functions)
     plans = [block_plan(usage["call_s"]) if has_reference else slowest for usage in usages]
-    blocks: list[list[Block]] = [[] for _ in functions]
-    one_thread = computes and busy == 1
-    timed = [TimedBlocks(each, plan.calls, plan.lead_in, one_thread) for each, plan in zip(blocks, plans, strict=True)]
-    start = time.monotonic()
-    longest_s = max(
-        LONGEST_S, _OVERRUN * slowest.rounds * sum(p.calls * u["call_s"] for p, u in zip(plans, usages, strict=True))
-    )
-    while True:
-        for backwards in balanced(2, trial.rng):
-            for index in sorted(range(len(functions)), reverse=backwards):
-                blocks[index].append(_block(functions[index], plans[index], trial))
-        done, spent = len(blocks[0]), time.monotonic() - start
-        if spent > longest_s and (growing := [f for f, each in zip(functions, timed, strict=True) if each.grows()]):
-            for function in growing:
-                function.participant.caveats.append(GROWING)
-            break
-        if done >= slowest.rounds and not (
-            len(participants) > 1 and spent < goal.patience_s and samples.error(*timed) > goal.precision
-        ):
-            break
+    timed = [TimedBlocks([], plan.calls, plan.lead_in, computes and busy == 1) for plan in plans]
+    planned_s = slowest.rounds * sum(plan.calls * usage["call_s"] for plan, usage in zip(plans, usages, strict=True))
+    # With this process on the same core, it never goes idle between two blocks.
+    with threads.confined(0, cores if len(cores) == 1 else ()):
+        _run_rounds(dict(zip(functions, timed, strict=True)), trial, slowest.rounds, planned_s, goal)
     for participant in participants:
-        if pinned:
+        if cores:
             trial.turn.give(participant).ask(Pin([]))
-        if pinned and busy > 1 and not any(each.is_calm for each in timed):
+        if len(cores) > 1 and not any(each.is_calm for each in timed):
             participant.caveats.append(_too_many_threads(busy, "other processes kept taking some of its cores"))
-        if not has_reference and len(blocks[0]) * (slowest.calls + slowest.lead_in) < ENOUGH_CALLS:
+        if not has_reference and len(timed[0].blocks) * (slowest.calls + slowest.lead_in) < ENOUGH_CALLS:
             participant.caveats.append(FEW_CALLS)
     return timed
+
+
+def _run_rounds(
+    timed: Mapping[TimedFunction, TimedBlocks], trial: Trial, fewest: int, planned_s: float, goal: PrecisionGoal
+) -> None:
+    start, functions = time.monotonic(), list(timed)
+    for done in itertools.count(2, 2):
+        for backwards in balanced(2, trial.rng):
+            for function in functions[::-1] if backwards else functions:
+                timed[function].blocks.append(_block(function, timed[function], trial))
+        spent = time.monotonic() - start
+        if spent > max(LONGEST_S, _OVERRUN * planned_s) and (growing := [f for f in timed if timed[f].grows()]):
+            for function in growing:
+                function.participant.caveats.append(GROWING)
+            return
+        if done >= fewest and (
+            len(timed) == 1 or spent >= goal.patience_s or samples.error(*timed.values()) <= goal.precision
+        ):
+            return
+
+
+def _settled(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:
+    usages = _warm_up(functions, trial)
+    for _ in range(_SETTLING):
+        if max(usage["threads"] for usage in usages) > len(_usable_cores()) > 0 and usages[0]["call_s"] < 0.02:
+            usages = _warm_up(functions, trial)
+    return usages
 
 
 def _warm_up(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:
     return [trial.turn.give(participant).ask(WarmUp(reference)) for participant, reference in functions]
 
 
-def _pin(participants: Sequence[Participant], busy: int, trial: Trial) -> bool:
+def _pin(participants: Sequence[Participant], busy: int, trial: Trial) -> list[int]:
+    """The cores that the busy threads got, if any."""
     allowed, usable = threads.allowed_cores(), _usable_cores()
     if allowed and busy > len(usable):
         for participant in participants:
             participant.caveats.append(_too_many_threads(busy, f"this job may use {counted(len(usable), 'core')}"))
-        return False
+        return []
     chosen = [trial.rng.choice(allowed)] if allowed and busy == 1 else usable[:busy]
     pinned = [trial.turn.give(participant).ask(Pin(chosen)) for participant in participants]
     if len(participants) > 1 and not all(pinned):
         for participant in participants:
             participant.caveats.append(NOT_PINNED)
-    return any(pinned)
+    return chosen if any(pinned) else []
 
 
 _usable_cores = cache(threads.usable_cores)
@@ -149,7 +166,7 @@ def _too_many_threads(busy: int, cores: str) -> Note:
     return Note("too_many_threads", f"{message}: set OMP_NUM_THREADS lower, or use a machine with more free cores.")
 
 
-def _block(function: TimedFunction, plan: BlockPlan, trial: Trial) -> Block:
+def _block(function: TimedFunction, plan: TimedBlocks, trial: Trial) -> Block:
     participant = trial.turn.give(function.participant)
     block = Block(**participant.ask(TimeBlock(plan.calls, plan.lead_in, function.reference)))
     if not (isfinite(block.seconds + block.lead) and block.seconds > 0):

@@ -31,6 +31,9 @@ BATCHES: Final = 24
 #: For both sides together. A case that has operators gives a part of it to them.
 SECONDS: Final[dict[Method, float]] = {"samples": 3.4, "lines": 2.4, "operators": 1.0, "kernels": 0.8}
 
+#: Where the sides run different operators, the exact counts are most of the answer, and this share of the time will do.
+_SHARE_IF_COUNTED: Final = 0.4
+
 #: Following one line or call adds about this much to the time that is read.
 EVENT_S: Final = 4e-7
 
@@ -59,15 +62,20 @@ def calls(trial: Trial) -> None:
         if is_eager:
             _list_operators(trial)
         return
-    usages = _warm_up(trial)
+    usages, has_operators = _warm_up(trial), is_eager and _list_operators(trial)
+    profiles = [_profile(trial, participant) for participant in trial.participants]
+    counted = [
+        {(op.name, op.caller and op.caller.name): runs for op, runs in (each.inputs or {}).items()} for each in profiles
+    ]
+    share = _SHARE_IF_COUNTED if any(each != counted[0] for each in counted) else 1.0
     if timer == "wall":
         follows = not trial.record.apart and _can_follow(list(censuses.values()), usages)
         method: Method = "lines" if follows else "samples"
-        seconds = SECONDS[method] - (SECONDS["operators"] if is_eager else 0)
+        seconds = share * (SECONDS[method] - (SECONDS["operators"] if is_eager else 0))
         for participant, batches in _take_turns(trial, method, usages, seconds).items():
             _profile(trial, participant).stacks = batches
-    if is_eager and _list_operators(trial) and not on_device:
-        for participant, batches in _take_turns(trial, "operators", usages, SECONDS["operators"]).items():
+    if has_operators and not on_device:
+        for participant, batches in _take_turns(trial, "operators", usages, share * SECONDS["operators"]).items():
             _profile(trial, participant).operators = [{_operation(s): t for s, t in each.items()} for each in batches]
     if on_device:
         _kernels(trial, usages)

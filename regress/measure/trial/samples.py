@@ -46,7 +46,7 @@ class Block(NamedTuple):
 class TimedBlocks:
     """One function's blocks in one trial."""
 
-    blocks: Sequence[Block]
+    blocks: list[Block]
     calls: int
     lead_in: int
     one_thread: bool  #: Then a delay is time that another process took, no more and no less.

@@ -6,16 +6,15 @@ slower on those. Set up one after the other, two sides with the same code would 
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Final
 
 from regress.measure.processes.connection import Pending
 from regress.measure.processes.process import Failure
 from regress.measure.trial.lockstep import Participant, TurnLock
 from regress.measure.worker.case import Ready
-from regress.measure.worker.system.threads import allowed_cores
+from regress.measure.worker.system.threads import allowed_cores, confined
 
 #: A side takes about a megabyte of new pages in this time.
 TURN_S: Final = 0.0003
@@ -24,28 +23,13 @@ TURN_S: Final = 0.0003
 def interleave(begun: Mapping[Participant, Pending[Ready]], turn: TurnLock) -> None:
     """Wait until all have answered or failed."""
     cores, running = allowed_cores(), dict(begun)
-    with _confined(0, cores[:-1]):
+    with confined(0, cores[:-1]):
         while running:
             for participant, pending in list(running.items()):
                 # Only while it wakes: a set-up that found one core allowed would size its thread pools for one.
-                with _confined(participant.connection.pid, cores[-1:]):
+                with confined(participant.connection.pid, cores[-1:]):
                     turn.give(participant)
                 with suppress(Failure), participant.blamed():
                     pending.is_done(TURN_S)
                 if participant.failure or pending.message is not None:
                     del running[participant]
-
-
-@contextmanager
-def _confined(thread: int, cores: Sequence[int]) -> Iterator[None]:
-    before = None
-    with suppress(OSError):
-        if cores:
-            before = os.sched_getaffinity(thread)
-            os.sched_setaffinity(thread, cores)
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            if before:
-                os.sched_setaffinity(thread, before)

@@ -19,7 +19,7 @@ from regress.measure.processes.connection import Pending
 from regress.measure.processes.process import Failure
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD, CaseRecord, Pair
-from regress.measure.side import Side
+from regress.measure.side import STARTING, Side
 from regress.measure.trial import set_up
 from regress.measure.trial.lockstep import Participant, TurnLock
 from regress.measure.trial.samples import Sample
@@ -87,7 +87,6 @@ class Trial:
         self.log_ratios: dict[str, float] = {}  #: By metric, where a pass knows better than the two values' ratio.
         self.ready: dict[Participant, Ready] = {}  #: Those that are set up now.
         self.turn = TurnLock()
-        self._seed = rng.getrandbits(32)
         self._entered: list[Participant] = []
 
     @property
@@ -117,7 +116,7 @@ class Trial:
         """Set the case up afresh."""
         self.leave()
         participants = participants or self.participants
-        with self.progress.activity("starting workers"):
+        with self.progress.activity(STARTING):
             for participant in participants:
                 participant.side.prepare()
             for participant in participants:
@@ -126,6 +125,10 @@ class Trial:
             if not all(participant.side.is_current for participant in participants):  # They are not of one ancestor.
                 raise RestartTrial
         with self.progress.activity("setting cases up"):
+            self._entered = list(participants)  # Forking takes a while, so both sides do it at once.
+            for participant, entering in [(each, each.side.begin_entering()) for each in participants]:
+                with participant.blamed():
+                    participant.side.finish_entering(entering)
             try:
                 together = self.record.large and len(participants) > 1
                 (self._set_up_together if together else self._set_up_in_turn)(participants, cache)
@@ -146,12 +149,15 @@ class Trial:
                     self.turn.give(participant).ask(TearDown())
                     del self.ready[participant]
         finally:
-            while self._entered:
-                participant = self._entered.pop()
+            entered, self._entered, leaving = self._entered, [], []
+            for participant in entered:
                 participant.caveats += participant.connection.caveats
                 participant.connection.caveats.clear()
                 is_open = self.ready.pop(participant, None) is not None
-                participant.side.leave(discard=is_open or participant.failure is not None)
+                leaving.append(participant.side.begin_leaving(discard=is_open or participant.failure is not None))
+            for participant, pending in zip(entered, leaving, strict=True):
+                if pending is not None:
+                    participant.side.finish_leaving(pending)
             self.turn = TurnLock()
 
     def prime(self, compilers: Mapping[Participant, Collection[str]], *, restart: bool) -> None:
@@ -196,12 +202,10 @@ class Trial:
                 raise participant.failure
 
     def _begin(self, participant: Participant, cache: CacheState) -> Pending[Ready]:
-        self._entered.append(self.turn.give(participant))
+        self.turn.give(participant)
         empty = cache == "cold" or (cache == "any" and self.record.retune)
         with participant.blamed():
-            return participant.side.enter(
-                self.record.case, self._seed, empty_cache=empty, measures_compile=cache != "any"
-            )
+            return participant.side.set_up(self.record.case, empty_cache=empty, measures_compile=cache != "any")
 
     def _commit(self) -> None:
         for participant, result in self.results.items():

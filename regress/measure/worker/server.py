@@ -119,11 +119,10 @@ class Start(Request[None]):
     scratch: str
     bytecode: str
     sizes: list[str]
-    seed: int
 
     def answer(self, server: Server) -> None:
         layout.settle()
-        layout.scatter(self.seed)
+        layout.scatter()
         server.project = Project(Path(self.root), Path(self.scratch), self.sizes)
         server.toolchain = Path(self.scratch) / "toolchain"
         caches.use(server.toolchain)
@@ -264,14 +263,13 @@ class SetUp(Request[Ready]):
 
     handle: str
     cache: str
-    seed: int
     measures_compile: bool
 
     def answer(self, server: Server) -> Ready:
         declared = server.declared.get(self.handle)
         if declared is None:
             raise LookupError("the suite declares other cases in each process; make its parameters the same every time")
-        layout.scatter(self.seed)
+        layout.scatter()
         monitor = compilers.Monitor(Path(self.cache), server.project.root, self.measures_compile)
 
         def measure(subject: Subject) -> None:

@@ -112,6 +112,14 @@ def _keep_bytecode_apart(root: Path, bytecode: Path) -> None:
         return str(bytecode / os.path.relpath(path, root)) if path.endswith(".pyc") else path
 
     class Loader(machinery.SourceFileLoader):
+        def get_code(self, fullname: str) -> types.CodeType | None:
+            """PYTHONDONTWRITEBYTECODE asks for a clean tree, which this keeps. It must not cost a compile a trial."""
+            asked, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+            try:
+                return super().get_code(fullname)
+            finally:
+                sys.dont_write_bytecode = asked
+
         def get_data(self, path: str) -> bytes:
             return super().get_data(moved(path))
 

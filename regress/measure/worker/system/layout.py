@@ -8,6 +8,7 @@ every block turns any such bias into noise between blocks.
 
 from __future__ import annotations
 
+import ctypes
 import random
 from collections.abc import Callable
 from typing import TypeVar
@@ -17,7 +18,14 @@ T = TypeVar("T")
 #: Frames of the interpreter take some hundred bytes of the C stack each, so that these span a page.
 DEEPEST = 16
 
+_SMALL = range(2, 480, 16)
+_COUNTS = [range(count) for count in range(4)]
+
 _kept: list[object] = []
+
+# A block from `malloc` is not written to, so it costs no page and displaces nothing from the caches.
+_malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", ctypes.CDLL(None)))
+_free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(("free", ctypes.CDLL(None)))
 
 
 def settle() -> None:
@@ -29,24 +37,34 @@ def settle() -> None:
     bytes(31 << 20)
 
 
-def scatter(seed: int) -> None:
-    """Leave a seeded pattern of holes in Python's small-object pools and in the C heap."""
-    rng = random.Random(seed)
-    made = [bytes(size) for size in range(2, 480, 16) for _ in range(rng.randrange(64))]
-    made += [bytes(rng.randrange(512, 8192)) for _ in range(32)]
-    made += [bytes(int(2 ** rng.uniform(13, 18))) for _ in range(rng.randrange(4, 12))]  # Where tensors will land.
+def scatter() -> None:
+    """Leave a random pattern of holes in Python's small-object pools and in the C heap.
+
+    The large blocks use up the holes that a fork inherits. Else one side's tensors might fit them in every trial, and
+    the other side's in none.
+    """
+    rng = random.Random()
+    made = [bytes(size) for size in range(2, 480, 16) for _ in range(rng.randrange(32))]
     rng.shuffle(made)
     _kept.append(made[: len(made) // 2])
+    blocks = [_malloc(int(2 ** rng.uniform(9, 20))) for _ in range(rng.randrange(64, 192))]
+    for block in rng.sample(blocks, len(blocks) // 4):
+        _free(block)
 
 
 def shifted(function: Callable[[], T], rng: random.Random) -> T:
     """Call `function` with a random number of blocks of each size taken, and at a random depth of the stack."""
-    taken: list[object] = [object() for _ in range(rng.getrandbits(5))]
-    taken += [rng.random() for _ in range(rng.getrandbits(5))]
-    taken += [1000 + n for n in range(rng.getrandbits(6))]
-    taken += [bytes(size) for size in range(2, 480, 16) for _ in range(rng.getrandbits(3))]
-    taken += [bytes(512 + rng.getrandbits(12)) for _ in range(4)]
-    return _below(rng.randrange(DEEPEST), function)
+    bits = rng.getrandbits
+    taken: list[object] = [object() for _ in range(bits(5))]
+    taken += [rng.random() for _ in range(bits(5))]
+    taken += [1000 + n for n in range(bits(6))]
+    taken += [bytes(size) for size in _SMALL for _ in _COUNTS[bits(2)]]
+    blocks = [_malloc(512 + bits(12)) for _ in range(4)]
+    try:
+        return _below(rng.randrange(DEEPEST), function)
+    finally:
+        for block in blocks:
+            _free(block)
 
 
 def _below(depth: int, function: Callable[[], T]) -> T:

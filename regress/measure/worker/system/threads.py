@@ -6,7 +6,7 @@ import contextlib
 import os
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 TASKS = Path("/proc/self/task")
@@ -89,3 +89,19 @@ def _read(file: Path) -> str:
         return file.read_text().strip()
     except OSError:
         return ""
+
+
+@contextlib.contextmanager
+def confined(thread: int, cores: Sequence[int]) -> Iterator[None]:
+    """Keep a thread on `cores` for a while. 0 is this one, and with no cores it stays as it is."""
+    before = None
+    with contextlib.suppress(OSError):
+        if cores:
+            before = os.sched_getaffinity(thread)
+            os.sched_setaffinity(thread, cores)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            if before:
+                os.sched_setaffinity(thread, before)
