@@ -24,9 +24,7 @@ from .system import forking, imports, layout, third_party
 from .system.third_party import Import
 
 #: Modules that `.pth` files imported as the interpreter started, such as the finders of editable installs.
-_FROM_SITE = {
-    name for name in sys.modules if imports.INSTALLED.intersection(Path(third_party.file_of(name) or "").parts)
-}
+_FROM_SITE = {name for name in sys.modules if imports.INSTALLED.intersection(Path(imports.file_of(name) or "").parts)}
 _AT_START = set(sys.modules)
 
 _brought_by: dict[str, str] = {}  #: For each top-level package, the one that was asked for.
@@ -91,7 +89,7 @@ def _import(wanted: Import) -> bool:
         return False
     _variables.update(third_party.changes(before, os.environ))
     third_party.apply({name: original.get(name) for name in wanted["variables"]}, os.environ)
-    return third_party.file_of(package) == wanted["file"] and _settled(package)
+    return imports.file_of(package) == wanted["file"] and _settled(package)
 
 
 def _settled(asked: str) -> bool:
@@ -170,7 +168,7 @@ class CheckInherited(Request["str | None"]):
 
     def answer(self, server: Server) -> str | None:
         for package, asked in third_party.inherited.items():
-            file = third_party.file_of(package)
+            file = imports.file_of(package)
             spec = next(filter(None, (finder.find_spec(package, None) for finder in sys.meta_path)), None)
             own = spec.origin if spec and spec.has_location else None
             is_the_projects = any(imports.in_tree(Path(file or ""), Path(root)) for root in self.roots)

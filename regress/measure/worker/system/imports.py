@@ -30,19 +30,20 @@ def source_folders(root: Path) -> list[Path]:
 
 def origins() -> dict[str, str]:
     """The file of each module that is not in the standard library."""
-    found = {}
-    for name, module in list(sys.modules.items()):
-        if not isinstance(module, types.ModuleType):
-            continue
-        top = name.partition(".")[0]
-        file = object.__getattribute__(module, "__dict__").get("__file__")  # A lazy module must stay unloaded.
-        if (
-            isinstance(file, str)
-            and top not in sys.stdlib_module_names
-            and top not in (__name__.partition(".")[0], "__main__")
-        ):
-            found[name] = file
-    return found
+    own = {*sys.stdlib_module_names, __name__.partition(".")[0], "__main__"}
+    names = [name for name in list(sys.modules) if name.partition(".")[0] not in own]
+    return {name: file for name in names if (file := file_of(name))}
+
+
+def members(name: str) -> dict[str, object]:
+    """Of a loaded module, without waking a lazy one. `sys.modules` may also hold objects that only pose as modules."""
+    module = sys.modules.get(name)
+    return object.__getattribute__(module, "__dict__") if issubclass(type(module), types.ModuleType) else {}
+
+
+def file_of(name: str) -> str | None:
+    file = members(name).get("__file__")
+    return file if isinstance(file, str) else None
 
 
 def libraries() -> list[str]:

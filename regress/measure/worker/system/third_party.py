@@ -18,7 +18,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypedDict
 
-from .imports import in_tree, source_folders
+from .imports import file_of, in_tree, source_folders
 
 #: A quicker import is not worth sharing.
 _SLOW_S = 0.01
@@ -40,12 +40,6 @@ inherited: dict[str, str] = {}
 
 def package_of(name: str) -> str:
     return name.partition(".")[0]
-
-
-def file_of(package: str) -> str | None:
-    module = sys.modules.get(package)
-    file = object.__getattribute__(module, "__dict__").get("__file__") if isinstance(module, ModuleType) else None
-    return file if isinstance(file, str) else None
 
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str | None]:
