@@ -47,7 +47,7 @@ def check(project: ModuleType, slowed: Sequence[str], load_seed: int | None) -> 
             done = subprocess.run(command, cwd=root, capture_output=True, text=True)
     if not done.stdout:
         raise RuntimeError(done.stderr)
-    results = [result for result in json.loads(done.stdout)["results"] if result["metric"] == "latency"]
+    results = [result for result in json.loads(done.stdout)["results"] if result["metric"] in ("latency", "cpu_time")]
     verdicts = {project.case_of(result): result["verdict"] for result in results}
     return {
         "slowed": list(slowed),

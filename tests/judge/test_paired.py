@@ -26,11 +26,11 @@ def test_from_ten_trials_one_wild_trial_is_trimmed():
     assert only([], lockstep(paired([*around(1.05, n=4), 0.5]))).verdict == "inconclusive"
 
 
-def test_each_look_gets_a_third_of_alpha():
-    result = only([], lockstep(paired(around(1.03, spread=10))))
-    assert 0.01 / 3 < result.p_value / 2 < 0.01
+def test_each_look_gets_a_quarter_of_alpha():
+    result = only([], lockstep(paired(around(1.03, spread=8))))
+    assert 0.01 / 4 < result.p_value / 2 < 0.01 / 3
     assert result.verdict == "inconclusive"
-    assert looks(5) == (5, 10, 20)
+    assert looks(5) == (5, 10, 20, 40)
 
 
 def test_only_undecided_gated_rows_get_more_trials():

@@ -130,8 +130,8 @@ def test_a_summary_is_tested_on_its_mean_deviation_and_count():
     def side(mean, std):
         return row(values=(), evidence="iteration", summary=Summary(mean, std, 100))
 
-    assert only(side(1, 0.05), side(1.1, 0.05)).verdict == "regressed"
-    assert only(side(1, 0.9), side(1.1, 0.9)).verdict == "inconclusive"
+    assert only(side(1, 0.005), side(1.1, 0.005)).verdict == "regressed"
+    assert only(side(1, 0.05), side(1.1, 0.05)).verdict == "inconclusive"
 
 
 def test_skewed_samples_are_not_set_against_their_own_mean():

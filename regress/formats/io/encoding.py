@@ -76,6 +76,8 @@ def _characters(data: bytes, name: str) -> str:
 
 def utf8(data: bytes, name: str) -> str:
     """The text of a file that regress wrote."""
+    if not data.strip():
+        raise RegressError(f"{name}: is empty. Restore it, or write it again.")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

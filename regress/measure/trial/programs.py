@@ -21,7 +21,7 @@ from regress.measure.trial import samples
 from regress.measure.trial.lockstep import NOT_PINNED, Participant, balanced
 from regress.measure.trial.samples import Block, Sample, TimedBlocks
 from regress.measure.trial.trial import Trial
-from regress.measure.worker.programs import Reset, RunProgram, Trace
+from regress.measure.worker.programs import Reset, RunProgram, RunsOnce, Trace
 from regress.measure.worker.system import threads
 from regress.measure.worker.system.descendants import Descendants
 from regress.model.notes import Note
@@ -56,12 +56,13 @@ def run_program(trial: Trial) -> None:
         for participant, seconds in zip(order, _round(order, trial), strict=True):
             blocks[participant].append(Block(seconds))
 
+    once = any(trial.turn.give(each).ask(RunsOnce()) for each in participants)
     start = time.monotonic()
     add_round(backwards=False)  # The session balances who comes first in a trial.
-    rounds = rounds_for((time.monotonic() - start) / len(participants))
+    rounds = 1 if once else rounds_for((time.monotonic() - start) / len(participants))
     for backwards in [True, *balanced(rounds - 2, trial.rng)] if rounds > 1 else ():
         add_round(backwards)
-    deadline = time.monotonic() + goal.patience_s
+    deadline = time.monotonic() + (0 if once else goal.patience_s)
     while len(timed) > 1 and time.monotonic() < deadline and samples.error(*timed.values()) > goal.precision:
         for backwards in balanced(2, trial.rng):
             add_round(backwards)

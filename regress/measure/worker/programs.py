@@ -37,6 +37,12 @@ class Reset(Request[None]):
 
 
 @dataclass(frozen=True)
+class RunsOnce(Request[bool]):
+    def answer(self, server: Server) -> bool:
+        return _program(server).once
+
+
+@dataclass(frozen=True)
 class Trace(Request["Origins | None"]):
     """An untimed run, which also fills the caches of files and bytecode. None if the program cannot be traced."""
 

@@ -28,6 +28,7 @@ class Program:
     #: An untimed run that gives the files that the program used: its modules by name, and its native code.
     trace: Callable[[], tuple[dict[str, str], list[str]]] | None = None
     version: str | None = None
+    once: bool = False  #: Only its first run in a trial counts: a second would find it warm.
 
 
 @dataclass(frozen=True)

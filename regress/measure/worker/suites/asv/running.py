@@ -128,7 +128,8 @@ def _timed(benchmark: Any) -> Subject:
     if calls and most_samples == 1 and benchmark.warmup_time == 0:
         # It asks for the first calls of a process, as for a compile. Any later call would measure something else.
         sample = (benchmark._get_interleaved_timer if benchmark._setups else benchmark._get_timer)(*arguments)
-        return Program(lambda: sample.timeit(calls) / calls, sliceable=False, timer="custom" if timer else "wall")
+        clock = "custom" if timer else "wall"
+        return Program(lambda: sample.timeit(calls) / calls, sliceable=False, timer=clock, once=True)
 
     def reset() -> None:
         gc.enable()
