@@ -44,20 +44,23 @@ def tool(name: str) -> str:
     return found or sys.exit(f"{name} is not installed. Run .ci/setup/harnesses.sh.")
 
 
-def prepare(scratch: Path, rows: int) -> list[Job]:
+def prepare(scratch: Path, rows: int, quick: bool) -> list[Job]:
     reports = ["--json", "report.json", "--markdown", "comment.md", "--hud", "hud"]
     ours = [sys.executable, "-m", "regress", "compare", "base.json", "head.json", *reports]
     folders = {}
-    for kind, size in (("pytest", rows), ("pyperf", rows), ("pytest", rows // 10), ("pytest", rows * 10)):
+    inputs = [("pytest", rows), ("pytest", rows // 10), ("pyperf", rows), ("pytest", rows * 10)]
+    for kind, size in inputs[:2] if quick else inputs:
         folders[kind, size] = scratch / f"{kind}-{size}"
         # In another process: a child's peak memory starts from its parent's.
         subprocess.run([sys.executable, speed_files.__file__, kind, str(size), folders[kind, size]], check=True)
     files = ["base.json", "head.json"]
-    return [
+    jobs = [
         *(Job(f"regress, {kind} files, {size:,} rows", ours, folder, size) for (kind, size), folder in folders.items()),
         Job("pytest-benchmark compare", [tool("pytest-benchmark"), "compare", *files], folders["pytest", rows]),
-        Job("pyperf compare_to", [tool("pyperf"), "compare_to", *files], folders["pyperf", rows]),
     ]
+    if not quick:
+        jobs.append(Job("pyperf compare_to", [tool("pyperf"), "compare_to", *files], folders["pyperf", rows]))
+    return jobs
 
 
 def measure(job: Job) -> Cost:
@@ -88,25 +91,21 @@ def report(jobs: list[Job], costs: list[list[Cost]]) -> None:
     for job, (wall, cpu, _), each in zip(jobs, middles, costs, strict=True):
         spread, peak = f"{min(each).seconds:.2f} to {max(each).seconds:.2f}", max(cost.megabytes for cost in each)
         print(f"| {job.label} | {wall:.2f} s | {spread} | {cpu:.2f} s | {peak:.0f} MB |")
-    on_pytest, on_pyperf, small, large, pytest_benchmark, pyperf = middles
-    print("\n| Ratio | Wall time | CPU time |\n|---|--:|--:|")
-    for label, slow, fast in (
-        ("`pytest-benchmark compare` to regress", pytest_benchmark, on_pytest),
-        ("`pyperf compare_to` to regress", pyperf, on_pyperf),
-        (f"{jobs[0].rows:,} rows to {jobs[2].rows:,}", on_pytest, small),
-        (f"{jobs[3].rows:,} rows to {jobs[0].rows:,}", large, on_pytest),
-    ):
-        print(f"| {label} | {slow.seconds / fast.seconds:.1f} | {slow.cpu_seconds / fast.cpu_seconds:.1f} |")
+    ours = middles[0]
+    print("\n| Time of the first command, as a share of | Wall time | CPU time |\n|---|--:|--:|")
+    for job, other in zip(jobs[1:], middles[1:], strict=True):
+        print(f"| {job.label} | {ours.seconds / other.seconds:.2f} | {ours.cpu_seconds / other.cpu_seconds:.2f} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=10_000, help="benchmarks a file (default: 10,000)")
     parser.add_argument("--rounds", type=int, default=3, help="times each command is run, in turn (default: 3)")
+    parser.add_argument("--quick", action="store_true", help="leave out pyperf and the largest files")
     options = parser.parse_args()
     compileall.compile_dir(ROOT / "regress", quiet=1)  # As an installer does, and has done for the other tools.
     with tempfile.TemporaryDirectory() as scratch:
-        jobs = prepare(Path(scratch), options.rows)
+        jobs = prepare(Path(scratch), options.rows, options.quick)
         rounds = [[measure(job) for job in jobs] for _ in range(options.rounds)]
         for job in filter(lambda job: job.rows, jobs):
             check_verdicts(job)

@@ -36,6 +36,7 @@ def imports(repo, tmp_path, monkeypatch):
     return lambda: len(log.read_text())
 
 
+@pytest.mark.slow
 def test_trials_share_two_ancestors_and_each_imports_the_project_itself(cli, repo, imports, tmp_path):
     suite(repo, CASES.replace("LOG", repr(str(tmp_path / "log"))))
     repo.commit()

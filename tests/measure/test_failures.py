@@ -20,6 +20,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 def test_a_case_that_fails_costs_that_case_alone_and_keeps_its_reason(cli, repo):
     cases = [
         f"@regress.benchmark\ndef {name}():\n    def run(): {code}\n    return run\n"

@@ -84,6 +84,7 @@ def test_a_result_whose_work_is_still_to_come_gets_a_caveat(cli, repo):
     }
 
 
+@pytest.mark.slow
 def test_a_call_that_grows_is_cut_short_with_the_cause(cli, repo):
     text = """
         @regress.benchmark

@@ -43,6 +43,7 @@ def test_a_branch_is_set_against_where_it_left_main(cli, project):
     assert verdicts(checked(cli)[1]) == {"case": "regressed"}
 
 
+@pytest.mark.slow
 def test_only_undecided_cases_get_more_trials(cli, repo):
     text = """
         @regress.benchmark
@@ -159,6 +160,7 @@ def test_a_spent_budget_never_passes_a_row(cli, repo):
     assert "Raise --budget" in str(report)
 
 
+@pytest.mark.slow
 def test_shards_merge_into_one_verdict_and_an_absent_one_is_lost(cli, repo):
     suite(repo, "@regress.benchmark(n=[1, 2])\ndef case(n): return costing(1)")
     repo.commit()
@@ -186,6 +188,7 @@ def test_calibrate_shows_a_bias_between_two_checkouts(cli, repo):
     assert rows[0]["resolves"] == pytest.approx(0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("base", "head", "code"), [("pass", "1 / 0", 3), ("1 / 0", "pass", 0)])
 def test_a_crash_during_a_sliced_compile_is_not_blamed_on_the_other_side(cli, repo, base, head, code):
     text = """

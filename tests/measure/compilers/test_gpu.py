@@ -86,6 +86,7 @@ def test_the_state_of_the_device_is_a_caveat(scripted, measure, answer, codes):
     assert dict(row.caveats).keys() == codes
 
 
+@pytest.mark.slow
 def test_the_other_side_of_a_lockstep_is_no_stranger(scripted, repo, cli):
     scripted(processes="9999991 9999992")
     repo.commit()

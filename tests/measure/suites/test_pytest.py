@@ -152,6 +152,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 def test_a_test_that_fails_or_skips_costs_its_own_row_and_says_why(cli, repo):
     tests = "".join(f"@timed\ndef test_{name}{code}\n" for name, (code, _, _) in FAULTS.items())
     write(repo, tests + "@timed\nasync def test_async(): pass\n@timed\ndef test_fine(): spend(1)\n")
@@ -178,6 +179,7 @@ def test_a_test_that_stops_the_clocks_is_still_timed(cli, repo):
     assert rows["test_frozen"]["head"] > 0
 
 
+@pytest.mark.slow
 def test_heads_tests_and_conftest_measure_both_commits(cli, repo):
     repo.write("kernel.py", "COST = 1\n")
     repo.write("conftest.py", "import pytest\n@pytest.fixture\ndef size(): return 1\n")

@@ -20,6 +20,7 @@ def bisected(cli, *words):
     return code, [culprit["commit"] for culprit in found["culprits"]], found, err
 
 
+@pytest.mark.slow
 def test_a_new_suite_finds_the_culprit_in_older_commits_and_leaves_the_checkout_alone(repo, cli):
     made = history(repo, 1.0, 1.0, 1.1, 1.1)
     suite(repo, "import kernel\n@regress.benchmark(n=[0, 1])\ndef case(n): return costing(kernel.COST**n)\n")
@@ -53,6 +54,7 @@ def test_a_commit_that_does_not_build_is_never_blamed_and_each_is_built_once(rep
     assert (code, found["problems"][0]["code"]) == (3, "not_built")
 
 
+@pytest.mark.slow
 def test_a_kernel_in_the_suites_own_file_is_found(repo, cli):
     made = []
     for cost in (1.0, 1.0, 1.3):

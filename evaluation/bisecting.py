@@ -1,4 +1,4 @@
-"""python -m evaluation.bisect [--runs N] [--log FILE]"""
+"""python -m evaluation.bisecting [--runs N] [--log FILE]"""
 
 from __future__ import annotations
 
