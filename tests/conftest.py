@@ -18,6 +18,7 @@ def sealed_environment(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("GITHUB_", "INPUT_", "RUNNER_", "ACTIONS_", "AWS_", "GH_", "GIT_CONFIG_", "CONDA_")):
             monkeypatch.delenv(name)
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # A pytest that a test starts is no worker of this one.
     for name, value in {
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_ACCESS_KEY_ID": "dummy",
