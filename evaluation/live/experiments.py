@@ -45,7 +45,7 @@ def peers(repository: Repository, index: int, *, names: Sequence[str]) -> Iterat
     if not (repository.root / "asv.conf.json").exists():
         tools.prepare_asv(repository)
     runs = [
-        ("regress", tools.regress),
+        ("regress", lambda each: tools.regress(each, "benchmarks")),  # Else it would run asv's copy of the suite too.
         ("asv", tools.asv),
         ("pytest-benchmark", tools.pytest_benchmark),
         ("pyperf", partial(tools.pyperf, processes=PYPERF_PROCESSES)),

@@ -12,7 +12,7 @@ from typing import Final
 
 from regress.judge.compare import compare
 from regress.judge.explain.allocations import allocating_lines
-from regress.judge.explain.causes import attribute
+from regress.judge.explain.causes import attribute, counts_account_for
 from regress.judge.explain.lines import Lines
 from regress.judge.row_settings import limits
 from regress.measure.record import BASE, HEAD, CaseRecord
@@ -35,6 +35,9 @@ PHASE_TRIALS: Final = 3
 #: No more rows than this are profiled, and none is begun after so many seconds.
 MOST_ROWS: Final = 20
 LONGEST_S: Final = 90.0
+
+#: Calls that are shorter get a glance first. For longer ones the fewest rounds take as long as a whole profile.
+_SHORT_CALL_S: Final = 0.01
 
 #: For the metrics of a first call: the pass, and its number of trials.
 _COMPILES: Final[Mapping[str, tuple[Pass, int]]] = {
@@ -86,11 +89,22 @@ def _can_profile(result: Result, record: CaseRecord) -> bool:
 
 def _profile(session: Session, result: Result, lines: Lines) -> None:
     key, record = result.key, session.records[result.key.case]
-    make, trials = _COMPILES.get(key.metric, (memory.by_line if key.metric == PEAK_MEMORY else profile.calls, 1))
-    session.measure({key.case: TrialPlan((make,), explains=True)}, [BASE, HEAD], trials, f"Profiling {key.id}")
-    base, head = (record.side(name).profiles.pop(key.metric, Profile()) for name in (BASE, HEAD))
-    read = allocating_lines if key.metric == PEAK_MEMORY else attribute
-    record.explanations[key.metric] = read(base, head, result, lines)
+
+    def profiles(make: Pass, trials: int = 1) -> tuple[Profile, Profile]:
+        session.measure({key.case: TrialPlan((make,), explains=True)}, [BASE, HEAD], trials, f"Profiling {key.id}")
+        base, head = (record.side(name).profiles.pop(key.metric, Profile()) for name in (BASE, HEAD))
+        return base, head
+
+    if key.metric == PEAK_MEMORY:
+        found = allocating_lines(*profiles(memory.by_line), result, lines)
+    elif key.metric in _COMPILES:
+        found = attribute(*profiles(*_COMPILES[key.metric]), result, lines)
+    else:
+        is_short = (result.base or 0.0) < _SHORT_CALL_S
+        found = attribute(*profiles(profile.glance if is_short else profile.calls), result, lines)
+        if is_short and not counts_account_for(found, result):
+            found = attribute(*profiles(profile.calls), result, lines)
+    record.explanations[key.metric] = found
 
 
 def _time_phases(session: Session, run: Run, request: CheckRequest) -> None:

@@ -36,6 +36,12 @@ FAIR_PART: Final = 0.15
 #: The batches come from one pair of processes, in which the same code may differ by at least this much.
 BETWEEN_PROCESSES: Final = 0.01
 
+#: Operators are timed apart and under a dispatch mode, so their times are off by about this share.
+_OVERHEAD: Final = 0.1
+
+#: Changed counts account for a row if they leave no more than this share of its change.
+_LEFT_OVER: Final = 1 / 3
+
 NONE_STANDS_OUT: Final = "No function or operator stands out. The change may be spread thin, or lie in native code."
 SAME_COUNTS: Final = "No count of calls changed, and time on the case's own clock cannot be profiled."
 NOT_PROFILED: Final = "It could not be profiled."
@@ -44,6 +50,9 @@ _COMPREHENSION: Final = re.compile(r"(\.<locals>)?\.<(listcomp|setcomp|dictcomp|
 
 #: A file and a qualified name.
 _Function = tuple[str, str]
+
+#: A name, the function that ran it, and in a backward pass the function that is being differentiated.
+_Operator = tuple[str, _Function | None, _Function | None]
 
 #: For each function, its number of calls and its first line.
 _Calls = dict[_Function, tuple[int, int]]
@@ -95,7 +104,9 @@ class _Bar(NamedTuple):
 def attribute(base: Profile, head: Profile, result: Result, lines: Lines) -> Explanation:
     sides, bar = _Sides(base, head, lines), _Bar(result.change or 0.0, _scatter(result))
     operators, taken = sides.operators(bar)
-    candidates = [*operators, *sides.functions(bar, taken), *sides.kernels(result.base)]
+    left = bar.sign * (bar.change - sum(each.shift.mean for each in operators if each.shift))
+    functions = sides.functions(bar, taken, has_rest=left >= bar.least)
+    candidates = [*operators, *functions, *sides.kernels(result.base)]
     tests = sum(each.shift is not None for each in candidates)
     named = [each for each in candidates if bar.is_reached(each, tests)]
     if any(each.shift and each.shift.mean * bar.sign > 0 for each in named):
@@ -107,6 +118,13 @@ def attribute(base: Profile, head: Profile, result: Result, lines: Lines) -> Exp
     is_counted = base.calls is not None and head.calls is not None
     why_none = NONE_STANDS_OUT if tests or sides.total else SAME_COUNTS if is_counted else NOT_PROFILED
     return Explanation(tuple(causes), None if causes else why_none, _mean(base.stacks), _mean(head.stacks))
+
+
+def counts_account_for(explanation: Explanation, result: Result) -> bool:
+    """Whether every cause is a count that changed, and together they make up the row's change."""
+    causes, change = explanation.causes, result.change or 0.0
+    explained = sum(cause.change or 0.0 for cause in causes)
+    return all(c.base_calls != c.head_calls for c in causes) and abs(change - explained) <= _LEFT_OVER * abs(change)
 
 
 def _scatter(result: Result) -> float:
@@ -126,8 +144,11 @@ class _Sides:
         self.total = fmean(sum(batch.values()) for batch in base.stacks) if is_paired else 0.0
         self.total = min(self.total, base.call_s or self.total)
 
-    def functions(self, bar: _Bar, taken: Mapping[_Function, list[Estimate]]) -> Iterator[_Candidate]:
-        """`taken` has the shifts of the operators that are named in their own right."""
+    def functions(self, bar: _Bar, taken: Mapping[_Function, list[Estimate]], has_rest: bool) -> Iterator[_Candidate]:
+        """`taken` has the shifts of the operators that are named in their own right.
+
+        Without `has_rest` those hold the row's whole change, and what their callers seem to add is the methods' error.
+        """
         base, head = self._base, self._head
         shifts = _shifts(base.stacks, head.stacks, _owning_function, self.total)
         old, new = _calls(base), _calls(head)
@@ -138,7 +159,7 @@ class _Sides:
             known = is_counted and min(counts) >= 0 and any(counts)
             shift, parts = shifts.get(function, Estimate(0, 0) if self.total else None), taken.get(function, [])
             if shift is not None and parts:
-                shift = _rest(shift, parts)
+                shift = _rest(shift, parts) if has_rest else Estimate(0, 0)
             before, after = (side.get(function, {}) for side in spent)
             differs = known and counts[0] != counts[1]
             cause = Cause(function[1], "function", function[0])
@@ -176,12 +197,26 @@ class _Sides:
             file = (forward or caller or (None,))[0]
             cause = Cause(name, "operator", file, base_calls=old.total(), head_calls=new.total())
             detail = ", ".join(filter(None, ("backward" if forward else "", _other_inputs(old, new)))) or None
-            found.append(
-                _Candidate(replace(_at(cause, self._place(before, after, way)), detail=detail), shift, old != new, size)
-            )
             if caller and shift:
                 taken[caller].append(shift)
+            counted = self._by_count(key, old, new)
+            if shift and counted and abs(shift.mean - counted.mean) <= shift.margin() + 3 * bar.scatter * size:
+                shift, size, way = counted, abs(counted.mean), 1 if counted.mean >= 0 else -1
+            cause = replace(_at(cause, self._place(before, after, way)), detail=detail)
+            found.append(_Candidate(cause, shift, old != new, size))
         return found, taken
+
+    def _by_count(self, key: _Operator, old: Counter[str], new: Counter[str]) -> Estimate | None:
+        """What the added or dropped runs cost, if the inputs are alike. One process tells that, whatever its layout."""
+        before, after = old.total(), new.total()
+        if not (before and after) or before == after or any(new[x] * before != old[x] * after for x in old | new):
+            return None
+        batches = (self._head if after > before else self._base).operators
+        if len(batches) < 2 or not self.total:
+            return None
+        part = (after - before) / max(before, after) / self.total
+        cost = trimmed_mean_of([part * sum(_grouped(each, _operator).get(key, {}).values()) for each in batches])
+        return cost.at_least((_OVERHEAD * cost.mean) ** 2)
 
     def kernels(self, total: float | None) -> Iterator[_Candidate]:
         base, head = self._base, self._head
@@ -219,7 +254,7 @@ def _rest(whole: Estimate, parts: Sequence[Estimate]) -> Estimate:
     rest = whole.mean - taken
     if rest * taken < 0 <= whole.mean * taken:
         rest = 0.0
-    return combined(rest, whole, *parts).at_least((0.1 * sum(abs(part.mean) for part in parts)) ** 2)
+    return combined(rest, whole, *parts).at_least((_OVERHEAD * sum(abs(part.mean) for part in parts)) ** 2)
 
 
 def _at(cause: Cause, place: Place | None) -> Cause:
@@ -289,7 +324,7 @@ def _function(frame: Frame | None) -> _Function | None:
     return frame and (frame.file or "", _COMPREHENSION.sub("", frame.name))
 
 
-def _operator(operation: Operation) -> tuple[str, _Function | None, _Function | None]:
+def _operator(operation: Operation) -> _Operator:
     return operation.name, _function(operation.caller), _function(operation.forward)
 
 

@@ -23,8 +23,10 @@ from regress.model.key import LATENCY
 from regress.model.notes import Note
 from regress.model.words import counted
 
-BLOCK_S: Final = 0.0015
-ROUNDS: Final = 20
+BLOCK_S: Final = 0.001
+ROUNDS: Final = 30
+#: Two sides need fewer, since a pair cancels the machine's noise and noisy pairs get more rounds.
+PAIRED_ROUNDS: Final = 12
 FEWEST_ROUNDS: Final = 4
 
 #: A trial makes this many calls, so that it meets a slow one in fifty, unless they would take more than `LONGEST_S`.
@@ -73,12 +75,12 @@ def _time_reference(trial: Trial, participant: Participant) -> None:
     found.samples[LATENCY] = replace(found.samples[LATENCY], reference=found.samples[LATENCY].value * speedup)
 
 
-def block_plan(call_s: float) -> BlockPlan:
+def block_plan(call_s: float, rounds: int = ROUNDS) -> BlockPlan:
     if call_s * ENOUGH_CALLS > LONGEST_S:
         return BlockPlan(max(FEWEST_ROUNDS, 2 * int(LONGEST_S / 3 / call_s / 2)), 1, 0)
     calls = max(1, round(BLOCK_S / call_s))
     lead_in = ceil(calls / 4)
-    return BlockPlan(max(ROUNDS, 2 * ceil(ENOUGH_CALLS / (calls + lead_in) / 2)), calls, lead_in)
+    return BlockPlan(max(rounds, 2 * ceil(ENOUGH_CALLS / (calls + lead_in) / 2)), calls, lead_in)
 
 
 def take_turns(functions: Sequence[TimedFunction], trial: Trial, goal: PrecisionGoal) -> list[TimedBlocks]:
@@ -94,7 +96,7 @@ def take_turns(functions: Sequence[TimedFunction], trial: Trial, goal: Precision
     cores = _pin(participants, busy, trial) if (len(participants) > 1 or busy > 1) and computes else []
     if len(cores) > 1:  # Until now two threads may have shared a core, and waited for each other.
         usages = _warm_up(functions, trial)
-    slowest = block_plan(max(usage["call_s"] for usage in usages))
+    slowest = block_plan(max(usage["call_s"] for usage in usages), PAIRED_ROUNDS if len(participants) > 1 else ROUNDS)
     has_reference = any(function.reference for function in functions)
     plans = [block_plan(usage["call_s"]) if has_reference else slowest for usage in usages]
     timed = [TimedBlocks([], plan.calls, plan.lead_in, computes and busy == 1) for plan in plans]

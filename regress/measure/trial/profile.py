@@ -31,8 +31,8 @@ BATCHES: Final = 24
 #: For both sides together. A case that has operators gives a part of it to them.
 SECONDS: Final[dict[Method, float]] = {"samples": 3.4, "lines": 2.4, "operators": 1.0, "kernels": 0.8}
 
-#: Where the sides run different operators, the exact counts are most of the answer, and this share of the time will do.
-_SHARE_IF_COUNTED: Final = 0.4
+#: The share of that time which a glance takes. It is enough where exact counts are most of the answer.
+_GLANCE: Final = 0.1
 
 #: Following one line or call adds about this much to the time that is read.
 EVENT_S: Final = 4e-7
@@ -47,7 +47,11 @@ _DISTURBED: Final = 0.1
 _Usages = dict[Participant, Usage]
 
 
-def calls(trial: Trial) -> None:
+def glance(trial: Trial) -> None:
+    calls(trial, _GLANCE)
+
+
+def calls(trial: Trial, share: float = 1.0) -> None:
     first_call.untimed(trial)
     if trial.subject != "calls":
         return
@@ -63,11 +67,6 @@ def calls(trial: Trial) -> None:
             _list_operators(trial)
         return
     usages, has_operators = _warm_up(trial), is_eager and _list_operators(trial)
-    profiles = [_profile(trial, participant) for participant in trial.participants]
-    counted = [
-        {(op.name, op.caller and op.caller.name): runs for op, runs in (each.inputs or {}).items()} for each in profiles
-    ]
-    share = _SHARE_IF_COUNTED if any(each != counted[0] for each in counted) else 1.0
     if timer == "wall":
         follows = not trial.record.apart and _can_follow(list(censuses.values()), usages)
         method: Method = "lines" if follows else "samples"

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from regress.judge.explain.causes import NONE_STANDS_OUT, NOT_PROFILED, attribute
+from regress.judge.explain.causes import NONE_STANDS_OUT, NOT_PROFILED, attribute, counts_account_for
 from regress.judge.explain.lines import Lines
 from regress.model.causes import Frame, Operation, Profile
 from regress.model.key import Key
@@ -66,6 +66,36 @@ def test_an_operator_is_named_in_place_of_the_function_that_ran_it():
     (cause,) = found(base, head, change=0.2).causes
     assert (cause.name, cause.kind, cause.base_calls, cause.head_calls) == ("aten::clone", "operator", 0, 1)
     assert cause.change == pytest.approx(0.2, abs=0.02)
+
+
+def one_more_run(head_s, change):
+    """Twenty runs of an operator became 21. The trials showed that processes differ by 4%."""
+    rng, add = random.Random(0), Operation("aten::add", MAIN)
+    base = Profile(batches(rng, {(MAIN,): 1.0}, 0.01), {MAIN: 1}, batches(rng, {add: 1.0}, 0.01), {add: ["x"] * 20})
+    head = Profile(
+        batches(rng, {(MAIN,): head_s}, 0.01), {MAIN: 1}, batches(rng, {add: head_s}, 0.01), {add: ["x"] * 21}
+    )
+    return found(base, head, change=change, interval=(change - 0.05, change + 0.05))
+
+
+@pytest.mark.parametrize("head_s", [0.99, 1.05, 1.11])
+def test_an_added_run_costs_its_own_time_however_the_two_processes_differ(head_s):
+    (cause,) = one_more_run(head_s, 0.05).causes
+    assert (cause.name, cause.base_calls, cause.head_calls) == ("aten::add", 20, 21)
+    assert cause.change == pytest.approx(0.05, abs=0.005)
+
+
+def test_an_operator_that_also_got_slower_is_charged_in_full():
+    assert one_more_run(1.6, 0.6).causes[0].change == pytest.approx(0.6, abs=0.03)
+
+
+def test_counts_account_for_a_change_only_if_they_add_up_to_it():
+    def accounts(why, change):
+        return counts_account_for(why, Result(Key.of("suite", "case"), "regressed", change=change))
+
+    assert accounts(one_more_run(1.05, 0.05), 0.05)
+    assert not accounts(one_more_run(1.05, 0.05), 0.2)
+    assert not accounts(timed({(MAIN,): 1.0}, {(MAIN,): 1.2}, change=0.2), 0.2)
 
 
 def test_a_device_kernel_is_set_against_the_rows_own_time():
