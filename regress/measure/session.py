@@ -24,9 +24,9 @@ from regress.model.key import CaseId
 from regress.model.notes import Note
 from regress.model.run import Row
 
-#: Processes differ by about as much as 60 ms of rounds can resolve, so more rounds pay only where another trial is
-#: dear. They get what starting one costs each case, within these bounds.
-PATIENCE_S: Final = (0.06, 0.6)
+#: Processes differ by about as much as a tenth of a second of rounds can resolve, so more rounds pay only where another
+#: trial is dear. They get what starting one costs each case, within these bounds.
+PATIENCE_S: Final = (0.1, 0.6)
 
 _TOOK_TURNS: Final = "so whole processes took turns, which sees less."
 _NO_ROOM: Final = Note("no_lockstep", f"Both sides do not fit in memory at once, {_TOOK_TURNS}")

@@ -12,7 +12,7 @@ from typing import Final
 
 from regress.judge.compare import compare
 from regress.judge.explain.allocations import allocating_lines
-from regress.judge.explain.causes import attribute, counts_account_for
+from regress.judge.explain.causes import attribute, by_counts_alone
 from regress.judge.explain.lines import Lines
 from regress.judge.row_settings import limits
 from regress.measure.record import BASE, HEAD, CaseRecord
@@ -101,9 +101,8 @@ def _profile(session: Session, result: Result, lines: Lines) -> None:
         found = attribute(*profiles(*_COMPILES[key.metric]), result, lines)
     else:
         is_short = (result.base or 0.0) < _SHORT_CALL_S
-        found = attribute(*profiles(profile.glance if is_short else profile.calls), result, lines)
-        if is_short and not counts_account_for(found, result):
-            found = attribute(*profiles(profile.calls), result, lines)
+        glanced = by_counts_alone(attribute(*profiles(profile.glance), result, lines), result) if is_short else None
+        found = glanced or attribute(*profiles(profile.calls), result, lines)
     record.explanations[key.metric] = found
 
 

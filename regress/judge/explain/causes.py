@@ -39,8 +39,8 @@ BETWEEN_PROCESSES: Final = 0.01
 #: Operators are timed apart and under a dispatch mode, so their times are off by about this share.
 _OVERHEAD: Final = 0.1
 
-#: Changed counts account for a row if they leave no more than this share of its change.
-_LEFT_OVER: Final = 1 / 3
+#: Changed counts account for a row if their time is between these multiples of its change.
+_ACCOUNTED: Final = (2 / 3, 2.0)
 
 NONE_STANDS_OUT: Final = "No function or operator stands out. The change may be spread thin, or lie in native code."
 SAME_COUNTS: Final = "No count of calls changed, and time on the case's own clock cannot be profiled."
@@ -104,9 +104,7 @@ class _Bar(NamedTuple):
 def attribute(base: Profile, head: Profile, result: Result, lines: Lines) -> Explanation:
     sides, bar = _Sides(base, head, lines), _Bar(result.change or 0.0, _scatter(result))
     operators, taken = sides.operators(bar)
-    left = bar.sign * (bar.change - sum(each.shift.mean for each in operators if each.shift))
-    functions = sides.functions(bar, taken, has_rest=left >= bar.least)
-    candidates = [*operators, *functions, *sides.kernels(result.base)]
+    candidates = [*operators, *sides.functions(bar, taken), *sides.kernels(result.base)]
     tests = sum(each.shift is not None for each in candidates)
     named = [each for each in candidates if bar.is_reached(each, tests)]
     if any(each.shift and each.shift.mean * bar.sign > 0 for each in named):
@@ -120,11 +118,11 @@ def attribute(base: Profile, head: Profile, result: Result, lines: Lines) -> Exp
     return Explanation(tuple(causes), None if causes else why_none, _mean(base.stacks), _mean(head.stacks))
 
 
-def counts_account_for(explanation: Explanation, result: Result) -> bool:
-    """Whether every cause is a count that changed, and together they make up the row's change."""
-    causes, change = explanation.causes, result.change or 0.0
-    explained = sum(cause.change or 0.0 for cause in causes)
-    return all(c.base_calls != c.head_calls for c in causes) and abs(change - explained) <= _LEFT_OVER * abs(change)
+def by_counts_alone(explanation: Explanation, result: Result) -> Explanation | None:
+    """Only the causes whose count changed, if those account for the row's change."""
+    counted = tuple(cause for cause in explanation.causes if cause.base_calls != cause.head_calls)
+    share = sum(cause.change or 0.0 for cause in counted) / result.change if result.change else 0.0
+    return replace(explanation, causes=counted) if _ACCOUNTED[0] <= share <= _ACCOUNTED[1] else None
 
 
 def _scatter(result: Result) -> float:
@@ -144,11 +142,8 @@ class _Sides:
         self.total = fmean(sum(batch.values()) for batch in base.stacks) if is_paired else 0.0
         self.total = min(self.total, base.call_s or self.total)
 
-    def functions(self, bar: _Bar, taken: Mapping[_Function, list[Estimate]], has_rest: bool) -> Iterator[_Candidate]:
-        """`taken` has the shifts of the operators that are named in their own right.
-
-        Without `has_rest` those hold the row's whole change, and what their callers seem to add is the methods' error.
-        """
+    def functions(self, bar: _Bar, taken: Mapping[_Function, list[Estimate]]) -> Iterator[_Candidate]:
+        """`taken` has the shifts of the operators that are named in their own right."""
         base, head = self._base, self._head
         shifts = _shifts(base.stacks, head.stacks, _owning_function, self.total)
         old, new = _calls(base), _calls(head)
@@ -159,7 +154,7 @@ class _Sides:
             known = is_counted and min(counts) >= 0 and any(counts)
             shift, parts = shifts.get(function, Estimate(0, 0) if self.total else None), taken.get(function, [])
             if shift is not None and parts:
-                shift = _rest(shift, parts) if has_rest else Estimate(0, 0)
+                shift = _rest(shift, parts)
             before, after = (side.get(function, {}) for side in spent)
             differs = known and counts[0] != counts[1]
             cause = Cause(function[1], "function", function[0])

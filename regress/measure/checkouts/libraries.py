@@ -70,7 +70,7 @@ def is_build_of(file: str, changed: Sequence[Path], sources: Sequence[Path], sta
         suspects = sources if any(source.suffix in _HEADERS for source in changed) else changed
         return _bears_name(path, [source for source in suspects if source.suffix not in _HEADERS and source.is_file()])
     except (OSError, ValueError):
-        return file.endswith(" (deleted)") and not _SYSTEM.match(file)  # The other side's build has replaced it.
+        return not path.exists() and not _SYSTEM.match(file)  # A build has removed it since it was loaded.
 
 
 def _bears_name(library: Path, sources: Sequence[Path]) -> bool:

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from regress.judge.explain.causes import NONE_STANDS_OUT, NOT_PROFILED, attribute, counts_account_for
+from regress.judge.explain.causes import NONE_STANDS_OUT, NOT_PROFILED, attribute, by_counts_alone
 from regress.judge.explain.lines import Lines
 from regress.model.causes import Frame, Operation, Profile
 from regress.model.key import Key
@@ -91,7 +91,7 @@ def test_an_operator_that_also_got_slower_is_charged_in_full():
 
 def test_counts_account_for_a_change_only_if_they_add_up_to_it():
     def accounts(why, change):
-        return counts_account_for(why, Result(Key.of("suite", "case"), "regressed", change=change))
+        return by_counts_alone(why, Result(Key.of("suite", "case"), "regressed", change=change))
 
     assert accounts(one_more_run(1.05, 0.05), 0.05)
     assert not accounts(one_more_run(1.05, 0.05), 0.2)

@@ -1,5 +1,6 @@
 """What a checkout of another commit holds."""
 
+import ctypes
 import errno
 import os
 import shutil
@@ -12,6 +13,7 @@ from regress.measure.checkouts import local_files
 from regress.measure.checkouts.checkouts import WORKSPACE, Checkouts
 from regress.measure.checkouts.own_code import WrongCode
 from regress.measure.progress import Progress
+from regress.measure.worker.system.imports import libraries
 from regress.model.errors import RegressError
 from regress.model.options import Options
 from tests.support import Repo
@@ -145,6 +147,18 @@ def test_one_library_from_an_earlier_build_is_wrong_code_if_its_source_changed(
     sides, origins = [checkouts.base(base), checkouts.head], loading(tmp_path / "ext.so")
     with pytest.raises(WrongCode, match=r"kernel\.c differs") if is_wrong else nullcontext():
         checkouts.provenance.check({"base": origins, "head": origins}, sides)
+
+
+def test_a_library_that_the_other_sides_build_has_replaced_is_still_one_build(repo, opened, tmp_path):
+    base, library = committed(repo, **{"kernel.c": "int spin(void) { return 1; }"}), tmp_path / "ext.so"
+    repo.write("kernel.c", "int spin(void) { return 2; }")
+    checkouts = opened()
+    subprocess.run(["cc", "-shared", "-o", library, "kernel.c"], check=True)
+    ctypes.CDLL(str(library))
+    os.replace(shutil.copy(library, tmp_path / "new.so"), library)
+    origins = {"base": loading(*(each for each in libraries() if "ext.so" in each)), "head": loading(library)}
+    with pytest.raises(WrongCode, match=r"kernel\.c differs"):
+        checkouts.provenance.check(origins, [checkouts.base(base), checkouts.head])
 
 
 def test_a_full_disk_is_an_error_with_a_next_step(repo, opened, monkeypatch):

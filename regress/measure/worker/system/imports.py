@@ -47,12 +47,16 @@ def file_of(name: str) -> str | None:
 
 
 def libraries() -> list[str]:
-    """Shared libraries in this process, since ctypes and `load_library` leave no module."""
+    """Shared libraries in this process, since ctypes and `load_library` leave no module.
+
+    One whose file has since been replaced, as by the other side's build, keeps its path.
+    """
     try:
         lines = Path("/proc/self/maps").read_text(errors="replace").splitlines()
     except OSError:
         return []
-    return sorted({line[line.index("/") :] for line in lines if ".so" in line and "/" in line})
+    paths = (line[line.index("/") :] for line in lines if ".so" in line and "/" in line)
+    return sorted({path.removesuffix(" (deleted)") for path in paths})
 
 
 def in_tree(path: Path, root: Path) -> bool:

@@ -15,7 +15,9 @@ from .timers import Timer
 if TYPE_CHECKING:
     from ..server import Server
 
-WARM_UP_S = 0.01
+#: The kernel counts other threads' time only at its ticks, so a process that has any needs the longer one.
+WARM_UP_S = 0.004
+THREADED_WARM_UP_S = 0.01
 
 #: One interruption must not make a short call look long, so there are several batches unless they take too long.
 FEWEST_BATCHES = 3
@@ -82,7 +84,7 @@ class Blocks:
         self._threads.close()
         self._threads = threads.Threads()
         before, own, everyone = self._threads.read(), time.thread_time(), time.process_time()
-        spent, fastest = _batches(timer, run)
+        spent, fastest = _batches(timer, run, THREADED_WARM_UP_S if len(before) > 1 else WARM_UP_S)
         own, everyone = time.thread_time() - own, time.process_time() - everyone
         after = self._threads.read()
         ran, waited = ({t: (after[t][part] - before[t][part]) / 1e9 for t in after} for part in (0, 1))
@@ -118,13 +120,13 @@ class Blocks:
         return Timing(seconds=float(seconds), delay=end - middle, lead=float(lead), lead_delay=middle - start)
 
 
-def _batches(timer: Timer, run: Call) -> tuple[float, float]:
+def _batches(timer: Timer, run: Call, least_s: float) -> tuple[float, float]:
     calls, batches, spent, fastest = 1, 0, 0.0, float("inf")
-    while spent < WARM_UP_S or (batches < FEWEST_BATCHES and spent < LONGEST_WARM_UP_S):
+    while spent < least_s or (batches < FEWEST_BATCHES and spent < LONGEST_WARM_UP_S):
         batches += 1
         start = time.perf_counter()
         timer.time(run, calls)
         took = time.perf_counter() - start
         spent, fastest = spent + took, min(fastest, took / calls)
-        calls = max(1, min(2 * calls, int((WARM_UP_S - spent) / fastest) + 1))
+        calls = max(1, min(2 * calls, int((least_s - spent) / fastest) + 1))
     return spent, fastest
