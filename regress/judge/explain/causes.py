@@ -33,6 +33,9 @@ MOST_CAUSES: Final = 10
 #: The least part of the row's change, or of base's call if that is less, for a place to stand out.
 FAIR_PART: Final = 0.15
 
+#: However large the change, a smaller part of it is no cause. Much added work also slows the rest, through the caches.
+LEAST_PART: Final = 0.02
+
 #: The batches come from one pair of processes, in which the same code may differ by at least this much.
 BETWEEN_PROCESSES: Final = 0.01
 
@@ -77,7 +80,7 @@ class _Bar(NamedTuple):
 
     @property
     def least(self) -> float:
-        return FAIR_PART * min(abs(self.change), 1.0)
+        return max(FAIR_PART * min(abs(self.change), 1.0), LEAST_PART * abs(self.change))
 
     def is_reached(self, candidate: _Candidate, tests: int) -> bool:
         """The trials have shown that the change is real, so a place that holds most of it is not put down to luck."""

@@ -52,6 +52,12 @@ def test_a_change_that_is_spread_thin_names_no_cause():
     assert timed(times, {stack: 1.08 * seconds for stack, seconds in times.items()}).causes == ()
 
 
+def test_a_crumb_of_a_huge_change_is_no_cause():
+    inner = MAIN, Frame("inner", "a.py", 5)
+    why = timed({(MAIN,): 0.9, inner: 0.1}, {(MAIN,): 1.3, inner: 100}, change=100)
+    assert [cause.name for cause in why.causes] == ["inner"]
+
+
 def test_an_interval_is_as_wide_as_the_trials_showed_processes_to_differ():
     calm, wild = (timed({(MAIN,): 1.0}, {(MAIN,): 1.2}, change=0.2, interval=(0.2 - w, 0.2 + w)) for w in (0.01, 0.1))
     assert wild.causes[0].interval[0] < 0.1 < 0.15 < calm.causes[0].interval[0]
