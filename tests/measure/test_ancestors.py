@@ -155,3 +155,21 @@ def test_a_package_that_only_head_imports_does_not_reach_base(cli, repo, imports
     repo.commit()
     repo.write("kernel.py", "import patcher")
     assert checked(cli, *PAIRED, "--trials", 3)[1]["case"]["change"] == pytest.approx(9)
+
+
+def test_a_lock_that_a_library_made_in_the_ancestor_is_each_sides_own(cli, repo, imports, tmp_path):
+    """tqdm makes one while torch.compile is primed. A frozen side that held it would block the other for ever."""
+    library = tmp_path / "libraries/heavy.py"
+    library.write_text(library.read_text() + "import multiprocessing\nFREE = multiprocessing.Semaphore(100)\n")
+    text = """
+        import heavy
+        assert heavy.FREE.get_value() == 100
+        heavy.FREE.acquire()
+        @regress.benchmark
+        def case():
+            return costing(1)
+    """
+    suite(repo, text)
+    repo.commit()
+    code, rows, _ = checked(cli, *PAIRED, "--trials", 5)
+    assert (code, rows["case"]["verdict"], rows["case"]["n_head"], imports()) == (0, "unchanged", 5, 4)

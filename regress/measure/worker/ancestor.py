@@ -133,6 +133,7 @@ class Fork(Request[int]):
             os._exit(1)
 
     def _become_the_side(self) -> None:
+        forking.copy_shared_memory()
         os.chdir(self.cwd)
         os.environ.clear()
         os.environ.update(self.environ)

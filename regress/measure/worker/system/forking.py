@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
 import os
 import signal
 import sys
@@ -14,6 +15,7 @@ from . import imports
 
 PR_SET_PDEATHSIG = 1
 OMP_PAUSE_HARD = 2
+MAP_FIXED = 0x10
 
 #: An accelerator's runtime opens one of these as it starts, and from then on does not survive a fork.
 DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/accel", "/dev/davinci_manager")
@@ -56,6 +58,23 @@ def _stop_progress_monitors() -> None:
     for thread in threading.enumerate():
         if thread.name == "tqdm_monitor" and hasattr(thread, "exit"):
             thread.exit()
+
+
+def copy_shared_memory() -> None:
+    """Swap the nameless memory that a fork shares with its parent, such as a `multiprocessing` lock, for a copy.
+
+    Otherwise all forks would have one such lock, and a side that is frozen while it holds it would block the other.
+    """
+    pointer, number = ctypes.c_void_p, ctypes.c_int
+    signature = ctypes.CFUNCTYPE(pointer, pointer, ctypes.c_size_t, number, number, number, ctypes.c_long)
+    remap, flags = signature(("mmap", ctypes.CDLL(None))), mmap.MAP_SHARED | mmap.MAP_ANONYMOUS | MAP_FIXED
+    for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
+        addresses, permissions = line.split()[:2]
+        if permissions == "rw-s" and line.endswith(" (deleted)"):
+            start, end = (int(address, 16) for address in addresses.split("-"))
+            content = ctypes.string_at(start, end - start)
+            if remap(start, len(content), mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0) == start:
+                ctypes.memmove(start, content, len(content))
 
 
 def fork() -> int:
