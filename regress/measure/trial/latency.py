@@ -37,8 +37,8 @@ FEW_CALLS: Final = Note("few_calls", "Calls are long and a trial makes few, so a
 #: Blocks are sized by the warm-up. If calls keep growing, the trial ends once it has taken this many times its plan.
 _OVERRUN: Final = 10
 
-#: A new pool's threads spin for a while with no work. Too many busy threads get this many more warm-ups to settle.
-_SETTLING: Final = 4
+#: A new pool's threads spin for a while with no work. Too many busy threads get this long to settle.
+_SETTLING_S: Final = 0.4
 
 
 class TimedFunction(NamedTuple):
@@ -134,10 +134,9 @@ def _run_rounds(
 
 
 def _settled(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:
-    usages = _warm_up(functions, trial)
-    for _ in range(_SETTLING):
-        if max(usage["threads"] for usage in usages) > len(_usable_cores()) > 0 and usages[0]["call_s"] < 0.02:
-            usages = _warm_up(functions, trial)
+    deadline, usages = time.monotonic() + _SETTLING_S, _warm_up(functions, trial)
+    while max(usage["threads"] for usage in usages) > len(_usable_cores()) > 0 and time.monotonic() < deadline:
+        usages = _warm_up(functions, trial)
     return usages
 
 
