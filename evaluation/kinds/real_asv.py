@@ -12,15 +12,15 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import json5
 
 import regress
+from evaluation.kinds.agreement import TOLERANCE, quietest
 from regress.model.spelling import without_addresses
-
-TOLERANCE = 0.15
 
 
 class Comparison:
@@ -30,7 +30,8 @@ class Comparison:
         self.checkout, self.python, self.scratch = checkout, python, scratch
         config = next(itertools.chain(checkout.glob("asv.conf.json*"), checkout.glob("*/asv.conf.json*")))
         folder = config.parent / json5.loads(config.read_text()).get("benchmark_dir", "benchmarks")
-        settings = {"version": 1, "repo": str(checkout), "branches": ["HEAD"], "benchmark_dir": str(folder)}
+        root = subprocess.check_output(["git", "-C", checkout, "rev-parse", "--show-toplevel"], text=True).strip()
+        settings = {"version": 1, "repo": root, "branches": ["HEAD"], "benchmark_dir": str(folder)}
         settings["environment_type"] = "virtualenv"  # Required, although none is built.
         (scratch / "asv.conf.json").write_text(json.dumps(settings))
         self.commit = subprocess.check_output(["git", "-C", checkout, "rev-parse", "HEAD"], text=True).strip()
@@ -59,8 +60,9 @@ class Comparison:
         return _medians(regress.load(file).rows)
 
     def own_cases(self) -> set[str]:
-        """A job whose budget is spent at once still has a row for each case."""
-        return {row.key.id for row in self._own_rows("--budget", "0.001")}
+        """A job whose budget lasts until the cases are listed has a row for each."""
+        jobs = (self._own_rows("--budget", str(2**power)) for power in range(1, 8))
+        return {row.key.id for row in next(filter(None, jobs), ())}
 
     def own_values(self, cases: Sequence[str]) -> dict[str, float]:
         return _medians(self._own_rows("--trials", "3", "--required-n", "3", *(f"-k{case}" for case in cases)))
@@ -83,7 +85,8 @@ def compare(checkout: Path, python: Path, sample: int, among: str) -> dict[str, 
         theirs, ours = both.asv_cases(), both.own_cases()
         eligible = sorted(case for case in theirs if re.search(among, case))
         chosen = random.Random(0).sample(eligible, min(sample, len(eligible)))
-        expected, found = (both.asv_values(chosen), both.own_values(chosen)) if chosen else ({}, {})
+        tools = partial(both.asv_values, chosen), partial(both.own_values, chosen)
+        expected, found = quietest(*tools) if chosen else ({}, {})
     return {
         "commit": both.commit[:8],
         "listed": len(theirs),

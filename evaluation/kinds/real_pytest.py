@@ -14,26 +14,27 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
+from evaluation.kinds.agreement import TOLERANCE, Values, quietest
 from regress.formats.harnesses.pytest_benchmark import key_of
 
-TOLERANCE = 0.15
 
-#: Median seconds per call by test id; None for a case that was refused.
-Values = dict[str, float | None]
+def harness_of(checkout: Path) -> str:
+    return "pytest-codspeed" if _files_with("codspeed", "*.py", checkout) else "pytest-benchmark"
 
 
-def harness_values(checkout: Path, python: str, seconds: float) -> tuple[str, Values]:
+def harness_values(checkout: Path, python: str, seconds: float) -> Values:
+    """Median seconds per call, by test id."""
+    name = harness_of(checkout)
     tests = _files_with("benchmark", "*test_*.py", checkout)
     with tempfile.TemporaryDirectory() as scratch:
         saved = Path(scratch, "saved.json")
-        if _files_with("codspeed", "*.py", checkout):
-            name = "pytest-codspeed"
+        if name == "pytest-codspeed":
             flags = ["--codspeed", "--codspeed-mode=walltime", f"--codspeed-max-time={seconds}"]
             flags += [f"--codspeed-warmup-time={seconds / 4}"]
         else:
-            name = "pytest-benchmark"
             flags = ["--benchmark-only", f"--benchmark-max-time={seconds}", f"--benchmark-json={saved}"]
         environ = {
             **os.environ,
@@ -49,8 +50,8 @@ def harness_values(checkout: Path, python: str, seconds: float) -> tuple[str, Va
             sys.exit(f"{name} failed in {checkout}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         entries = json.loads(files[0].read_text())["benchmarks"]
     if name == "pytest-codspeed":
-        return name, {_name(each["uri"]): each["stats"]["median_ns"] / 1e9 for each in entries}
-    return name, {_name(each["fullname"]): each["stats"]["median"] for each in entries}
+        return {_name(each["uri"]): each["stats"]["median_ns"] / 1e9 for each in entries}
+    return {_name(each["fullname"]): each["stats"]["median"] for each in entries}
 
 
 def regress_values(checkout: Path, python: str, trials: int) -> Values:
@@ -95,9 +96,11 @@ def main() -> None:
         commit = subprocess.check_output(["git", "rev-parse", "--short=8", "HEAD"], cwd=checkout, text=True).strip()
         project = f"{checkout.name} `{commit}`"
         if project not in runs:
-            harness, theirs = harness_values(checkout, options.python, options.seconds)
-            ours = regress_values(checkout, options.python, options.trials)
-            runs[project] = {"project": project, "harness": harness, "theirs": theirs, "ours": ours}
+            theirs, ours = quietest(
+                partial(harness_values, checkout, options.python, options.seconds),
+                partial(regress_values, checkout, options.python, options.trials),
+            )
+            runs[project] = {"project": project, "harness": harness_of(checkout), "theirs": theirs, "ours": ours}
             with options.log.open("a") as log:
                 print(json.dumps(runs[project]), file=log)
         print(table_row(runs[project]), flush=True)

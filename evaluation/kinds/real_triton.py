@@ -18,27 +18,27 @@ import sys
 import tempfile
 import timeit
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import MagicMock
+from unittest.mock import MagicMock, patch
 
 import regress
+from evaluation.kinds.agreement import TOLERANCE, Values, quietest
 from evaluation.kinds.triton_project import TRITON
 from regress.measure.worker.suites.kind import Project
 from regress.measure.worker.suites.triton_testing import TritonTesting
 from regress.model.key import Key
 
-TOLERANCE = 0.15
-
 #: Calls are timed in batches, since reading the clock is a large part of the shortest.
 BATCH_S, BATCHES = 0.002, 21
 
 
-def plain_run(script: Path, k: Sequence[str]) -> dict[str, float | None]:
+def plain_run(script: Path, k: Sequence[str]) -> Values:
     """Seconds by id, or None for a point that `k` leaves out."""
     sys.modules.update({name: MagicMock() for name in ("pandas", "matplotlib", "matplotlib.pyplot")})
     testing = __import__("triton").testing
-    found: dict[str, float | None] = {}
+    found: Values = {}
     run_plot = testing.Mark._run
 
     def do_bench(function: Callable[[], object], quantiles: Sequence[float] = (), **_: object) -> object:
@@ -56,13 +56,21 @@ def plain_run(script: Path, k: Sequence[str]) -> dict[str, float | None]:
 
         run_plot(testing.Mark(point, plot), plot, "", False, False, **keywords)
 
-    testing.do_bench, testing.Mark._run = do_bench, watched
     run = testing.Mark.run
-    testing.Mark.run = lambda mark, **given: run(mark, **{**given, "save_path": ""})
     sys.path.insert(0, str(script.parent))
     sys.argv = [str(script)]
-    runpy.run_path(str(script), run_name="__main__")
+    marks = {"_run": watched, "run": lambda mark, **given: run(mark, **{**given, "save_path": ""})}
+    with patch.object(testing, "do_bench", do_bench), patch.multiple(testing.Mark, **marks):
+        runpy.run_path(str(script), run_name="__main__")
     return found
+
+
+def regress_values(checkout: Path, script: str, k: Sequence[str]) -> Values:
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "run.json")
+        flags = ["--required-n", "3", "-o", str(out), *(f"-k{text}" for text in k)]
+        subprocess.run(["regress", "run", script, *flags], cwd=checkout, stdout=sys.stderr, check=False)
+        return {row.key.id: statistics.median(row.values) for row in regress.load(out).rows if row.values}
 
 
 def main() -> None:
@@ -77,14 +85,12 @@ def main() -> None:
     sys.dont_write_bytecode = True
     script = given.checkout / given.script
     with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "run.json")
-        flags = ["--required-n", "3", "-o", str(out), *(f"-k{text}" for text in given.k)]
-        subprocess.run(["regress", "run", given.script, *flags], cwd=given.checkout, stdout=sys.stderr, check=False)
-        ours = {r.key.id: statistics.median(r.values) for r in regress.load(out).rows if r.values}
         declared = TritonTesting().load(script, Project(given.checkout, Path(folder)))
     listed = {Key.of("", each.name, each.params).id for each in declared}
-    theirs = plain_run(script, given.k)
-    ratios = {name: ours.get(name, 0.0) / seconds for name, seconds in theirs.items() if seconds}
+    theirs, ours = quietest(
+        partial(plain_run, script, given.k), partial(regress_values, given.checkout, given.script, given.k)
+    )
+    ratios = {name: (ours.get(name) or 0.0) / seconds for name, seconds in theirs.items() if seconds}
     if given.log:
         with given.log.open("a") as log:
             print(json.dumps({"script": given.script, "ratios": ratios}), file=log)
