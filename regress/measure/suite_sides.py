@@ -104,6 +104,7 @@ class SuiteSides(SessionSides):
         self._edited: list[CaseId] | None = None
         self._base_files: dict[Path, str] = {}  #: Of base's own suite.
         self._base_errors: list[str] = []
+        self._is_open = False
 
     def open(self, head: Checkout, base: Callable[[], Checkout | None] | None) -> None:
         suite_files.require_present(self._options.suite, self._cwd)
@@ -113,6 +114,7 @@ class SuiteSides(SessionSides):
         self._require_suite(side)
         self._add([side, *self._base_side(base, seed)], seed)
         self.session.expect(self.cases(), [HEAD])
+        self._is_open = True
 
     def add_base(self, base: Callable[[], Checkout | None]) -> None:
         seed = new_seed()
@@ -290,8 +292,8 @@ class SuiteSides(SessionSides):
             )
 
     def _no_case(self, head: Side | None) -> list[Note]:
-        if head is None or (head.files and not head.cases and not head.failures and not head.software):
-            return [Note("no_cases", "The job ended before any case was found.")]
+        if head is None or not self._is_open:
+            return [Note("no_cases", "The job ended before its cases were listed.")]
         if select(head.cases, self._options.k):
             return []
         if head.cases:

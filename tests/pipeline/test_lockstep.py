@@ -242,3 +242,9 @@ def test_without_a_default_branch_the_report_says_what_was_compared(cli, project
     project.git("branch", "-m", "develop")
     project.commit()
     assert "base_guessed" in str(checked(cli)[2]["caveats"])
+
+
+def test_a_budget_that_ends_the_search_does_not_say_that_there_is_no_case(cli, repo):
+    suite(repo, "@regress.benchmark\ndef case(): return costing(1)")
+    done = cli("check", "--budget", 0.001)
+    assert (done.code, "ended before its cases were listed" in done.out, "looked for" in done.out) == (3, True, False)

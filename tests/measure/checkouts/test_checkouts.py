@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
@@ -155,7 +156,7 @@ def test_a_library_that_the_other_sides_build_has_replaced_is_still_one_build(re
     checkouts = opened()
     subprocess.run(["cc", "-shared", "-o", library, "kernel.c"], check=True)
     ctypes.CDLL(str(library))
-    os.replace(shutil.copy(library, tmp_path / "new.so"), library)
+    Path(shutil.copy(library, tmp_path / "new.so")).replace(library)
     origins = {"base": loading(*(each for each in libraries() if "ext.so" in each)), "head": loading(library)}
     with pytest.raises(WrongCode, match=r"kernel\.c differs"):
         checkouts.provenance.check(origins, [checkouts.base(base), checkouts.head])
