@@ -46,6 +46,14 @@ def test_a_row_that_wanders_within_its_process_is_not_trusted_between_two():
     assert not regressed(steady, run(wandering, *steady.rows[1:]))
 
 
+def test_a_slow_spell_that_caught_parts_of_some_rows_may_have_covered_all_of_another():
+    base, head = file([1] * 10), file([1.8] + [1] * 9, seed=1)
+    caught = [row(f"k{index}", [1.0] * 150 + [1.8] * 50, evidence="iteration") for index in (7, 8, 9)]
+    assert not regressed(base, run(*head.rows[:7], *caught))
+    assert regressed(run(*base.rows[:7], *caught), run(*head.rows[:7], *caught)) == ["k0"]  # Their own jitter.
+    assert regressed(base, run(*head.rows[:9], caught[-1])) == ["k0"]
+
+
 def test_rows_that_shift_both_ways_show_the_machine_s_drift():
     shifts = [1.2, 0.85, 1.1, 0.93, 1.02, 1.15, 0.8, 0.97]
     assert not regressed(file([1] * 8), file(shifts, seed=1))

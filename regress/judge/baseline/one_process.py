@@ -1,8 +1,9 @@
 """The drift that files of one process per side show of their own machine.
 
 Iterations of one process say little of where the next process lands, and more of them do not help. But a machine that
-disturbs processes leaves marks in the files: the iterations spread, their level wanders, and rows that nobody touched
-shift by different amounts. The drift is taken to be no less than any of these. All sizes are deviations of logarithms.
+disturbs processes leaves marks in the files: the iterations spread, their level wanders, rows are calm in one file and
+not in the other, and rows that nobody touched shift by different amounts. The drift is taken to be no less than any of
+these. All sizes are deviations of logarithms.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 from math import hypot, sqrt
-from statistics import median, median_low
+from statistics import median, median_low, quantiles
 from typing import Final
 
 from regress.judge.baseline.suite_drift import FEWEST_ROWS
@@ -25,6 +26,8 @@ MOST_DRIFT: Final = 0.3
 _OWN_SHARE: Final = 1 / 3
 #: Scatter counts for one to two spreads. A suite that is too small to show it gets the middle.
 _WITHOUT_SCATTER: Final = 1.5
+#: A slow spell that covers part of a row spreads it by at most half the spell's size. It may cover all of another row.
+_SPELL_PER_SPREAD: Final = 2
 _STRETCHES: Final = 5
 _SHORTEST_STRETCH: Final = 4
 _MAD_TO_SIGMA: Final = 1.4826
@@ -44,11 +47,13 @@ def shown_by_row(row: Row, level: Estimate, scale: Scale) -> float:
 
 def shown_by_suite(pairs: Sequence[tuple[Row, Row]]) -> float:
     """How far two processes may differ, from the sound rows of base and head."""
-    spreads, worsenings = [], []
+    spreads, spells, worsenings = [], [], []
     for base, head in pairs:
         if min(*samples(base), *samples(head)) > 0:
             before, after = estimate_of(base, LOG), estimate_of(head, LOG)
-            spreads.append(hypot(_spread(base, before), _spread(head, after)))
+            first, second = _spread(base, before), _spread(head, after)
+            spreads.append(hypot(first, second))
+            spells.append(_SPELL_PER_SPREAD * abs(second - first))
             worsenings.append((after.mean - before.mean) * (-1 if head.better == "higher" else 1))
     if not spreads:
         return 0.0
@@ -57,7 +62,8 @@ def shown_by_suite(pairs: Sequence[tuple[Row, Row]]) -> float:
         return _WITHOUT_SCATTER * spread
     # A real change can slow every row by another amount. Scatter is the machine's only as far as something else
     # points there: iterations that spread, or a row that got faster.
-    return max(spread, min(_scatter(worsenings), max(2 * spread, -min(worsenings))))
+    scatter = min(_scatter(worsenings), max(2 * spread, -min(worsenings)))
+    return max(spread, scatter, quantiles(spells, method="inclusive")[-1])
 
 
 def _iterations(row: Row) -> int:
