@@ -10,6 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from ..system import forking
 from . import hooks
 from .compiler import Compiled, Compiler, Spent, Structure
 
@@ -79,6 +80,10 @@ class Numba(Compiler):
             return total
 
         numba.njit(throwaway)(np.ones(19))
+
+    def before_first_call(self) -> None:
+        """Its compiles are so short that a fork's page faults would add a fifth to them."""
+        forking.copy_heap()
 
     def use_cache(self, folder: Path) -> None:
         self._folder = str(folder / "numba")

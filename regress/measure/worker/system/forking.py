@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
+import re
 import signal
 import sys
 import threading
@@ -16,6 +17,7 @@ from . import imports
 PR_SET_PDEATHSIG = 1
 OMP_PAUSE_HARD = 2
 MAP_FIXED = 0x10
+MADV_POPULATE_WRITE = 23
 
 #: An accelerator's runtime opens one of these as it starts, and from then on does not survive a fork.
 DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/accel", "/dev/davinci_manager")
@@ -75,6 +77,22 @@ def copy_shared_memory() -> None:
             content = ctypes.string_at(start, end - start)
             if remap(start, len(content), mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0) == start:
                 ctypes.memmove(start, content, len(content))
+
+
+def copy_heap() -> None:
+    """Copy now the pages that a fork would copy as it first writes to each. Linux can do so from 5.14 on."""
+    if sys.platform != "linux":
+        return
+    advise = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)(
+        ("madvise", ctypes.CDLL(None))
+    )
+    mappings = Path("/proc/self/smaps").read_text(errors="replace")
+    for start, end, used_kb in re.findall(
+        r"^(\w+)-(\w+) rw-p .*?^Anonymous: +(\d+)", mappings, re.MULTILINE | re.DOTALL
+    ):
+        size = int(end, 16) - int(start, 16)
+        if int(used_kb) * 1024 > size / 2:  # The rest are reserves, such as stacks.
+            advise(int(start, 16), size, MADV_POPULATE_WRITE)
 
 
 def fork() -> int:
