@@ -97,6 +97,10 @@ class _Bar(NamedTuple):
         shift = candidate.shift
         return candidate.differs and (shift is None or abs(shift.mean) >= max(self.least / 10, shift.margin()))
 
+    def agree(self, shift: Estimate, counted: Estimate, size: float) -> bool:
+        """Whether a changed count is enough to explain the difference between the two processes."""
+        return abs(shift.mean - counted.mean) <= shift.margin() + 3 * self.scatter * size
+
     def sized(self, candidate: _Candidate) -> Cause:
         if (shift := candidate.shift) is None:
             return candidate.cause
@@ -159,7 +163,13 @@ class _Sides:
             if shift is not None and parts:
                 shift = _rest(shift, parts)
             before, after = (side.get(function, {}) for side in spent)
-            differs = known and counts[0] != counts[1]
+            differs, size = known and counts[0] != counts[1], self._size(before, after)
+            if shift is not None and differs and not parts:
+                more, own = (head, after) if counts[1] > counts[0] else (base, before)
+                seconds = [sum(batch.get(stack, 0.0) for stack in own) for batch in more.stacks]
+                counted = self._by_count(counts[0], counts[1], seconds)
+                if counted and bar.agree(shift, counted, size):
+                    shift, size = counted, abs(counted.mean)
             cause = Cause(function[1], "function", function[0])
             if known:
                 cause = replace(cause, base_calls=counts[0], head_calls=counts[1])
@@ -167,7 +177,7 @@ class _Sides:
                 way = bar.sign if shift is None else 1 if shift.mean >= 0 else -1
                 place = self._place(_owners(before), _owners(after), way) or self._start(function, old, new)
                 cause = replace(_at(cause, place), detail=_within_library(before, after, way))
-            yield _Candidate(cause, shift, differs, self._size(before, after))
+            yield _Candidate(cause, shift, differs, size)
 
     def operators(self, bar: _Bar) -> tuple[list[_Candidate], dict[_Function, list[Estimate]]]:
         """Those to be named, and their shifts by the function that ran them."""
@@ -197,23 +207,30 @@ class _Sides:
             detail = ", ".join(filter(None, ("backward" if forward else "", _other_inputs(old, new)))) or None
             if caller and shift:
                 taken[caller].append(shift)
-            counted = self._by_count(key, old, new)
-            if shift and counted and abs(shift.mean - counted.mean) <= shift.margin() + 3 * bar.scatter * size:
+            counted = self._by_runs(key, old, new)
+            if shift and counted and bar.agree(shift, counted, size):
                 shift, size, way = counted, abs(counted.mean), 1 if counted.mean >= 0 else -1
             cause = replace(_at(cause, self._place(before, after, way)), detail=detail)
             found.append(_Candidate(cause, shift, old != new, size))
         return found, taken
 
-    def _by_count(self, key: _Operator, old: Counter[str], new: Counter[str]) -> Estimate | None:
-        """What the added or dropped runs cost, if the inputs are alike. One process tells that, whatever its layout."""
+    def _by_runs(self, key: _Operator, old: Counter[str], new: Counter[str]) -> Estimate | None:
+        """None unless the inputs are alike."""
         before, after = old.total(), new.total()
-        if not (before and after) or before == after or any(new[x] * before != old[x] * after for x in old | new):
+        if any(new[inputs] * before != old[inputs] * after for inputs in old | new):
             return None
         batches = (self._head if after > before else self._base).operators
-        if len(batches) < 2 or not self.total:
+        return self._by_count(before, after, [sum(_grouped(each, _operator).get(key, {}).values()) for each in batches])
+
+    def _by_count(self, before: int, after: int, seconds: Sequence[float]) -> Estimate | None:
+        """What the added or dropped calls cost, from the batches of the side that makes more.
+
+        One process tells that, whatever its layout.
+        """
+        if not (before and after) or before == after or len(seconds) < 2 or not self.total:
             return None
         part = (after - before) / max(before, after) / self.total
-        cost = trimmed_mean_of([part * sum(_grouped(each, _operator).get(key, {}).values()) for each in batches])
+        cost = trimmed_mean_of([part * each for each in seconds])
         return cost.at_least((_OVERHEAD * cost.mean) ** 2)
 
     def kernels(self, total: float | None) -> Iterator[_Candidate]:

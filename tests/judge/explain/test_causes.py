@@ -63,6 +63,15 @@ def test_an_interval_is_as_wide_as_the_trials_showed_processes_to_differ():
     assert wild.causes[0].interval[0] < 0.1 < 0.15 < calm.causes[0].interval[0]
 
 
+@pytest.mark.parametrize(("seconds", "share"), [(1.12, 1.12 / 21), (2.0, 1.0)])
+def test_added_calls_are_costed_within_one_process_unless_each_also_changed(seconds, share):
+    rng, step = random.Random(0), Frame("step", "a.py", 5)
+    base = Profile(batches(rng, {(MAIN, step): 1.0}), {step: 20})
+    head = Profile(batches(rng, {(MAIN, step): seconds}), {step: 21})
+    (cause,) = found(base, head, change=share, interval=(share - 0.03, share + 0.03)).causes
+    assert (cause.base_calls, cause.head_calls, cause.change) == (20, 21, pytest.approx(share, rel=0.05))
+
+
 def test_an_operator_is_named_in_place_of_the_function_that_ran_it():
     rng, add, clone = random.Random(0), Operation("aten::add", MAIN), Operation("aten::clone", MAIN)
     base = Profile(batches(rng, {(MAIN,): 1.0}), {MAIN: 1}, batches(rng, {add: 0.9}), {add: ["x"]})
