@@ -31,7 +31,7 @@ def anchors(page):
 def test_the_readme_quotes_the_comment_of_a_recorded_demo():
     report = report_json.loads((Path(__file__).parent / "demo_report.json").read_bytes(), "demo_report.json")
     opening = markdown.render(report).split("<details>")[0].strip()
-    assert "+5.5%" in opening
+    assert "`_balance` at `kernels.py:7`" in opening
     assert opening in re.sub(r"^> ?", "", README.read_text(encoding="utf-8"), flags=re.MULTILINE)
 
 
