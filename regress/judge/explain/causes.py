@@ -164,7 +164,7 @@ class _Sides:
                 shift = _rest(shift, parts)
             before, after = (side.get(function, {}) for side in spent)
             differs, size = known and counts[0] != counts[1], self._size(before, after)
-            if shift is not None and differs and not parts:
+            if shift is not None and differs and all(counts) and not parts:
                 more, own = (head, after) if counts[1] > counts[0] else (base, before)
                 seconds = [sum(batch.get(stack, 0.0) for stack in own) for batch in more.stacks]
                 counted = self._by_count(counts[0], counts[1], seconds)
@@ -215,9 +215,9 @@ class _Sides:
         return found, taken
 
     def _by_runs(self, key: _Operator, old: Counter[str], new: Counter[str]) -> Estimate | None:
-        """None unless the inputs are alike."""
+        """None unless both sides run it, on like inputs, and one more often."""
         before, after = old.total(), new.total()
-        if any(new[inputs] * before != old[inputs] * after for inputs in old | new):
+        if not (before and after) or before == after or any(new[x] * before != old[x] * after for x in old | new):
             return None
         batches = (self._head if after > before else self._base).operators
         return self._by_count(before, after, [sum(_grouped(each, _operator).get(key, {}).values()) for each in batches])
@@ -227,7 +227,7 @@ class _Sides:
 
         One process tells that, whatever its layout.
         """
-        if not (before and after) or before == after or len(seconds) < 2 or not self.total:
+        if len(seconds) < 2 or not self.total:
             return None
         part = (after - before) / max(before, after) / self.total
         cost = trimmed_mean_of([part * each for each in seconds])
