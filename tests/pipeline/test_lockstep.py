@@ -2,9 +2,11 @@
 
 import json
 import os
+from itertools import pairwise
 
 import pytest
 
+from regress.measure.trial.latency import PAIRED_ROUNDS
 from tests.suites import QUICK, checked, kernel_suite, suite, verdicts
 
 PAIRED = ("--mode", "paired", "--base-ref", "HEAD")
@@ -111,7 +113,8 @@ def test_the_sides_take_turns_on_the_same_core_with_the_same_hash_seed(cli, repo
     repo.commit()
     checked(cli, *PAIRED, "--trials", 1)
     pids, hashes, cores = zip(*(line.split(" ", 2) for line in (tmp_path / "log").open()), strict=True)
-    assert sum(one != other for one, other in zip(pids, pids[1:], strict=False)) >= 20  # noqa: RUF007
+    # Each round has a switch. Whether there is one between two rounds depends on their order, which is random.
+    assert sum(one != other for one, other in pairwise(pids)) >= PAIRED_ROUNDS
     assert len(set(hashes)) == 1
     assert len(set(dict(zip(pids, cores, strict=True)).values())) == 1
     assert "," not in cores[-1]
