@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -44,6 +45,20 @@ def finish_listing(side: Side, first: Pending[Listing] | None, seed: int) -> Non
             side.start(seed)
     if restart:  # Half of an import may have left anything behind.
         side.close()
+
+
+def follow_moves(base: Side, head: Side) -> dict[CaseId, CaseId]:
+    """Give base's cases that head has moved to another file their new names. Returns the old name of each new one.
+
+    A case has moved if its name and parameters have left exactly one file, and have appeared in exactly one.
+    """
+    left, arrived = base.cases.keys() - head.cases.keys(), head.cases.keys() - base.cases.keys()
+    counts = Counter(case._replace(suite="") for case in (*left, *arrived))
+    old = {case._replace(suite=""): case for case in left}
+    moves = {case: old[name] for case in arrived if (name := case._replace(suite="")) in old and counts[name] == 2}
+    for new, former in moves.items():
+        base.cases[new] = base.cases.pop(former)
+    return moves
 
 
 def share(cases: Iterable[CaseId], shard: Shard | None) -> list[CaseId]:

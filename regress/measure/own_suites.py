@@ -12,6 +12,7 @@ from regress.model.notes import OWN_SUITES_ONLY, Note
 from regress.model.run import OwnSuites, Pairs, Row
 
 _OWN_ONLY = "Each commit ran its own suite, since head's cannot run on base's code: {}"
+_MOVED = "Base has this case in {}. Its stored history starts afresh under the new name."
 _OWN_FAILED = "With each commit's own suite the case fails, so what the edit did is not known: {}"
 
 
@@ -53,6 +54,14 @@ def joined(shared: Rows, own: Rows, edited: Mapping[CaseId, bool], gone: Collect
         elif old and gates and not old.refusal:  # A count or a size: the whole change is one exact comparison.
             base[key], head[key] = old, replace(row, explanation=new.explanation if new else None)
     return Rows(base, head)
+
+
+def noting_moves(rows: Rows, moves: Mapping[CaseId, CaseId]) -> Rows:
+    head = dict(rows.head)
+    for key, row in rows.head.items():
+        if former := moves.get(key.case):
+            head[key] = replace(row, caveats=(*row.caveats, Note("moved", _MOVED.format(former.suite))))
+    return Rows(rows.base, head)
 
 
 def _has_failed(row: Row) -> bool:

@@ -13,6 +13,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 from typing import Final
@@ -28,6 +29,8 @@ from regress.model.key import CaseId, glob_matches, k_patterns, select
 #: A folder with such a name holds a suite, its helpers and its data, and none of the project's own code.
 _SUITE_FOLDER: Final = re.compile(r"(asv[_-]?|micro[_-]?|perf[_-]?)?(bench(es|marks?)?|tests?)|asv|perf", re.IGNORECASE)
 _PROSE: Final = frozenset({".md", ".rst"})
+#: As for git, a file that shares this much with one that has gone is that file, renamed.
+_SIMILAR: Final = 0.5
 
 
 def require_present(names: Sequence[str], cwd: Path) -> None:
@@ -50,6 +53,19 @@ def selection(paths: Sequence[Path], k: Sequence[str], root: Path, cases: Iterab
 def moved(path: Path, old_root: Path, new_root: Path) -> Path:
     """A path outside the project is the same for every checkout."""
     return new_root / path.relative_to(old_root) if path.is_relative_to(old_root) else path
+
+
+def former_files(files: Iterable[Path], head: Checkout, base: Checkout) -> list[Path]:
+    """In base: the files that head has renamed to one of `files`."""
+    added = [file for file in files if file.suffix == ".py" and not moved(file, head.root, base.root).exists()]
+    names = Git(base.root, base.environ).files() if added else []
+    gone = [base.root / name for name in names if name.endswith(".py") and not (head.root / name).exists()]
+    lines = {file: file.read_bytes().splitlines() for file in (*added, *gone) if file.is_file()}
+    return [
+        old
+        for old in gone
+        if any(SequenceMatcher(None, lines.get(old, []), lines[new]).quick_ratio() >= _SIMILAR for new in added)
+    ]
 
 
 def changed_since(commit: str, checkout: Checkout) -> list[Path]:

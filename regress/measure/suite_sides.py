@@ -103,6 +103,7 @@ class SuiteSides(SessionSides):
         self._own: _OwnSuites | None = None
         self._edited: list[CaseId] | None = None
         self._base_files: dict[Path, str] = {}  #: Of base's own suite.
+        self._moves: dict[CaseId, CaseId] = {}  #: Base's name for each case that head has moved to another file.
         self._base_errors: list[str] = []
         self._is_open = False
 
@@ -155,6 +156,7 @@ class SuiteSides(SessionSides):
             base.files = self._base_files
             base.start(seed)
             error = session.add([base], seed)
+            self._moves = {} if error else discovery.follow_moves(base, head)
         except RegressError as raised:
             error = raised
         self._base_errors += [str(error)] if error else []
@@ -209,6 +211,7 @@ class SuiteSides(SessionSides):
         side = Side(checkout, self._launcher, self._options)
         try:
             paths = [moved(path, head.root, checkout.root) for path in self._paths]
+            paths += suite_files.former_files(self._head.files, head, checkout) if paths else []
             self._base_files = discovery.find_files(side, paths, seed)
             before = {moved(file, checkout.root, head.root): kind for file, kind in self._base_files.items()}
             if not self._head.cases:
@@ -250,6 +253,7 @@ class SuiteSides(SessionSides):
             other = self._own.measured() if self._own else Measured()
             gone = set(self._own.only_in_base()) if self._own else set()
             rows = own_suites.joined(rows, own_suites.Rows(_by_key(other.base), _by_key(other.head)), gating, gone)
+            rows = own_suites.noting_moves(rows, self._moves)
         found.base, found.head = list(rows.base.values()), list(rows.head.values())
         # A file that each commit's own suite stood in for has cost nothing.
         failed = {key.case for key, row in rows.base.items() if row.refusal}

@@ -163,3 +163,44 @@ def test_a_file_that_is_deleted_from_any_folder_is_missing(cli, repo):
     repo.commit()
     (repo.root / "speed/b.py").unlink()
     assert verdicts(checked(cli, "speed", *PAIRED)[1]) == {"a": "unchanged", "b": "missing"}
+
+
+SELF_CONTAINED = "COST = {}\n@regress.benchmark\ndef case(): return costing(COST)"
+
+
+@pytest.mark.parametrize("named", [[], ["benchmarks/new.py"]])
+@pytest.mark.parametrize(("cost", "code", "verdict"), [(1, 0, "unchanged"), (2, 1, "regressed")])
+def test_a_kernel_in_a_suite_file_that_was_renamed_is_gated(cli, repo, named, cost, code, verdict):
+    suite(repo, SELF_CONTAINED.format(1), "benchmarks/old.py")
+    repo.commit()
+    (repo.root / "benchmarks/old.py").unlink()
+    suite(repo, SELF_CONTAINED.format(cost), "benchmarks/new.py")
+    found, _, report = checked(cli, *named, *PAIRED)
+    (row,) = report["results"]
+    assert (found, row["suite"], row["verdict"], row["change"]) == (
+        code,
+        "benchmarks/new",
+        verdict,
+        pytest.approx(cost - 1),
+    )
+    assert "benchmarks/old" in caveats(row)["moved"]
+
+
+@pytest.mark.parametrize("named", [[], ["benchmarks/new.py"]])
+def test_a_case_that_was_renamed_with_its_file_is_not_green(cli, repo, named):
+    suite(repo, SELF_CONTAINED.format(1), "benchmarks/old.py")
+    repo.commit()
+    (repo.root / "benchmarks/old.py").unlink()
+    suite(repo, SELF_CONTAINED.format(2).replace("def case", "def renamed"), "benchmarks/new.py")
+    _, rows, report = checked(cli, *named, *PAIRED)
+    assert (report["outcome"], rows["case"]["verdict"]) == ("inconclusive", "missing")
+
+
+def test_a_name_that_left_two_files_is_not_taken_for_either(cli, repo):
+    for cost, name in enumerate("ab", 1):
+        suite(repo, SELF_CONTAINED.format(cost), f"benchmarks/{name}.py")
+    repo.commit()
+    (repo.root / "benchmarks/a.py").unlink()
+    (repo.root / "benchmarks/b.py").rename(repo.root / "benchmarks/c.py")
+    found = {row["suite"][-1]: row["verdict"] for row in checked(cli, *PAIRED)[2]["results"]}
+    assert found == {"a": "missing", "b": "missing", "c": "unchanged"}

@@ -1,4 +1,4 @@
-"""Whether a shared library was built from the project's sources."""
+"""Whether a shared library or a program was built from the project's sources."""
 
 from __future__ import annotations
 
@@ -33,7 +33,10 @@ SOURCES: Final = _HEADERS | {
     ".zig",
 }
 
-_SYSTEM: Final = re.compile(r"/(usr(?!/local/lib/[^/]+$)|lib\w*|nix|System)/|.*/(lib-dynload/|libpython)")
+#: Never the project's, although no package manager may know them: Python's own, CUDA's, and a GPU driver's.
+_PLATFORM: Final = re.compile(r"/(nix|System|usr/local/cuda[^/]*)/|.*/(lib-dynload/|libpython|libcuda|libnvidia)")
+_DISTRIBUTION: Final = re.compile(r"/(usr(?!/local/)|s?bin|lib\w*)/")
+_DPKG: Final = Path("/var/lib/dpkg/info")
 #: A compiler's cache names its entries by a hash of their source, so that both sides may well share one.
 _HASH: Final = re.compile(r"(?=[a-zA-Z]*\d)[a-zA-Z0-9]{32}")
 _DEFINITION: Final = re.compile(rb"^\w[^\n(;=]*?\b(?!main\b)(\w{4,})\s*\([^;{}]*\)[^;{}]*\{", re.MULTILINE)
@@ -58,19 +61,36 @@ def is_install_of(distribution: metadata.Distribution, roots: Sequence[Path], mo
 
 
 def is_build_of(file: str, changed: Sequence[Path], sources: Sequence[Path], start_ns: int) -> bool:
-    """For a library that no package owns: it was written in this job, or bears the name of a changed source."""
+    """For a file that no Python package owns: it was written in this job, or bears the name of a changed source."""
     path = Path(file)
     try:
         if path.stat().st_mtime_ns > start_ns:
             if not _HASH.search(file):
                 return True
-        elif _SYSTEM.match(file) or any((folder / "conda-meta").is_dir() for folder in path.parents):
+        elif _is_packaged(file):
             return False
         # A header leaves no trace, so any file that may include it counts.
         suspects = sources if any(source.suffix in _HEADERS for source in changed) else changed
         return _bears_name(path, [source for source in suspects if source.suffix not in _HEADERS and source.is_file()])
     except (OSError, ValueError):
-        return not path.exists() and not _SYSTEM.match(file)  # A build has removed it since it was loaded.
+        return not path.exists() and not _is_packaged(file)  # A build has removed it since it was loaded.
+
+
+def _is_packaged(file: str) -> bool:
+    """`make install` may write beside the files of conda or dpkg, so their lists decide, where there are any."""
+    if _PLATFORM.match(file):
+        return True
+    if prefix := next((folder for folder in Path(file).parents if (folder / "conda-meta").is_dir()), None):
+        return os.fsencode(f'"{Path(file).relative_to(prefix)}"') in _joined(prefix / "conda-meta", "*.json")
+    if not _DISTRIBUTION.match(file):
+        return False
+    listed = _joined(_DPKG, "*.list")  # It may name a file of /usr/lib as one of /lib.
+    return not listed or os.fsencode(f"{file.removeprefix('/usr')}\n") in listed
+
+
+@cache
+def _joined(folder: Path, pattern: str) -> bytes:
+    return b"".join(file.read_bytes() for file in folder.glob(pattern))
 
 
 def _bears_name(library: Path, sources: Sequence[Path]) -> bool:
