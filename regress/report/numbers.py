@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timezone
 from typing import Final
 
+from regress.model import timestamps
 from regress.model.words import counted as counted
 from regress.report.escape import plain
 
@@ -120,7 +120,7 @@ def heights(values: Sequence[float], top: int) -> list[int]:
 
 def age(then: str | None, now: str | None) -> str:
     """How long before `now` something was measured; its date if that cannot be told."""
-    start, end = _moment(then), _moment(now)
+    start, end = timestamps.parse(then), timestamps.parse(now)
     if start is None:
         return ""
     if end is None or end < start:
@@ -130,11 +130,3 @@ def age(then: str | None, now: str | None) -> str:
         if seconds >= size:
             return f"{counted(int(seconds // size), noun)} earlier"
     return "just before"
-
-
-def _moment(text: str | None) -> datetime | None:
-    try:
-        moment = datetime.fromisoformat((text or "").replace("Z", "+00:00"))
-    except ValueError:
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)

@@ -8,13 +8,13 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from glob import glob
 from pathlib import Path
 from typing import Any, Final
 
 from regress.formats.hud.machine import runners_of
 from regress.formats.io import encoding, files, json_text
+from regress.model import timestamps
 from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.publish.upload.hud_columns import InvalidField, conform
@@ -60,10 +60,10 @@ def _files(path: str) -> list[str]:
 
 
 def _metadata(origin: Origin) -> Record:
-    created = datetime.fromisoformat(origin.created.replace("Z", "+00:00")).timestamp() if origin.created else None
+    created = timestamps.parse(origin.created)
     ids = {name: origin.ci.get(name, "") for name in ("workflow_id", "run_attempt", "job_id")}
     return {
-        "timestamp": int(created or time.time()),
+        "timestamp": int(created.timestamp() if created else time.time()),
         "schema_version": "v3",
         "name": origin.ci.get("workflow", "regress"),
         "repo": origin.repository or NO_REPOSITORY,
