@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import log1p
 from typing import Final
 
 from regress.judge.baseline.level import ENOUGH_JOBS, baseline_of
@@ -60,6 +61,8 @@ def _has_had_enough(test: TestResult, limits: RowSettings) -> bool:
 
 
 def _passes_early(test: TestResult, row: Row, limits: RowSettings) -> bool:
+    if -worsening(test.shift.mean, limits) > log1p(limits.resolution):  # More trials may prove so large a gain.
+        return False
     totals = row.pairs.log_total_ratios if row.pairs else ()
     if len(totals) > 1 and not totals_pass(mean_of(totals), limits, _EARLY_PASS):
         return False

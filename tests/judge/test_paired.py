@@ -42,6 +42,8 @@ def test_only_undecided_gated_rows_get_more_trials():
         paired(around(1, n=3), name="crashed", refusal=Note("crashed", "boom")),
     )
     assert waits(*rows) == {"unclear", "begun"}
+    assert waits(paired(around(0.92, spread=25))) == {"kernel"}  # No slowdown is left, but the gain is not proven.
+    assert waits(paired(around(0.92))) == set()
     assert waits(paired(around(1.03, spread=5)), family=1) == set()
     assert waits(paired(around(1.03, spread=5)), family=1000) == {"kernel"}
 
