@@ -22,7 +22,7 @@ class Pair(NamedTuple):
     log_ratio: float
 
 
-@dataclass
+@dataclass(slots=True)
 class SideRecord:
     alone: defaultdict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
     phases: list[dict[str, float]] = field(default_factory=list)  #: Of each cold compile that was not sliced.
@@ -40,7 +40,7 @@ class SideRecord:
         return 2 * sum(self.compiles) > len(self.compiles)
 
 
-@dataclass
+@dataclass(slots=True)
 class CaseRecord:
     case: CaseId
     metric: str  #: What the case itself gives: its latency, unless it reads some other quantity.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from math import log
 from typing import Final, cast
 
@@ -29,6 +30,8 @@ _ABOUT_BOTH: Final = frozenset(
     {"not_frozen", "not_pinned", "no_lockstep", "compiled_in_set_up", "gpu_shared", "ran_eagerly", "untuned"}
 )
 _FIRST_CALLS: Final = (COMPILE_TIME, COMPILE_TIME_WARM)
+
+_Items = tuple[tuple[str, str], ...]
 
 
 def rows_of(record: CaseRecord, name: str, info: CaseInfo, environment: Environment) -> list[Row]:
@@ -108,13 +111,13 @@ def _described(row: Row, side: SideRecord, is_own: bool) -> Row:
     caveats = [n for n in side.caveats.values() if n.code in _ABOUT_BOTH or (n.code in _ABOUT_COMPILES) != is_own]
     timer = {"timer": "first_call" if metric in _FIRST_CALLS else "compiler"} if row.unit == "s" else {}
     fields = (facts["protocol"] if facts else {}) if is_own else timer
-    row = replace(row, caveats=(*row.caveats, *caveats), protocol=Protocol({**fields, "method": METHOD}))
+    row = replace(row, caveats=(*row.caveats, *caveats), protocol=_protocol(*fields.items()))
     if facts is None:
         return row
-    environment = Environment(
-        {**machine.hardware, **facts["hardware"]},
-        {**machine.software, **facts["software"]},
-        {**machine.info, **facts["info"]},
+    environment = _environment(
+        (*machine.hardware.items(), *facts["hardware"].items()),
+        (*machine.software.items(), *facts["software"].items()),
+        (*machine.info.items(), *facts["info"].items()),
     )
     row = replace(row, workload=replace(row.workload, version=facts["version"]), environment=environment)
     if is_own:
@@ -126,6 +129,17 @@ def _described(row: Row, side: SideRecord, is_own: bool) -> Row:
         extra={"caches": counters} if (counters := side.counters.get(metric)) else {},
         phases={name: tuple(phases.get(name, 0.0) for phases in side.phases) for name in names},
     )
+
+
+@lru_cache
+def _protocol(*fields: tuple[str, str]) -> Protocol:
+    """Rows share one copy, as they do of an environment, so that many cases take little memory."""
+    return Protocol({**dict(fields), "method": METHOD})
+
+
+@lru_cache
+def _environment(hardware: _Items, software: _Items, info: _Items) -> Environment:
+    return Environment(dict(hardware), dict(software), dict(info))
 
 
 def _counted(latency: Row) -> list[Row]:
@@ -145,7 +159,7 @@ def _counted(latency: Row) -> list[Row]:
             "count",
             values=(float(count),),
             workload=replace(latency.workload, source=None),
-            protocol=Protocol({"method": METHOD}),
+            protocol=_protocol(),
             environment=latency.environment,
         )
         for metric, count in counts.items()

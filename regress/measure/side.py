@@ -15,7 +15,7 @@ from regress.measure.processes.launcher import Launcher
 from regress.measure.processes.process import POLL_S, Failure
 from regress.measure.record import HEAD
 from regress.measure.worker.ancestor import CheckInherited, DescribeInterpreter, Interpreter
-from regress.measure.worker.case import Ready
+from regress.measure.worker.case import Facts, Ready
 from regress.measure.worker.compilers import COMPILERS
 from regress.measure.worker.server import CaseInfo, Enter, Expect, Leave, ListCases, Listing, Load, Prime, SetUp, Start
 from regress.measure.worker.suites.asv.lent import Lend
@@ -63,6 +63,7 @@ class Side:
         self.failures: dict[Path, Note] = {}  #: The files that did not load.
         self.caveats: list[Note] = []
         self.software: dict[str, str] = {}
+        self.facts: dict[str, Facts] = {}  #: One copy of each, since most cases have the same.
         self.used_sizes: set[str] = set()
         self._launcher, self._options = launcher, options
         self._folder = checkout.scratch / f"suite{variant}"

@@ -55,6 +55,9 @@ def masked(value: _Value, secrets: Secrets) -> _Value:
     seen: dict[str, str] = {}
 
     def visit(item: Any) -> Any:
+        return item if (made := rebuilt(item)) == item else made  # A run of many cases is not held twice.
+
+    def rebuilt(item: Any) -> Any:
         if isinstance(item, str):
             return seen[item] if item in seen else seen.setdefault(item, in_names.masked(item))
         if isinstance(item, Note):

@@ -61,7 +61,8 @@ def _read_quantity(trial: Trial) -> None:
 
 def _describe(trial: Trial) -> None:
     for participant, result in trial.results.items():
-        result.facts = trial.turn.give(participant).ask(Describe(inspect=trial.is_first(participant)))
+        facts = trial.turn.give(participant).ask(Describe(inspect=trial.is_first(participant)))
+        result.facts = facts if facts["structure"] else participant.side.facts.setdefault(repr(facts), facts)
 
 
 def _verify(trial: Trial) -> None:

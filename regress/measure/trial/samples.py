@@ -89,7 +89,7 @@ class TimedBlocks:
         return spent / (len(self.blocks) * (self.calls + self.lead_in))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sample:
     """One metric of one side in one trial."""
 
