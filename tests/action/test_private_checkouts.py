@@ -34,7 +34,7 @@ class Handler(BaseHTTPRequestHandler):
             ]
             return self.reply(200, "application/vnd.git-lfs+json", json.dumps({"objects": objects}).encode())
         if self.path.startswith("/lfs/"):
-            file = next(self.server.folder.glob(f"{REPOSITORY}/.git/lfs/objects/*/*/{self.path[5:]}"), None)
+            file = next(self.server.folder.glob(f"*/*/.git/lfs/objects/*/*/{self.path[5:]}"), None)
             return self.reply(200 if file else 404, "application/octet-stream", file.read_bytes() if file else b"")
         path, _, query = self.path.partition("?")
         environ = {
@@ -138,6 +138,30 @@ def test_base_gets_the_lfs_objects_that_only_the_server_has(server, project, act
         assert (job.code, job.verdicts) == (1, {"case": "regressed"}), job.log
     assert not holds_token(job.workspace)
     assert SECRET not in job.summary
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="run .ci/setup/git-lfs.sh")
+def test_base_gets_the_lfs_objects_of_a_submodule(server, project, action):
+    library = Repo(server.folder / "acme/library")
+    library.git("lfs", "install", "--local")
+    library.git("lfs", "track", "*.bin")
+    library.write("cost.bin", "1.0")
+    library.commit()
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", "../library", "library")
+    project.write("benchmarks/suite.py", SUITE.format("library/cost.bin"))
+    base = project.commit()
+    library.write("cost.bin", "1.5")
+    library.commit()
+    project.git("-C", "library", "pull", "-q")
+    project.commit()
+    job = pushed(server, project, base, "submodule", "update", "--init", "--depth=1")
+    header = f"http.{server.url}/.extraheader=Authorization: Basic {SECRET}"
+    job.checkout.git("-C", "library", "lfs", "install", "--local")
+    job.checkout.git("-C", "library", "-c", header, "lfs", "pull")
+    action(job, save_baseline="false", **INPUTS)
+    assert (job.code, job.verdicts) == (1, {"case": "regressed"}), job.log
+    assert not holds_token(job.workspace)
 
 
 def test_a_new_branch_without_commits_is_not_set_against_the_commit_before(forge, action, main):
