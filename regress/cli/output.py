@@ -107,11 +107,11 @@ def emit(
         lambda: None if json_path is None else write(json_path, report_json()),
         lambda: None if markdown_path is None else write(markdown_path, markdown.render(report).encode()),
         lambda: None if hud_dir is None else write_hud(Path(hud_dir), head, settings, head.origin),
-        lambda: None if profile_dir is None else _write_profiles(profile_dir, head),
+        lambda: None if profile_dir is None else save_profiles(profile_dir, head),
     )
 
 
-def _write_profiles(folder: str, run: Run) -> None:
+def save_profiles(folder: str, run: Run) -> None:
     from regress.pipeline.outputs import write_profiles
 
     if notice := write_profiles(Path(folder), run):

@@ -8,6 +8,7 @@ from typing import Literal
 
 from regress.model.notes import Note
 from regress.model.report import Report, Result
+from regress.model.run import Run
 
 #: A culprit was confirmed; nothing regressed; or it cannot be told whether something did, or where.
 Conclusion = Literal["found", "no_regression", "undecided"]
@@ -21,6 +22,7 @@ class Culprit:
     parent: str
     subject: str
     report: Report  #: Of those trials, with the regressed results alone.
+    run: Run | None = None  #: Those trials, with their profiles.
 
 
 @dataclass(frozen=True, slots=True)

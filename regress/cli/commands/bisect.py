@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Final
 
 import click
@@ -9,7 +10,7 @@ import click
 from regress.cli import exits
 from regress.cli.flags import CHECKING, configure, setting_flags
 from regress.cli.measuring import request_here
-from regress.cli.output import STDOUT, check_writable, deliver, say, write
+from regress.cli.output import STDOUT, check_profile_folder, check_writable, deliver, save_profiles, say, write
 
 _EXITS: Final = {"found": exits.FAILED, "no_regression": exits.PASSED, "undecided": exits.LOST}
 
@@ -19,7 +20,8 @@ _EXITS: Final = {"found": exits.FAILED, "no_regression": exits.PASSED, "undecide
 @click.argument("bad")
 @setting_flags(*CHECKING, without=["results"], unused=["mode", "base_ref", "base_python", "baselines", "fail_on"])
 @click.option("--json", "json_path", metavar="FILE", help="Write the culprits as JSON; - is stdout.")
-def command(good: str, bad: str, json_path: str | None, **flags: Any) -> int:
+@click.option("--profile", "profile_dir", metavar="DIR", help="Write each culprit's profiles into a folder of DIR.")
+def command(good: str, bad: str, json_path: str | None, profile_dir: str | None, **flags: Any) -> int:
     """Find the commits between GOOD and BAD that made a suite slower. Your checkout stays as it is.
 
     Exit codes: 1 a culprit was found, 0 nothing regressed, 3 it could not tell.
@@ -32,6 +34,7 @@ def command(good: str, bad: str, json_path: str | None, **flags: Any) -> int:
 
     options, settings = configure(flags)
     check_writable(json_path, inputs=options.suite)
+    check_profile_folder(profile_dir, None)
     request = request_here(options, settings)
     with errors_redacted(request):
         found = bisect(request, good, bad)
@@ -39,5 +42,10 @@ def command(good: str, bad: str, json_path: str | None, **flags: Any) -> int:
         _EXITS[found.conclusion],
         lambda: say(render(found), to_stderr=json_path == STDOUT),
         lambda: None if json_path is None else write(json_path, dumps(found)),
+        *(
+            partial(save_profiles, f"{profile_dir}/{culprit.commit[:7]}", culprit.run)
+            for culprit in found.culprits
+            if profile_dir and culprit.run
+        ),
     )
     return exits.INTERRUPTED if INTERRUPTED in found.problems else code

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Final
 
 from regress.git import Git
@@ -65,7 +65,7 @@ def bisect(request: CheckRequest, good_ref: str, bad_ref: str) -> Bisection:
         line[-1],
         len(line) - 1,
         results,
-        tuple(found.culprits),
+        tuple(replace(culprit, run=steps.explained.get(culprit.commit)) for culprit in found.culprits),
         tuple(found.ranges),
         steps.skipped,
         steps.count,

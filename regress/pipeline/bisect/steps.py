@@ -44,6 +44,7 @@ class Steps:
     def __init__(self, request: CheckRequest, checkouts: Checkouts) -> None:
         self.count = 0
         self.skipped: dict[str, str] = {}
+        self.explained: dict[str, Run] = {}  #: By head's commit: the steps that looked for causes.
         self.stop: Note | None = None  #: Why no more is measured.
         self._request, self._checkouts = request, checkouts
         self._launcher = Launcher(checkouts.reaper, request.progress)
@@ -70,6 +71,8 @@ class Steps:
             self.stop = OUT_OF_TIME if isinstance(stop, OutOfTime) else INTERRUPTED
             return None
         self.count += 1
+        if explains:
+            self.explained[head] = run
         if INTERRUPTED in run.problems:
             self.stop = INTERRUPTED
         elif any(note.code == OUT_OF_TIME.code for note in run.caveats):

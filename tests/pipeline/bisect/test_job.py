@@ -34,6 +34,21 @@ def test_a_new_suite_finds_the_culprit_in_older_commits_and_leaves_the_checkout_
     assert (repo.git("status", "--porcelain", "--ignored", "-uall"), repo.git("reflog")) == before
 
 
+@pytest.mark.slow
+def test_a_culprit_s_profiles_are_written(repo, cli):
+    suite(repo, "import kernel\n@regress.benchmark\ndef case(): return kernel.work")
+    made = [(repo.write("kernel.py", f"def work(): sum(range({n}))"), repo.commit())[1] for n in (1000, 100_000)]
+    assert bisected(cli, *made, "--profile", "out")[:2] == (1, made[1:])
+    assert "kernel.py" in (repo.root / "out" / made[1][:7] / "01-case-latency.head.speedscope.json").read_text()
+
+
+@pytest.mark.slow
+def test_another_harness_is_bisected(repo, cli):
+    repo.write("harness.py", "import kernel\nprint(f'benchmark,value,unit\\ncase,{kernel.COST},ms')")
+    made = history(repo, 100.001, 100.001, 150.001, 150.001)
+    assert bisected(cli, made[0], made[-1], "--command", "python harness.py > {out}")[:2] == (1, [made[2]])
+
+
 def test_a_flat_range_has_no_culprit(repo, cli):
     kernel_suite(repo)
     made = history(repo, 1.0, 1.5, 1.0)
