@@ -40,6 +40,10 @@ _DPKG: Final = Path("/var/lib/dpkg/info")
 #: A compiler's cache names its entries by a hash of their source, so that both sides may well share one.
 _HASH: Final = re.compile(r"(?=[a-zA-Z]*\d)[a-zA-Z0-9]{32}")
 _DEFINITION: Final = re.compile(rb"^\w[^\n(;=]*?\b(?!main\b)(\w{4,})\s*\([^;{}]*\)[^;{}]*\{", re.MULTILINE)
+_LITERAL: Final = re.compile(rb'#\s*include.*|\'\\?"\'|"((?:[^"\\\n]|\\.)*)"')
+_TEXT: Final = re.compile(rb"[ -~]{8,}")
+#: Unrelated programs share a phrase such as "out of memory", but seldom this many bytes of one file's text.
+_TELLING_BYTES: Final = 24
 
 
 def distribution_of(file: str) -> metadata.Distribution | None:
@@ -61,7 +65,7 @@ def is_install_of(distribution: metadata.Distribution, roots: Sequence[Path], mo
 
 
 def is_build_of(file: str, changed: Sequence[Path], sources: Sequence[Path], start_ns: int) -> bool:
-    """For a file that no Python package owns: it was written in this job, or bears the name of a changed source."""
+    """For a file that no Python package owns: it was written in this job, or bears the marks of the sources."""
     path = Path(file)
     try:
         if path.stat().st_mtime_ns > start_ns:
@@ -69,6 +73,8 @@ def is_build_of(file: str, changed: Sequence[Path], sources: Sequence[Path], sta
                 return True
         elif _is_packaged(file):
             return False
+        if _is_stripped_program(path) and _bears_text(path, sources):  # Nothing says which sources it lacks.
+            return True
         # A header leaves no trace, so any file that may include it counts.
         suspects = sources if any(source.suffix in _HEADERS for source in changed) else changed
         return _bears_name(path, [source for source in suspects if source.suffix not in _HEADERS and source.is_file()])
@@ -101,6 +107,21 @@ def _bears_name(library: Path, sources: Sequence[Path]) -> bool:
     names.update(name for source in sources for name in _DEFINITION.findall(source.read_bytes()))
     with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return any(found[1] in names for found in re.finditer(rb"[\0/]([\w.-]{3,})(?=\0)", content))
+
+
+def _is_stripped_program(path: Path) -> bool:
+    return ".so" not in path.name and b".symtab\0" not in path.read_bytes()
+
+
+def _bears_text(program: Path, sources: Sequence[Path]) -> bool:
+    """It holds at least half of the phrases that one source quotes. Single words would match any compiler."""
+    held = set(_TEXT.findall(program.read_bytes()))
+    for source in filter(Path.is_file, sources):
+        literals = b"\n".join(_LITERAL.findall(source.read_bytes()))
+        texts = {text for text in _TEXT.findall(re.sub(rb"\\[nrt]", b"\n", literals)) if b" " in text.strip()}
+        if sum(map(len, texts & held)) >= max(_TELLING_BYTES, sum(map(len, texts)) / 2):
+            return True
+    return False
 
 
 @cache

@@ -44,3 +44,25 @@ def test_this_machine_s_own_program_is_not_the_project_s_whatever_its_name(tmp_p
     source = tmp_path / "sort.c"
     source.write_text("int main() {}")
     assert not libraries.is_build_of(os.path.realpath(shutil.which("sort")), [source], [source], time.time_ns())
+
+
+USAGE = r"Usage: tool [--size N] FILE\nSums the rows of a matrix.\n"
+
+
+@pytest.mark.parametrize(
+    ("own_text", "its_text", "flags", "is_build"),
+    [
+        (USAGE, USAGE, ["-s"], True),
+        (USAGE, USAGE, [], False),  # Its symbols show that kernel.c is no part of it.
+        (USAGE, r"Usage: other [--fast] FOLDER\nLists what is in a folder.\n", ["-s"], False),
+        ("out of memory", "out of memory", ["-s"], False),
+        ("-Wimplicit-int-float-conversion", "-Wimplicit-int-float-conversion", ["-s"], False),
+    ],
+)
+def test_a_stripped_program_is_known_by_the_text_of_any_source(tmp_path, own_text, its_text, flags, is_build):
+    kernel, main, built_from, program = (tmp_path / name for name in ("kernel.c", "main.c", "built.c", "tool"))
+    kernel.write_text("int spin(void) { return 1; }")
+    for source, text in ((main, own_text), (built_from, its_text)):
+        source.write_text(f'#include "stdio.h"\nint main(void) {{ printf("{text}"); }}')
+    subprocess.run(["cc", "-O2", *flags, "-o", program, built_from], check=True)
+    assert libraries.is_build_of(str(program), [kernel], [kernel, main], time.time_ns()) == is_build

@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -97,3 +98,16 @@ def test_bytecode_of_an_older_source_is_not_run(repo, cli):
 @pytest.mark.parametrize(("run_s", "rounds"), [(0.001, 20), (0.015, 10), (0.5, 4), (30, 1)])
 def test_short_programs_get_more_rounds(run_s, rounds):
     assert rounds_for(run_s) == rounds
+
+
+def test_a_stripped_program_that_was_installed_before_the_job_is_wrong_code(repo, cli, tmp_path):
+    main = '#include <stdio.h>\nint spin(void);\nint main(void) { printf("The rows of the matrix sum to %d", spin()); }'
+    repo.write("main.c", main)
+    repo.write("kernel.c", "int spin(void) { return 1; }")
+    commands(repo, installed=f"[{str(tmp_path / 'tool')!r}]")
+    repo.commit()
+    repo.write("kernel.c", "int spin(void) { return 2; }")
+    subprocess.run(["cc", "-s", "-o", tmp_path / "tool", "main.c", "kernel.c"], check=True)
+    os.utime(tmp_path / "tool", (0, 0))
+    code, rows, _ = checked(cli, "--base-ref", "HEAD")
+    assert (code, verdicts(rows)) == (3, {"installed": "wrong_code"})
