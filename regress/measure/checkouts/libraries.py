@@ -41,9 +41,8 @@ _DPKG: Final = Path("/var/lib/dpkg/info")
 _HASH: Final = re.compile(r"(?=[a-zA-Z]*\d)[a-zA-Z0-9]{32}")
 _DEFINITION: Final = re.compile(rb"^\w[^\n(;=]*?\b(?!main\b)(\w{4,})\s*\([^;{}]*\)[^;{}]*\{", re.MULTILINE)
 _LITERAL: Final = re.compile(rb'#\s*include.*|\'\\?"\'|"((?:[^"\\\n]|\\.)*)"')
-_TEXT: Final = re.compile(rb"[ -~]{8,}")
-#: Unrelated programs share a phrase such as "out of memory", but seldom this many bytes of one file's text.
-_TELLING_BYTES: Final = 24
+#: Unrelated programs share short phrases, such as "out of memory" and "unsigned long".
+_TEXT: Final = re.compile(rb"[ -~]{24,}")
 
 
 def distribution_of(file: str) -> metadata.Distribution | None:
@@ -119,7 +118,7 @@ def _bears_text(program: Path, sources: Sequence[Path]) -> bool:
     for source in filter(Path.is_file, sources):
         literals = b"\n".join(_LITERAL.findall(source.read_bytes()))
         texts = {text for text in _TEXT.findall(re.sub(rb"\\[nrt]", b"\n", literals)) if b" " in text.strip()}
-        if sum(map(len, texts & held)) >= max(_TELLING_BYTES, sum(map(len, texts)) / 2):
+        if texts and 2 * len(texts & held) >= len(texts):
             return True
     return False
 

@@ -55,7 +55,7 @@ USAGE = r"Usage: tool [--size N] FILE\nSums the rows of a matrix.\n"
         (USAGE, USAGE, ["-s"], True),
         (USAGE, USAGE, [], False),  # Its symbols show that kernel.c is no part of it.
         (USAGE, r"Usage: other [--fast] FOLDER\nLists what is in a folder.\n", ["-s"], False),
-        ("out of memory", "out of memory", ["-s"], False),
+        (r"out of memory\nunsigned long", r"out of memory\nunsigned long", ["-s"], False),
         ("-Wimplicit-int-float-conversion", "-Wimplicit-int-float-conversion", ["-s"], False),
     ],
 )
