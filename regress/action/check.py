@@ -114,6 +114,7 @@ def _planned(step: Step, host: Host) -> Iterator[_Plan]:
 
 def _check(step: Step, host: Host, plan: _Plan) -> Checked:
     origin = current_origin(step.workspace, step.environ, None if plan.options.results else plan.options.shard)
+    origin = replace(origin, key=None if step.inputs.comment_key == "default" else step.inputs.comment_key)
     request = CheckRequest(step.workspace, step.environ, plan.options, plan.settings, plan.store, origin, plan.base)
     request = replace(request, to_store=step.stores, isolate=host.isolate, remote=plan.checkout.remote)
     with step.runner.commands_stopped() as log, errors_redacted(request):

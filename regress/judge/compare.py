@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import Final
 
 from regress.judge import results
+from regress.judge.acceptance import acceptance, apply_acceptances
 from regress.judge.baseline.window import History
 from regress.judge.comparability import mismatch
 from regress.judge.coverage import lost_with_base, refuse_without_base, unmatched_patterns
-from regress.judge.decision import acceptance, decide
+from regress.judge.decision import decide
 from regress.judge.evidence import RowEvidence, examine
 from regress.judge.explain.changes import explained
 from regress.judge.methods.reference import against_own
@@ -55,6 +56,7 @@ def compare(base: Sequence[Run], head: Run, settings: Settings, *, stored: bool 
         refuse_without_base(rows)
     found = explained(rows, decide(rows, head, settings, keep_history=stored))
     found += [results.missing(row, settings) for row in absent]
+    found = apply_acceptances(found, head, settings)
     problems = head.problems
     if not (uncompared := lost_with_base(rows, bool(failures), stored)):
         problems = problems or _nothing_judged(rows, found, head, stored)
@@ -74,7 +76,7 @@ def against_reference(run: Run, settings: Settings) -> Report:
     if not any(row.reference for row in run.rows):
         raise RegressError("The file holds no reference timings to set it against. Give two sides: BASE and HEAD.")
     rows = [against_own(row, settings) for row in run.rows]
-    found = decide(rows, run, settings, keep_history=False)
+    found = apply_acceptances(decide(rows, run, settings, keep_history=False), run, settings)
     problems = run.problems or _nothing_judged(rows, found, run, stored=False)
     outcome, gate = conclude(found, bool(problems), settings, may_lack_baseline=False)
     caveats = (_OWN_REFERENCE, *run.caveats, *unmatched_patterns([row.key for row in run.rows], run, settings))

@@ -1,4 +1,4 @@
-"""Decides all rows together: one correction over the family, then lockstep against the store, then acceptance."""
+"""Decides all rows together: one correction over the family, then lockstep against the store."""
 
 from __future__ import annotations
 
@@ -11,11 +11,10 @@ from regress.judge.evidence import RowEvidence
 from regress.judge.methods.own_suites import lacks_own_trials, with_own_suites
 from regress.judge.row_settings import RowSettings
 from regress.judge.verdict import Decision, TestResult, verdicts, why_undecided
-from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.report import Result
 from regress.model.run import Run
-from regress.model.settings import Acceptance, Settings
+from regress.model.settings import Settings
 
 _NOT_CLEARED: Final = Note("not_cleared", "Lockstep could not decide, so the verdict against the stored jobs stands.")
 _CLEARED: Final = Note(
@@ -43,17 +42,8 @@ def decide(rows: Sequence[RowEvidence], head: Run, settings: Settings, keep_hist
             continue
         if decision.verdict == "inconclusive" and not lacks_own_trials(evidence.row, evidence.own_suites):
             decision = decision.noting(*why_undecided(decision.test, evidence.limits, settings.alpha, family))
-        elif decision.verdict == "regressed" and (note := acceptance(evidence.row.key, head, settings)):
-            decision = decision._replace(verdict="accepted").noting(note)
         found.append(results.tested(evidence, decision, keep_history))
     return found
-
-
-def acceptance(key: Key, head: Run, settings: Settings) -> Note | None:
-    for pattern, reason in (*settings.accept, *map(Acceptance, head.accepted)):
-        if key.matches(pattern):
-            return Note("accepted", f"Declared intended: {reason}" if reason else f"Declared intended by '{pattern}'.")
-    return None
 
 
 def _decisions(tests: Sequence[tuple[TestResult, RowSettings]], settings: Settings, family: int) -> Iterator[Decision]:
