@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import log1p
 from typing import Final
 
@@ -70,18 +70,18 @@ def _passes_early(test: TestResult, row: Row, limits: RowSettings) -> bool:
 
 
 def quiet(history: Sequence[Run], settings: Settings) -> frozenset[Key]:
-    """The rows of which enough comparable jobs show a drift below the threshold."""
-    stored = History(history, settings)
-    return frozenset(key for key, row in stored.current().items() if _is_quiet(stored, row, settings))
+    """The rows of the newest job, of which enough comparable jobs show a drift below the threshold."""
+    stored, newest = History(history, settings), history[-1].by_key() if history else {}
+    return frozenset(key for key, row in newest.items() if _is_quiet(stored, newest, row, settings))
 
 
 def settled(history: Sequence[Run], head: Run, settings: Settings) -> frozenset[Key]:
     """The quiet rows of `head` for which the store rules out a worsening of the threshold."""
-    stored = History(history, settings)
+    stored, newest = History(history, settings), history[-1].by_key() if history else {}
     done = set()
     for row in head.rows:
         evidence = examine(row, None, stored, settings, head.origin.shared_runner)
-        if (test := evidence.stored) is None or not test.may_pass or not _is_quiet(stored, row, settings):
+        if (test := evidence.stored) is None or not test.may_pass or not _is_quiet(stored, newest, row, settings):
             continue
         if test.method == "exact":
             passes = verdict_alone(test, evidence.limits, settings.alpha, 1) in ("unchanged", "improved")
@@ -92,10 +92,12 @@ def settled(history: Sequence[Run], head: Run, settings: Settings) -> frozenset[
     return frozenset(done)
 
 
-def _is_quiet(stored: History, row: Row, settings: Settings) -> bool:
+def _is_quiet(stored: History, newest: Mapping[Key, Row], row: Row, settings: Settings) -> bool:
     limits = limits_of(row, settings)
     window = stored.window(row, limits)
-    if len(window.rows) < ENOUGH_JOBS or (is_lone(window.rows[-1]) and limits.required_n > 1):
+    if len(window.rows) < ENOUGH_JOBS or window.rows[-1] is not newest.get(row.key):
+        return False
+    if is_lone(window.rows[-1]) and limits.required_n > 1:
         return False
     scale = scale_for([value for each in window.rows for value in samples(each)])
     seen = baseline_of(window, scale, limits).scatter()

@@ -59,7 +59,8 @@ class Schedule:
     def _measure(self) -> None:
         sides, has_base = self._sides, self._trees.base is not None
         # With no stored job to answer first, both sides can load at once.
-        at_once = has_base and (self._options.mode == "paired" or not sides.takes_turns or not self._history(Run(())))
+        asks_store = self._options.mode != "paired" and sides.takes_turns and self._history_of_base(Run(()))
+        at_once = has_base and not asks_store
         with self._request.progress.activity("building"):
             head = self._trees.head()
         sides.open(head, self._base if at_once else None)
@@ -89,21 +90,19 @@ class Schedule:
             self._notes.base_failures.append(str(error))
             return None
 
+    def _history_of_base(self, run: Run) -> Sequence[Run]:
+        """The stored jobs, if the newest is of base's own commit. Older ones cannot tell what base has become."""
+        history = self._history(run)
+        newest = history[-1].origin if history else None
+        return history if newest and newest.commit == self._trees.base_commit and not newest.dirty else ()
+
     def _may_settle(self) -> bool:
-        """A quiet store may, and only a store can see an upgrade that both sides of a lockstep would share."""
         expected = self._run(self._sides)
-        history = self._history(expected)
-        if not history or not expected.rows:
-            return False
-        keys = {row.key for row in expected.rows}
-        now = expected.rows[0].environment.software
-        then = next((row.environment.software for row in history[-1].rows if row.key in keys), {})
-        upgraded = any(now[name] != then[name] for name in now.keys() & then.keys())
-        return upgraded or not keys.isdisjoint(planning.quiet(history, self._settings))
+        return not planning.quiet(self._history_of_base(expected), self._settings).isdisjoint(expected.by_key())
 
     def _unsettled(self, cases: Sequence[CaseId]) -> list[CaseId]:
         run = self._run(self._sides)
-        settled = planning.settled(self._history(run), run, self._settings)
+        settled = planning.settled(self._history_of_base(run), run, self._settings)
         deciding = (row for row in run.rows if row.key.metric == LATENCY or limits_of(row, self._settings).gated)
         still = {row.key.case for row in deciding if row.key not in settled}
         still |= self._sides.edited_since(self._trees.base_commit) if self._trees.base_commit else set()

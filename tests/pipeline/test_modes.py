@@ -10,7 +10,7 @@ from regress.formats.registry import read_all
 from tests.suites import QUICK, checked, kernel_suite, verdicts
 
 
-def store(cli, repo, jobs, **software):
+def store(cli, repo, jobs):
     """One measured run, stored at each of `jobs` commits."""
     kernel_suite(repo)
     repo.write("kernel.py", "COST = 1.0")
@@ -18,10 +18,8 @@ def store(cli, repo, jobs, **software):
     repo.commit()
     cli("run", *QUICK, "-o", "run.json")
     [run] = read_all(["run.json"], repo.root)
-    [row] = run.rows
-    row = replace(row, environment=replace(row.environment, software={**row.environment.software, **software}))
     for _ in range(jobs):
-        text = native.dumps(replace(run, rows=(row,), origin=replace(run.origin, commit=repo.commit())))
+        text = native.dumps(replace(run, origin=replace(run.origin, commit=repo.commit())))
         (repo.root / "run.json").write_bytes(text if isinstance(text, bytes) else text.encode())
         assert cli("baseline", "save", "run.json").code == 0
 
@@ -49,12 +47,13 @@ def test_auto_lets_a_quiet_store_pass_a_case_and_measures_the_rest_in_lockstep(c
     assert (row["verdict"], row["method"]) == (verdict, method)
 
 
-@pytest.mark.parametrize(("software", "verdict"), [({}, "unchanged"), ({"python": "3.9.0"}, "regressed")])
-def test_lockstep_clears_a_stored_regression_unless_both_its_sides_share_an_upgrade(cli, repo, software, verdict):
-    store(cli, repo, 6, **software)
-    repo.write("kernel.py", "COST = 1.2")
+def test_a_store_that_lacks_base_s_own_commit_does_not_answer_for_base(cli, repo):
+    store(cli, repo, 6)
+    repo.write("kernel.py", "COST = 0.5")
     repo.commit()
-    assert verdicts(checked(cli, "--base-ref", "HEAD")[1]) == {"case": verdict}
+    repo.write("kernel.py", "COST = 1.0")
+    code, rows, _ = checked(cli, "--base-ref", "HEAD")
+    assert (code, rows["case"]["method"], rows["case"]["change"]) == (1, "paired", pytest.approx(1.0))
 
 
 def test_an_unknown_base_is_an_error_before_anything_runs(cli, repo):
