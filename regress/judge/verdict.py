@@ -85,6 +85,12 @@ def rules_out(shift: Estimate, limits: RowSettings, size: float, p: float = 0.02
     return worsening(shift.mean, limits) + shift.margin(p) < log1p(size)
 
 
+def ends_suspect(test: TestResult, limits: RowSettings) -> bool:
+    """Whether an undecided row must not pass: it is worse than the resolution, and its interval excludes zero."""
+    worse = worsening(test.shift.mean, limits)
+    return limits.gated and worse > max(log1p(limits.resolution), test.shift.margin())
+
+
 def _p_overall(test: TestResult) -> float:
     # An exact result is no test, and must not loosen the correction of the others.
     return max(test.p, test.p_guard) * test.looks if test.may_change and test.method != "exact" else 1.0
