@@ -98,6 +98,12 @@ class Session:
             self._start_s = self._progress.time_spent[STARTING] - before_s
         self._progress.finish()
 
+    def renew_seeds(self, count: int) -> None:
+        """The next `count` trials get hash seeds that no trial has had."""
+        for side in self.sides.values():
+            side.close()
+        self.sides[HEAD].launcher.renew(count)
+
     def rows(self, name: str) -> list[Row]:
         side = self.sides[name]
         described = machine.describe(side.checkout.environ)

@@ -89,6 +89,14 @@ class Side:
         )
 
     @property
+    def launcher(self) -> Launcher:
+        return self._launcher
+
+    @property
+    def hash_seed(self) -> int:
+        return self._launcher.hash_seeds[self._seed]
+
+    @property
     def shares_worker(self) -> bool:
         return self._worker is not None and self._worker.is_shared
 

@@ -42,9 +42,10 @@ class SessionSides(Sides):
 
     def measure(self, wanted: Mapping[CaseId, Wanted], with_base: bool, trials: int, title: str) -> None:
         plans = {
-            case: plan_for(metrics, PrecisionGoal(PRECISION * threshold))
-            for case, (metrics, threshold) in wanted.items()
+            case: plan_for(each.metrics, PrecisionGoal(PRECISION * each.threshold)) for case, each in wanted.items()
         }
+        if new_seeds := max((each.new_seeds for each in wanted.values()), default=0):
+            self.session.renew_seeds(min(new_seeds, trials))
         self.session.measure(plans, [BASE, HEAD] if with_base else [HEAD], trials, title)
 
     def start_over_if_tuned(self, cases: Collection[CaseId]) -> list[CaseId]:

@@ -5,7 +5,8 @@ slow to import, ancestors load them, and every later worker of either side is a 
 project itself, so the sides share only files that are the same for both.
 
 Forks of one process repeat its hash seed and the addresses of its libraries. Trials therefore alternate between two
-ancestors, and each fork scatters its own heap before it loads anything (`worker/system/layout.py`).
+ancestors, and each fork scatters its own heap before it loads anything (`worker/system/layout.py`). The trials that
+confirm a change come from new ancestors.
 """
 
 from __future__ import annotations
@@ -65,6 +66,8 @@ class Launcher:
         self.progress = progress
         #: Grows when workers that are alive should give way to new ones.
         self.generation = 0
+        #: For each trial's seed, the hash seed that its workers really have. A fork has its ancestor's.
+        self.hash_seeds: dict[int, int] = {}
         self._reaper = reaper
         self._asked: dict[str, _Imports] = {}  #: By side.
         self._compilers: set[str] = set()
@@ -72,6 +75,7 @@ class Launcher:
         self._unshared: set[str] = set()  #: Packages, and primings, that each worker must do itself.
         self._installations: set[str] = set()
         self._ancestors: list[_Ancestor] = []
+        self._ancestor_count = ANCESTORS
         self._turns: dict[int, int] = {}  #: For each trial's seed, the number of its ancestor.
 
     def start(self, checkout: Checkout, seed: int, extra_fds: Sequence[int] = ()) -> Connection:
@@ -81,6 +85,7 @@ class Launcher:
             command = [checkout.python, str(BOOT), *(f"{pipe:04}" for pipe in pipes)]
             return Process(command, checkout.cwd, self._environ(checkout, seed), self._reaper, [*pipes, *extra_fds])
 
+        self.hash_seeds[seed] = seed
         return Connection(start, self._reaper)
 
     def fork(self, checkout: Checkout, interpreter: Interpreter, seed: int) -> Forked | None:
@@ -88,7 +93,8 @@ class Launcher:
         while self._shares:
             if not self._preload(checkout):
                 continue
-            ancestor = self._ancestors[self._turns.setdefault(seed, len(self._turns) % ANCESTORS)]
+            ancestor = self._ancestors[self._turns.setdefault(seed, len(self._turns)) % self._ancestor_count]
+            self.hash_seeds[seed] = ancestor.seed
             try:
                 return Forked(self._fork(ancestor, checkout, interpreter), set(ancestor.compilers))
             except (Failure, OSError):  # Something has killed it, as when memory ran out.
@@ -127,6 +133,11 @@ class Launcher:
         if can - self._compilers and self._shares and not forking.has_accelerator():
             self._compilers |= can
             self.generation += 1
+
+    def renew(self, count: int) -> None:
+        """From now on, trials take turns among `count` new ancestors."""
+        self._retire()
+        self._ancestor_count = count
 
     def stop_sharing(self, *packages: str) -> None:
         self._unshared.update(packages)
@@ -167,7 +178,7 @@ class Launcher:
             for key, each in a.imports.items()
         ):
             self._retire()
-        self._ancestors += [self._new_ancestor(checkout) for _ in range(ANCESTORS - len(self._ancestors))]
+        self._ancestors += [self._new_ancestor(checkout) for _ in range(self._ancestor_count - len(self._ancestors))]
         toolchain = str(self._reaper.scratch / "toolchain")
         compilers = [name for name in COMPILERS if name in self._compilers]
         behind = [
