@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import translate
-from functools import lru_cache
+from functools import cache
 from hashlib import sha256
 from typing import Final, NamedTuple, TypeVar
 
@@ -63,6 +63,10 @@ class Key(NamedTuple):
         return f"{self.benchmark}[{','.join(shown)}]"
 
     @property
+    def full_id(self) -> str:
+        return f"{self.suite}::{self.id}"
+
+    @property
     def case(self) -> CaseId:
         return CaseId(self.suite, self.benchmark, self.params)
 
@@ -71,7 +75,31 @@ class Key(NamedTuple):
 
     def matches(self, pattern: str) -> bool:
         """Whether `pattern` is this row's benchmark, its id or `suite::id`."""
-        return any(glob_matches(pattern, name) for name in (self.benchmark, self.id, f"{self.suite}::{self.id}"))
+        return any(glob_matches(pattern, name) for name in (self.benchmark, self.id, self.full_id))
+
+
+class Patterns:
+    """Many patterns for `Key.matches`, such as a run's accepted cases. An id among them costs one look-up.
+
+    A pattern that is the `full_id` of one of `keys` names that case alone, even if the id holds `*` or `?`.
+    """
+
+    def __init__(self, patterns: Iterable[str], keys: Iterable[Key] = ()) -> None:
+        self._all = dict.fromkeys(patterns)
+        globs = [pattern for pattern in self._all if "*" in pattern or "?" in pattern]
+        ids = {key.full_id for key in keys} if globs else set()
+        self._globs = [glob for glob in globs if glob not in ids]
+
+    def find(self, key: Key) -> str | None:
+        """The pattern that matches `key`. A name that is spelt out comes before a glob."""
+        names = (key.full_id, key.id, key.benchmark) if self._all else ()
+        for name in names:
+            if name in self._all:
+                return name
+        return next((glob for glob in self._globs if any(map(_compiled(glob).fullmatch, names))), None)
+
+    def match(self, key: Key) -> bool:
+        return self.find(key) is not None
 
 
 _Named = TypeVar("_Named", Key, CaseId)
@@ -92,6 +120,6 @@ def glob_matches(pattern: str, text: str) -> bool:
     return _compiled(pattern).fullmatch(text) is not None
 
 
-@lru_cache(maxsize=1024)
+@cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(translate(pattern.replace("[", "[[]")))

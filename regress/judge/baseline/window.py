@@ -13,7 +13,7 @@ from regress.judge.comparability import mismatch
 from regress.judge.history.steps import find_steps
 from regress.judge.publishability import is_usable_lone, noise_of, refusal_of, value_of
 from regress.judge.row_settings import RowSettings, limits_of
-from regress.model.key import Key
+from regress.model.key import Key, Patterns
 from regress.model.notes import Note
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
@@ -37,6 +37,7 @@ class History:
         self.jobs = jobs
         self._head = head.rows if head else ()
         self._rows = [job.by_key() for job in jobs]
+        self._accepted = [Patterns(job.accepted, rows) for job, rows in zip(jobs, self._rows, strict=True)]
         self._settings = settings
         self._drifts: dict[Hashable, float] = {}
         self._files_drifts: dict[str, float] = {}
@@ -77,8 +78,8 @@ class History:
         rows: list[Row] = []
         accepted: list[int] = []
         newest, obstacle, shared = None, None, False
-        for job, by_key in zip(self.jobs, self._rows, strict=True):
-            if rows and job.accepted and any(map(like.key.matches, job.accepted)):
+        for job, by_key, patterns in zip(self.jobs, self._rows, self._accepted, strict=True):
+            if rows and job.accepted and patterns.match(like.key):
                 accepted.append(len(rows))
             if (row := by_key.get(like.key)) is not None:
                 newest, obstacle = row, self._obstacle(row, like, limits)
