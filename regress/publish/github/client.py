@@ -11,8 +11,8 @@ from typing import Any, Final
 
 from regress.model.errors import RegressError
 
-_ATTEMPTS: Final = 4
-_PATIENCE_S: Final = 180.0  #: All the waiting of one client.
+_PATIENCE_S: Final = 180.0  #: For one request, with all its attempts and the pauses between them.
+_LONGEST_PAUSE_S: Final = 15.0
 _UNSTATED_LIMIT_S: Final = 60.0  #: GitHub's advice where a rate limit names no time.
 _PAGE_SIZE: Final = 100
 _MAX_PAGES: Final = 100
@@ -30,13 +30,22 @@ class Uncertain(GitHubError):
     """The reply was lost or was a server error: the request may have been carried out."""
 
 
+class _RateLimited(GitHubError):
+    def __init__(self, delay_s: float) -> None:
+        super().__init__(
+            f"GitHub's rate limit was reached, and {delay_s:.0f} s more would pass the {_PATIENCE_S:.0f} s "
+            "allowed for waiting"
+        )
+        self.delay_s = delay_s
+
+
 class GitHub:
     def __init__(
         self, url: str, token: str, repository: str, sleep: Callable[[float], None] = time.sleep, timeout_s: int = 20
     ) -> None:
         self.repository_path = f"/repos/{repository}"
         self._url, self._token, self._timeout_s = url.rstrip("/"), token, timeout_s
-        self._sleep, self._waited_s = sleep, 0.0
+        self._sleep = sleep
 
     def get(self, path: str) -> Any:
         return self._repeat("GET", path)[1]
@@ -58,22 +67,40 @@ class GitHub:
     def delete(self, path: str) -> None:
         self._repeat("DELETE", path)
 
-    def create(self, path: str, body: Mapping[str, str]) -> None:
-        """Sent again only after a rate limit. After `Uncertain`, look before trying again."""
-        self._send("POST", path, None, body)
+    def create(self, path: str, body: Mapping[str, str], exists: Callable[[], bool] | None = None) -> None:
+        """A request that failed may have been carried out all the same, so it is sent again only if not `exists()`."""
+        self._repeat("POST", path, body=body, is_done=exists)
 
     def back_off(self, attempt: int) -> None:
-        self._wait(2.0**attempt, "GitHub keeps failing")
+        self._sleep(2.0**attempt)
 
     def _repeat(
-        self, verb: str, path: str, query: dict[str, Any] | None = None, body: Mapping[str, str] | None = None
+        self,
+        verb: str,
+        path: str,
+        query: dict[str, Any] | None = None,
+        body: Mapping[str, str] | None = None,
+        is_done: Callable[[], bool] | None = None,
     ) -> tuple[dict[str, Any], Any]:
-        for attempt in range(_ATTEMPTS - 1):
+        """Send a request until it is answered, or until an outage or a rate limit has used up its time."""
+        left_s, pause_s = _PATIENCE_S, 1.0
+        while True:
+            start = time.monotonic()
             try:
                 return self._send(verb, path, query, body)
+            except _RateLimited as limit:
+                left_s -= time.monotonic() - start + limit.delay_s
+                if left_s < 0:
+                    raise
+                self._sleep(limit.delay_s)
             except Uncertain:
-                self.back_off(attempt)
-        return self._send(verb, path, query, body)
+                left_s -= time.monotonic() - start
+                if left_s <= 0 or (verb == "POST" and is_done is None):
+                    raise
+                self._sleep(min(pause_s, left_s))
+                left_s, pause_s = left_s - pause_s, min(2 * pause_s, _LONGEST_PAUSE_S)
+                if is_done and is_done():
+                    return {}, None
 
     def _send(
         self, verb: str, path: str, query: dict[str, Any] | None, body: Mapping[str, str] | None
@@ -82,27 +109,18 @@ class GitHub:
         from requests import RequestException
 
         auth = Auth.Token(self._token) if self._token else None
-        while True:
-            try:
-                with Github(auth=auth, base_url=self._url, retry=None, timeout=self._timeout_s) as client:
-                    return client.requester.requestJsonAndCheck(verb, path, query, input=body)
-            except GithubException as error:
-                message = error.data.get("message") if isinstance(error.data, dict) else None
-                reason = f"{verb} {path} answered {error.status}" + (f": {str(message)[:200]}" if message else "")
-                delay = _rate_limit_delay(error.status, error.headers or {}, reason)
-                if delay is None:
-                    raise _kind(error.status)(reason.rstrip(".")) from None
-                self._wait(delay, "GitHub's rate limit was reached")
-            except (RequestException, ValueError) as error:  # The latter is a reply cut off inside its JSON.
-                raise Uncertain(f"{verb} {path} got no usable reply ({type(error).__name__})") from None
-            except (AssertionError, RuntimeError):  # How PyGithub refuses an address or a redirect.
-                raise GitHubError(f"{verb} {path} led to an unusable address. Check GITHUB_API_URL") from None
-
-    def _wait(self, seconds: float, why: str) -> None:
-        if self._waited_s + seconds > _PATIENCE_S:
-            raise GitHubError(f"{why}, and {seconds:.0f} s more would pass the {_PATIENCE_S:.0f} s allowed for waiting")
-        self._waited_s += seconds
-        self._sleep(seconds)
+        try:
+            with Github(auth=auth, base_url=self._url, retry=None, timeout=self._timeout_s) as client:
+                return client.requester.requestJsonAndCheck(verb, path, query, input=body)
+        except GithubException as error:
+            message = error.data.get("message") if isinstance(error.data, dict) else None
+            reason = f"{verb} {path} answered {error.status}" + (f": {str(message)[:200]}" if message else "")
+            delay_s = _rate_limit_delay(error.status, error.headers or {}, reason)
+            raise (_RateLimited(delay_s) if delay_s else _kind(error.status)(reason.rstrip("."))) from None
+        except (RequestException, ValueError) as error:  # The latter is a reply cut off inside its JSON.
+            raise Uncertain(f"{verb} {path} got no usable reply ({type(error).__name__})") from None
+        except (AssertionError, RuntimeError):  # How PyGithub refuses an address or a redirect.
+            raise GitHubError(f"{verb} {path} led to an unusable address. Check GITHUB_API_URL") from None
 
 
 def _kind(status: int) -> type[GitHubError]:
