@@ -33,8 +33,11 @@ class Git:
     def attempt(
         self, *args: str, stdin: bytes = b"", timeout_s: float | None = None
     ) -> subprocess.CompletedProcess[bytes]:
-        # In a container the workspace belongs to another user, and reading it must not rewrite its index.
-        command = ["git", "--no-optional-locks", "-c", f"safe.directory={self.root}", *args]
+        # In a container the workspace belongs to another user, and reading it must not rewrite its index. git refuses
+        # such a repository only if it has to search for it. Before 2.38 it ignores `-c safe.directory`.
+        is_checkout = "GIT_DIR" not in self.environ and (self.root / ".git").exists()
+        named = [f"--git-dir={self.root.absolute()}/.git"] if is_checkout else []
+        command = ["git", "--no-optional-locks", *named, *args]
         try:
             return subprocess.run(
                 command, cwd=self.root, env=self.environ, input=stdin, capture_output=True, timeout=timeout_s
