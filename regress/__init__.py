@@ -1,4 +1,4 @@
-"""A performance gate for ML kernels and compilers. `docs/python-api.md` and `docs/suites.md` describe these names."""
+"""A performance gate for ML kernels and compilers. `docs/formats.md` and `docs/suites.md` describe these names."""
 
 from __future__ import annotations
 

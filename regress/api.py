@@ -1,4 +1,4 @@
-"""Loading and comparing runs from Python. `docs/python-api.md` lists what is public."""
+"""Loading and comparing runs from Python. `docs/formats.md` lists what is public."""
 
 from __future__ import annotations
 

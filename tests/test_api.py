@@ -61,8 +61,8 @@ def test_bad_input_is_a_regress_error_that_names_it(call, named):
 
 
 def test_the_manual_s_example_prints_what_the_manual_says(tmp_path, monkeypatch, capsys):
-    manual = (Path(__file__).parents[1] / "docs/python-api.md").read_text(encoding="utf-8")
-    example, printed = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)[:2]
+    manual = (Path(__file__).parents[1] / "docs/formats.md").read_text(encoding="utf-8")
+    example, printed = re.findall(r"```(?:python|text)\n(.*?)```", manual, re.DOTALL)[:2]
     monkeypatch.chdir(tmp_path)
     Path("base.json").write_bytes(dumps(BASE))
     Path("head.json").write_bytes(dumps(HEAD))

@@ -1,1 +1,1 @@
-"""Live evaluation: real slowdowns between two real checkouts. See docs/evaluation/live.md."""
+"""Live evaluation: real slowdowns between two real checkouts. See evaluation/README.md."""

@@ -2,7 +2,7 @@
 
 The flags, the settings file, the Action's inputs, the keywords of `regress.compare`, the guards on a pull request and
 the Reproduce line all come from it. To add a setting, add an entry here and a field of the same name to `Options`,
-`Settings` or `Rule`. Tests then ask for its input in both action files, and for its line in docs/configuration.md.
+`Settings` or `Rule`. Tests then ask for its input in both action files, and for its line in docs/settings.md.
 
 Every `--help` imports this module, so it must import nothing heavy.
 """

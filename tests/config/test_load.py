@@ -97,7 +97,7 @@ def test_a_bad_flag_is_named_as_typed():
 
 
 def test_the_manual_lists_every_setting_and_its_example_is_valid():
-    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/settings.md").read_text(encoding="utf-8")
     first_column = "".join(re.findall(r"^\| ([^|]*)\|", manual.partition("## On a pull")[0], re.MULTILINE))
     assert [each.key for each in SETTINGS.values() if f"`{each.key}`" not in first_column] == []
     _, settings = resolve(table(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[0]), {})

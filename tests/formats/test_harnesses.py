@@ -218,7 +218,7 @@ def test_one_name_twice_is_an_error_that_names_it(read, name, member):
 
 
 def test_the_manual_s_example_of_a_reader_works(read, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/adding-a-reader.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
     reader = ModuleType("mybench")
     exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0], vars(reader))
     monkeypatch.setitem(READERS, "mybench", reader)

@@ -86,7 +86,7 @@ def test_a_series_keeps_its_refusals_and_acceptances_by_job():
 
 @pytest.mark.parametrize(("shuffled", "found", "others"), [(True, 712, 213), (False, 695, 423)])
 def test_steps_put_into_real_noise_are_found_at_least_as_well_as_by_otava(data, shuffled, found, others):
-    # The bars are the better of Apache Otava 0.8.0's two settings on the same series: see docs/evaluation/steps.md.
+    # The bars are the better of Apache Otava 0.8.0's two settings on the same series: see evaluation/README.md.
     score = evaluation.score(evaluation.ours, evaluation.cases(data, shuffled, rounds=5))
     assert score["found"] >= found
     assert score["false"] <= others
