@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Pushes the local image `regress`, and moves the release's tags to a commit whose Action pulls that image.
+# Builds and pushes the image, and moves the release's tags to a commit whose Action pulls that image.
 # The commit is on no branch: the default branch keeps `image: Dockerfile`, so that it always runs its own code.
 set -euo pipefail
 
@@ -14,12 +14,13 @@ if [[ $newest == "$version" ]]; then # A fix to an older release must not take t
 fi
 
 docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-refs=()
+names=() refs=()
 for tag in "${tags[@]}"; do
-    docker tag regress "$image:$tag"
-    docker push "$image:$tag"
+    names+=(--tag "$image:$tag")
     refs+=("+HEAD:refs/tags/$tag")
 done
+docker buildx build --platform linux/amd64,linux/arm64 --push "${names[@]}" \
+    --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
 
 sed -i "s|^  image: .*|  image: docker://$image:$version|" action.yml
 git -c user.name=regress -c user.email=regress@users.noreply.invalid \

@@ -14,10 +14,16 @@ jobs:
         with:
           fetch-depth: 0 # With the tags, to tell whether this release is the newest.
           persist-credentials: false
-      - name: Build, and check that the tag is the version
+      - name: Set up a builder that can emulate arm64
         run: |
-          docker build --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --tag regress .
-          test "$(docker run --rm regress --version)" = "regress, version ${GITHUB_REF_NAME#v}"
+          sudo apt-get update && sudo apt-get install -y qemu-user-static
+          docker buildx create --driver docker-container --use
+      - name: Build for each processor, and check that the tag is the version
+        run: |
+          for platform in linux/amd64 linux/arm64; do
+            docker buildx build --platform "$platform" --load --tag regress .
+            test "$(docker run --rm --platform "$platform" regress --version)" = "regress, version ${GITHUB_REF_NAME#v}"
+          done
       - name: Push the image, and point the Action at it
         env:
           TOKEN: ${{ github.token }}

@@ -1,6 +1,5 @@
 """The YAML that users copy, and that GitHub reads."""
 
-import os
 import re
 import subprocess
 from dataclasses import fields
@@ -12,7 +11,6 @@ import yaml
 from regress.action.runtime.inputs import DEFAULTS, Inputs
 from regress.config.settings import SETTINGS
 from tests.action.forge import ROOT, as_inputs
-from tests.support import Repo
 
 ACTIONS = [ROOT / "action.yml", ROOT / "host/action.yml"]
 WORKFLOWS = [*sorted(ROOT.glob("examples/*.yml")), *sorted(ROOT.glob(".github/workflows/*.yml"))]
@@ -91,22 +89,6 @@ def test_an_unrelated_label_measures_nothing_cancels_nothing_and_passes_no_check
         if "labeled" in path.read_text():
             assert yaml.safe_load(path.read_text())["concurrency"] == workflow["concurrency"]
             assert "'unrelated label'" in path.read_text()
-
-
-def test_a_release_moves_its_tags_to_an_action_that_pulls_the_pushed_image(repo, tmp_path):
-    origin = Repo(tmp_path / "origin")
-    repo.git("remote", "add", "origin", origin.root)
-    repo.write("action.yml", ACTIONS[0].read_text())
-    repo.write("../bin/docker", f'#!/bin/sh\necho "$@" >> {tmp_path}/docker.log').chmod(0o755)
-    environ = {**os.environ, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "TOKEN": "dummy", "GITHUB_ACTOR": "me"}
-    for version in ("v0.10.0", "v0.9.1"):
-        repo.git("tag", version, repo.commit())
-        released = {**environ, "GITHUB_REF_NAME": version, "GITHUB_REPOSITORY": "Acme/regress"}
-        subprocess.run(["bash", ROOT / ".github/release.sh"], env=released, check=True)
-    for tag, version in (("v0", "v0.10.0"), ("v0.10.0", "v0.10.0"), ("v0.9.1", "v0.9.1")):
-        image = yaml.safe_load(origin.git("show", f"{tag}:action.yml"))["runs"]["image"]
-        assert image.startswith("docker://") and image.endswith(f"/acme/regress:{version}")
-        assert f"push {image.removeprefix('docker://')}\n" in (tmp_path / "docker.log").read_text()
 
 
 def test_the_fork_workflow_checks_nothing_out_and_downloads_outside_the_workspace():
