@@ -41,6 +41,7 @@ class Move:
     """A change of one row's level between two jobs, on one machine or on several that take turns."""
 
     key: Key
+    job_key: str | None  #: Names the job of a matrix.
     unit: str
     better: Direction | None
     gated: bool
@@ -77,6 +78,7 @@ class Outage:
     """Jobs that gave no value for one reason."""
 
     key: Key | None  #: None for a problem of a whole job, such as a suite file that does not import.
+    job_key: str | None
     series: tuple[int, ...]  #: Places among the history's series. For a problem, those that it took with it.
     environments: tuple[Environment, ...]
     note: Note

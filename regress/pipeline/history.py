@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, TypeVar
 
@@ -13,8 +13,6 @@ from regress.git import Git
 from regress.judge.history.series import Timeline, timeline_of
 from regress.judge.history.trends import trends_of
 from regress.model.errors import RegressError
-from regress.model.key import select
-from regress.model.renames import as_history
 from regress.model.run import Run
 from regress.model.settings import Settings
 from regress.model.trends import CommitLog
@@ -72,7 +70,7 @@ def open_history(files: Sequence[str], baselines: str, settings: Settings, k: Se
     git = Git.around(Path.cwd(), os.environ)
     if files:
         jobs = _in_commit_order(read_history(files, Path.cwd()), git)
-        history = History(_timeline(jobs, settings, k), git)
+        history = History(timeline_of(jobs, settings, k), git)
     else:
         with open_store(baselines, Path.cwd(), os.environ) as store:
             history = stored_history(store, git, None, settings, k)
@@ -92,7 +90,7 @@ def stored_history(
     """Every job up to `commit` in ancestry order. Jobs of commits that the clone lacks are placed by their time."""
     found = lineage(store, git, commit)
     jobs = _loaded(store, interleave(found.ancestors, found.unplaced))
-    return History(_timeline(jobs, settings, k), store.history or git, commit or "HEAD")
+    return History(timeline_of(jobs, settings, k), store.history or git, commit or "HEAD")
 
 
 def build_site(
@@ -130,13 +128,6 @@ def _in_commit_order(jobs: Sequence[Run], git: Git | None) -> list[Run]:
     if all(commit in depths for commit in commits):
         return sorted(jobs, key=lambda job: depths[job.origin.commit or ""])
     return [job for siblings in _by_commit(jobs, commits) for job in siblings]
-
-
-def _timeline(jobs: Iterable[Run], settings: Settings, k: Sequence[str]) -> Timeline:
-    jobs = as_history(jobs)
-    if k:
-        jobs = (replace(job, rows=tuple(row for row in job.rows if select([row.key], k))) for job in jobs)
-    return timeline_of(jobs, settings)
 
 
 def _first_parents(git: Git | None, ref: str) -> list[str]:

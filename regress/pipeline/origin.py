@@ -21,10 +21,17 @@ def current_origin(root: Path, environ: Mapping[str, str], shard: Shard | None =
         dirty=git is not None and git.is_dirty(),
         created=timestamps.now(),
         job=environ.get("GITHUB_RUN_ID") or None,  # Not the attempt: a shard that is run again joins the others.
+        key=job_key(environ),
         shard=shard,
         shared_runner=is_shared_runner(environ),
         ci=_ci(environ),
     )
+
+
+def job_key(environ: Mapping[str, str]) -> str | None:
+    """What `comment-key` is to the Action: the name of this job's series in the store."""
+    key = environ.get("REGRESS_KEY", "").strip()
+    return None if key in ("", "default") else key
 
 
 def is_shared_runner(environ: Mapping[str, str]) -> bool:

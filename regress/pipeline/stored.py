@@ -15,6 +15,7 @@ from typing import Final
 from regress.git import Git
 from regress.judge.publishability import is_timed
 from regress.measure.trial.plans import metrics_for
+from regress.model.errors import RegressError
 from regress.model.key import COMPILE_TIME, LATENCY, Key
 from regress.model.metrics import PEAK_MEMORY
 from regress.model.notes import Note
@@ -26,6 +27,7 @@ from regress.pipeline.base_commit import BaseCommit
 from regress.pipeline.default_branch import MAIN, DefaultBranch
 from regress.pipeline.request import CheckRequest
 from regress.store.ancestry import Lineage, lineage
+from regress.store.file_names import Entry
 from regress.store.select import Selector
 
 _UNPLACED: Final = Note(
@@ -46,17 +48,21 @@ class StoredJobs:
         self._selector = Selector(request.store, request.settings.ignore_environment) if request.store else None
 
     def like(self, run: Run) -> list[Run]:
-        """The jobs that share rows and hardware with `run`, oldest first."""
-        selector, store = self._selector, self._request.store
-        if selector is None or store is None:
-            return []
-        found = self._lineage
-        if jobs := selector.jobs(found.ancestors, run, lambda job: self._is_own_edit(job) or self._is_head(job, run)):
-            return jobs
-        if jobs := selector.jobs(found.ancestors, run, self._is_own_edit):
-            return _noted(jobs, _SAME_CODE)
-        unplaced = found.unplaced if store.is_folder else []
-        return _noted(selector.jobs(unplaced, run, lambda job: _is_copy(job, run) or self._is_own(job)), _UNPLACED)
+        """The jobs of this job's series that share rows and hardware with `run`, oldest first."""
+        request = self._request
+        key = request.origin.key or run.origin.key
+        # A workflow's job has a series of its own. A check by hand means the only stored one that fits.
+        is_by_hand = not (key or request.origin.job)
+        keys = self._keys(run) if is_by_hand else []
+        if len(keys) > 1:
+            if request.options.results or request.options.mode == "stored":
+                raise RegressError(
+                    f"The stored runs are of several jobs: {', '.join(keys)}. "
+                    "Set the variable REGRESS_KEY to the one to compare with."
+                )
+            return []  # Lockstep needs none.
+        jobs = self._of_key(keys[0] if keys else key, run)
+        return _noted(jobs, _stand_in(key, jobs[-1].origin.key)) if jobs and jobs[-1].origin.key != key else jobs
 
     def baseline_of(self, run: Run) -> list[Run]:
         return _asked_for(self.like(run), run, self._request.options, self._request.settings)
@@ -67,6 +73,24 @@ class StoredJobs:
             return report
         behind = self._lineage.behind.get((report.base.origin.commit or "").lower())
         return replace(report, base=replace(report.base, commits_behind=behind))
+
+    def _of_key(self, key: str | None, run: Run) -> list[Run]:
+        if (selector := self._selector) is None:
+            return []
+        ancestors, run = self._lineage.ancestors, replace(run, origin=replace(run.origin, key=key))
+        if jobs := selector.jobs(ancestors, run, lambda job: self._is_own_edit(job) or self._is_head(job, run)):
+            return jobs
+        if jobs := selector.jobs(ancestors, run, self._is_own_edit):
+            return _noted(jobs, _SAME_CODE)
+        jobs = selector.jobs(self._unplaced, run, lambda job: _is_copy(job, run) or self._is_own(job))
+        return _noted(jobs, _UNPLACED)
+
+    def _keys(self, run: Run) -> list[str]:
+        return self._selector.keys(self._lineage.ancestors or self._unplaced, run) if self._selector else []
+
+    @property
+    def _unplaced(self) -> list[Entry]:
+        return self._lineage.unplaced if self._request.store and self._request.store.is_folder else []
 
     @cached_property
     def _lineage(self) -> Lineage:
@@ -121,6 +145,16 @@ def _is_copy(job: Run, run: Run) -> bool:
     timed = [row for row in run.rows if is_timed(row) and (row.values or row.summary) and row.key in stored]
     return bool(timed) and all(
         (row.values, row.summary) == (stored[row.key].values, stored[row.key].summary) for row in timed
+    )
+
+
+def _stand_in(wanted: str | None, found: str | None) -> Note:
+    if found:
+        return Note("baseline_other_key", f"The baseline is the stored runs of the job '{found}'.")
+    return Note(
+        "baseline_other_key",
+        f"No comparable run is stored under the key '{wanted}' yet, so runs without a key stand in. "
+        "They may be of other jobs of the matrix.",
     )
 
 

@@ -46,7 +46,8 @@ def join_files(runs: Sequence[Run]) -> list[Run]:
     for place, run in enumerate(runs):
         machines = frozenset(tuple(sorted(row.environment.hardware.items())) for row in run.rows)
         alone = run.format == "regress" or run.origin.shard is not None
-        groups.setdefault(place if alone else (run.origin.commit, run.origin.job, machines), []).append(run)
+        job = run.origin.commit, run.origin.job, run.origin.key, machines
+        groups.setdefault(place if alone else job, []).append(run)
     return [job for group in groups.values() for job in ([merge(group)] if _is_one_job(group) else group)]
 
 

@@ -1,5 +1,7 @@
 """Where a run is filed: `ab/abcdef…/TIME-LANE-ROWS-DIGEST.json`, version 1 of the store.
 
+The name of a run that has a job's key ends in `-DIGEST-KEY.json`, with a hash of that key.
+
 The names alone order the runs and tell which are alike, so a reader opens few files and no index is needed.
 `LANE` and `ROWS` are only ever compared with each other; whether two rows are comparable is read from the files.
 """
@@ -24,7 +26,8 @@ _NO_COMMIT: Final = "no-commit"
 _TIME: Final = "%Y%m%dT%H%M%S%fZ"
 _PATH: Final = re.compile(
     rf"(?:[0-9a-f]{{2}}/(?P<commit>{HASH.pattern})|{_NO_COMMIT})/"
-    r"(?P<time>\d{8}T\d{12}Z)-(?P<lane>[0-9a-f]{8})-(?P<rows>[0-9a-f]{8})-(?P<digest>[0-9a-f]{16})\.json"
+    r"(?P<time>\d{8}T\d{12}Z)-(?P<lane>[0-9a-f]{8})-(?P<rows>[0-9a-f]{8})-(?P<digest>[0-9a-f]{16})"
+    r"(?:-(?P<key>[0-9a-f]{8}))?\.json"
 )
 
 
@@ -38,6 +41,7 @@ class Entry:
     lane: str  #: The same for runs of the same suites on the same hardware.
     rows: str  #: The same for runs with the same rows, each on the same hardware.
     digest: str  #: The same for a run that is saved twice.
+    key: str | None = None  #: See `key_hash`.
 
     @property
     def moment(self) -> datetime:
@@ -57,9 +61,14 @@ def entry_of(run: Run, now: datetime) -> Entry:
     rows = sorted((row.key, sorted(row.environment.hardware.items()), row.environment.digest or "") for row in run.rows)
     lane, alike, digest = _lane(run), _hash(rows), hashlib.sha256(native.dumps(run)).hexdigest()[:16]
     folder = f"{commit[:2]}/{commit}" if is_hash else _NO_COMMIT
-    return Entry(
-        time, f"{folder}/{time}-{lane}-{alike}-{digest}.json", commit if is_hash else None, lane, alike, digest
-    )
+    key = key_hash(run.origin.key)
+    name = "-".join(filter(None, (time, lane, alike, digest, key)))
+    return Entry(time, f"{folder}/{name}.json", commit if is_hash else None, lane, alike, digest, key)
+
+
+def key_hash(key: str | None) -> str | None:
+    """A job's key as file names have it."""
+    return _hash(key) if key else None
 
 
 def as_stored(run: Run) -> Run:

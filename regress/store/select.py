@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
-from typing import Final
+from itertools import dropwhile, groupby
+from typing import Final, NamedTuple
 
+from regress.judge.baseline.matrix import is_one_series, since_last_mix
 from regress.judge.comparability import same_machine
 from regress.judge.merge import merge
 from regress.model import renames
 from regress.model.run import Run
-from regress.store.file_names import Entry
+from regress.store.file_names import Entry, key_hash
 from regress.store.store import Store
 
 WINDOW: Final = 20
@@ -22,6 +23,11 @@ _MAX_MISSES: Final = 50
 _UNLIKE, _SAME_ROW, _SAME_MACHINE = range(3)
 
 
+class _Choice(NamedTuple):
+    jobs: list[Run]
+    fit: int
+
+
 def as_jobs(runs: Sequence[Run]) -> list[Run]:
     """Join the shards of each job, in the place of its newest. The earlier run of a repeated shard stands alone."""
     jobs: list[list[Run]] = []
@@ -31,7 +37,7 @@ def as_jobs(runs: Sequence[Run]) -> list[Run]:
         if origin.shard is None:
             jobs.append([run])
             continue
-        begun = sharded.setdefault((origin.commit, origin.job, origin.shard.count), [])
+        begun = sharded.setdefault((origin.commit, origin.job, origin.key, origin.shard.count), [])
         job = next((job for job in begun if all(other.origin.shard != origin.shard for other in job)), None)
         if job is None:
             begun.append(job := [])
@@ -51,18 +57,49 @@ class Selector:
     def jobs(
         self, entries: Sequence[Entry], like: Run, unwanted: Callable[[Run], bool] = lambda run: False
     ) -> list[Run]:
-        """The newest `WINDOW` jobs of `entries`, oldest first.
+        """The newest `WINDOW` jobs of `entries` in the series of `like`'s key, oldest first.
 
         Jobs that share a row and its machine with `like` come first. Without any, those that share a row are given,
         so that the judge names the mismatch, and failing that the newest.
+
+        Runs without a key stand in until the key has its own. After that they fill the window only if they are this
+        job's past, and not a mix of the jobs of a matrix.
         """
+        key, keys = key_hash(like.origin.key), {entry.key for entry in entries}
+        own = self._choose([entry for entry in entries if entry.key == key], like, unwanted)
+        if keys <= {key}:
+            return own.jobs
+        if key is None:
+            return own.jobs[since_last_mix([job.origin for job in own.jobs]) :] or own.jobs
+        if None not in keys or (own.fit == _SAME_MACHINE and len(own.jobs) == WINDOW):
+            return own.jobs
+        unkeyed = self._choose([entry for entry in entries if entry.key is None], like, unwanted)
+        if unkeyed.fit > own.fit or not (own.jobs or like.rows):
+            return unkeyed.jobs
+        every = self._choose(entries, like, unwanted).jobs if own.jobs else []
+        is_past = every and every[-1].origin.key == like.origin.key and is_one_series([job.origin for job in every])
+        return every if is_past else own.jobs
+
+    def keys(self, entries: Sequence[Entry], like: Run) -> list[str]:
+        """The keys that `like`, which has none, may be meant to have. Empty if runs without a key are still stored."""
+        if not any(entry.key for entry in entries):
+            return []
+        jobs, fit = self._choose(entries, like, lambda run: False)
+        first = next((job.origin.commit for job in jobs if job.origin.key), None)
+        keys = [job.origin.key for job in dropwhile(lambda job: job.origin.commit != first, jobs)]
+        if None in keys:
+            return []
+        # Runs of another machine only serve to name the mismatch, which any of them does.
+        return sorted({key for key in (keys if fit == _SAME_MACHINE else keys[-1:]) if key})
+
+    def _choose(self, entries: Sequence[Entry], like: Run, unwanted: Callable[[Run], bool]) -> _Choice:
         while True:
             search = _Search(self._load, entries, like, self._ignored)
             chosen, least = search.best()
             runs = self._load(chosen)
             dropped = {entry for entry, run in zip(chosen, runs, strict=True) if unwanted(run)}
             if not dropped:
-                return [job for job in as_jobs(runs) if search.fit(job) >= least][-WINDOW:]
+                return _Choice([job for job in as_jobs(runs) if search.fit(job) >= least][-WINDOW:], least)
             entries = [entry for entry in entries if entry not in dropped]
 
     def _load(self, entries: Sequence[Entry]) -> list[Run]:

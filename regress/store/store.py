@@ -14,7 +14,7 @@ from regress.model.run import Run
 from regress.store import file_names
 from regress.store.file_names import Entry
 
-#: Runs kept for each set of suites on each kind of machine.
+#: Runs kept for each key and set of suites on each kind of machine.
 DEFAULT_KEEP: Final = 1000
 
 _EPOCH: Final = datetime.fromtimestamp(0, timezone.utc)
@@ -98,10 +98,10 @@ class Store:
 
 
 def surplus(oldest_first: Sequence[Entry], keep: int) -> list[Entry]:
-    """All but the last `keep` of each lane, so that a busy machine does not push out a quiet one."""
-    lanes: dict[str, list[Entry]] = {}
+    """All but the last `keep` of each lane and key, so that a busy machine or job does not push out a quiet one."""
+    lanes: dict[object, list[Entry]] = {}
     for entry in oldest_first:
-        lanes.setdefault(entry.lane, []).append(entry)
+        lanes.setdefault((entry.lane, entry.key), []).append(entry)
     return sorted(entry for lane in lanes.values() for entry in lane[: max(0, len(lane) - keep)])
 
 

@@ -32,6 +32,7 @@ def _key_json(key: Key) -> Json:
 def _move_json(move: Move) -> Json:
     return {
         **_key_json(move.key),
+        "job_key": move.job_key,
         "unit": move.unit,
         "better": move.better,
         "commit": move.end.commit,
@@ -55,6 +56,7 @@ def _move_json(move: Move) -> Json:
 def _outage_json(outage: Outage) -> Json:
     return {
         **(_key_json(outage.key) if outage.key else dict.fromkeys(_key_json(Key.of("", "")))),
+        "job_key": outage.job_key,
         "code": outage.note.code,
         "message": outage.note.message,
         "commit": outage.first.commit,

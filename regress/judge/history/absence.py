@@ -1,8 +1,8 @@
 """Which series are no longer measured, and since when.
 
 Nothing in a job says which rows it should have held, so that is inferred. A job is expected to hold a series if it
-ran on the same machine and holds a suite that the series' last job held too. A machine that is a commit behind, or a
-workflow that runs other suites, therefore ends no series.
+has the same key, ran on the same machine and holds a suite that the series' last job held too. A machine that is a
+commit behind, or a workflow that runs other suites, therefore ends no series.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from itertools import groupby, pairwise
 from typing import Final, NamedTuple
 
 from regress.judge.history.series import Series, Timeline
-from regress.model.key import CaseId, Key
+from regress.model.key import CaseId, Key, Patterns
 
 #: A machine has stopped once it is this many commits behind, and twice as many as ever before.
 FAR_BEHIND: Final = 20
@@ -23,7 +23,7 @@ _AHEAD: Final = 3
 
 class Absence(NamedTuple):
     jobs: Sequence[int]  #: Those that lack the series, oldest first.
-    replaced: bool  #: Its row goes on in another series: a new workload, protocol or machine.
+    replaced: bool  #: Its row goes on in another series: a new workload, protocol, machine or job key.
 
 
 def absences(timeline: Timeline) -> dict[int, Absence]:
@@ -56,18 +56,14 @@ class _Roster:
             self._refused.setdefault(series.key.case, set()).update(job for job, _ in series.refusals)
         held = {job for suites in self._by_suite.values() for jobs in suites.values() for job in jobs}
         self._empty = {place for place, job in enumerate(timeline.jobs) if job.problems and place not in held}
+        self._selections = [Patterns(job.selection, self._by_key) if job.selection else None for job in timeline.jobs]
 
     def absence(self, series: Series, rotation: Sequence[Series]) -> Absence | None:
         timeline = self._timeline
         last = timeline.last_commit(series)
         if last == timeline.commit_of[-1]:
             return None
-        successors = [
-            other
-            for other in self._by_key[series.key]
-            if (other.machine == series.machine and timeline.last_commit(other) > last)
-            or (other.jobs[0] > series.jobs[-1] and _workload(other) != _workload(series))
-        ]
+        successors = [other for other in self._by_key[series.key] if self._succeeds(other, series)]
         later = range(bisect_right(timeline.commit_of, last), len(timeline.jobs))
         if successors:
             return Absence(later, replaced=True)
@@ -78,10 +74,19 @@ class _Roster:
             return Absence(later, replaced=any(timeline.last_commit(other) > last for other in rotation))
         return None
 
+    def _succeeds(self, other: Series, series: Series) -> bool:
+        """Whether the row of `series` goes on in `other`."""
+        timeline = self._timeline
+        if other.job_key != series.job_key:
+            return series.job_key is None and timeline.commit_of[other.jobs[0]] > timeline.last_commit(series)
+        if other.machine == series.machine and timeline.last_commit(other) > timeline.last_commit(series):
+            return True
+        return other.jobs[0] > series.jobs[-1] and _workload(other) != _workload(series)
+
     def _lacking(self, series: Series) -> list[int]:
         """The newest jobs that should hold the row and do not, unless it often sits out as many, as if run nightly."""
         jobs, commit_of = self._timeline.jobs, self._timeline.commit_of
-        expected = self._empty.union(
+        expected = {job for job in self._empty if jobs[job].origin.key == series.job_key}.union(
             *(each for each in self._by_suite[series.machine].values() if series.jobs[-1] in each)
         )
         # A shard may have run on another machine, and the other metrics of a case that failed are not news.
@@ -90,7 +95,7 @@ class _Roster:
         asked = [
             job
             for job in sorted(expected)
-            if job >= series.jobs[0] and (not jobs[job].selection or any(map(series.key.matches, jobs[job].selection)))
+            if job >= series.jobs[0] and ((selection := self._selections[job]) is None or selection.match(series.key))
         ]
         gaps = [list(gap) for holds, gap in groupby(asked, key=lambda job: commit_of[job] in reported) if not holds]
         if not gaps or commit_of[gaps[-1][0]] < max(reported):

@@ -27,7 +27,11 @@ def outages(timeline: Timeline, absent: Mapping[int, Absence]) -> tuple[list[Out
     for lost in _missing(timeline, absent):
         assert lost.key is not None
         suite = lost.key.suite
-        causes = [index for index, each in enumerate(problems) if each.stands and each.span[0] == lost.span[0]]
+        causes = [
+            index
+            for index, each in enumerate(problems)
+            if each.stands and (each.span[0], each.job_key) == (lost.span[0], lost.job_key)
+        ]
         if causes:
             taken.setdefault(max(causes, key=lambda at: suite in problems[at].note.message), []).extend(lost.series)
         else:
@@ -48,6 +52,7 @@ def _outage(timeline: Timeline, key: Key | None, places: Sequence[int], events: 
     (first, _), (last, note) = min(events), max(events)
     return Outage(
         key=key,
+        job_key=timeline.series[places[0]].job_key if places else timeline.jobs[last].origin.key,
         series=tuple(places),
         environments=tuple(timeline.series[place].environment for place in places),
         note=note,
@@ -99,7 +104,7 @@ def _problems(timeline: Timeline) -> Iterator[Outage]:
     reasons: dict[Hashable, _Events] = {}
     for place, job in enumerate(timeline.jobs):
         for note in job.problems:
-            reasons.setdefault(_reason(note), []).append((place, note))
+            reasons.setdefault((_reason(note), job.origin.key), []).append((place, note))
     repeats = _Repeats(timeline) if reasons else None
     for events in reasons.values():
         assert repeats is not None
@@ -131,6 +136,8 @@ class _Repeats:
     def __call__(self, later: int, earlier: int) -> bool:
         jobs, commit_of = self._timeline.jobs, self._timeline.commit_of
         if jobs[later].selection not in ((), jobs[earlier].selection):
+            return False
+        if jobs[earlier].origin.key not in (None, jobs[later].origin.key):
             return False
         if not (self._work[earlier] and self._work[later]):  # A job without rows does not say where it ran.
             return commit_of[later] > commit_of[earlier]

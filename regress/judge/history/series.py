@@ -7,19 +7,20 @@ fit in memory.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import dataclass, field, replace
 from math import exp
 from typing import Final, NamedTuple
 
+from regress.judge.baseline.matrix import is_one_series
 from regress.judge.comparability import series_identity
 from regress.judge.history.steps import Step, find_steps
 from regress.judge.publishability import count, estimate_of, is_usable_lone, refusal_of, samples, value_of
 from regress.judge.row_settings import RowSettings, limits_of
 from regress.model import renames
-from regress.model.context import Environment
-from regress.model.key import Key
+from regress.model.context import Environment, Origin
+from regress.model.key import Key, Patterns, select
 from regress.model.notes import Note
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
@@ -45,11 +46,12 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Series:
-    """The comparable values of one row. Another environment, workload or protocol is another series."""
+    """The comparable values of one row. Another job key, environment, workload or protocol is another series."""
 
     newest: Row  #: The newest sound row, or without any a refused one.
     limits: RowSettings
-    machine: Hashable  #: Equal for series on the same hardware.
+    job_key: str | None  #: The `Origin.key` of its newest job. Its first jobs may have none.
+    machine: Hashable  #: Equal for series of one job key on the same hardware.
     jobs: Sequence[int]  #: Those that hold the row, sound or refused.
     points: Sequence[Point]
     noise: float  #: The relative variance that the trials of a typical job show.
@@ -89,17 +91,23 @@ class Timeline:
         return self.commit_of[series.jobs[-1]]
 
 
-def timeline_of(jobs: Iterable[Run], settings: Settings) -> Timeline:
-    """`jobs` are oldest first, and those of one commit come together."""
-    tracks, bare = _Tracks(settings), []
+def timeline_of(jobs: Iterable[Run], settings: Settings, k: Sequence[str] = ()) -> Timeline:
+    """`jobs` are oldest first, and those of one commit come together. Only the cases that match `k` are kept."""
+    by_job_key = defaultdict[str | None, _Tracks](lambda: _Tracks(settings))
+    bare: list[Run] = []
+    accepting: list[tuple[int, str | None, Patterns]] = []
     for place, job in enumerate(renames.as_history(jobs)):
         bare.append(replace(job, rows=(), base=None))
+        if job.accepted:
+            accepting.append((place, job.origin.key, Patterns(job.accepted, job.by_key())))
         for row in job.rows:
-            tracks.add(place, row)
+            if not k or select([row.key], k):
+                by_job_key[job.origin.key].add(place, row)
     commits: dict[object, int] = {}
     commit_of = [commits.setdefault(job.origin.commit or place, len(commits)) for place, job in enumerate(bare)]
-    accepting = [(place, job.accepted) for place, job in enumerate(bare) if job.accepted]
-    every = [_series(track, accepting, settings) for track in tracks.every]
+    origins = [job.origin for job in bare]
+    tracks = _join_unkeyed([track for each in by_job_key.values() for track in each.every], origins, settings)
+    every = [_series(track, origins, accepting, settings) for track in tracks]
     return Timeline(bare, commit_of, every, _rotations(every, commit_of))
 
 
@@ -118,6 +126,17 @@ class _Track:
     refusals: list[tuple[int, Note]] = field(default_factory=list)
     recent: deque[Row] = field(default_factory=lambda: deque(maxlen=_RECENT))
     conditions: dict[Hashable, tuple[int, Row]] = field(default_factory=dict)
+
+    def extend(self, later: _Track) -> None:
+        if later.points:
+            self.limits, self.newest = later.limits, later.newest
+        self.jobs += later.jobs
+        self.points += later.points
+        self.variances += later.variances
+        self.refusals += later.refusals
+        self.recent += later.recent
+        for described, first in later.conditions.items():
+            self.conditions.setdefault(described, first)
 
 
 class _Tracks:
@@ -181,18 +200,34 @@ def _may_be_of(failed: Row, other: Row) -> bool:
     )
 
 
-def _series(track: _Track, accepting: Sequence[tuple[int, Sequence[str]]], settings: Settings) -> Series:
+def _join_unkeyed(tracks: Sequence[_Track], origins: Sequence[Origin], settings: Settings) -> list[_Track]:
+    """A job that gained a key goes on with the series that it had without one."""
+    alike: dict[Hashable, list[_Track]] = {}
+    for track in sorted(tracks, key=lambda track: track.jobs[0]):
+        alike.setdefault(series_identity(track.newest, settings.ignore_environment), []).append(track)
+    for group in alike.values():
+        if len(group) == 2 and is_one_series([origins[job] for job in sorted(group[0].jobs + group[1].jobs)]):
+            group[0].extend(group.pop())
+    return [track for group in alike.values() for track in group]
+
+
+def _series(
+    track: _Track, origins: Sequence[Origin], accepting: Sequence[tuple[int, str | None, Patterns]], settings: Settings
+) -> Series:
     row, points = track.newest, track.points
     noise = median(track.variances) if points else 0.0
+    first_key, job_key = origins[track.jobs[0]].key, origins[track.jobs[-1]].key
+    hardware = series_identity(Row(Key.of("", ""), environment=row.environment), settings.ignore_environment)
     accepted = {
         bisect_left(points, job, key=lambda point: point.job)
-        for job, patterns in accepting
-        if any(map(row.key.matches, patterns))
+        for job, key, patterns in accepting
+        if key in (first_key, job_key) and patterns.match(row.key)
     }
     return Series(
         newest=row,
         limits=track.limits,
-        machine=series_identity(Row(Key.of("", ""), environment=row.environment), settings.ignore_environment),
+        job_key=job_key,
+        machine=(job_key, hardware),
         jobs=track.jobs,
         points=points,
         noise=noise,
@@ -207,7 +242,7 @@ def _series(track: _Track, accepting: Sequence[tuple[int, Sequence[str]]], setti
 def _rotations(every: Sequence[Series], commit_of: Sequence[int]) -> list[list[int]]:
     alike: dict[Hashable, list[int]] = {}
     for place, series in enumerate(every):  # A machine without a GPU never stands in for one with.
-        alike.setdefault((series.key, "gpu" in series.environment.hardware), []).append(place)
+        alike.setdefault((series.key, series.job_key, "gpu" in series.environment.hardware), []).append(place)
     found: list[list[int]] = []
     for places in alike.values():
         commits = {place: {commit_of[job] for job in every[place].jobs} for place in places}

@@ -151,6 +151,7 @@ def _move(timeline: Timeline, group: Sequence[_Sighting], jobs: tuple[int, int],
     start, end = (timeline.jobs[job].origin for job in jobs)
     return Move(
         key=series.key,
+        job_key=series.job_key,
         unit=series.newest.unit,
         better=series.limits.better,
         gated=series.limits.gated,

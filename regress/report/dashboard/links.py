@@ -18,14 +18,15 @@ def fields_of(environment: Environment) -> _Fields:
     return tuple(sorted(environment.hardware.items())) or (("digest", (environment.digest or "")[-12:]),)
 
 
-def machine_id(fields: _Fields) -> str:
-    return _digest(fields)
+def machine_id(fields: _Fields, job_key: str | None = None) -> str:
+    return _digest((fields, job_key) if job_key else fields)
 
 
-def series_id(row: Row) -> str:
-    """From the row alone, so that no other series or machine changes it."""
+def series_id(row: Row, job_key: str | None = None) -> str:
+    """From the row and its job's key alone, so that no other series or machine changes it."""
     method = sorted(row.protocol.fields.items()) or row.protocol.digest
-    return _digest((*row.key, row.unit, fields_of(row.environment), method, row.workload.version, row.workload.digest))
+    parts = (*row.key, row.unit, fields_of(row.environment), method, row.workload.version, row.workload.digest)
+    return _digest((parts, job_key) if job_key else parts)
 
 
 def machine_labels(machines: Sequence[_Fields]) -> list[str]:
@@ -55,7 +56,8 @@ def former_ids(every: Sequence[Series]) -> dict[str, int]:
     """The place of each series by the other ids that links may have for it.
 
     Older links hash the row's key, the machine's label and a number that counts the series with those two. Their
-    key may lack the suite, as asv's did. A series also changes its id when it gets its first value after failures.
+    key may lack the suite, as asv's did. A series also changes its id when it gets its first value after failures,
+    and when its job gains a key.
     """
     labels, numbers, found = former_labels(every), Counter[object](), dict[str, int]()
     for place, row in _conditions(every):
@@ -63,7 +65,7 @@ def former_ids(every: Sequence[Series]) -> dict[str, int]:
         numbers[row.key, fields] += 1
         for label, key in product(labels[fields], (row.key, row.key._replace(suite=""))):
             found.setdefault(_digest((*key, label, numbers[row.key, fields])), place)
-        found[series_id(row)] = place
+        found[series_id(row)] = found[series_id(row, every[place].job_key)] = place
     return found
 
 

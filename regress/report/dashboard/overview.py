@@ -31,8 +31,10 @@ def reason(note: Note) -> tuple[str, str]:
 
 def overview(timeline: Timeline, trends: Trends) -> Json:
     every, names = timeline.series, Names(series.key for series in timeline.series)
-    machines = list(dict.fromkeys(fields_of(series.environment) for series in every))
-    former, totals = former_labels(every), Counter((series.key, series.machine) for series in every)
+    places = list(dict.fromkeys((fields_of(series.environment), series.job_key) for series in every))
+    machines = list(dict.fromkeys(fields for fields, _ in places))
+    labels, former = dict(zip(machines, machine_labels(machines), strict=True)), former_labels(every)
+    totals = Counter((series.key, series.machine) for series in every)
     seen: Counter[object] = Counter()
     summaries = []
     for series in every:
@@ -41,15 +43,19 @@ def overview(timeline: Timeline, trends: Trends) -> Json:
             {
                 **_summary(series, timeline),
                 "name": plain(names(series.key)),
-                "env": machines.index(fields_of(series.environment)),
+                "env": places.index((fields_of(series.environment), series.job_key)),
                 "variant": f"workload or protocol {seen[alike]} of {totals[alike]}" if totals[alike] > 1 else None,
             }
         )
     steps = (*trends.unconfirmed, *trends.steps)
     return {
-        "environments": [
-            {"id": machine_id(fields), "label": label, "former": former.get(fields, [])}
-            for fields, label in zip(machines, machine_labels(machines), strict=True)
+        "environments": [  # The page treats each job of a matrix as a machine of its own.
+            {
+                "id": machine_id(fields, key),
+                "label": f"{plain(key)} · {labels[fields]}" if key else labels[fields],
+                "former": [*former.get(fields, []), *([machine_id(fields)] if key else [])],
+            }
+            for fields, key in places
         ],
         "series": summaries,
         "steps": [_step(move, timeline, names) for move in steps],
@@ -62,7 +68,7 @@ def overview(timeline: Timeline, trends: Trends) -> Json:
 def _summary(series: Series, timeline: Timeline) -> Json:
     row, points = series.newest, series.points
     return {
-        "id": series_id(row),
+        "id": series_id(row, series.job_key),
         "suite": row.key.suite,
         "params": row.key.params,
         "metric": row.key.metric,
@@ -114,10 +120,13 @@ def _part(part: MovePart, timeline: Timeline) -> Json:
 
 
 def _outage(outage: Outage) -> Json:
+    code, message = reason(outage.note)
+    if outage.job_key and outage.key is None:  # No series names the job.
+        message = f"In {plain(outage.job_key)}: {message}"
     return {
         "series": outage.series,
         "whole": outage.key is None,
-        "note": reason(outage.note),
+        "note": (code, message),
         "first": outage.span[0],
         "last": outage.span[1],
         "jobs": outage.jobs,
