@@ -46,6 +46,18 @@ _PER_CALL: Final = frozenset(_EVENTS.split())
 #: µ in UTF-8, as it looks after a pass through Windows-1252 or a console's code page.
 _GARBLED_MICRO: Final = re.compile("Âµ|Î¼|┬╡|┬Á|╬╝")
 _BITS: Final = re.compile(r"([kKMGT])b(?:ps|/s)")
+#: A unit that says which way is better, as in `Seconds (lower is better)` or `score, higher=better`.
+_STATED: Final = re.compile(
+    r"[\s,;:–—-]*[(\[]?\b(?:the )?(?:(?P<lower>lower|smaller|less|fewer|shorter)|higher|bigger|larger|greater|more)"
+    r"(?:[ _-](?:is|are|the)[ _-]|\s*=\s*| )better\b\.?(?:[)\]](?![^(\[]*[)\]]))?",
+    re.IGNORECASE,
+)
+#: The `(s)` of `kernel(s)` is a plural, and that of `time(s)` a unit.
+_PHRASE_END: Final = re.compile(r"(?<=[a-z])(?<!time)(?<!latency)(?<!duration)\(s\)|[()\[\],;:]| in ", re.IGNORECASE)
+#: A unit after words that only describe it. In `1000 ms` and `per second` the word before it changes its meaning.
+_QUALIFIED: Final = re.compile(r"(?:(?!(?:per|a|each|every|of) )[^\W\d][\w-]* )+(\S+)", re.IGNORECASE)
+#: More of these is better, although their unit is a time or a size.
+_SPARE: Final = re.compile(r"\b(free|available|saved|remaining)\b", re.IGNORECASE)
 
 _HIGHER: Final = re.compile(
     r"speed_?up|throughput|bandwidth|accuracy|flops|gbps|per_sec|pass_?rate|compression_ratio|\b(qps|fps)\b"
@@ -59,10 +71,24 @@ _LOWER: Final = re.compile(
 
 @lru_cache(maxsize=1024)
 def to_base(unit: str) -> tuple[str, float]:
-    """The base unit, and the factor that takes a value to it. A unit that is not known is its own base."""
-    written = unicodedata.normalize("NFKC", _GARBLED_MICRO.sub("u", unit)).strip()
-    if written[:1] + written[-1:] in ("()", "[]"):
+    """The base unit, and the factor that takes a value to it. A unit that is not known is its own base.
+
+    The unit may stand among words, as in `Seconds (lower is better)`, `Time (ms)` or `CPU seconds`.
+    """
+    written = _STATED.sub("", _normal(unit)).strip(" ,;:-")
+    if re.fullmatch(r"[(\[][^()\[\]]*[)\]]", written):
         written = written[1:-1].strip()
+    phrases = [phrase.strip() for phrase in _PHRASE_END.split(re.sub(r"[ ,(\[]+(?=per )", " ", written))]
+    endings = [found[1] for phrase in phrases if (found := _QUALIFIED.fullmatch(phrase))]
+    readings = map(_parse, (*phrases, *endings))
+    return next((reading for reading in readings if _is_physical(reading[0])), _parse(written))
+
+
+def _normal(unit: str) -> str:
+    return unicodedata.normalize("NFKC", _GARBLED_MICRO.sub("u", unit))
+
+
+def _parse(written: str) -> tuple[str, float]:
     if bits := _BITS.fullmatch(written):
         return "B/s", _PREFIXES[bits[1].lower()] / 8
     top, *rest = (part.strip() for part in re.split(r"/|[ _]per[ _]", written.lower()))
@@ -90,7 +116,10 @@ def _amount(word: str) -> tuple[str, float]:
 
 def is_known(unit: str) -> bool:
     """Whether `unit` is a time, a size or a rate, and so cannot be just a word in a name."""
-    base = to_base(unit)[0]
+    return _is_physical(_parse(_normal(unit).strip(" ()[]"))[0])
+
+
+def _is_physical(base: str) -> bool:
     return base in ("s", "B", "FLOP") or base.endswith("/s")
 
 
@@ -102,7 +131,11 @@ def scaled(value: float, factor: float) -> float:
 @lru_cache(maxsize=1024)
 def direction(unit: str, metric: str) -> Direction | None:
     """Which way is better, going by the unit and then by the metric's name. None where neither tells."""
+    if stated := _STATED.search(f"{unit} {metric}"):
+        return "lower" if stated["lower"] else "higher"
     base = to_base(unit)[0]
+    if _SPARE.search(unit) or (base == "B" and _SPARE.search(metric)):
+        return None
     if base in ("s", "B") or (base.startswith(("s/", "B/")) and not base.endswith("/s")):
         return "lower"
     if base.endswith("/s"):
@@ -127,6 +160,7 @@ def unscaled(values: Sequence[float], factor: float) -> list[float]:
 @lru_cache(maxsize=1024)
 def in_name(metric: str) -> str:
     """The unit at the end of a name such as `latency_ms`, `tokens_per_sec` or `Peak memory (MB)`, else nothing."""
+    metric = _STATED.sub("", metric)
     bracketed = re.search(r"[(\[]([^()\[\]]+)[)\]]\s*$", metric)
     if bracketed and (is_known(bracketed[1]) or bracketed[1] == "%"):
         return bracketed[1]

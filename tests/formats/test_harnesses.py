@@ -11,6 +11,7 @@ import pytest
 from pytest import approx
 
 from regress.api import load
+from regress.formats.native import run as native
 from regress.formats.registry import READERS
 from regress.model.errors import RegressError
 from regress.model.key import Key
@@ -319,3 +320,42 @@ def test_perf_report_s_lines_are_benchmarks_of_the_plot_with_the_unit_of_its_lab
 )
 def test_a_speed_up_of_zero_was_not_measured(read, text):
     assert [row.refusal.code for row in read(text).values()] == ["invalid_value"]
+
+
+@pytest.mark.parametrize(
+    ("printed", "ids"),
+    [
+        ("Plain Copy/size-1024 Copy/size-8", "Plain[procs=1] Copy/size-1024[procs=1] Copy/size-8[procs=1]"),
+        ("Copy/size-1 Copy/size-8", "Copy/size-1[procs=1] Copy/size-8[procs=1]"),
+        ("Copy/size-64 Copy/size-4096", "Copy/size-64[procs=1] Copy/size-4096[procs=1]"),
+        ("Copy/size-64 Fill/size-32", "Copy/size-64[procs=1] Fill/size-32[procs=1]"),
+        ("Copy/size-64-8 Fill/all-8", "Copy/size-64[procs=8] Fill/all[procs=8]"),
+        ("Plain-4 Copy/size-64 Copy/size-64-4", "Plain[procs=4] Copy/size-64[procs=1] Copy/size-64[procs=4]"),
+    ],
+)
+def test_go_s_sizes_are_told_from_its_procs(read, printed, ids):
+    found = read(GO_HEADER + "".join(f"Benchmark{name} 100 5 ns/op\n" for name in printed.split()))
+    assert [name.removeprefix("Benchmark") for name, _ in found] == ids.split()
+
+
+def test_a_go_row_that_was_stored_with_its_size_for_procs_gets_today_s_key(save):
+    today = load(save(GO_HEADER + "BenchmarkCopy/size-1024 100 5 ns/op\n"))
+    stored = native.dumps(today).replace(b"size-1024", b"size").replace(b'"1"', b'"1024"')
+    assert native.loads(stored, "stored").rows == today.rows
+
+
+def test_asv_s_threads_are_those_that_its_environment_asks_for(save):
+    def side(threads):
+        variables = {"env_name": f"py-OMP_NUM_THREADS{threads}", "env_vars": {"OMP_NUM_THREADS": threads}}
+        return load(save({"commit_hash": "a", "params": {"num_cpu": "8"}, "results": {"b.time_k": 1}, **variables}))
+
+    assert [side(threads).rows[0].environment.hardware for threads in "16"] == [{"threads": "1"}, {"threads": "6"}]
+    stored = native.dumps(side("6")).replace(b'"6"', b'"8"')
+    assert native.loads(stored, "stored").rows == side("6").rows
+
+
+def test_a_cpu_time_of_zero_beside_another_clock_loses_no_evidence(report, save):
+    entry = {"name": "gemm/real_time", "run_type": "iteration", "real_time": 600}
+    file = save({"context": {}, "benchmarks": [{**entry, "cpu_time": time} for time in (0, 2, 0, 2, 0)]})
+    code, results = report("compare", file, file)
+    assert (code, {each["metric"]: each["verdict"] for each in results}["latency"]) == (0, "unchanged")

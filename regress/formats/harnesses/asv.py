@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import product
@@ -39,8 +40,10 @@ def matches(source: Source) -> bool:
 def read(source: Source) -> list[Run]:
     document = source.only("results", "commit_hash")
     machine = document.get("params") or {}
+    variables = "-".join(f"{name}{value}" for name, value in (document.get("env_vars") or {}).items())
+    threads = threads_in(f"{variables}-{document.get('env_name')}") or machine.get("num_cpu")
     environment = Environment(
-        fields.texts({"cpu": machine.get("cpu"), "arch": machine.get("arch"), "threads": machine.get("num_cpu")}),
+        fields.texts({"cpu": machine.get("cpu"), "arch": machine.get("arch"), "threads": threads}),
         fields.texts(
             {"python": document.get("python"), "os": machine.get("os"), **(document.get("requirements") or {})}
         ),
@@ -70,6 +73,11 @@ def key_of(env_name: str, benchmark: str, params: Sequence[str], metric: str) ->
     """
     name = f"{benchmark}({', '.join(params)})" if params else benchmark
     return Key("" if env_name.startswith("existing") else env_name, spelling.without_addresses(name), (), metric)
+
+
+def threads_in(env_name: str) -> str:
+    """The numbers of threads that an environment asks for. asv writes a variable as `-OMP_NUM_THREADS6`."""
+    return ",".join(sorted(set(re.findall(r"_(?:NUM|MAX|MAXIMUM)_THREADS([1-9][0-9]*)", env_name)), key=int))
 
 
 def _declared_units(path: Path | None) -> dict[str, str]:

@@ -26,7 +26,6 @@ _REPEATING: Final = ("go", "googlecpp")
 _BY_TOOL: Final[dict[str, Direction]] = {"customBiggerIsBetter": "higher", "customSmallerIsBetter": "lower"}
 #: The action stores a Go result as `Name (package) - unit`, with either addition only where it is needed.
 _GO_NAME: Final = re.compile(r"(\S+)(?: \((.+)\))?(?: - \S+)?")
-_SPARE: Final = re.compile(r"\b(free|available|saved|remaining)\b", re.IGNORECASE)
 
 
 def matches(source: Source) -> bool:
@@ -50,7 +49,7 @@ def _custom(bench: Json, by_tool: Direction | None = None) -> Row:
     """`range` has no defined meaning and comes with no count, so it cannot be tested on."""
     name, unit = fields.name(bench["name"]), fields.text(bench["unit"])
     base = units.to_base(unit)[0]
-    better = None if base == "B" and _SPARE.search(name) else units.direction(unit, name)
+    better = units.direction(unit, name)
     if base != "s" and not base.endswith("/s"):  # The action gives a whole file one direction, even a mixed one.
         better = by_tool or better
     key = Key.of("", name, None, units.metric_for(base))
@@ -98,7 +97,8 @@ def _shared_names(runs: list[Run], source: Source, suites: list[str]) -> tuple[N
 
 def _rows(suite: str, entry: Json) -> Iterator[Row]:
     groups: dict[Key, list[Row]] = {}
-    for row in _benches(entry):
+    found = list(_benches(entry))
+    for row in go_bench.with_true_procs(found) if entry.get("tool") == "go" else found:
         groups.setdefault(rows.with_params(row.key, fields.texts({"suite": suite})), []).append(row)
     for key, group in groups.items():
         row = replace(group[0], key=key)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import median
 from typing import Final, NamedTuple
 
@@ -37,7 +38,9 @@ class _Case(NamedTuple):
 class _Log:
     """What the lines of one file say. Settings hold until they are set again."""
 
-    def __init__(self) -> None:
+    def __init__(self, procs: Mapping[str, Collection[str]]) -> None:
+        """`procs` has each package's values of GOMAXPROCS. In other packages, every `-8` is taken for one."""
+        self._procs = procs
         self.samples: dict[_Case, dict[str, dict[int, list[float]]]] = {}  #: By unit, then by process.
         self.stopped: dict[_Case, Note] = {}
         self.better: dict[str, str] = {}
@@ -64,7 +67,7 @@ class _Log:
                 self._stop(found["name"], "crashed", line[found.end() :])
 
     def _case(self, name: str) -> _Case:
-        return _Case(*split(name), tuple(self._settings.items()))
+        return _Case(*_split(name, self._procs.get(self._settings.get("pkg", ""))), tuple(self._settings.items()))
 
     def _stop(self, name: str, code: str, message: str) -> None:
         self.stopped.setdefault(self._case(name)._replace(procs="1"), Note(code, message))
@@ -77,10 +80,43 @@ class _Log:
         self._running = None
 
 
-def split(name: str) -> tuple[str, str]:
+def _split(name: str, procs: Collection[str] | None = None) -> tuple[str, str]:
     """A name without its GOMAXPROCS, and that number, which Go leaves out when it is 1."""
-    found = re.fullmatch(r"(.+)-([0-9]+)", name)
-    return (found[1], found[2]) if found else (name, "1")
+    found = re.fullmatch(r"(.+)-([2-9]|[1-9][0-9]+)", name)
+    return (found[1], found[2]) if found and (procs is None or found[2] in procs) else (name, "1")
+
+
+def _procs_by_package(results: Iterable[tuple[str, str, str]]) -> dict[str, set[str]]:
+    """Which endings are GOMAXPROCS, given each result's package, name and ending. Others belong to the name.
+
+    A sub-benchmark may end in a size, as `Copy/size-1024` does, but Go runs every benchmark with the same GOMAXPROCS.
+    A function's name has no hyphen, so its endings are certain, and so are those of a name that also ran without one.
+    Failing these, GOMAXPROCS is what all names end in, if a machine could have as many processors.
+    """
+    packages: dict[str, dict[str, set[str]]] = {}
+    for package, name, ending in results:
+        packages.setdefault(package, {}).setdefault(name, set()).add(ending)
+    found = {}
+    for package, names in packages.items():
+        certain = [endings for name, endings in names.items() if "/" not in name or "1" in endings]
+        shared = set.intersection(*names.values())
+        is_possible = all(len(ending) < 4 for ending in shared)
+        found[package] = set.union(*certain) - {"1"} if certain else shared if is_possible else set()
+    return found
+
+
+def with_true_procs(found: Sequence[Row]) -> list[Row]:
+    """For rows of a reader that took every ending for GOMAXPROCS: a size goes back into the name."""
+    named = [(row.key.suite, row.key.benchmark, dict(row.key.params).get("procs", "")) for row in found]
+    procs = _procs_by_package(each for each in named if each[2])
+    mended = []
+    for row, (package, name, ending) in zip(found, named, strict=True):
+        if ending not in ("", "1") and ending not in procs[package]:
+            key = Key.of(package, f"{name}-{ending}", {**dict(row.key.params), "procs": "1"}, row.key.metric)
+            hardware = {part: "1" if part == "threads" else value for part, value in row.environment.hardware.items()}
+            row = replace(row, key=key, environment=replace(row.environment, hardware=hardware))
+        mended.append(row)
+    return mended
 
 
 def key_of(package: str, name: str, procs: str | None, metric: str) -> Key:
@@ -110,11 +146,17 @@ def read(source: Source) -> list[Run]:
     lines = [line.strip() for line in text.replace("\u00a0", " ").split("\n")]
     if _is_cut(lines[-1]):
         raise source.error("is truncated: its last line stops in the middle of a result. Write it again.")
-    log = _Log()
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        log.take(line, following)
+    cases = _log(lines, {}).samples
+    log = _log(lines, _procs_by_package((dict(case.settings).get("pkg", ""), case.name, case.procs) for case in cases))
     found = (row for case in (*log.samples, *_only_stopped(log)) for row in _rows(case, log))
     return [Run(tuple(found), format="go")]
+
+
+def _log(lines: Sequence[str], procs: Mapping[str, Collection[str]]) -> _Log:
+    log = _Log(procs)
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        log.take(line, following)
+    return log
 
 
 def _is_cut(last: str) -> bool:

@@ -88,9 +88,17 @@ def _rows(name: str, group: dict[str, list[Json]], conditions: Json) -> Iterator
             summary = None if values else _summary(group, entries[0], member)
             row = rows.make(key, unit, "iteration", values, summary, **conditions)
             if member in _TIMES:
-                yield replace(row, better=None) if member == "cpu_time" and _OTHER_CLOCK.search(name) else row
+                yield _wait(row) if member == "cpu_time" and _OTHER_CLOCK.search(name) else row
             else:
                 yield from _counter(row, repetitions)
+
+
+def _wait(row: Row) -> Row:
+    """The CPU time of a benchmark that chose another clock. It decides nothing, and may well be 0."""
+    row = replace(row, better=None)
+    if 0 in row.values or (row.summary and not row.summary.mean):
+        return rows.refused(row, "too_noisy", "The CPU time is below its clock's tick. The benchmark uses another.")
+    return row
 
 
 def _counter(row: Row, repetitions: Sequence[Json]) -> Iterator[Row]:

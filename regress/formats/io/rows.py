@@ -10,7 +10,7 @@ from regress.model import units
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.run import Evidence, Row, Summary
+from regress.model.run import Evidence, Row, Run, Summary
 
 NOT_RUN: Final = Note("invalid_value", "The value is 0, which is how a harness writes that it timed nothing.")
 
@@ -51,6 +51,29 @@ def _scaled(summary: Summary, factor: float) -> Summary:
         for value in (summary.std, summary.minimum, summary.maximum, summary.median)
     )
     return Summary(units.scaled(summary.mean, factor), std, summary.n, minimum, maximum, median)
+
+
+def in_base_units(run: Run) -> Run:
+    """A stored run may have a unit in words as its own base, such as `seconds (lower is better)`."""
+    worded = {unit for unit in {row.unit for row in run.rows} if units.to_base(unit)[0] != unit and " " in unit}
+    if not worded:
+        return run
+    taken = {row.key for row in run.rows}
+
+    def convert(row: Row) -> Row:
+        base, factor = units.to_base(row.unit)
+        key = row.key.with_metric(units.metric_for(base)) if row.key.metric == "value" else row.key
+        values, totals, reference, paired = (
+            tuple(units.scaled(value, factor) for value in some)
+            for some in (row.values, row.totals, row.reference, row.pairs.head if row.pairs else ())
+        )
+        return replace(
+            row, key=row.key if key in taken else key, unit=base, better=units.direction(row.unit, key.metric),
+            values=values, totals=totals, reference=reference, pairs=row.pairs and replace(row.pairs, head=paired),
+            summary=row.summary and _scaled(row.summary, factor), rounding=row.rounding * factor,
+        )  # fmt: skip
+
+    return replace(run, rows=tuple(convert(row) if row.unit in worded else row for row in run.rows))
 
 
 def refused(row: Row, code: str, message: str) -> Row:

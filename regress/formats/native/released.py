@@ -23,13 +23,15 @@ from regress.model.run import Row, Run
 
 
 def upgraded(run: Run) -> Run:
-    pairs = [(row, _row(row, run.format)) for row in run.rows]
+    rows = [_row(row, run.format) for row in run.rows]
+    is_go = run.format in ("go", "github-action-benchmark")
+    pairs = list(zip(run.rows, go_bench.with_true_procs(rows) if is_go else rows, strict=True))
     if all(old is new for old, new in pairs):
         return run
     groups: dict[Key, list[tuple[Row, Row]]] = {}
     for old, new in pairs:
         groups.setdefault(new.key, []).append((old, new))
-    rows: list[Row] = []
+    rows = []
     renames = {}
     for key, group in groups.items():
         if len(group) > 1 and run.format != "nvbench":  # Today they cannot be told apart. None is dropped.
@@ -46,6 +48,9 @@ def _row(row: Row, format_name: str) -> Row:
             return _hud(row, record)
     if format_name == "hud" and (hardware := _hud_hardware(row)) != row.environment.hardware:
         return replace(row, environment=replace(row.environment, hardware=hardware))
+    threads = asv.threads_in(row.environment.info.get("env", ""))
+    if threads and threads != (hardware := row.environment.hardware).get("threads"):
+        row = replace(row, environment=replace(row.environment, hardware={**hardware, "threads": threads}))
     key = _key(row, format_name)
     return row if key == row.key else replace(row, key=key)
 
