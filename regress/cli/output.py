@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, TypeVar
 
@@ -160,8 +161,10 @@ def log(text: str) -> None:
     from regress.config.secrets import Secrets
     from regress.report.escape import block
 
+    words = [part for word in sys.argv for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    commands = [value for flag, value in pairwise(words) if flag in ("--setup", "--command")]
     with suppress(RegressError):
-        say(block(Secrets(os.environ, sys.argv[1:]).masked(text.rstrip())) + "\n", to_stderr=True)
+        say(block(Secrets(os.environ, commands).masked(text.rstrip())) + "\n", to_stderr=True)
 
 
 def _wants_color(to_stderr: bool) -> bool:

@@ -1,8 +1,8 @@
 """Recognises credentials, and masks them in text.
 
-A credential is known in one of three ways: by the name that it is given (a variable, a flag, a header, a URL's
-parameter), by its place in a URL, or by the shape of a well-known token. `Secrets` collects the values from the
-environment and from shell commands, and then masks them wherever they turn up, such as in a failed build's output.
+A credential is the value of a variable that is named like one, or has a well-known shape. No recogniser is complete, so
+the commands `setup` and `command` are never printed. Where a program repeats one of their lines, or a word of theirs
+that looks random, that is masked too.
 """
 
 from __future__ import annotations
@@ -14,152 +14,148 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Final
 from urllib.parse import quote, unquote
 
-MASK: Final = "***"
+from regress.model.spelling import MASK
 
 #: These match a name in capitals, with an underscore between its words.
 _SECRET_NAME: Final = re.compile(
     r"SECRET|PASSW(OR)?D|PASS_?PHRASE|CREDENTIAL|(API|ACCESS|AUTH|PRIVATE|SSH|DEPLOY|LICENSE|SIGNING)_?(KEY|TOKEN)"
-    r"|(^|_)(PAT|CREDS|AUTHORIZATION|BEARER|JWT|SSHPASS|WEBHOOK|CONNECTION_STRING)(_|$)|._PWD$"
+    r"|(^|_)(PAT|CREDS|AUTHORIZATION|BEARER|JWT|SSHPASS|WEBHOOK|CONNECTION_STRING)(_|$)|._PWD$|(DB|SQL)_PASS$"
 )
-#: Words that compilers and language models use too, as in PAD_TOKEN, CACHE_KEY and TRITON_DISABLE_PASS.
+#: Words that compilers and language models use too, as in TOKEN_DIM, CACHE_KEY and FUSION_PASS. The value decides.
 _AMBIGUOUS_NAME: Final = re.compile(r"TOKEN(?!S|I[SZ])|(^|_)(AUTH|COOKIE)(_|$)|_KEY$|(^|_)PASS$")
-_ORDINARY_WORD: Final = re.compile(
-    r"(^|_)(MAX|MIN|NUM|PER|BOS|EOS|PAD|UNK|MASK|LIMIT|LENGTH|LEN|COUNT|SIZE|BUDGET|ENABLED?|DISABLED?|USE|NO)(_|$)"
+#: With these, the name is about a credential's word and does not say that it holds one.
+_QUALIFIED_NAME: Final = re.compile(
+    r"(TOKEN|AUTH|COOKIE)_|(^|_)(MAX|MIN|NUM|PER|BOS|EOS|PAD|UNK|MASK|ENABLED?|DISABLED?|USE|NO)_"
 )
 _ORDINARY_NAME: Final = re.compile(
     r"(CACHE|SORT|PUBLIC|PUB|COMMENT|PARTITION|PRIMARY)_KEY$|^OLD_?PWD$"
-    r"|(TRITON|TORCH|INDUCTOR|LLVM|MLIR|XLA|TVM|FORWARD|BACKWARD|ENABLE|DISABLE).*_PASS$"
+    r"|(TRITON|TORCH|INDUCTOR|LLVM|MLIR|XLA|TVM|FORWARD|BACKWARD|ENABLE|DISABLE|FUS|COMPIL|OPT|LOWER).*_PASS$"
 )
 #: The value says where a credential is, and is none itself.
 _PLACE_NAME: Final = re.compile(r"_(FILE|PATH|DIR|SOCK|STDIN|HELPER|ENV)$")
 
-_TOKEN_SHAPE: Final = (
-    r"(?<![A-Za-z0-9])(?P<token>gh[pousr]_[A-Za-z0-9]{16,}|github_pat_\w{20,}|glpat-[\w-]{16,}|hf_[A-Za-z0-9]{30,}"
-    r"|pypi-Ag[\w-]{30,}|npm_[A-Za-z0-9]{30,}|sk-(?=[\w-]*[A-Z0-9])[\w-]{30,}|xox[abeprs]-[\w-]{10,}|nvapi-[\w-]{30,}"
-    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|dckr_pat_[\w-]{16,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)"
-)
-_URL_LOGIN: Final = r"://(?P<login>[\w.%~+=-]{20,})(?=(?::[^\s/]*)?@)"  #: So long a login must be a token.
-_URL_PASSWORD: Final = r"://[^\s/:'\"]*:(?P<password>[^\s/'\"]+)(?=@)"
-_EVIDENT: Final = tuple(map(re.compile, (_TOKEN_SHAPE, _URL_LOGIN, _URL_PASSWORD)))
+_SWITCH: Final = re.compile(r"|[01]|true|false|yes|no|on|off|none|auto", re.IGNORECASE)
+#: Small numbers, or a language model's special token such as `<pad>`.
+_SETTING: Final = re.compile(r"-?\d{1,5}([-.,ex ]+\d{1,5})*|[<\[].*[>\]]")
 
-_VALUE: Final = r"""(?:\\?"(?P<double>[^"]*?)\\?"|'(?P<single>[^']*)'|(?P<bare>[^\s'"&;|<>]+))"""
-_SCHEME: Final = r"(?:(?i:Bearer|Basic|token|Api-?Key) +)?"
-#: In a command. Each looks ahead, so that a harmless match hides none inside it, as in `--env=API_KEY=x`.
-_NAMED_VALUES: Final = tuple(
-    re.compile(rf"(?<![\w-])(?={start}{_VALUE})")
-    for start in (
-        r"(?P<name>[\w-]+)=(?!=)",
-        rf"(?<!//)(?P<name>[\w-]+)\\?['\"]?:(?!//)[ \t]*{_SCHEME}",  # A header, or JSON.
-        r"(?P<name>--?[A-Za-z][\w-]+)[ \t]+(?:\\\n[ \t]*)?(?!-)",
-        r"(?:set|config)[ \t]+\S*?(?P<name>[\w-]+)[ \t]+",  # As in `aws configure set NAME VALUE`.
-    )
-)
-_PLACED_VALUES: Final = tuple(
+_SHAPES: Final = tuple(
     re.compile(pattern)
     for pattern in (
-        r"""(?<!\S)(?:-u[ \t]*|--(?:proxy-)?user[ \t=]+)['"]?[\w.@$-]*:(?!//)(?P<bare>[^\s'"]+)""",
-        rf"\b(?:login|sshpass|twine|mysql)\b[^\n;&|]*?[ \t]-p[ \t]*{_VALUE}",
-        rf"\becho[ \t]+(?:-n[ \t]+)?{_VALUE}[ \t]*\|[^\n;&|]*(?:--password-stdin|--with-token)",
-        r"\b(?:login|Bearer)[ \t]+(?!-)(?P<bare>[\w+/=-]{16,})(?![^\s'\";])",
-        r"(?i)(?:[?&](?:[\w-]*signature|sig|key)=|--key[ =])(?P<bare>[^\s'\"&]{12,})",
+        r"(?<![A-Za-z0-9])(gh[pousr]_[A-Za-z0-9]{16,}|github_pat_\w{20,}|glpat-[\w-]{16,}|hf_[A-Za-z0-9]{30,}"
+        r"|pypi-Ag[\w-]{30,}|npm_[A-Za-z0-9]{30,}|sk-(?=[\w-]*[A-Z0-9])[\w-]{30,}|xox[abeprs]-[\w-]{10,}"
+        r"|nvapi-[\w-]{30,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|dckr_pat_[\w-]{16,}"
+        r"|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",
+        r"://([\w.%~+=-]{20,})(?=(?::[^\s/]*)?@)",  # So long a login in a URL must be a token.
+        r"://[^\s/:'\"]*:(?![$*])([^\s/'\"]+)(?=@)",  # A password in a URL.
+        r"[?&](?i:[\w-]*(?:signature|token)|sig|(?:api_?)?key)=([\w%.~+/=-]{12,})",
     )
 )
-_REFERENCE: Final = re.compile(r"\$[A-Za-z_]\w*$|\$[{(]|`|\*+$")  #: `$HF_TOKEN` gives nothing away.
 
 _SHORTEST: Final = 4  #: A shorter value cannot be told from ordinary text.
 _SHORTEST_INSIDE_WORDS: Final = 8
 _PIECE: Final = 12  #: Output that was cut short may keep only one end of a long secret.
 
 
-def _spelt_out(name: str) -> str:
+def _words_of(name: str) -> str:
     return "_".join(re.findall("[A-Z]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", name).upper()))
 
 
+def _random_words(text: str) -> Iterator[str]:
+    """The words that no person would type: long ones with a long unbroken part. Sizes, as in 64x64, do not count."""
+    for word in re.findall(r"[\w+-]{16,}", text):
+        parts = re.findall("[A-Za-z0-9]{10,}", re.sub(r"\d+(x\d+)+", "-", word))
+        if any(len(part) >= 2 * _PIECE or sum(map(str.isdigit, part)) >= 3 for part in parts):
+            yield word
+
+
 def _is_named_secret(name: str, value: str) -> bool:
-    words = _spelt_out(name)
-    if _ORDINARY_NAME.search(words) or (words == "GPG_KEY" and re.fullmatch("[0-9A-F]{40}", value)):
-        return False  # Python's own image sets the latter, to a public fingerprint.
+    words = _words_of(name)
+    if _SWITCH.fullmatch(value) or _ORDINARY_NAME.search(words):
+        return False
     if _SECRET_NAME.search(words):
         return True
-    is_ordinary = _ORDINARY_WORD.search(words) and (len(value) < _SHORTEST_INSIDE_WORDS or value[0] in "<[")
-    return bool(_AMBIGUOUS_NAME.search(words)) and not is_ordinary
+    if not _AMBIGUOUS_NAME.search(words) or _SETTING.fullmatch(value):
+        return False
+    if words == "GPG_KEY":  # Python's own image sets it, to a public fingerprint.
+        return not re.fullmatch("[0-9A-F]{40}", value)
+    if words.startswith("TOKEN_") and re.fullmatch("[a-z_-]*", value):
+        return any(_random_words(value))
+    return len(value) >= _PIECE or not _QUALIFIED_NAME.search(words)
 
 
 def is_secret(name: str, value: str) -> bool:
     """Whether a variable holds a credential, or leads to one."""
-    return _is_named_secret(name, value) or any(_spans(value, _EVIDENT))
+    return _is_named_secret(name, value) or any(_shapes_in(value))
 
 
-def _spans(text: str, patterns: Iterable[re.Pattern[str]]) -> Iterator[tuple[int, int]]:
-    """Where the credentials are that `patterns` find."""
-    for match in (match for pattern in patterns for match in pattern.finditer(text)):
-        found = {group: value for group, value in match.groupdict().items() if value}
-        name = found.pop("name", None)
-        for group, value in found.items():
-            if _REFERENCE.match(value) and group != "single":
-                continue
-            if name is None or (_is_named_secret(name, value) and _holds_it(name, value)):
-                yield match.span(group)
+def _shapes_in(text: str) -> Iterator[re.Match[str]]:
+    """Group 1 of each match is a credential."""
+    return (match for shape in _SHAPES for match in shape.finditer(text))
 
 
-def _holds_it(name: str, value: str) -> bool:
-    is_switch = value.lower() in ("0", "1", "true", "false", "none")
-    return not (is_switch or name.startswith("--no-") or _PLACE_NAME.search(_spelt_out(name)))
-
-
-def _in_command(command: str) -> Iterator[tuple[int, int]]:
-    return _spans(command, (*_EVIDENT, *_NAMED_VALUES, *_PLACED_VALUES))
-
-
-def _without(text: str, spans: Iterable[tuple[int, int]]) -> str:
-    kept, done = [], 0
-    for start, end in sorted(spans):
-        if start >= done:
-            kept += [text[done:start], MASK]
-        done = max(done, end)
-    return "".join([*kept, text[done:]])
-
-
-def secret_values(environ: Mapping[str, str]) -> Iterator[str]:
-    for name, value in environ.items():
-        yield from (value[start:end] for start, end in _spans(value, _EVIDENT))
-        if _is_named_secret(name, value) and _holds_it(name, value):
-            yield from (line.strip() for line in (value, *value.splitlines()))
+def secret_values(environ: Mapping[str, str]) -> dict[str, str]:
+    """Each secret of the environment, with its variable's name. One that its shape gives away needs no name."""
+    found: dict[str, str] = {}
+    for name, value in sorted(environ.items()):
+        if _is_named_secret(name, value) and not _PLACE_NAME.search(_words_of(name)):
+            for line in (value, *value.splitlines()):
+                found.setdefault(line.strip(), name)
+        found.update((match[1], "") for match in _shapes_in(value))
+    return found
 
 
 class Secrets:
     def __init__(self, environ: Mapping[str, str], commands: Iterable[str] = (), values: Iterable[str] = ()) -> None:
-        """Those of the variables in `environ`, those written in the shell `commands`, and `values`."""
-        written = (command[start:end] for command in commands for start, end in _in_command(command))
-        self._values = {value for value in (*secret_values(environ), *written, *values) if len(value) >= _SHORTEST}
-        spellings = {spelling for value in self._values for spelling in _spellings(value)}
-        self._known = re.compile("|".join(map(_pattern, sorted(spellings, key=len, reverse=True))) or "(?!)")
+        """Those of the variables in `environ`, those that the shell `commands` may hold, and `values`."""
+        script = "\n".join(commands)
+        written = (*values, *_random_words(script), *(match[1] for match in _shapes_in(script)))
+        known = {**dict.fromkeys(written, ""), **secret_values(environ)}
+        lines = [line for line in map(str.strip, re.split(r"\n|\{out\}", script)) if " " in line and line[_PIECE:]]
+        self._in_text = [(_pattern(value), MASK) for value in (*known, *lines) if len(value) >= _SHORTEST]
+        self._in_names = [
+            (_pattern(value), f"{MASK}{{{name}}}" if name else MASK)
+            for value, name in known.items()
+            if len(value) >= (_PIECE if value.isalpha() else _SHORTEST_INSIDE_WORDS)
+        ]
 
     def masked(self, text: str) -> str:
-        known = (match.span() for match in self._known.finditer(text))
-        return _without(text, [*known, *_spans(text, _EVIDENT)])
+        return _replace(text, self._in_text)
+
+    def masked_name(self, name: str) -> str:
+        """A benchmark's name, in which a variable's secret becomes `***{VARIABLE}`.
+
+        That tells two benchmarks apart, outlasts a change of the secret, and gives nothing of it away. Secrets that a
+        name may hold by chance, such as the password `postgres`, are left.
+        """
+        return _replace(name, self._in_names)
 
     def masked_command(self, command: str) -> str:
-        """In a command, even a very short credential is known by its place."""
-        return self.masked(_without(command, _in_command(command)))
-
-    def unlike_words(self) -> Secrets:
-        """Without those that a benchmark's name may hold by chance, such as the password `postgres`."""
-        return Secrets(
-            {}, values=(v for v in self._values if len(v) >= (_PIECE if v.isalpha() else _SHORTEST_INSIDE_WORDS))
-        )
+        return Secrets({}, [command]).masked_name(self.masked(command))
 
 
-def _spellings(value: str) -> set[str]:
+def _replace(text: str, masks: Iterable[tuple[re.Pattern[str], str]]) -> str:
+    found = [(*match.span(1), MASK) for match in _shapes_in(text)]
+    found += [(*match.span(), mask) for pattern, mask in masks for match in pattern.finditer(text)]
+    kept, done = [], 0
+    for start, end, mask in sorted(found, key=lambda each: (each[0], -each[1], each[2])):
+        if start >= done:
+            kept += [text[done:start], mask]
+        done = max(done, end)
+    return "".join([*kept, text[done:]])
+
+
+def _pattern(secret: str) -> re.Pattern[str]:
+    """Finds a secret also where a program encoded, quoted, respaced or cut it before regress saw the text."""
     # actions/checkout leaves the token in a git header, where a benchmark may print it from.
-    header = base64.b64encode(f"x-access-token:{value}".encode(errors="replace")).decode()
-    quoted = (quote(value, safe, errors="replace") for safe in ("", "/"))
-    return {value, json.dumps(value)[1:-1], *quoted, unquote(value), header}
-
-
-def _pattern(secret: str) -> str:
+    header = base64.b64encode(f"x-access-token:{secret}".encode(errors="replace")).decode()
+    in_urls = (quote(secret, safe, errors="replace") for safe in ("", "/"))
+    spellings = {json.dumps(secret)[1:-1], secret.replace("'", "'\"'\"'"), *in_urls, unquote(secret), header}
+    loose = r"(?:\s|\\[nrt]|/ )+".join(re.sub(r"""\\\\|['"]""", r"\\\\*\g<0>", re.escape(w)) for w in secret.split())
+    pattern = "|".join([loose or "(?!)", *map(re.escape, sorted(spellings, key=len, reverse=True))])
     if len(secret) < _SHORTEST_INSIDE_WORDS:
-        return rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
-    if len(secret) < 2 * _PIECE or not secret.replace("_", "").replace("-", "").isalnum():
-        return re.escape(secret)
-    return rf"{secret}|{secret[:_PIECE]}[\w-]*|(?<![\w-])[\w-]*{secret[-_PIECE:]}"
+        return re.compile(rf"(?<![A-Za-z0-9])(?:{pattern})(?![A-Za-z0-9])")
+    if len(secret) >= 2 * _PIECE and re.fullmatch(r"[\w+/=-]+", secret) and secret[0] != "/":
+        # The longest start of the secret, or the longest end of it.
+        start, end = secret[:_PIECE], secret[-_PIECE:]
+        pattern += rf"|{re.escape(start)}[\w+/=-]*|(?<![\w+/-])[\w+/-]*{re.escape(end)}"
+    return re.compile(pattern)

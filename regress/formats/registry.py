@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import gc
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,6 +18,8 @@ import regress.formats.kernelindex.write
 import regress.formats.native.run
 import regress.formats.plain_csv.read
 import regress.formats.plain_csv.write
+from regress.config.masking import masked
+from regress.config.secrets import Secrets
 from regress.formats import jobs, kernel_table, trial_table
 from regress.formats.harnesses import (
     asv,
@@ -154,9 +157,10 @@ class Damaged(RegressError):
 
 
 def _read_file(file: paths.File) -> list[Run]:
+    """Secrets are masked here, for every command alike: some harnesses name a benchmark after its command line."""
     with _without_collection():  # The parsed document is freed before it ends, and so is never scanned.
         text = encoding.decode(files.read_bytes(file.path, file.name), file.name)
-        return _read_source(Source(text, file.name, file.path, file.suite))
+        return masked(_read_source(Source(text, file.name, file.path, file.suite)), Secrets(os.environ))
 
 
 def _read_source(source: Source) -> list[Run]:

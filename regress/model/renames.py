@@ -51,6 +51,8 @@ _Seen = dict[Key, set[str | int]]
 
 def like(head: Run, earlier: Sequence[Run]) -> list[Run]:
     """The earlier jobs, in which each row that one of `head` continues has that row's key."""
+    if bare := _by_bare_masks(head):
+        earlier = [renamed(job, bare) if job.by_key().keys().isdisjoint(bare.values()) else job for job in earlier]
     formats = {head.format, *(job.format for job in earlier)}
     if formats.isdisjoint({*_PARTLY_NAMED, *_VARIANTS, *_RESPELT}):
         return list(earlier)
@@ -105,6 +107,16 @@ def renamed(run: Run, renames: Mapping[Key, Key]) -> Run:
 
     rows = tuple(replace(row, key=renames[row.key]) if row.key in renames else row for row in run.rows)
     return replace(run, rows=rows, accepted=widened(run.accepted), selection=widened(run.selection))
+
+
+def _by_bare_masks(head: Run) -> dict[Key, Key]:
+    """Head's keys that name a secret's variable, by the key that a stored run has which masked it with `***` alone."""
+    bare = spelling.with_bare_masks
+    found: dict[Key, list[Key]] = {}
+    for key in (row.key for row in head.rows if spelling.MASK in row.key.id):
+        params = tuple((name, bare(value)) for name, value in key.params)
+        found.setdefault(key._replace(benchmark=bare(key.benchmark), params=params), []).append(key)
+    return {old: new for old, (new, *others) in found.items() if not others and old != new}
 
 
 def _as_first_recorded(row: Row, first_protocol: dict[Key, Protocol | None]) -> Row:

@@ -7,6 +7,9 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Final
 
+#: Stands for a secret. In a benchmark's name, `{VARIABLE}` may follow.
+MASK: Final = "***"
+
 _NUMBER: Final = r"-?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
 _IN_SHAPE: Final = re.compile(rf"(?<![\w.]){_NUMBER}(?![\w.])")
 _SHAPE: Final = re.compile(r"[(\[][-+0-9.eE,()\[\] ]*[)\]]")
@@ -23,6 +26,11 @@ def params(given: Mapping[str, str]) -> dict[str, str]:
 def without_addresses(text: str) -> str:
     """Python prints an object with its address, which differs in every process."""
     return _ADDRESS.sub("", text) if " at 0x" in text else text
+
+
+def with_bare_masks(text: str) -> str:
+    """`***{VARIABLE}` becomes `***`, which as a pattern also matches the name before it was masked."""
+    return re.sub(r"(?<=\*\*\*)\{[^{}]*\}", "", text)
 
 
 def _value(text: str) -> str:

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar, cast
+from dataclasses import replace
 
+from regress.config.masking import masked as masked
 from regress.config.secrets import Secrets
 from regress.config.settings import SETTINGS
 from regress.measure.processes.secrets import withheld
-from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.notes import BASE_FAILED, FAILURE_CODES, Note
 from regress.model.options import Options
 from regress.model.run import Run
 from regress.pipeline.request import CheckRequest
-
-_Value = TypeVar("_Value")
 
 
 def secrets_of(options: Options, environ: Mapping[str, str]) -> Secrets:
@@ -47,30 +44,6 @@ def errors_redacted(request: CheckRequest) -> Iterator[None]:
         notice = _withheld_notice(request) if isinstance(error, BuildFailed) else ""
         # The notice comes first, since an annotation keeps only the start of a long build log.
         raise RegressError(f"A build failed. {notice}\n{message}" if notice else message) from None
-
-
-def masked(value: _Value, secrets: Secrets) -> _Value:
-    """A run or a report with every text in it masked: some harnesses name a benchmark after its command line."""
-    in_names = secrets.unlike_words()
-    seen: dict[str, str] = {}
-
-    def visit(item: Any) -> Any:
-        return item if (made := rebuilt(item)) == item else made  # A run of many cases is not held twice.
-
-    def rebuilt(item: Any) -> Any:
-        if isinstance(item, str):
-            return seen[item] if item in seen else seen.setdefault(item, in_names.masked(item))
-        if isinstance(item, Note):
-            return Note(item.code, secrets.masked(item.message))
-        if isinstance(item, Mapping):
-            return {visit(name): visit(each) for name, each in item.items()}
-        if isinstance(item, tuple | list):
-            return getattr(item, "_make", type(item))(map(visit, item))
-        if is_dataclass(item) and not isinstance(item, type | Origin):
-            return replace(item, **{each.name: visit(getattr(item, each.name)) for each in fields(item) if each.init})
-        return item
-
-    return cast(_Value, visit(value))
 
 
 def _withheld_notice(request: CheckRequest) -> str:

@@ -17,8 +17,7 @@ def reproduce(request: CheckRequest, base: str | None) -> tuple[str, ...]:
     secrets = secrets_of(options, request.environ)
     words = ["regress", "check"]
     for setting in SETTINGS.values():
-        mask = secrets.masked_command if setting.holds == "shell" else secrets.masked
-        words += map(mask, _words(setting, options))
+        words += map(secrets.masked, _words(setting, options))
         if setting.name == "base_ref" and base:
             words += [setting.flag, base[:12]]
     return (*words, *(("--config", options.config) if options.config else ()))
@@ -27,6 +26,9 @@ def reproduce(request: CheckRequest, base: str | None) -> tuple[str, ...]:
 def _words(setting: Setting, options: Options) -> Iterator[str]:
     given = options.flags.get(setting.name)
     if setting.repeat == "never" or (given is None and not _differs(setting, options)):
+        return
+    if setting.holds == "shell":  # It may hold a credential. One from the settings file is read from there again.
+        yield from (setting.flag, f"<your {setting.key}>") if given else ()
         return
     if setting.metavar is None:
         yield setting.flag if getattr(options, setting.name) else f"--no-{setting.key}"

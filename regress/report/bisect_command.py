@@ -8,6 +8,7 @@ from typing import Final
 
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM
 from regress.model.metrics import HELION_COMPILE_TIME, PEAK_MEMORY
+from regress.model.spelling import with_bare_masks
 from regress.model.trends import Move
 
 _HASH: Final = re.compile(r"[0-9a-f]{4,64}")
@@ -23,5 +24,6 @@ def bisect_command(move: Move, name: str) -> str | None:
     good, bad = move.start.commit or "", move.end.commit or ""
     if not move.worse or move.suspects < 2 or not (_HASH.fullmatch(good) and _HASH.fullmatch(bad)):
         return None
-    pattern = "".join(char if char.isprintable() else "?" for char in name)  # To `-k`, ? is any one character.
+    # To `-k`, ? is any one character.
+    pattern = "".join(char if char.isprintable() else "?" for char in with_bare_masks(name))
     return shlex.join(["regress", "bisect", good[:12], bad[:12], "-k", pattern, *_FLAGS.get(move.key.metric, ())])

@@ -10,6 +10,7 @@ from regress.model.key import KERNEL_COUNT, LATENCY, CaseId, Key
 from regress.model.metrics import METRICS
 from regress.model.notes import Note
 from regress.model.report import Report, Result
+from regress.model.spelling import with_bare_masks
 from regress.report.numbers import counted, sparkline
 
 _RANKS: Final = {
@@ -140,7 +141,7 @@ def reproduce(report: Report, ordered: Sequence[Result], names: Names) -> str:
     if words[:1] != ("regress",) or not all(word.isprintable() for word in words):
         return ""
     failed = [result for result in ordered if (result.verdict == "regressed" and result.gated) or result.lost]
-    patterns = list(dict.fromkeys(names(result.key) for result in failed))[:_MOST_PATTERNS]
+    patterns = list(dict.fromkeys(with_bare_masks(names(result.key)) for result in failed))[:_MOST_PATTERNS]
     if not patterns:
         return ""
     for pattern in patterns:  # `?` matches the character that cannot be printed.

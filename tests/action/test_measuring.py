@@ -65,7 +65,7 @@ def test_a_pull_request_that_narrows_its_suite_is_still_caught_and_leaks_no_cred
     assert (job.code, job.verdicts) == (1, {"work[size=2]": "regressed"})
     assert [note["code"] for note in job.report["caveats"]].count("settings_edited") == 2
     comment = github.comments[0]["body"]
-    assert ("is still measured" in comment, "true --token ***" in comment) == (True, True)
+    assert ("is still measured" in comment, "--token" in comment) == (True, False)
     files = [path.read_text() for path in job.workspace.glob("regress-output/**/*.*")]
     assert "dummy-0123456789" not in "".join([comment, job.log, job.summary, *files])
 

@@ -1,3 +1,6 @@
+import json
+import shlex
+
 import pytest
 
 from regress.config.secrets import Secrets
@@ -47,40 +50,50 @@ def test_pass_env_lets_a_secret_through_but_no_pattern_opens_the_runners_own():
 
 
 @pytest.mark.parametrize(
-    "command",
+    "assignment",
     [
-        "pip install git+https://x-access-token:%s@127.0.0.1/a.git",
-        "curl -H 'Authorization: Bearer %s' x",
-        'curl --header "X-Api-Key: %s" x',
-        "curl -u me:%s x",
-        "curl 'https://127.0.0.1/a?b=1&access_token=%s&c=2'",
-        "fetch --token %s --out x",
-        "fetch --api-key='%s'",
-        "export HF_TOKEN=%s; make",
-        "docker run --env=MYAPIKEY=%s x",
-        "docker login -u me -p %s",
-        "echo %s | docker login --password-stdin",
-        "npm config set //127.0.0.1/:_authToken %s",
-        "wandb login %s",
-        """curl -d '{"password": "%s"}' x""",
+        "FUSION_PASS=1",
+        "FUSION_PASS=aggressive",
+        "SECOND_PASS=true",
+        "TOKEN_DIM=64",
+        "TOKEN_BUDGET=1000000",
+        "TOKEN_DROP_RATE=0.1",
+        "TOKEN_MIXER=linear_attention",
+        "TOKEN_SIZES=64,128,256,512",
+        "START_TOKEN=<s>",
+        "PAD_TOKEN=pad",
+        "RNG_KEY=1234",
     ],
 )
-def test_a_credential_in_a_command_is_masked_there_and_in_its_output(command):
-    secrets = Secrets({}, [command % VALUE])
-    assert secrets.masked_command(command % VALUE) == command % "***"
-    assert secrets.masked(f"refused {VALUE}!") == "refused ***!"
+def test_a_setting_that_is_named_with_a_credentials_word_is_neither_withheld_nor_masked(assignment):
+    environ = dict([assignment.split("=")])
+    assert (withheld(environ), Secrets(environ).masked(assignment)) == ([], assignment)
 
 
 @pytest.mark.parametrize(
-    "command",
+    "assignment",
     [
-        'fetch --token "$HF_TOKEN" https://me:${PASSWORD}@127.0.0.1/a',
-        "mkdir -p build && pytest -p no:cacheprovider --max-tokens 4096 --tokenizer gpt2 --token-file my.txt",
-        "TOKENIZERS_PARALLELISM=false pip install --no-auth scikit-learn git+ssh://git@127.0.0.1/a.git@main",
+        "DB_PASS=1234",
+        "NEXUS_PASS=dummy",
+        "HF_TOKEN=dummy",
+        "TOKEN_FOR_HUB=dummy0123456789",
+        f"FUSION_PASS=hf_{'x' * 30}",
     ],
 )
-def test_a_command_without_a_credential_stays_whole(command):
-    assert Secrets({}, [command]).masked_command(command) == command
+def test_a_short_or_oddly_named_credential_is_withheld(assignment):
+    assert without_secrets(dict([assignment.split("=")])) == {}
+
+
+def test_what_a_program_repeats_of_a_command_is_masked_but_not_its_ordinary_words():
+    secrets = Secrets({}, [f"fetch {VALUE} matmul_4096x4096x4096\nlogin --password abc )\nmake"])
+    said = f"refused {VALUE}; line 2: `login --password abc )'; make: no matmul_4096x4096x4096"
+    assert secrets.masked(said) == "refused ***; line 2: `***'; make: no matmul_4096x4096x4096"
+
+
+@pytest.mark.parametrize("change", [repr, json.dumps, shlex.quote, lambda text: " ".join(text.split())])
+def test_a_secret_is_masked_after_a_program_quoted_or_respaced_it(change):
+    secret = "ab  c'd\t\"e\\f"
+    assert Secrets({"A_PASSWORD": secret}).masked(change(secret)).strip("'\"") == "***"
 
 
 def test_a_token_is_known_by_its_shape_when_encoded_and_when_cut_short():

@@ -53,7 +53,8 @@ def test_the_reproduce_line_gives_the_same_settings_again():
 
 def test_the_reproduce_line_has_no_defaults_and_no_credential():
     assert repeated(k="x", shard="1/2") == ("regress", "check", "--base-ref", "a" * 12)
-    assert repeated(setup="fetch --password abc")[-1] == "fetch --password ***"
+    assert repeated(setup="fetch abc")[-2:] == ("--setup", "<your setup>")
+    assert repeated('command = "run abc {out}"') == repeated()
 
 
 @pytest.mark.parametrize(

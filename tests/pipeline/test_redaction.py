@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+import regress
+
 SECRET = "dummy-0123456789"
 SUITE = """
 import os, regress
@@ -50,3 +52,40 @@ def test_a_benchmark_that_is_named_after_its_command_line_is_masked(cli, repo):
     command = f"printf 'benchmark,value,unit\\nget --token {SECRET} x,1,ms\\n' > {{out}}"
     checked(cli, repo, "--command", command, "--required-n", 2)
     assert json.loads((repo.root / "out/r.json").read_text())["results"][0]["id"] == "get --token *** x"
+
+
+def hyperfine(repo, name, seconds):
+    """`seconds` has each command's time."""
+    results = [
+        {"command": command, "mean": time, "times": [time + step / 1000 for step in range(5)]}
+        for command, time in seconds.items()
+    ]
+    repo.write(name, json.dumps({"results": results}))
+    return name
+
+
+def test_every_command_masks_a_result_file_alike_so_that_a_saved_run_is_the_baseline(cli, repo):
+    old, new = (f"hf_{'dummy' * 6}{number}" for number in (1, 2))
+    hyperfine(repo, "old.json", {f"get {old}": 1})
+    hyperfine(repo, "new.json", {f"get {new}": 2})
+    outcomes = [cli("baseline", "save", "old.json"), cli("show", "old.json"), cli("compare", "old.json", "new.json")]
+    repo.commit()
+    outcomes.append(cli("check", "--results", "new.json"))
+    assert [outcome.code for outcome in outcomes] == [0, 0, 1, 1]
+    stored = "".join(path.read_text() for path in repo.root.glob("baselines/**/*.json"))
+    assert "get ***" in stored
+    assert "hf_" not in stored + "".join(outcome.out + outcome.err for outcome in outcomes)
+
+
+def test_names_that_differ_only_in_a_secret_stay_apart(repo, monkeypatch):
+    monkeypatch.setenv("A_KEY", "dummy-key-1")
+    monkeypatch.setenv("B_KEY", "dummy-key-2")
+    names = ["get dummy-key-2", "get dummy-key-1", f"get hf_{'b' * 30}", f"get hf_{'a' * 30}"]
+    run = regress.load(hyperfine(repo, "all.json", dict.fromkeys(names, 1)))
+    assert [row.key.id for row in run.rows] == ["get ***{B_KEY}", "get ***{A_KEY}", "get *** #2", "get ***"]
+
+
+def test_a_run_that_was_stored_with_a_bare_mask_is_still_the_baseline(repo, monkeypatch):
+    monkeypatch.setenv("A_KEY", "dummy-key-1")
+    old, new = hyperfine(repo, "old.json", {"get ***": 1}), hyperfine(repo, "new.json", {"get dummy-key-1": 2})
+    assert [result.verdict for result in regress.compare(old, new).results] == ["regressed"]

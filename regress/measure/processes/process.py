@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Final
 
+from regress.config.secrets import Secrets
 from regress.model.notes import Note
 from regress.reaper import Reaper
 
@@ -32,6 +33,8 @@ class Failure(Exception):
 class Process:
     """A process group of its own, so that Ctrl-C reaches only us and a kill reaches all of it."""
 
+    _script: Sequence[str] = ()  #: What a shell was given to run, which its output may repeat.
+
     def __init__(
         self, command: Sequence[str], cwd: Path, environ: Mapping[str, str], reaper: Reaper, fds: Sequence[int] = ()
     ) -> None:
@@ -45,6 +48,7 @@ class Process:
             pass_fds=fds,
             start_new_session=True,
         )
+        self._script = command[-1:] if "-c" in command[-2:] else ()
         assert self._child.stdout is not None
         self._attach(self._child.pid, self._child.stdout, reaper)
 
@@ -86,7 +90,8 @@ class Process:
         """The end of the output on one line, to follow a reason."""
         for _ in range(8):
             self.wait_for([], 0)
-        text = self._tail.decode(errors="replace")
+        # Masked first: once the text is respaced and cut, a secret may no longer be found in it.
+        text = Secrets(os.environ, self._script).masked(self._tail.decode(errors="replace"))
         if fatal := re.search(r'Fatal Python error: .*?File "([^"]*)", line (\d+)', text, re.DOTALL):
             before = " ".join(text[: fatal.start()].split())[-300:]
             return f" at {Path(fatal[1]).name}:{fatal[2]}" + (f". Last output: {before}" if before else "")

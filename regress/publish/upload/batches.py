@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,8 @@ from glob import glob
 from pathlib import Path
 from typing import Any, Final
 
+from regress.config.masking import masked
+from regress.config.secrets import Secrets
 from regress.formats.hud.machine import runners_of
 from regress.formats.io import encoding, files, json_text
 from regress.model import timestamps
@@ -102,7 +105,7 @@ def _records(name: str) -> list[Any]:
             f"{name}: holds no HUD v3 records, so nothing was sent. Leave it out or, if it holds results, "
             "make records of it with `regress convert FILE --to hud`."
         )
-    return records
+    return masked(records, Secrets(os.environ))
 
 
 def _checked(given: Any) -> Record:
