@@ -20,7 +20,7 @@ from typing import Final
 
 from regress.model import spelling
 from regress.model.context import Protocol
-from regress.model.key import Key
+from regress.model.key import Key, Patterns
 from regress.model.run import Row, Run
 
 _SUITE: Final = ""  #: Stands for the suite among the names of parameters.
@@ -102,8 +102,9 @@ def renamed(run: Run, renames: Mapping[Key, Key]) -> Run:
         return run
 
     def widened(patterns: tuple[str, ...]) -> tuple[str, ...]:
-        keys = [renames[key] for key in changed if any(map(key.matches, patterns))]
-        return (*patterns, *dict.fromkeys(f"{k.suite}::{k.id}" for k in keys if not any(map(k.matches, patterns))))
+        matcher = Patterns(patterns, run.by_key())
+        keys = [renames[key] for key in changed if matcher.match(key)]
+        return (*patterns, *dict.fromkeys(key.full_id for key in keys if not matcher.match(key)))
 
     rows = tuple(replace(row, key=renames[row.key]) if row.key in renames else row for row in run.rows)
     return replace(run, rows=rows, accepted=widened(run.accepted), selection=widened(run.selection))

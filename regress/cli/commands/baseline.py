@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,10 +35,13 @@ def save(files: tuple[str, ...], commit: str | None, **flags: object) -> None:
 
     A github-action-benchmark data.js or an asv results folder is stored commit by commit.
     """
+    from regress.pipeline.origin import job_key
     from regress.store.commits import at_commits, full_commit, join_files
 
     with _opened(flags) as (store, git):
         runs = [run for name in files for run in _read(name, one_commit=bool(commit))]
+        if key := job_key(os.environ):
+            runs = [replace(run, origin=replace(run.origin, key=key)) for run in runs]
         runs = join_files(at_commits(runs, git, full_commit(commit, git) if commit else None))
         saved = store.save_all(runs)
     for run, is_new in zip(runs, saved, strict=True):
@@ -63,7 +67,7 @@ def list_(**flags: object) -> None:
     if not lines:
         click.echo(f"No runs in {store.name} yet. Store one with `regress baseline save FILE`.")
         return
-    titles = ("Commit", "Measured", "Rows", "Format", "Machine", "Notes")
+    titles = ("Commit", "Measured", "Key", "Rows", "Format", "Machine", "Notes")
     columns = [Column(title, [plain(line[n]) for line in lines], title == "Rows") for n, title in enumerate(titles)]
     click.echo(for_log("\n".join(aligned(columns))))
 
@@ -75,7 +79,7 @@ def list_(**flags: object) -> None:
     default=1000,
     show_default=True,
     metavar="N",
-    help="Runs to keep for each set of suites on each kind of machine.",
+    help="Runs to keep for each key and set of suites on each kind of machine.",
 )
 @click.option("--dry-run", is_flag=True, help="Name the files and remove nothing.")
 @storing
@@ -146,15 +150,17 @@ def _line(run: Run, elsewhere: bool) -> tuple[str, ...]:
         hardware.get("gpu") or hardware.get("cpu", "") for hardware in (r.environment.hardware for r in run.rows)
     }
     refused = sum(row.refusal is not None for row in run.rows)
+    accepted = _count(len(run.accepted), "case") if len(run.accepted) > 3 else " ".join(run.accepted)
     notes = (
         f"shard {shard.index}/{shard.count}" if shard else "",
         f"{refused} refused" if refused else "",
-        f"accepted {' '.join(run.accepted)}" if run.accepted else "",
+        f"accepted {accepted}" if run.accepted else "",
         "uncommitted changes" if origin.dirty else "",
         "not on this branch" if elsewhere else "",
     )
     machine = ", ".join(sorted(machines - {""}))
-    return _commit(run), origin.created or "", str(len(run.rows)), run.format, machine, ", ".join(filter(None, notes))
+    remarks = ", ".join(filter(None, notes))
+    return _commit(run), origin.created or "", origin.key or "", str(len(run.rows)), run.format, machine, remarks
 
 
 def _commit(run: Run) -> str:

@@ -15,6 +15,7 @@ from regress.formats.harnesses import asv, go_bench, kernelbench, nvbench
 from regress.formats.hud import machine
 from regress.formats.hud.read import rows_of as hud_rows
 from regress.formats.hud.write import unit_of
+from regress.formats.io.rows import in_base_units
 from regress.formats.kernelindex.read import with_digests
 from regress.model import spelling, units
 from regress.model.key import Key
@@ -23,6 +24,7 @@ from regress.model.run import Row, Run
 
 
 def upgraded(run: Run) -> Run:
+    run = in_base_units(run)
     rows = [_row(row, run.format) for row in run.rows]
     is_go = run.format in ("go", "github-action-benchmark")
     pairs = list(zip(run.rows, go_bench.with_true_procs(rows) if is_go else rows, strict=True))
