@@ -23,11 +23,18 @@ _METHOD_UNKNOWN: Final = Note(
 
 def mismatch(base: Row, head: Row, ignored: Sequence[str] = ()) -> Note | None:
     """Why the rows cannot be compared. `ignored` holds patterns of hardware fields that may differ."""
+    return (
+        different_work(base, head) or _environment(base, head, ignored) or _protocol(base, head) or _clock(base, head)
+    )
+
+
+def different_work(base: Row, head: Row) -> Note | None:
+    """The part of `mismatch` that also holds for two rows of one job."""
     if base.unit != head.unit:
         return Note("unit_mismatch", f"Base is in '{base.unit}' and head in '{head.unit}'. Store a new baseline.")
     if base.better != head.better and base.better and head.better:
         return Note("unit_mismatch", f"For base {base.better} is better, for head {head.better}. Store a new baseline.")
-    return _workload(base, head) or _environment(base, head, ignored) or _protocol(base, head) or _clock(base, head)
+    return _workload(base, head)
 
 
 def same_machine(base: Row, head: Row, ignored: Sequence[str] = ()) -> bool:
@@ -73,11 +80,13 @@ def _shown(condition: Hashable) -> object:
     return dict(sorted(condition)) if isinstance(condition, frozenset) else condition or "none"
 
 
-def reservations(base: Row, head: Row) -> tuple[Note, ...]:
+def reservations(base: Row, head: Row, *, same_job: bool = False) -> tuple[Note, ...]:
     """What differs between two comparable rows, and a reader should know."""
     notes: tuple[Note, ...] = ()
     if base.workload.source != head.workload.source and base.workload.source and head.workload.source:
         notes += (_SOURCE_EDITED,)
+    if same_job:
+        return notes
     if base.protocol.fields != head.protocol.fields:
         notes += (_METHOD_UNKNOWN,)
     old, new = base.environment.hardware, head.environment.hardware
@@ -89,12 +98,11 @@ def reservations(base: Row, head: Row) -> tuple[Note, ...]:
     return notes
 
 
-def software_changes(base: Row, head: Row) -> str:
-    """The versions that both rows record, and differently."""
-    old, new = base.environment.software, head.environment.software
-    return ", ".join(
-        f"{name} {old[name]} to {new[name]}" for name in sorted(new) if old.get(name, new[name]) != new[name]
-    )
+def changed_conditions(base: Row, head: Row) -> tuple[Note, ...]:
+    """The device, timer or number of threads in which two rows of one job differ. Only the change can be the cause."""
+    old, new = ({**row.environment.hardware, **row.protocol.fields} for row in (base, head))
+    what = _listed(old, new) if old and new else ""
+    return (Note("conditions_changed", f"Base and head run differently, in {what}."),) if what else ()
 
 
 def _workload(base: Row, head: Row) -> Note | None:

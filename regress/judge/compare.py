@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Final
 
 from regress.judge import results
-from regress.judge.acceptance import acceptance, apply_acceptances
+from regress.judge.acceptance import apply_acceptances
+from regress.judge.base_side import BaseSide, absent_rows, gone_cases
 from regress.judge.baseline.window import History
 from regress.judge.comparability import mismatch
-from regress.judge.coverage import lost_with_base, refuse_without_base, unmatched_patterns
+from regress.judge.coverage import broken_on_both, require_comparison, unmatched_patterns, with_possible_renames
 from regress.judge.decision import decide
 from regress.judge.evidence import RowEvidence, examine
 from regress.judge.explain.changes import explained
@@ -19,7 +20,7 @@ from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
 from regress.model import renames
 from regress.model.errors import RegressError
 from regress.model.metrics import metric_named
-from regress.model.notes import BASE_FAILED, Note
+from regress.model.notes import BASE_FAILED, Note, unimportable_file
 from regress.model.report import Report, Result, SideInfo
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
@@ -30,45 +31,39 @@ _NOTHING_JUDGED: Final = Note("nothing_judged", "No row could be judged. See the
 _NOTHING_SHARED: Final = Note(
     "nothing_judged", "The two sides have no row in common. Check that they name the same suite and benchmarks."
 )
-_LOST_WITH_BASE: Final = Note(
-    BASE_FAILED,
-    "No gated timing was compared, because base failed. Mend base first. "
-    "If this change mends it, let it through with the accept label or --accept '*'.",
-)
-_BASE_FAILURE_ACCEPTED: Final = Note("accepted", "No gated timing was compared, because base failed. That is accepted.")
 _OWN_REFERENCE: Final = Note("against_reference", "Each row is set against its own reference, which is shown as base.")
 
 
-def compare(base: Sequence[Run], head: Run, settings: Settings, *, stored: bool = False) -> Report:
+def compare(
+    base: Sequence[Run], head: Run, settings: Settings, *, stored: bool = False, base_commit: str | None = None
+) -> Report:
     """`base` is the jobs of a store, oldest first, or without `stored` the one run that a user gave.
 
     A store may hold nothing comparable yet. Two given sides of which no row can be judged are lost evidence.
     """
     stored = stored or len(base) != 1 or head.base is not None
     head, failures = _without_base_failures(head)
-    base = renames.like(head, base)
-    history = History(base, settings, head)
-    base_rows = renames.like(head, [head.base])[0].by_key() if head.base else {}
-    rows = [examine(row, base_rows.get(row.key), history, settings, head.origin.shared_runner) for row in head.rows]
-    expected = {**history.current(), **base_rows}
-    absent = _without_changed_units(list(_absent(expected.values(), head)), rows)
-    if failures:
-        refuse_without_base(rows)
+    measured = renames.like(head, [head.base])[0] if head.base else None
+    if measured and measured.base:  # Head's side of the cases that only base declares.
+        head = replace(head, rows=(*head.rows, *measured.base.rows))
+    side = BaseSide(renames.like(head, base), measured, (measured and measured.origin.commit) or base_commit, stored)
+    side, head = side.follow_renames(head, settings)
+    rows, expected = _examine_all(side, head, settings, base_failed=bool(failures)), side.expected(settings)
+    absent = _without_changed_units(list(absent_rows(expected.values(), head)), rows)
     found = explained(rows, decide(rows, head, settings, keep_history=stored))
     found += [results.missing(row, settings) for row in absent]
+    if absent and stored and side.newest:
+        found = with_possible_renames(found, gone_cases(absent, head))
+    broken = broken_on_both(head, side.newest)
+    problems = tuple(note for note in head.problems if note not in broken)
+    problems = problems or _nothing_judged(rows, found, head, stored and not broken)
     found = apply_acceptances(found, head, settings)
-    problems = head.problems
-    if not (uncompared := lost_with_base(rows, bool(failures), stored)):
-        problems = problems or _nothing_judged(rows, found, head, stored)
-    elif all(acceptance(key, head, settings) for key in uncompared):
-        failures += (_BASE_FAILURE_ACCEPTED,)
-    else:
-        problems, failures = (*problems, *failures, _LOST_WITH_BASE), ()
     unmatched = unmatched_patterns([*(row.key for row in head.rows), *expected], head, settings)
-    caveats = (*failures, *head.caveats, *_of_base(base, head), *unmatched)
+    excused = (Note(note.code, f"On both commits, {note.message}") for note in broken)
+    caveats = (*failures, *excused, *head.caveats, *_of_base(base, head), *unmatched)
     first_run = stored and head.base is None and not failures
     outcome, gate = conclude(found, bool(problems), settings, may_lack_baseline=first_run)
-    old = _base_side(base, head, rows)
+    old = _base_info(base, head, rows)
     return Report(outcome, gate, old, side_of(head), tuple(found), settings_json(settings), problems, caveats)
 
 
@@ -95,16 +90,17 @@ def _others(notes: Iterable[Note]) -> tuple[Note, ...]:
     return tuple(note for note in notes if note.code != BASE_FAILED)
 
 
-def _absent(expected: Iterable[Row], head: Run) -> Iterator[Row]:
-    """The rows that head was asked for and lacks. One shard cannot tell which those are without a selection."""
-    if head.origin.shard and head.origin.shard.count > 1 and not head.selection:
-        return
-    present = {row.key for row in head.rows}
-    failed = {row.key.case for row in head.rows if row.refusal}  # Its other metrics are not news.
-    for row in expected:
-        asked = row.key not in present and (not head.selection or any(map(row.key.matches, head.selection)))
-        if asked and row.key.case not in failed:
-            yield row
+def _examine_all(base: BaseSide, head: Run, settings: Settings, *, base_failed: bool) -> list[RowEvidence]:
+    """Where base was to be measured, stored jobs answer for it only if they hold its own commit."""
+    history, base_rows = History(base.jobs, settings, head), base.measured.by_key() if base.measured else {}
+    stored_keys = {row.key for job in base.own_jobs for row in job.rows}
+    found = []
+    for row in head.rows:
+        store_answers = row.key in stored_keys or not (base.measured or base_failed)
+        evidence = examine(row, base_rows.get(row.key), history, settings, head.origin.shared_runner, store_answers)
+        require_comparison(evidence, knows_base=row.key in stored_keys or row.key in base_rows, base_failed=base_failed)
+        found.append(evidence)
+    return found
 
 
 def _without_changed_units(absent: list[Row], rows: Sequence[RowEvidence]) -> list[Row]:
@@ -138,11 +134,13 @@ def _nothing_judged(rows: Sequence[RowEvidence], found: Sequence[Result], head: 
 def _of_base(base: Sequence[Run], head: Run) -> list[Note]:
     """What the other side has to say. That its own base failed is of no concern here."""
     sides = [*base[-1:], *([head.base] if head.base else [])]
-    notes = [Note(note.code, f"In base: {note.message}") for side in sides for note in _others(side.problems)]
+    said = {unimportable_file(note) for note in head.problems} - {None}
+    problems = [note for side in sides for note in _others(side.problems) if unimportable_file(note) not in said]
+    notes = [Note(note.code, f"In base: {note.message}") for note in problems]
     return notes + [note for side in sides for note in _others(side.caveats) if note not in head.caveats]
 
 
-def _base_side(base: Sequence[Run], head: Run, rows: Sequence[RowEvidence]) -> SideInfo:
+def _base_info(base: Sequence[Run], head: Run, rows: Sequence[RowEvidence]) -> SideInfo:
     if head.base is not None and (not base or any(evidence.live for evidence in rows)):
         return side_of(head.base)
     if not base:

@@ -1,44 +1,69 @@
-"""What the gate did not cover: rows that a failed base left uncompared, and patterns that match no row."""
+"""What the gate did not cover, and whether a check may pass without it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Final
 
 from regress.judge.evidence import RowEvidence
-from regress.judge.publishability import is_timed
-from regress.model.key import Key, glob_matches
-from regress.model.metrics import METRICS, metric_named
-from regress.model.notes import BASE_FAILED, FAILURE_CODES, Note
+from regress.model.key import CaseId, Key, glob_matches
+from regress.model.metrics import METRICS
+from regress.model.notes import BASE_FAILED, FAILURE_CODES, NOT_IN_BASE, Note, unimportable_file
+from regress.model.report import Result
 from regress.model.run import Run
 from regress.model.settings import Settings
 
 _NOT_COMPARED: Final = Note(BASE_FAILED, "Base failed, so there is nothing to compare this with.")
+_MEND_BASE: Final = Note(
+    "mend_base", "Mend base first. If this change mends it, let it through with the accept label or --accept."
+)
+_MAY_BE_RENAMED: Final = Note(
+    "may_be_renamed",
+    "This case is gone and another is new, so it may have been renamed, and neither was compared. "
+    "Keep its file and parameters while you rename it, or let it through with the accept label or --accept.",
+)
 
 
-def refuse_without_base(rows: Sequence[RowEvidence]) -> None:
-    """A base that failed may well have the rows that it did not report, so none of them is new."""
-    for evidence in rows:
-        if not evidence.is_tested:
-            evidence.refusal = evidence.refusal or _NOT_COMPARED
+def require_comparison(evidence: RowEvidence, *, knows_base: bool, base_failed: bool) -> None:
+    """Mark a gated row as lost if base has it too, and the two were not compared.
 
-
-def lost_with_base(rows: Sequence[RowEvidence], base_failed: bool, stored: bool) -> list[Key]:
-    """The gated timings that head measured, if base's failure left every one of them uncompared.
-
-    Counts and sizes come free with a timing, and cannot stand in for it. A harness that reports no timing has its
-    other measurements in their place. A failure in a `stored` job is history, and not this base's.
+    `knows_base` says that the row of base itself is at hand, and not only that of an earlier commit. A base that
+    failed as a whole may well have the rows that it did not report, so none of them is new.
     """
-    if not base_failed and not any(each.refusal for each in rows):
-        return []
-    measured = [each for each in rows if each.is_sound and not metric_named(each.row.key.metric).exact]
-    gated = [each for each in measured if each.limits.gated] or measured
-    timings = [each for each in gated if is_timed(each.row)] or gated
-    if any(each.is_tested for each in timings):
-        return []
-    beside = [each for each in timings if each.base_row or not stored]
-    failed = base_failed or any(each.refusal and each.refusal.code in FAILURE_CODES for each in beside)
-    return [each.row.key for each in timings] if failed else []
+    if evidence.is_tested:
+        return
+    if evidence.head_refusal and not evidence.is_sound:
+        is_unfinished = evidence.head_refusal.code == "too_few_trials" and evidence.base_row is not None
+        evidence.lost |= evidence.limits.gated and (is_unfinished or (knows_base and evidence.is_newly_declined))
+        return
+    refusal = evidence.refusal = evidence.refusal or (_NOT_COMPARED if base_failed else None)
+    if refusal is None:
+        return
+    if refusal.code == "declined" and evidence.base_row:  # The change makes it run for the first time.
+        evidence.refusal, evidence.notes = None, (Note(NOT_IN_BASE, refusal.message),)
+    elif base_failed or (refusal.code in FAILURE_CODES and knows_base):
+        evidence.lost |= evidence.limits.gated
+        evidence.notes = (_MEND_BASE,) if evidence.lost and refusal.code != "wrong_code" else ()
+    elif evidence.base_row and refusal.code in ("too_few_trials", "unit_mismatch"):
+        evidence.lost |= evidence.limits.gated
+
+
+def with_possible_renames(results: Sequence[Result], gone: set[CaseId]) -> list[Result]:
+    """A case that is `gone` went with its code, unless another is new: then a slowdown may hide behind a new name."""
+    cases = {result.key.case for result in results if result.gated}
+    if not cases - {result.key.case for result in results if result.verdict != "new"}:
+        return list(results)
+    return [
+        replace(result, lost=True, caveats=(_MAY_BE_RENAMED,)) if result.gated and result.key.case in gone else result
+        for result in results
+    ]
+
+
+def broken_on_both(head: Run, base: Run | None) -> tuple[Note, ...]:
+    """Those of head's problems which say that a file does not import, if base's file does not either."""
+    files = {unimportable_file(note) for note in base.problems} - {None} if base else set()
+    return tuple(note for note in head.problems if unimportable_file(note) in files)
 
 
 def unmatched_patterns(keys: Sequence[Key], head: Run, settings: Settings) -> Iterator[Note]:
@@ -54,8 +79,9 @@ def unmatched_patterns(keys: Sequence[Key], head: Run, settings: Settings) -> It
             yield _unmatched(f"The rule for the benchmark '{benchmark}'")
         elif not any(glob_matches(metric, name) for name in metrics):
             yield _unmatched(f"The rule for the metric '{metric}'" + ("" if benchmark == "*" else f" of '{benchmark}'"))
+    ids = {key.full_id for key in keys} if settings.accept else set()
     for pattern in dict.fromkeys(each.pattern for each in settings.accept):
-        if not any(key.matches(pattern) for key in keys):
+        if pattern not in ids and not any(key.matches(pattern) for key in keys):
             yield _unmatched(f"The accept pattern '{pattern}'")
 
 

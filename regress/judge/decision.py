@@ -1,4 +1,4 @@
-"""Decides all rows together: one correction over the family, then lockstep against the store."""
+"""Decides all rows together: one correction over the family. Where lockstep ran, its verdict is final."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from regress.judge import results
-from regress.judge.comparability import software_changes
 from regress.judge.evidence import RowEvidence
 from regress.judge.methods.own_suites import lacks_own_trials, with_own_suites
 from regress.judge.row_settings import RowSettings
@@ -16,9 +15,10 @@ from regress.model.report import Result
 from regress.model.run import Run
 from regress.model.settings import Settings
 
-_NOT_CLEARED: Final = Note("not_cleared", "Lockstep could not decide, so the verdict against the stored jobs stands.")
-_CLEARED: Final = Note(
-    "cleared", "Head was worse than the stored jobs, but not than base in lockstep: the cause is not in this change."
+_DRIFT: Final = Note(
+    "cleared",
+    "Head is worse than the stored jobs, but lockstep does not find it worse than base. "
+    "The machine, a library or an earlier commit may have moved.",
 )
 
 
@@ -33,7 +33,10 @@ def decide(rows: Sequence[RowEvidence], head: Run, settings: Settings, keep_hist
     for evidence in rows:
         old = next(stored) if evidence.stored else None
         new = next(live) if evidence.live else None
-        decision = _weighed(evidence, old, new) if old and new else old or new
+        decision = new or old
+        # An edit of the suite is part of this change, and may well be why the stored jobs differ.
+        if old and new and old.verdict == "regressed" != new.verdict and not evidence.row.own_suites:
+            decision = new.noting(_DRIFT)
         own = next(live) if evidence.own_suites else None
         if evidence.row.own_suites or evidence.row.caveats:
             decision = with_own_suites(evidence.row, evidence.limits, decision, own)
@@ -48,17 +51,3 @@ def decide(rows: Sequence[RowEvidence], head: Run, settings: Settings, keep_hist
 
 def _decisions(tests: Sequence[tuple[TestResult, RowSettings]], settings: Settings, family: int) -> Iterator[Decision]:
     return map(Decision, (test for test, _ in tests), verdicts(tests, settings.alpha, family))
-
-
-def _weighed(evidence: RowEvidence, stored: Decision, live: Decision) -> Decision:
-    """Lockstep is the better evidence, but cannot clear what it did not decide or could not see."""
-    if stored.verdict != "regressed" or live.verdict == "regressed" or stored.test.method == "exact":
-        return live
-    if live.verdict == "inconclusive":
-        return stored.noting(_NOT_CLEARED)
-    upgraded = software_changes(evidence.window.rows[-1], evidence.row)
-    if upgraded and not (evidence.base_row and software_changes(evidence.base_row, evidence.row)):
-        message = f"Versions changed since the stored jobs ({upgraded}). Both sides of lockstep ran the new ones."
-        return stored.noting(Note("software_changed", message))
-    # An edit of the suite is part of this change, and may well be the cause.
-    return live if evidence.row.own_suites else live.noting(_CLEARED)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from regress.judge.baseline.window import History, Window
-from regress.judge.comparability import mismatch
+from regress.judge.comparability import different_work
 from regress.judge.methods.exact import exact_test
 from regress.judge.methods.own_suites import own_suites_test
 from regress.judge.methods.paired import paired_test
@@ -35,6 +35,7 @@ class RowEvidence:
     own_suites: TestResult | None = None  #: Of each commit's own suite, where that gates.
     refusal: Note | None = None  #: Why there is no test, unless the row is new.
     lost: bool = False
+    notes: tuple[Note, ...] = ()  #: Of a row that has no test.
 
     @property
     def is_tested(self) -> bool:
@@ -46,14 +47,21 @@ class RowEvidence:
 
     @property
     def is_newly_declined(self) -> bool:
-        """Base's trials stop when head declines, so a base row counts as measured even if it has too few."""
         if self.head_refusal is None or self.head_refusal.code != "declined":
             return False
-        earlier = filter(None, (self.base_row, self.window.newest))
-        return any(row.refusal is None or row.refusal.code == "too_few_trials" for row in earlier)
+        earlier = self.base_row or self.window.newest
+        return earlier is not None and was_measured(earlier)
 
 
-def examine(row: Row, base_row: Row | None, history: History, settings: Settings, shared: bool) -> RowEvidence:
+def was_measured(row: Row) -> bool:
+    """Base's trials stop when head fails, so its row counts even if it has too few."""
+    return row.refusal is None or row.refusal.code == "too_few_trials"
+
+
+def examine(
+    row: Row, base_row: Row | None, history: History, settings: Settings, shared: bool, store_answers: bool = True
+) -> RowEvidence:
+    """Unless the `store_answers` for base, its jobs only show drift beside a test against `base_row`."""
     limits = limits_of(row, settings)
     row, window = with_required_n(row, limits), history.window(row, limits)
     if limits.required_n != REQUIRED_N:
@@ -62,8 +70,8 @@ def examine(row: Row, base_row: Row | None, history: History, settings: Settings
     if not evidence.is_sound:
         evidence.refusal, evidence.lost = evidence.head_refusal, _is_lost(evidence)
         return evidence
-    live = _test_live(evidence, base_row, settings) if base_row or row.pairs else None
-    stored = _test_stored(evidence, shared)
+    live = _test_live(evidence, base_row) if base_row or row.pairs else None
+    stored = _test_stored(evidence, shared) if store_answers or evidence.live else None
     if live and live.code == "wrong_code":
         evidence.stored, evidence.lost = None, True
     elif row.own_suites:
@@ -100,13 +108,13 @@ def _is_publishable(row: Row | None, limits: RowSettings) -> bool:
     return row is not None and refusal_of(row, limits) is None
 
 
-def _test_live(evidence: RowEvidence, base_row: Row | None, settings: Settings) -> Note | None:
+def _test_live(evidence: RowEvidence, base_row: Row | None) -> Note | None:
     row, limits = evidence.row, evidence.limits
     if base_row is not None:
         before = base_row.refusal if row.pairs else refusal_of(base_row, limits)
         if before:
             return _of_base(before)
-        if apart := mismatch(base_row, row, settings.ignore_environment):
+        if apart := different_work(base_row, row):  # Within a job, another device or timer is the change's doing.
             return apart
     if row.pairs and (n := len(row.pairs.log_ratios)) < max(2, limits.required_n):
         evidence.lost = not evidence.window.rows or len(row.values) < limits.required_n

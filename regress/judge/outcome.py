@@ -10,7 +10,7 @@ from regress.judge.publishability import is_timed, refusal_of
 from regress.judge.row_settings import limits, limits_of
 from regress.model.context import Environment
 from regress.model.key import COMPILE_TIME, LATENCY, Key
-from regress.model.notes import BASE_FAILED, FAILURE_CODES, NEWLY_DECLINED
+from regress.model.notes import BASE_FAILED, FAILURE_CODES, NEWLY_DECLINED, ONLY_IN_BASE
 from regress.model.report import Gate, Outcome, Report, ReportSettings, Result, SideInfo
 from regress.model.run import Run
 from regress.model.settings import Acceptance, Settings
@@ -37,6 +37,8 @@ def conclude(
 ) -> tuple[Outcome, Gate]:
     """`may_lack_baseline`: only a store stands for base, and it may hold nothing comparable yet."""
     gated = {result.verdict for result in results if result.gated}
+    if any(note.code == ONLY_IN_BASE for result in results if result.gated for note in result.caveats):
+        gated.add("missing")  # It has a verdict of its own, but `fail_on` may forbid removing a case.
     lost = has_problems or any(result.lost for result in results)
     gate: Gate = "fail" if gated & settings.fail_on else "lost" if lost and "lost" in settings.fail_on else "pass"
     if "regressed" in gated:

@@ -7,12 +7,12 @@ from typing import Final
 
 from regress.judge.comparability import reservations
 from regress.judge.evidence import RowEvidence
-from regress.judge.methods.own_suites import edit_notes
+from regress.judge.methods.own_suites import edit_notes, lacks_own_trials
 from regress.judge.publishability import ONE_PROCESS, count, reading, speedups, value_of
 from regress.judge.row_settings import limits_of
-from regress.judge.verdict import Decision, TestResult, worsening
+from regress.judge.verdict import Decision, TestResult, ends_suspect, worsening
 from regress.model.causes import Explanation
-from regress.model.notes import IMPLAUSIBLE_GAIN, NEWLY_DECLINED, Note
+from regress.model.notes import IMPLAUSIBLE_GAIN, NEWLY_DECLINED, PROBABLY_WORSE, Note
 from regress.model.report import Result
 from regress.model.run import Row
 from regress.model.settings import Settings
@@ -26,7 +26,15 @@ _IMPLAUSIBLE: Final = Note(
     IMPLAUSIBLE_GAIN,
     "A gain of over 10 times often means that the work is skipped, cached or not waited for. Check the output.",
 )
-_NEWLY_DECLINED: Final = Note(NEWLY_DECLINED, "It was measured before, and head declines it, so it is no longer gated.")
+_NEWLY_DECLINED: Final = Note(
+    NEWLY_DECLINED,
+    "It was measured before, and head declines it. If that is intended, use the accept label or --accept.",
+)
+_SUSPECT: Final = Note(
+    PROBABLY_WORSE,
+    "It seems worse by more than the resolution, but the evidence is too weak to call it a regression. "
+    "Measure again, or let it through with the accept label or --accept.",
+)
 
 
 def tested(evidence: RowEvidence, decision: Decision, keep_history: bool) -> Result:
@@ -38,13 +46,17 @@ def tested(evidence: RowEvidence, decision: Decision, keep_history: bool) -> Res
     head = value_of(row) if exact else scale.back(test.base + test.shift.mean)
     caveats = (*row.caveats, *notes, *test.caveats)
     if before is not None:
-        caveats += reservations(before, row)
+        caveats += reservations(before, row, same_job=test is not evidence.stored)
         if not exact and "iteration" in (row.evidence, before.evidence) and test.evidence != "job":
             caveats += (ONE_PROCESS,)
         if verdict in _CHANGED:
             caveats += _reference_moved(before, row, test)
     if not exact and not scale.unit and worsening(test.shift.mean, limits) < -_TENFOLD:
         caveats += (_IMPLAUSIBLE,)
+    is_undecided = limits.gated and verdict == "inconclusive"
+    is_suspect = is_undecided and ends_suspect(test, limits)
+    if is_suspect:
+        caveats += (_SUSPECT,)
     ratios, explanation = speedups(row, limits), _explanation(evidence, decision)
     return Result(
         row.key,
@@ -63,6 +75,7 @@ def tested(evidence: RowEvidence, decision: Decision, keep_history: bool) -> Res
         evidence=test.evidence,
         required_n=limits.required_n,
         publishable=evidence.head_refusal is None,
+        lost=is_suspect or (is_undecided and lacks_own_trials(row, evidence.own_suites)),
         caveats=caveats,
         history=_history(evidence) if keep_history else (),
         steps=evidence.window.steps if keep_history else (),
@@ -82,7 +95,7 @@ def untested(evidence: RowEvidence, keep_history: bool) -> Result:
     base = reading(before, limits) if before and before.unit == row.unit else None
     caveats = head.caveats if evidence.refusal or not head.refusal else (*head.caveats, head.refusal)
     if evidence.is_sound:
-        caveats += edit_notes(row, limits)
+        caveats += (*edit_notes(row, limits), *evidence.notes)
     elif evidence.is_newly_declined:
         caveats += (_NEWLY_DECLINED,)
     return Result(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from regress.model import units
 from regress.model.context import Shard
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
-from regress.model.notes import Note
+from regress.model.notes import Note, import_failure
 
 
 def find_files(side: Side, paths: Sequence[Path], seed: int) -> dict[Path, str]:
@@ -47,20 +46,6 @@ def finish_listing(side: Side, first: Pending[Listing] | None, seed: int) -> Non
         side.close()
 
 
-def follow_moves(base: Side, head: Side) -> dict[CaseId, CaseId]:
-    """Give base's cases that head has moved to another file their new names. Returns the old name of each new one.
-
-    A case has moved if its name and parameters have left exactly one file, and have appeared in exactly one.
-    """
-    left, arrived = base.cases.keys() - head.cases.keys(), head.cases.keys() - base.cases.keys()
-    counts = Counter(case._replace(suite="") for case in (*left, *arrived))
-    old = {case._replace(suite=""): case for case in left}
-    moves = {case: old[name] for case in arrived if (name := case._replace(suite="")) in old and counts[name] == 2}
-    for new, former in moves.items():
-        base.cases[new] = base.cases.pop(former)
-    return moves
-
-
 def share(cases: Iterable[CaseId], shard: Shard | None) -> list[CaseId]:
     """Deal the sorted cases out in turn, so that each shard gets some of every benchmark's sizes."""
     return sorted(cases) if shard is None else sorted(cases)[shard.index - 1 :: shard.count]
@@ -81,7 +66,15 @@ def why_not_loaded(side: Side, file: Path) -> Note:
         return Note("suite_declined", f"{name} declined to run: {reason}")
     if "ModuleNotFoundError" in reason:
         reason += f". It ran under {side.checkout.python}: install the module there, or use --python or --setup"
-    return Note("import_failed", f"{name} does not import: {reason}")
+    return import_failure(name, reason)
+
+
+def refusal(side: Side, file: Path) -> Note:
+    """The refusal of a case that the side does not list, and that would be in this file."""
+    if file not in side.failures:
+        return Note("declined", "The suite does not declare this case on that code.")
+    code, reason = side.failures[file]
+    return Note(code, reason if code == "declined" else why_not_loaded(side, file).message)
 
 
 def _add(side: Side, file: Path, listing: Listing) -> None:

@@ -10,6 +10,7 @@ from regress.measure.checkouts.checkout import Checkout
 from regress.model.key import CaseId
 from regress.model.notes import Note
 from regress.model.run import Row
+from regress.model.suite_diff import SuiteDiff
 
 
 class Wanted(NamedTuple):
@@ -26,6 +27,7 @@ class Measured:
     base: Sequence[Row] = ()
     problems: list[Note] = field(default_factory=list)
     caveats: list[Note] = field(default_factory=list)
+    base_problems: list[Note] = field(default_factory=list)  #: The files of base's own suite that do not import.
     base_failures: list[str] = field(default_factory=list)
     selection: tuple[str, ...] = ()
 
@@ -49,9 +51,6 @@ class Sides:
         """Head's, of those that were asked for."""
         raise NotImplementedError
 
-    def only_in_base(self) -> list[CaseId]:
-        return []
-
     def measure(self, wanted: Mapping[CaseId, Wanted], with_base: bool, trials: int, title: str) -> None:
         raise NotImplementedError
 
@@ -63,9 +62,17 @@ class Sides:
         """The cases whose suite may differ from that of `commit`. Stored values cannot speak for them."""
         return set()
 
-    def with_own_suites(self, cases: Collection[CaseId]) -> Sides | None:
-        """Where base's suite differs: the sides with each commit's own, for the edited ones of `cases`."""
-        return None
+    def suite_diff(self) -> SuiteDiff:
+        """How head's suite differs from base's. Only where it does, the next two are called."""
+        return SuiteDiff()
+
+    def with_base_suite(self, copy_head: Callable[[], Checkout]) -> Sides:
+        """Both commits' code under base's suite. Raises RegressError."""
+        raise NotImplementedError
+
+    def with_own_suites(self, base_names: Mapping[CaseId, CaseId]) -> Sides:
+        """Each commit under its own suite. Base's cases answer to head's names."""
+        raise NotImplementedError
 
     def measured(self, *, is_final: bool = False) -> Measured:
         raise NotImplementedError

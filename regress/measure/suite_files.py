@@ -1,8 +1,7 @@
-"""The suite that was asked for, and head's files of it laid over another commit's code.
+"""The suite that was asked for, and one commit's files of it in another commit's tree.
 
-Both sides of a comparison run one suite, head's, so that they differ by the project's change alone. The files are put
-into base's own checkout, where a path that a suite derives from `__file__` leads to base's code. They can be taken out
-again, to see what an edit of the suite did.
+Both sides of a comparison run one suite, so that they differ by the change to the project alone. A side is given only
+what declares the cases. An edit to any other file, even in the suite's folder, is part of the change.
 """
 
 from __future__ import annotations
@@ -12,25 +11,16 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Final
 
 from regress.git import Git
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.discovery import suite_name
-from regress.measure.worker.suites import KINDS
-from regress.measure.worker.suites.kind import SuiteKind
+from regress.measure.worker.suites import DEFAULT_FOLDER, KINDS
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, glob_matches, k_patterns, select
-
-#: A folder with such a name holds a suite, its helpers and its data, and none of the project's own code.
-_SUITE_FOLDER: Final = re.compile(r"(asv[_-]?|micro[_-]?|perf[_-]?)?(bench(es|marks?)?|tests?)|asv|perf", re.IGNORECASE)
-_PROSE: Final = frozenset({".md", ".rst"})
-#: As for git, a file that shares this much with one that has gone is that file, renamed.
-_SIMILAR: Final = 0.5
 
 
 def require_present(names: Sequence[str], cwd: Path) -> None:
@@ -55,17 +45,18 @@ def moved(path: Path, old_root: Path, new_root: Path) -> Path:
     return new_root / path.relative_to(old_root) if path.is_relative_to(old_root) else path
 
 
-def former_files(files: Iterable[Path], head: Checkout, base: Checkout) -> list[Path]:
-    """In base: the files that head has renamed to one of `files`."""
-    added = [file for file in files if file.suffix == ".py" and not moved(file, head.root, base.root).exists()]
-    names = Git(base.root, base.environ).files() if added else []
-    gone = [base.root / name for name in names if name.endswith(".py") and not (head.root / name).exists()]
-    lines = {file: file.read_bytes().splitlines() for file in (*added, *gone) if file.is_file()}
-    return [
-        old
-        for old in gone
-        if any(SequenceMatcher(None, lines.get(old, []), lines[new]).quick_ratio() >= _SIMILAR for new in added)
-    ]
+def renamed_files(names: Collection[Path], source: Path, target: Checkout) -> dict[Path, Path]:
+    """For those of `names` in the tree at `source` that git sees as renamed: their names in `target`."""
+    if not names:
+        return {}
+    with tempfile.TemporaryDirectory(dir=target.scratch) as folder:
+        places = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": str(source), "GIT_DIR": f"{target.root}/.git"}
+        git, listed = Git(source, {**target.environ, **places}), b"\0".join(map(os.fsencode, names))
+        git.run("read-tree", "HEAD")
+        add = ("--literal-pathspecs", "add", "--force", "--intent-to-add")
+        git.attempt(*add, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
+        words = git.paths("diff", "--name-status", "--find-renames", "--diff-filter=R", "--ignore-submodules", "-z")
+    return {Path(new): Path(old) for old, new in zip(words[1::3], words[2::3], strict=True)}
 
 
 def changed_since(commit: str, checkout: Checkout) -> list[Path]:
@@ -76,104 +67,92 @@ def changed_since(commit: str, checkout: Checkout) -> list[Path]:
     return [Path(name) for name in (*names, *git.files("--others", "--exclude-standard")) if name]
 
 
-def touches(changed: Sequence[Path], file: Path, kind: SuiteKind, root: Path) -> bool:
-    places = _places(file.relative_to(root), kind, root) if root in file.parents else []
-    return any(name.is_relative_to(place) and name.suffix not in _PROSE for name in changed for place in places)
+class SuiteFiles:
+    """The files of one tree that declare cases, with what belongs to them. Names are paths from the tree's root."""
 
-
-def _places(file: Path, kind: SuiteKind, root: Path) -> list[Path]:
-    """From the root: the files and folders that belong with one suite file."""
-    if kind.is_built:
-        return []
-    folders = [folder for folder in file.parents if _SUITE_FOLDER.fullmatch(folder.name)][-1:]
-    companions = [each.relative_to(root) for each in kind.companions(root / file, root) if root in each.parents]
-    return [file, *folders, *companions]
-
-
-class Overlay:
-    """Puts the suite of the checkout at `source` into the one at `target`, until `remove`."""
-
-    def __init__(
-        self, files: Mapping[Path, str], named: Sequence[Path], source: Path, target: Path, environ: Mapping[str, str]
-    ) -> None:
-        """`files` are the suites of either checkout, with their kinds, and `named` the paths that the user gave.
-
-        Both are given as paths in `source`.
-        """
-        self._source, self._target, self._environ = source, target, environ
-        self._kinds = {file.relative_to(source): KINDS[kind] for file, kind in files.items() if source in file.parents}
-        places = {place for file, kind in self._kinds.items() for place in _places(file, kind, source)}
-        ours = list(self._listed(source))
-        names = {*self._kinds, *_within(ours, places), *_within(self._listed(target), places)}
-        # Any other folder that was named may hold the project's own code, of which base must keep its own.
-        folders = {path.relative_to(source) for path in named if source in path.parents}
-        names |= {
-            name for name in _within(ours, folders) if re.match("_[^_]", name.name) or not (target / name).exists()
+    def __init__(self, files: Mapping[Path, str], named: Sequence[Path], tree: Checkout) -> None:
+        """`files` have their kinds, and `named` are the paths that the user gave. Both are paths in `tree`."""
+        root = self._root = tree.root
+        self._git = Git(root, tree.environ)
+        # A built file is each side's own, and one outside the project is the same for both.
+        kinds = {file: KINDS[kind] for file, kind in files.items() if root in file.parents and not KINDS[kind].is_built}
+        self._kinds = kinds
+        self._declaring = {
+            file.relative_to(root): {
+                each.relative_to(root)
+                for each in (file, *kind.companions(file, root))
+                if root in each.parents and each.name in ("conftest.py", "pytest.ini", "asv.conf.json", file.name)
+            }
+            for file, kind in kinds.items()
         }
-        self._modules = {name for name in names if name.suffix == ".py" and (source / name).is_file()}
-        #: From the root: the files that differ, or that one checkout lacks.
-        self.changed = sorted(name for name in names if self._differs(name))
-        self._added = {name for name in self.changed if not os.path.lexists(target / name)}
-        self._applied = 0  #: How many of `changed` are in place.
-        self._backup = Path(tempfile.mkdtemp(prefix="suite-", dir=target.parent))
+        self._all_declaring = set[Path]().union(*self._declaring.values())
+        folders = [*(file.parent for file in kinds), *(named or [tree.cwd / DEFAULT_FOLDER])]
+        self._folders = {folder.relative_to(root) for folder in folders if root in folder.parents}
 
-    def apply(self) -> None:
-        for index, name in enumerate(self.changed):
-            theirs, ours = self._target / name, self._source / name
-            if name not in self._added:
-                theirs.rename(self._backup / str(index))
-            self._applied = index + 1
-            if os.path.lexists(ours):
-                theirs.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(ours, theirs, follow_symlinks=False)
+    def may_be_among(self, changed: Iterable[Path]) -> bool:
+        """Whether one of these names may belong to the suite."""
+        return any(name in self._all_declaring or self._is_in_folder(name) for name in changed)
 
-    def remove(self) -> None:
-        applied, self._applied = self._applied, 0
-        for index, name in enumerate(self.changed[:applied]):
-            (self._target / name).unlink(missing_ok=True)
-            if name not in self._added:
-                (self._backup / str(index)).rename(self._target / name)
+    def differ_from(self, target: Checkout) -> bool:
+        return any(_differs(name, self._root, target.root) for name in self._all_declaring)
 
-    def is_edited(self, file: Path) -> bool:
-        """Whether the suite file `file`, or one that it may depend on, differs between the checkouts."""
-        name = file.relative_to(self._source) if self._source in file.parents else None
-        if name not in self._kinds or name is None:
-            return False
-        kind = self._kinds[name]
-        if name in self.changed or any(
-            moved(c, self._source, Path()) in self.changed for c in kind.companions(file, self._source)
-        ):
-            return True
-        return kind.holds_kernels and self._has_shared_edit
+    def edits_for(self, target: Checkout) -> list[Path]:
+        """What `target` needs to run this suite: the declaring files that differ, and new files in the suite's folders.
 
-    @cached_property
-    def _has_shared_edit(self) -> bool:
-        """Whether something changed that any suite file may use. A module matters only if another could import it."""
-        for name in self.changed:
-            if name.suffix != ".py" or not (name in self._kinds or name in self._added):
-                if name.suffix not in _PROSE:
-                    return True
-                continue
-            stem = re.escape(os.fsencode(name.parent.name if name.stem == "__init__" else name.stem))
-            imported = re.compile(rb"(\b(import|from) [^\n]*|\bimport \([^)]*|import_module\([^)]*)\b%s\b" % stem)
-            if any(imported.search((self._source / other).read_bytes()) for other in self._modules - {name}):
-                return True
-        return False
+        A file that was only renamed is not new. With it, `target` would run this tree's code in place of its own.
+        """
+        lacking = [name for name in self._in_folders() if not os.path.lexists(target.root / name)]
+        new = set(lacking) - renamed_files(lacking, self._root, target).keys()
+        return sorted(name for name in self._all_declaring | new if _differs(name, self._root, target.root))
 
-    def _listed(self, root: Path) -> Iterator[Path]:
+    def edited(self, edits: Collection[Path]) -> set[Path]:
+        """The declaring files that `edits` concern. One that holds kernels may also import another."""
+        is_shared = any(self._is_imported(name) for name in edits if name in self._declaring)
+        return {
+            self._root / name
+            for name, parts in self._declaring.items()
+            if not parts.isdisjoint(edits) or (is_shared and self._kinds[self._root / name].holds_kernels)
+        }
+
+    def _is_imported(self, name: Path) -> bool:
+        stem = re.escape(os.fsencode(name.parent.name if name.stem == "__init__" else name.stem))
+        imported = re.compile(rb"(\b(import|from) [^\n]*|\bimport \([^)]*|import_module\([^)]*)\b%s\b" % stem)
+        modules = {self._root / each for each in (*self._declaring, *self._in_folders()) if each != name}
+        return any(imported.search(each.read_bytes()) for each in modules if each.suffix == ".py" and each.is_file())
+
+    def _in_folders(self) -> list[Path]:
         """What git does not ignore: build products must stay each side's own."""
-        return map(Path, Git(root, self._environ).files("--cached", "--others", "--exclude-standard"))
+        names = map(Path, self._git.files("--cached", "--others", "--exclude-standard"))
+        return [name for name in names if self._is_in_folder(name) and "__pycache__" not in name.parts]
 
-    def _differs(self, name: Path) -> bool:
-        ours, theirs = self._source / name, self._target / name
-        if (name in self._kinds and self._kinds[name].is_built) or "__pycache__" in name.parts:
-            return False
-        if ours.is_dir() or theirs.is_dir() or not theirs.parent.resolve().is_relative_to(self._target):
-            return False  # A submodule, or a link out of the checkout.
-        if ours.is_file() and theirs.is_file():
-            return not filecmp.cmp(ours, theirs, shallow=False)
-        return ours.is_file() != theirs.is_file()
+    def _is_in_folder(self, name: Path) -> bool:
+        return not self._folders.isdisjoint(name.parents)
 
 
-def _within(names: Iterable[Path], places: set[Path]) -> list[Path]:
-    return [name for name in names if name in places or not places.isdisjoint(name.parents)]
+def _differs(name: Path, source: Path, target: Path) -> bool:
+    ours, theirs = source / name, target / name
+    if ours.is_dir() or theirs.is_dir() or not theirs.parent.resolve().is_relative_to(target):
+        return False  # A submodule, or a link out of the tree.
+    if ours.is_file() and theirs.is_file():
+        return not filecmp.cmp(ours, theirs, shallow=False)
+    return ours.is_file() != theirs.is_file()
+
+
+def with_files(tree: Checkout, names: Collection[Path], source: Path) -> Checkout:
+    """A second tree like the built checkout `tree`, but with these files as they are at `source`.
+
+    The other files are hard links, so that no build is repeated and no space is taken.
+    """
+    scratch = Path(tempfile.mkdtemp(dir=tree.scratch))
+    root = scratch / tree.root.name
+    try:
+        shutil.copytree(tree.root, root, symlinks=True, copy_function=os.link)
+        for name in names:
+            (root / name).unlink(missing_ok=True)
+            if os.path.lexists(source / name):
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(source / name, root / name, follow_symlinks=False)
+    except OSError as error:
+        raise RegressError(f"The suite cannot be put into a checkout: {str(error)[:300]}. Check TMPDIR.") from None
+    # The first tree counts as foreign, so that an editable install of it leads into the second.
+    return replace(tree, root=root, cwd=moved(tree.cwd, tree.root, root), scratch=scratch, other_root=tree.root)

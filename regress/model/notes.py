@@ -23,14 +23,32 @@ BASE_FAILED: Final = "base_failed"
 #: A caveat of a row that only head declares: why head's suite cannot run it on base's code.
 NOT_IN_BASE: Final = "not_in_base"
 
+#: A caveat of a row that only base declares, and for which base's suite ran on both commits' code.
+ONLY_IN_BASE: Final = "only_in_base"
+#: A caveat of a row that was compared with a case of another name.
+RENAMED: Final = "renamed"
 #: A caveat of a row whose `pairs` come from each commit's own suite, since head's cannot run on base's code.
 OWN_SUITES_ONLY: Final = "own_suites_only"
 
 #: A caveat of a row that head declines, although base or a stored job measured it.
 NEWLY_DECLINED: Final = "newly_declined"
 
+#: A caveat of an undecided row that does not pass.
+PROBABLY_WORSE: Final = "probably_worse"
 #: A caveat of a row that became over ten times better.
 IMPLAUSIBLE_GAIN: Final = "implausible_gain"
 
 #: A caveat of a row: an edit of its suite changed its value, in a kind of suite where that does not gate.
 SUITE_EDIT_MOVED: Final = "suite_edit_moved"
+
+
+_DOES_NOT_IMPORT: Final = " does not import: "
+
+
+def import_failure(file: str, reason: str) -> Note:
+    return Note("import_failed", f"{file}{_DOES_NOT_IMPORT}{reason}")
+
+
+def unimportable_file(note: Note) -> str | None:
+    """The file that an `import_failure` names."""
+    return note.message.partition(_DOES_NOT_IMPORT)[0] if note.code == "import_failed" else None

@@ -106,7 +106,8 @@ class Run:
     caveats: tuple[Note, ...] = ()
     accepted: tuple[str, ...] = ()  #: Patterns of rows whose new level was declared intended at this commit.
     selection: tuple[str, ...] = ()  #: Patterns for `Key.matches` if only some cases were asked for.
-    base: Run | None = None  #: The other side, where it was measured in the same job.
+    #: The other side, where it was measured in the same job. Its own `base` has head's side of the removed cases.
+    base: Run | None = None
 
     def __post_init__(self) -> None:
         seen: set[Key] = set()

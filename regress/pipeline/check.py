@@ -33,7 +33,8 @@ def check(request: CheckRequest) -> Checked:
         stored.like(Run(()))  # An unreadable store is better found now than after the trials.
         run = measure(request, base.to_measure, stored.like)
     run = replace(run, caveats=(*run.caveats, *base.caveats))
-    report = stored.described(compare(stored.baseline_of(run), run, request.settings, stored=True))
+    report = compare(stored.baseline_of(run), run, request.settings, stored=True, base_commit=base.named)
+    report = stored.described(report)
     words, spent = reproduce(request, base.to_measure or base.named), dict(request.progress.time_spent)
     return Checked(replace(report, reproduce=words, time_spent=spent), run)
 
@@ -48,7 +49,11 @@ def measure(request: CheckRequest, base: str | None = None, history: History = l
             launcher = Launcher(checkouts.reaper, request.progress)
             sides = SuiteSides(request.options, checkouts.cwd, checkouts.provenance, launcher)
         trees = Trees(
-            lambda: checkouts.head, partial(checkouts.base, base) if base else None, base, checkouts.explained
+            lambda: checkouts.head,
+            partial(checkouts.base, base) if base else None,
+            base,
+            checkouts.copy_head,
+            checkouts.explained,
         )
         run = Schedule(request, sides, trees, history).measure()
         return redacted(replace(run, caveats=(*run.caveats, *checkouts.caveats)), request)
@@ -61,4 +66,5 @@ def _read(request: CheckRequest) -> Run:
         raise RegressError("--results judges files without measuring, so --command would be ignored. Give only one.")
     run = merge(read_all(request.options.results, request.root))
     run = masked(run, secrets_of(request.options, request.environ))
-    return run if run.format == "regress" and run.origin.commit else replace(run, origin=request.origin)
+    origin = run.origin if run.format == "regress" and run.origin.commit else request.origin
+    return replace(run, origin=replace(origin, key=request.origin.key or run.origin.key))

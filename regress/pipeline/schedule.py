@@ -12,10 +12,11 @@ from statistics import median
 from typing import NamedTuple
 
 from regress.judge import planning
+from regress.judge.arms import Arm, Arms
 from regress.judge.row_settings import limits, limits_of
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.sides import Measured, Sides, Wanted
-from regress.measure.suite_sides import SuiteSides
+from regress.measure.suite_sides import SessionSides
 from regress.measure.trial.plans import metrics_for
 from regress.model.errors import RegressError
 from regress.model.key import LATENCY, CaseId
@@ -37,6 +38,7 @@ class Trees(NamedTuple):
     head: Callable[[], Checkout]
     base: Callable[[], Checkout] | None = None
     base_commit: str | None = None
+    copy_head: Callable[[], Checkout] | None = None  #: A tree like head's that may be changed. By default, head's own.
     explained: Callable[[str], str] = str  #: Adds the next step to a reason why base failed.
 
 
@@ -48,6 +50,8 @@ class Schedule:
         self._explains = explains
         self._request, self._options, self._settings = request, request.options, request.settings
         self._sides, self._trees, self._history = sides, trees, history
+        self._base_suite: Sides | None = None
+        self._own_suites: Sides | None = None
         self._notes = Measured()  #: What is to be said of the job beyond what the sides say.
 
     def measure(self) -> Run:
@@ -73,13 +77,35 @@ class Schedule:
             sides.add_base(self._base)
         if sides.has_base:
             self._compare(sides, undecided)
-            if own := sides.with_own_suites(undecided):
-                self._compare(own, own.cases(), "Measuring each commit's own suite")
-            for comparison in sides.comparisons() if self._explains and isinstance(sides, SuiteSides) else ():
-                if not explain(comparison.session, self._run(comparison), self._request):
+            self._compare_other_arms()
+            for arm in filter(None, (self._own_suites, self._base_suite, sides) if self._explains else ()):
+                if isinstance(arm, SessionSides) and not explain(arm.session, self._run(arm), self._request):
                     break
+                arm.close()
         elif not alone:
             self._trials(sides, self._everything(cases), self._required, "Measuring", with_base=False)
+
+    def _compare_other_arms(self) -> None:
+        sides = self._sides
+        if removed := sorted(sides.suite_diff().removed):
+            try:
+                with self._request.progress.activity("building"):
+                    self._base_suite = sides.with_base_suite(self._trees.copy_head or self._trees.head)
+            except RegressError as error:
+                self._notes.base_failures.append(f"Base's suite cannot run on head's code: {error}")
+            else:
+                self._compare(self._base_suite, removed, "Measuring the cases that head removes")
+        if base_names := self._arms().needing_own_suites():
+            self._own_suites = sides.with_own_suites(base_names)
+            self._compare(self._own_suites, sorted(base_names), "Measuring each commit's own suite")
+
+    def _arms(self) -> Arms:
+        def rows(sides: Sides | None) -> Arm | None:
+            found = sides.measured() if sides else None
+            return Arm.of(found.base, found.head) if found else None
+
+        main, own = rows(self._sides) or Arm(), rows(self._own_suites) or Arm()
+        return Arms(self._sides.suite_diff(), main, rows(self._base_suite), own)
 
     def _base(self) -> Checkout | None:
         assert self._trees.base is not None
@@ -110,7 +136,7 @@ class Schedule:
 
     def _compare(self, sides: Sides, cases: Sequence[CaseId], title: str = "Measuring in lockstep") -> None:
         try:
-            self._trials(sides, self._everything([*cases, *sides.only_in_base()]), self._required, title)
+            self._trials(sides, self._everything(cases), self._required, title)
             self._retune(sides)
             self._further_looks(sides)
             if self._retune(sides):
@@ -182,14 +208,23 @@ class Schedule:
         failures = dict.fromkeys([*notes.base_failures, *found.base_failures])
         failed = [Note(BASE_FAILED, f"Base could not be measured: {explained(reason)}") for reason in failures]
         origin = self._request.origin
-        rows = tuple(_explained(row, explained) for row in found.base) if is_final else tuple(found.base)
+        head, rows, removed = found.head, found.base, list[Row]()
+        if is_final and sides.has_base:
+            joined, removed = self._arms().join()
+            head, rows = list(joined.head.values()), [_explained(row, explained) for row in joined.base.values()]
+        base = Run(
+            tuple(rows),
+            replace(origin, commit=self._trees.base_commit, branch=None, dirty=False),
+            problems=tuple(found.base_problems),
+            base=Run(tuple(removed), origin) if removed else None,
+        )
         return Run(
-            tuple(found.head),
+            tuple(head),
             origin,
             problems=(*found.problems, *notes.problems),
             caveats=(*found.caveats, *failed, *notes.caveats),
             selection=found.selection,
-            base=Run(rows, replace(origin, commit=self._trees.base_commit, branch=None, dirty=False)) if rows else None,
+            base=base if rows else None,
         )
 
     @contextmanager

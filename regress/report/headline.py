@@ -8,7 +8,7 @@ from typing import Final, Literal, NamedTuple
 
 from regress.judge.outcome import JUDGED, Answer, answer_of, is_newly_declined, is_uncompared
 from regress.model.key import CaseId, Key
-from regress.model.notes import BASE_FAILED, FAILURE_CODES, MISMATCH_CODES
+from regress.model.notes import BASE_FAILED, FAILURE_CODES, MISMATCH_CODES, PROBABLY_WORSE
 from regress.model.report import Report, Result, SideInfo
 from regress.report.escape import plain
 from regress.report.numbers import age, counted
@@ -29,9 +29,10 @@ _REFUSALS: Final = {
     **dict.fromkeys(sorted(MISMATCH_CODES), "mismatched"),
 }
 _UNGATED: Final = "worse but not gated"
+_SUSPECT: Final = "probably worse"
 _NEWLY_DECLINED: Final = "newly declined"
 #: What a reader must hear of even when nothing regressed.
-_OPEN: Final = ("inconclusive", "missing", _NEWLY_DECLINED, *dict.fromkeys(_REFUSALS.values()), "refused")
+_OPEN: Final = (_SUSPECT, "inconclusive", "missing", _NEWLY_DECLINED, *dict.fromkeys(_REFUSALS.values()), "refused")
 _ORDER: Final = ("unchanged", "improved", "accepted", _UNGATED, "new", *_OPEN)
 _OPENINGS: Final[Mapping[Answer, tuple[Tone, str]]] = {
     "lost": ("lost", "Evidence lost in"),
@@ -113,12 +114,14 @@ def _uncompared(report: Report, quote: Callable[[str], str]) -> str:
 
 
 def _kind(result: Result) -> str:
+    if any(note.code == PROBABLY_WORSE for note in result.caveats):
+        return _SUSPECT
     if result.verdict != "refused" or result.refusal is None:
         return _UNGATED if result.verdict == "regressed" and not result.gated else result.verdict
     code = result.refusal.code
     if is_newly_declined(result):
         return _NEWLY_DECLINED
-    if result.head is not None and not result.lost and code in (*FAILURE_CODES, "declined"):  # It is base's refusal.
+    if result.head is not None and code in (*FAILURE_CODES - {"wrong_code"}, "declined"):  # It is base's refusal.
         code = BASE_FAILED
     return _REFUSALS.get(code, "refused")
 

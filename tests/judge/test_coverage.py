@@ -9,7 +9,7 @@ from regress.judge.outcome import answer_of, measurement_is_lost, new_levels
 from regress.judge.publishability import readings
 from regress.model.context import Origin, Shard, Workload
 from regress.model.key import k_patterns
-from regress.model.notes import BASE_FAILED, NOT_IN_BASE, Note
+from regress.model.notes import BASE_FAILED, NOT_IN_BASE, Note, import_failure
 from regress.model.settings import Acceptance, Rule, Settings
 from regress.report.comment.markdown import render
 from regress.report.headline import headline
@@ -47,8 +47,10 @@ def test_base_rows_that_all_crashed_are_lost_evidence_beside_a_judged_size():
 
 
 @pytest.mark.parametrize("place", ["caveats", "problems"])
-def test_stored_verdicts_stand_where_base_failed_and_the_comment_says_so(place):
-    report = judge(jobs(1, 1, 1), run(at(1), **{place: (FAILED,)}))
+def test_stored_verdicts_of_base_s_own_commit_stand_where_base_failed_and_the_comment_says_so(place):
+    store, head = jobs(1, 1, 1, commit="abc"), run(at(1), **{place: (FAILED,)})
+    assert judge(store, head, base_commit="def").gate == "lost"
+    report = judge(store, head, base_commit="abc")
     assert (report.outcome, report.gate) == ("passed", "pass")
     assert "no space left" in unfolded(report)
 
@@ -58,7 +60,7 @@ def test_a_stored_job_s_own_failed_base_is_not_this_one_s():
     assert (report.outcome, report.caveats, report.results[1].verdict) == ("passed", (), "new")
 
 
-def test_shards_lose_evidence_together_only_if_none_compared_a_timing():
+def test_a_shard_whose_base_failed_is_lost_evidence_whatever_the_others_compared():
     def shard(index, made):
         return replace(made, origin=Origin(shard=Shard(index, 2)))
 
@@ -66,11 +68,8 @@ def test_shards_lose_evidence_together_only_if_none_compared_a_timing():
     assert judge([], broken).gate == "lost"
     assert judge([], merge([broken, shard(2, run(at(1, "other"), caveats=(FAILED,)))])).gate == "lost"
     report = judge([], merge([broken, shard(2, lockstep(FINE))]))
-    assert (report.outcome, report.gate) == ("inconclusive", "pass")
-    assert headline(report)[:2] == (
-        "unsure",
-        "No regression found in 2 results: 1 not measured in base. Not compared: kernel",
-    )
+    assert (report.outcome, report.gate) == ("lost", "lost")
+    assert headline(report)[:2] == ("lost", "Evidence lost in 2 results: 1 not measured in base")
 
 
 @pytest.mark.parametrize("head", [run(at(1), caveats=(FAILED,)), lockstep(at(1), base=[refused("crashed")])])
@@ -83,27 +82,59 @@ def test_accepting_lets_through_the_change_that_mends_base_but_never_in_green(he
 @pytest.mark.parametrize(
     ("store", "head"),
     [
-        ([], lockstep(FINE, at(1), base=[at(1, "fine"), refused("crashed")])),
-        ([], lockstep(FINE, at(1), base=[at(1, "fine"), refused("declined")])),
         ([], lockstep(FINE, refused("crashed"), base=[at(1, "fine"), refused("crashed")])),
-        ([], lockstep(FINE, refused("declined"))),
-        ([], lockstep(FINE, refused("declined"), base=[at(1, "fine"), refused("too_few_trials")])),
         ([], lockstep(FINE, base=[at(1, "fine"), at(1)])),
         ([], lockstep(FINE, at(1, workload=Workload(version="2")))),
         (jobs(1), run(at(1, "added"), refused("declined"))),
-        (jobs(1), lockstep(FINE, refused("declined"), base=[at(1, "fine"), refused("declined")])),
     ],
 )
-def test_a_gated_case_that_was_not_compared_is_named_in_yellow_and_never_passed(store, head):
+def test_a_gated_case_that_need_not_be_compared_is_named_in_yellow(store, head):
     report = judge(store, head)
     tone, text, _ = headline(report)
     assert (report.outcome, report.gate, tone) == ("inconclusive", "pass", "unsure")
     assert text.endswith("Not compared: kernel")
 
 
+@pytest.mark.parametrize(
+    ("store", "head"),
+    [
+        ([], lockstep(FINE, at(1), base=[at(1, "fine"), refused("crashed")])),
+        ([], lockstep(FINE, at(1), base=[at(1, "fine"), refused("timeout")])),
+        ([], lockstep(FINE, at(1, unit="B"))),
+        ([], lockstep(FINE, refused("declined"))),
+        ([], lockstep(FINE, refused("declined"), base=[at(1, "fine"), refused("too_few_trials")])),
+        ([], lockstep(FINE, refused("too_few_trials"), base=[at(1, "fine"), refused("too_few_trials")])),
+        ([run(at(1), at(1, "fine"), commit="abc")], run(at(1, "fine"), refused("declined"))),
+    ],
+)
+def test_one_gated_case_that_base_has_and_that_was_not_compared_fails_the_check(store, head):
+    report = judge(store, head, base_commit="abc")
+    assert (report.outcome, report.gate, "kernel" in unfolded(report)) == ("lost", "lost", True)
+
+
+def test_a_case_that_base_declines_and_head_runs_is_new():
+    report = judge([], lockstep(FINE, at(1), base=[at(1, "fine"), refused("declined")]))
+    assert (report.gate, report.results[1].verdict) == ("pass", "new")
+
+
+@pytest.mark.parametrize(("commit", "level", "gate"), [("abc", 10, "fail"), ("abc", 1, "pass"), ("older", 10, "pass")])
+def test_a_renamed_row_is_set_against_a_stored_job_of_base(commit, level, gate):
+    store = [run(at(1, "norm"), at(1, "gelu"), commit=commit)]
+    assert judge(store, run(at(level, "rms_norm"), at(1, "fast_gelu")), base_commit="abc").gate == gate
+
+
+def test_a_file_that_imports_on_neither_commit_passes_only_if_something_was_compared():
+    broken, other = (import_failure(name, "no module") for name in ("a.py", "b.py"))
+
+    def gate(rows, in_base):
+        return judge([], run(*rows, problems=(broken,), base=run(at(1, "fine"), problems=(in_base,)))).gate
+
+    assert [gate([FINE], broken), gate([FINE], other), gate([], broken)] == ["pass", "lost", "lost"]
+
+
 def test_a_name_in_the_headline_stays_text():
     name = "<img src=x> @team `*x*`\n# y"
-    page = Page(render(judge([], lockstep(FINE, refused("declined", name)))).splitlines()[0])
+    page = Page(render(judge([], lockstep(FINE, base=[at(1, "fine"), at(1, name)]))).splitlines()[0])
     assert page.tags == ["h3", "code"]
     assert "@team" not in page.prose
 

@@ -43,7 +43,7 @@ def test_an_edit_that_does_not_gate_is_a_note_of_its_size():
 def test_a_note_cannot_stand_in_for_the_main_comparison():
     head = replace(at(1), own_suites=OwnSuites(paired(SLOWER).pairs, gates=False))
     result = only([], lockstep(head, base=[row(values=(), refusal=Note("crashed", "boom"))]))
-    assert (result.verdict, codes(result)) == ("refused", {"suite_edit_moved"})
+    assert (result.verdict, codes(result)) == ("refused", {"suite_edit_moved", "mend_base"})
 
 
 def test_the_second_test_counts_in_the_family():

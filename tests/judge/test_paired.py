@@ -67,9 +67,12 @@ def test_a_rare_slow_call_is_never_unchanged(typical, totals, verdict):
     assert bool(waits(head)) == (verdict == "inconclusive")
 
 
-def test_a_case_on_one_side_only_is_new_or_missing():
+def test_a_case_that_is_gone_passes_only_if_it_was_renamed_or_none_is_new():
     report = judge([], lockstep(paired(around(1)), at(1, "added"), base=[at(1), at(1, "removed")]))
-    assert [each.verdict for each in report.results] == ["unchanged", "new", "missing"]
+    assert [(each.verdict, codes(each)) for each in report.results][1:] == [("unchanged", {"renamed"})]
+    report = judge([], lockstep(paired(around(1)), at(1, "added", params={"n": 1}), base=[at(1), at(1, "removed")]))
+    assert ([each.verdict for each in report.results], report.gate) == (["unchanged", "new", "missing"], "lost")
+    assert judge([], lockstep(paired(around(1)), base=[at(1), at(1, "removed")])).gate == "pass"
 
 
 def test_without_lockstep_the_sides_of_one_job_are_compared_with_no_drift():
@@ -89,28 +92,41 @@ def test_the_wrong_code_on_either_side_is_lost_evidence(in_head):
     assert judge(jobs(1), head).gate == "lost"
 
 
-def test_where_base_cannot_run_the_stored_verdict_stands():
-    crashed = row(values=(), refusal=Note("crashed", "boom"))
-    assert only(jobs(1), lockstep(at(2), base=[crashed])).verdict == "regressed"
-    assert only([], lockstep(at(2), base=[crashed])).refusal == ("crashed", "In base: boom")
+def test_where_base_cannot_run_only_a_stored_job_of_its_own_commit_answers():
+    head = lockstep(at(2), base=[row(values=(), refusal=Note("crashed", "boom"))])
+    [own], [older] = (judge(jobs(1, commit=each), head, base_commit="abc").results for each in ("abc", "def"))
+    assert (own.verdict, older.refusal, older.lost) == ("regressed", ("crashed", "In base: boom"), True)
 
 
 @pytest.mark.parametrize(
     ("alone", "ratios", "verdict", "method", "note"),
     [
         (1.2, around(1), "unchanged", "paired", {"cleared"}),
-        (1.2, around(1.02, spread=50), "regressed", "welch", {"not_cleared"}),
+        (1.2, around(1.02, spread=50), "inconclusive", "paired", {"cleared", "undecided"}),
         (1.2, around(1.2), "regressed", "paired", set()),
         (1.0, around(1.1), "regressed", "paired", set()),
     ],
 )
-def test_lockstep_overrules_the_store_unless_it_is_undecided(alone, ratios, verdict, method, note):
+def test_where_lockstep_ran_it_is_final(alone, ratios, verdict, method, note):
     result = only(jobs(1, 1, 1), lockstep(paired(ratios, values=at(alone).values)))
     assert (result.verdict, result.method, codes(result)) == (verdict, method, note)
 
 
-@pytest.mark.parametrize(("base", "verdict"), [(NEW, "regressed"), (OLD, "unchanged")])
-def test_lockstep_cannot_clear_an_upgrade_that_both_its_sides_share(base, verdict):
+def test_an_upgrade_since_the_stored_jobs_is_not_blamed_on_the_change():
     store = jobs(1, 1, 1, build=lambda level: at(level, environment=OLD))
     head = paired(around(1), values=at(1.2).values, environment=NEW)
-    assert only(store, lockstep(head, base=[at(1, environment=base)])).verdict == verdict
+    assert only(store, lockstep(head, base=[at(1, environment=NEW)])).verdict == "unchanged"
+
+
+@pytest.mark.parametrize(("level", "gate"), [(50, "fail"), (1, "pass")])
+def test_within_a_job_another_device_is_compared_and_named(level, gate):
+    on_gpu = at(1, environment=Environment({"cpu": "A CPU", "gpu": "A GPU"}))
+    report = judge([], lockstep(paired(around(level), environment=Environment({"cpu": "A CPU"})), base=[on_gpu]))
+    assert report.gate == gate
+    assert ("gpu (A GPU against none)" in str(report.results[0].diagnostics)) == (gate == "fail")
+
+
+@pytest.mark.parametrize(("level", "spread", "gate"), [(1.3, 100, "lost"), (1.3, 200, "pass"), (1.04, 18, "pass")])
+def test_an_undecided_row_fails_only_if_it_seems_clearly_worse(level, spread, gate):
+    report = judge([], lockstep(paired(around(level, spread))))
+    assert (report.results[0].verdict, report.gate) == ("inconclusive", gate)

@@ -36,17 +36,18 @@ def test_a_new_case_that_crashes_is_lost_evidence():
     assert judge([], run(refused("crashed"), STEADY)).gate == "lost"
 
 
-def test_a_failure_in_base_alone_is_named_and_does_not_fail():
+def test_a_failure_in_base_alone_is_named_and_is_lost_evidence():
     report = beside_a_sound_row(refused("crashed"), at(1))
-    assert (report.gate, report.results[0].refusal) == ("pass", ("crashed", "In base: the source's reason"))
+    assert (report.gate, report.results[0].refusal) == ("lost", ("crashed", "In base: the source's reason"))
     assert report.results[0].publishable
 
 
-def test_a_decline_stands_whatever_its_trials_and_fails_only_on_request():
+def test_a_decline_stands_whatever_its_trials_and_is_lost_evidence_if_base_ran():
     declined = at(2, refusal=Note("declined", "fell back"))
     report = beside_a_sound_row(at(1), declined)
-    assert (report.gate, report.results[0].verdict, report.results[0].head) == ("pass", "refused", None)
-    assert beside_a_sound_row(at(1), declined, Settings(fail_on=frozenset({"refused"}))).gate == "fail"
+    assert (report.gate, report.results[0].verdict, report.results[0].head) == ("lost", "refused", None)
+    assert beside_a_sound_row(declined, declined).gate == "pass"
+    assert beside_a_sound_row(declined, declined, Settings(fail_on=frozenset({"refused"}))).gate == "fail"
 
 
 @pytest.mark.parametrize("value", [0, -1, nan, inf, 1e300])

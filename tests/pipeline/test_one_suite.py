@@ -53,7 +53,6 @@ def test_a_kernel_in_a_helper_of_the_suite_is_gated(cli, repo):
     repo.write("benchmarks/helper.py", "COST = 2")
     row = checked(cli, *PAIRED)[1]["case"]
     assert (row["verdict"], row["change"]) == ("regressed", pytest.approx(1))
-    assert "own_suites" in caveats(row)
 
 
 def test_a_path_from_the_suite_s_own_file_leads_to_that_side_s_code(cli, repo):
@@ -94,25 +93,101 @@ def test_an_edit_that_breaks_a_case_is_lost_evidence(cli, project):
     assert (code, verdicts(rows)) == (3, {"case": "crashed"})
 
 
-def test_a_deleted_file_s_cases_are_missing(cli, project):
-    suite(project, "@regress.benchmark\ndef old(): return costing(1)", "benchmarks/old.py")
+@pytest.mark.parametrize(
+    ("code", "exits", "verdict"), [("OLD = 1", 0, "unchanged"), ("OLD = 2", 1, "regressed"), ("", 0, "missing")]
+)
+def test_a_deleted_case_is_compared_unless_it_went_with_its_code(cli, project, code, exits, verdict):
+    project.write("lib.py", "OLD = 1")
+    suite(project, "import lib\n@regress.benchmark\ndef old(): return costing(lib.OLD)", "benchmarks/old.py")
     project.commit()
     (project.root / "benchmarks/old.py").unlink()
-    assert verdicts(checked(cli, *PAIRED)[1]) == {"case": "unchanged", "old": "missing"}
+    project.write("lib.py", code)
+    before = project.git("status", "--porcelain", "--ignored")
+    found, rows, _ = checked(cli, *PAIRED)
+    assert (found, verdicts(rows)) == (exits, {"case": "unchanged", "old": verdict})
+    assert project.git("status", "--porcelain", "--ignored") == before
 
 
-@pytest.mark.parametrize(("others", "code", "outcome"), [(False, 3, "lost"), (True, 0, "inconclusive")])
+NAMED = "import lib\n@regress.benchmark({1})\ndef {0}(**params): return costing(lib.{0})"
+
+
+@pytest.mark.parametrize(
+    ("cost", "params", "code", "found"),
+    [
+        (1, "", 0, {"rms_norm": "unchanged"}),
+        (10, "", 1, {"rms_norm": "regressed"}),
+        (10, "n=[1]", 3, {"rms_norm[n=1]": "new", "norm": "missing"}),
+    ],
+)
+def test_a_case_that_is_renamed_with_its_function_is_one_case(cli, repo, cost, params, code, found):
+    repo.write("lib.py", "norm = 1")
+    suite(repo, NAMED.format("norm", ""))
+    repo.commit()
+    repo.write("lib.py", f"rms_norm = {cost}")
+    suite(repo, NAMED.format("rms_norm", params))
+    exits, rows, _ = checked(cli, *PAIRED)
+    assert (exits, verdicts(rows)) == (code, found)
+
+
+@pytest.mark.parametrize(
+    "skip", ["raise regress.Refuse('no')\n" + SIZED, SIZED.replace("return costing", "raise regress.Refuse('no') #")]
+)
+def test_a_case_or_file_that_head_newly_skips_is_lost_evidence(cli, project, skip):
+    suite(project, "@regress.benchmark\ndef other(): return costing(1)", "benchmarks/other.py")
+    project.commit()
+    suite(project, skip.format(10, 1))
+    code, rows, _ = checked(cli, *PAIRED)
+    assert (code, verdicts(rows)) == (3, {"case": "declined", "other": "unchanged"})
+
+
+def test_a_file_that_imports_on_neither_commit_is_named_and_passes(cli, project):
+    suite(project, "import absent\n@regress.benchmark\ndef rival(): ...", "benchmarks/rivals.py")
+    project.commit()
+    code, _, report = checked(cli, *PAIRED)
+    assert (code, "On both commits, benchmarks/rivals.py does not import" in str(report["caveats"])) == (0, True)
+
+
+TIMED = """
+    import pytest
+    from perf import {module} as lib
+    @pytest.mark.benchmark(timer=lambda: lib.now[0])
+    def test_work(benchmark): benchmark(lib.work, {arguments})
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "signature", "cost", "arguments", "code"),
+    [
+        ("ops", "n", 2, "1", 1),
+        ("ops", "n, causal", 2, "1, True", 1),
+        ("ops", "n, causal", 1, "1, True", 0),
+        ("renamed", "n", 2, "1", 1),
+        ("ops", "n", 1, "5", 0),
+    ],
+)
+def test_project_code_beside_a_pytest_file_is_gated_and_a_larger_workload_is_not(
+    cli, repo, module, signature, cost, arguments, code
+):
+    kernel = '"""The operators of this project, on a scripted clock."""\nnow = [0.0]\ndef work({}): now[0] += {} * n\n'
+    repo.write("perf/ops.py", kernel.format("n", 1))
+    repo.write("perf/test_speed.py", TIMED.format(module="ops", arguments=1))
+    repo.commit()
+    (repo.root / "perf/ops.py").unlink()
+    repo.write(f"perf/{module}.py", kernel.format(signature, cost))
+    repo.write("perf/test_speed.py", TIMED.format(module=module, arguments=arguments))
+    assert checked(cli, "perf", *PAIRED)[0] == code
+
+
 @pytest.mark.parametrize("edited", [False, True])
-def test_a_base_that_does_not_import_is_never_green(cli, project, others, code, outcome, edited):
+def test_a_base_that_does_not_import_is_lost_evidence(cli, project, edited):
     project.write("kernel.py", "raise RuntimeError('broken')")
-    if others:
-        suite(project, "@regress.benchmark\ndef other(): return costing(1)", "benchmarks/other.py")
+    suite(project, "@regress.benchmark\ndef other(): return costing(1)", "benchmarks/other.py")
     project.commit()
     project.write("kernel.py", "def cost(n): return n")
     suite(project, SIZED.format(10, 1) + "\n# Edited." * edited)
     found, rows, report = checked(cli, "--base-ref", "HEAD")
-    assert (found, report["outcome"], rows["case"]["verdict"]) == (code, outcome, "refused")
-    assert "broken" in str(report["caveats"]) + str(report["problems"])
+    assert (found, report["outcome"], rows["case"]["verdict"]) == (3, "lost", "refused")
+    assert "broken" in rows["case"]["refusal"]["message"]
 
 
 def test_a_size_that_matches_nothing_gets_a_warning(cli, project):
@@ -157,12 +232,13 @@ def test_a_kernel_that_lives_in_another_suite_file_is_gated(cli, repo):
     assert verdicts(checked(cli, *PAIRED)[1]) == {"gemm": "unchanged", "model": "regressed"}
 
 
-def test_a_file_that_is_deleted_from_any_folder_is_missing(cli, repo):
+def test_a_file_that_is_deleted_from_any_folder_is_noticed(cli, repo):
     for name in "ab":
         suite(repo, f"@regress.benchmark\ndef {name}(): return costing(1)", f"speed/{name}.py")
     repo.commit()
     (repo.root / "speed/b.py").unlink()
-    assert verdicts(checked(cli, "speed", *PAIRED)[1]) == {"a": "unchanged", "b": "missing"}
+    code, rows, _ = checked(cli, "speed", *PAIRED, "--fail-on", "missing")
+    assert (code, [*caveats(rows["a"]), *caveats(rows["b"])].count("only_in_base")) == (1, 1)
 
 
 SELF_CONTAINED = "COST = {}\n@regress.benchmark\ndef case(): return costing(COST)"
@@ -187,13 +263,12 @@ def test_a_kernel_in_a_suite_file_that_was_renamed_is_gated(cli, repo, named, co
 
 
 @pytest.mark.parametrize("named", [[], ["benchmarks/new.py"]])
-def test_a_case_that_was_renamed_with_its_file_is_not_green(cli, repo, named):
+def test_a_case_that_was_renamed_with_its_file_is_gated(cli, repo, named):
     suite(repo, SELF_CONTAINED.format(1), "benchmarks/old.py")
     repo.commit()
     (repo.root / "benchmarks/old.py").unlink()
     suite(repo, SELF_CONTAINED.format(2).replace("def case", "def renamed"), "benchmarks/new.py")
-    _, rows, report = checked(cli, *named, *PAIRED)
-    assert (report["outcome"], rows["case"]["verdict"]) == ("inconclusive", "missing")
+    assert verdicts(checked(cli, *named, *PAIRED)[1]) == {"renamed": "regressed"}
 
 
 def test_a_name_that_left_two_files_is_not_taken_for_either(cli, repo):
@@ -202,5 +277,5 @@ def test_a_name_that_left_two_files_is_not_taken_for_either(cli, repo):
     repo.commit()
     (repo.root / "benchmarks/a.py").unlink()
     (repo.root / "benchmarks/b.py").rename(repo.root / "benchmarks/c.py")
-    found = {row["suite"][-1]: row["verdict"] for row in checked(cli, *PAIRED)[2]["results"]}
-    assert found == {"a": "missing", "b": "missing", "c": "unchanged"}
+    found = {row["suite"][-1]: "only_in_base" in caveats(row) for row in checked(cli, *PAIRED)[2]["results"]}
+    assert found == {"a": True, "b": True, "c": False}

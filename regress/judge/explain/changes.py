@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Final
 
+from regress.judge.comparability import changed_conditions
 from regress.judge.evidence import RowEvidence
 from regress.judge.explain.kernels import kernel_notes
 from regress.judge.explain.words import first_few, seconds, size
@@ -24,10 +25,10 @@ def explained(rows: Sequence[RowEvidence], results: list[Result]) -> list[Result
     """`results`, one for each case, with diagnostics. One row of a benchmark holds the structure for all its rows."""
     structures = {
         evidence.row.key.case: structure_notes(before.structure, evidence.row.structure)
-        for evidence, result in zip(rows, results, strict=True)
-        if evidence.row.structure and (before := _before(evidence, result) or evidence.base_row) and before.structure
+        for evidence in rows
+        if evidence.row.structure and (before := _before(evidence) or evidence.base_row) and before.structure
     }
-    if not structures and not any(evidence.row.phases for evidence in rows):
+    if not structures and not any(evidence.row.phases or evidence.live for evidence in rows):
         return results
     return [
         replace(result, diagnostics=notes)
@@ -38,16 +39,17 @@ def explained(rows: Sequence[RowEvidence], results: list[Result]) -> list[Result
 
 
 def _notes(evidence: RowEvidence, result: Result, structure: tuple[Note, ...] | None) -> tuple[Note, ...]:
-    before = _before(evidence, result)
+    before = _before(evidence)
     if before is None or (result.verdict == "unchanged" and not evidence.row.structure):
         return ()
     moved = result.verdict in ("regressed", "accepted", "improved") and result.change is not None
-    return (*(structure or ()), *(_phase(before, evidence.row, (result.change or 0) > 0) if moved else ()))
+    conditions = changed_conditions(before, evidence.row) if evidence.live else ()
+    return (*conditions, *(structure or ()), *(_phase(before, evidence.row, (result.change or 0) > 0) if moved else ()))
 
 
-def _before(evidence: RowEvidence, result: Result) -> Row | None:
+def _before(evidence: RowEvidence) -> Row | None:
     """The row that the verdict was reached against."""
-    if evidence.live and (result.method == evidence.live.method or not evidence.stored):
+    if evidence.live:
         return evidence.base_row
     return evidence.window.rows[-1] if evidence.stored else None
 

@@ -89,6 +89,15 @@ class Checkouts:
         """Check `commit` out and build it. Its build goes into an environment of its own, above head's."""
         return self._made(commit, self.head, BASE, BASE, self._options.base_python)
 
+    @property
+    def workspace(self) -> Checkout:
+        """The user's tree, without building it."""
+        return self._unbuilt_head(self.reaper.scratch)
+
+    def copy_head(self) -> Checkout:
+        """The workspace as it is now, checked out and built apart from it."""
+        return self._made(WORKSPACE, self.head, HEAD, "copy", None)
+
     def pair(self, base_commit: str, head_commit: str) -> tuple[Checkout, Checkout]:
         """Any two commits as base and head, apart from the workspace. A commit is built once, or fails once.
 

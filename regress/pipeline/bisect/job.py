@@ -86,7 +86,7 @@ def _compare_ends(ends: _Ends, steps: Steps, line: Sequence[str], request: Check
     has_failed = bool(shared.problems) or any(
         each.refusal and each.refusal.code == "crashed" for each in shared.results
     )
-    if steps.stop or request.options.command or not (has_failed or steps.has_edited_kernels(good, bad)):
+    if steps.stop or request.options.command or not (has_failed or steps.has_edited_suite(good, bad)):
         return
     try:
         measured = steps.measure(good, bad, own_suites=True)

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Final
 
+from regress.git import Git
 from regress.judge.compare import compare
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.checkouts.checkouts import Checkouts
 from regress.measure.processes.launcher import Launcher
 from regress.measure.sides import Sides
-from regress.measure.suite_files import Overlay, moved
+from regress.measure.suite_files import SuiteFiles, moved, with_files
 from regress.measure.suite_search import find_suite
 from regress.measure.suite_sides import SuiteSides
-from regress.measure.worker.suites import KINDS
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.metrics import PEAK_MEMORY, metric_named
@@ -63,10 +61,10 @@ class Steps:
         try:
             request.progress.say(f"Step {self.count + 1}: {head[:7]} against {base[:7]}")
             old, new = self._pair(base, head)
-            with self._workspace_suite(*(() if own_suites or request.options.command else (old, new))):
-                trees = Trees(lambda: new, lambda: old, base, self._checkouts.explained)
-                sides = self._sides(request, new, keys)
-                run = Schedule(request, sides, trees, lambda run: (), explains=explains).measure()
+            if not (own_suites or request.options.command):
+                old, new = self._with_workspace_suite(old), self._with_workspace_suite(new)
+            trees = Trees(lambda: new, lambda: old, base, explained=self._checkouts.explained)
+            run = Schedule(request, self._sides(request, new, keys), trees, lambda run: (), explains=explains).measure()
         except (KeyboardInterrupt, OutOfTime) as stop:
             self.stop = OUT_OF_TIME if isinstance(stop, OutOfTime) else INTERRUPTED
             return None
@@ -87,14 +85,13 @@ class Steps:
     def say(self, text: str) -> None:
         self._request.progress.say(text)
 
-    def has_edited_kernels(self, good: str, bad: str) -> bool:
-        """Whether the two commits differ in a suite of a kind whose files may hold the code under test."""
+    def has_edited_suite(self, good: str, bad: str) -> bool:
+        """Whether the two commits differ in a file that the workspace's suite replaces, which may hold a kernel."""
         if self._request.options.command:
             return False
         old, new = self._pair(good, bad)
         paths = [moved(path, self._checkouts.root, new.root) for path in self._paths]
-        files = {file: kind for file, kind in find_suite(paths, new.cwd, new.root).items() if KINDS[kind].holds_kernels}
-        return bool(Overlay(files, paths, new.root, old.root, new.environ).changed)
+        return bool(SuiteFiles(find_suite(paths, new.cwd, new.root), paths, new).edits_for(old))
 
     def _pair(self, base: str, head: str) -> tuple[Checkout, Checkout]:
         self._checkouts.reaper.check_time()
@@ -128,21 +125,17 @@ class Steps:
         return SuiteSides(request.options, head.cwd, self._checkouts.provenance, self._launcher, only=only)
 
     @cached_property
-    def _files(self) -> Mapping[Path, str]:
-        return find_suite(self._paths, self._checkouts.cwd, self._checkouts.root)
+    def _suite(self) -> SuiteFiles:
+        workspace = self._checkouts.workspace
+        return SuiteFiles(find_suite(self._paths, workspace.cwd, workspace.root), self._paths, workspace)
 
-    @contextmanager
-    def _workspace_suite(self, *trees: Checkout) -> Iterator[None]:
-        """Later steps use the same trees, so each gets its own files back."""
-        with ExitStack() as stack:
-            for tree in trees:
-                overlay = Overlay(self._files, self._paths, self._checkouts.root, tree.root, tree.environ)
-                try:
-                    overlay.apply()
-                except OSError as error:
-                    raise NotBuilt(f"The workspace's suite cannot be put into the checkout: {error}.") from None
-                stack.callback(overlay.remove)
-            yield
+    def _with_workspace_suite(self, tree: Checkout) -> Checkout:
+        try:
+            second = with_files(tree, self._suite.edits_for(tree), self._checkouts.root)
+        except RegressError as error:
+            raise NotBuilt(str(error)) from None
+        self._checkouts.provenance.add(Git(second.root, second.environ))
+        return second
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Final, NamedTuple
 
 from regress.judge.outcome import is_uncompared
-from regress.model.notes import IMPLAUSIBLE_GAIN, NOT_IN_BASE, SUITE_EDIT_MOVED
+from regress.model.notes import IMPLAUSIBLE_GAIN, NOT_IN_BASE, ONLY_IN_BASE, RENAMED, SUITE_EDIT_MOVED
 from regress.model.report import Report, Result
 from regress.report import numbers, summary
 from regress.report.comment.causes import cause_blocks
@@ -25,7 +25,7 @@ _TONES: Final = {"bad": "🔴", "lost": "🟠", "unsure": "🟡", "none": "⚪",
 _MARKS: Final = {"regressed": "🔴", "improved": "🟢", "accepted": "🔵"}
 _LINKS: Final = {"run": "Workflow run", "dashboard": "Dashboard"}
 #: Caveats that stand outside the folds whatever their row's verdict.
-_LOUD: Final = frozenset({IMPLAUSIBLE_GAIN, NOT_IN_BASE, SUITE_EDIT_MOVED})
+_LOUD: Final = frozenset({IMPLAUSIBLE_GAIN, NOT_IN_BASE, ONLY_IN_BASE, RENAMED, SUITE_EDIT_MOVED})
 _MOST_ROWS: Final = 10  #: Outside the folds.
 _MOST_NOTES: Final = 5
 _GLUE: Final = "\N{NO-BREAK SPACE}"  #: A narrow table would break a line inside a quantity.
@@ -43,7 +43,7 @@ def render(report: Report, limit: int = 65000) -> str:
     names = Names(result.key for result in ordered)
     tone, text, rest = headline(report, code)
     title = f"### {_TONES[tone]} {text}"
-    moved = [result for result in ordered if result.verdict in _MARKS]
+    moved = [result for result in ordered if result.verdict in _MARKS or (result.lost and result.method)]
     shown = [result for result in moved if result.gated][:_MOST_ROWS] or moved[:_MOST_ROWS]
     alarming, doubting, other = _sorted_caveats(report, ordered)
     lost = summary.refusals(result for result in ordered if result.lost)
@@ -76,7 +76,11 @@ def render(report: Report, limit: int = 65000) -> str:
 
 def _sorted_caveats(report: Report, ordered: Sequence[Result]) -> tuple[list[Remark], list[Remark], list[Remark]]:
     """Caveats that must be seen, those that only say why rows are undecided, and the others."""
-    loud = {result.key for result in ordered if result.gated and result.verdict in ("regressed", "accepted")}
+    loud = {
+        result.key
+        for result in ordered
+        if result.lost or (result.gated and result.verdict in ("regressed", "accepted"))
+    }
     undecided = {result.key for result in ordered if result.verdict in ("inconclusive", "refused", "missing")}
     groups: tuple[list[Remark], list[Remark], list[Remark]] = ([], [], [])
     for remark in summary.caveats(report, ordered):
@@ -144,7 +148,7 @@ def _columns(results: Sequence[Result], names: Names, base: str, folded: bool = 
 
 
 def _mark(result: Result) -> str:
-    return "⚪" if result.verdict == "regressed" and not result.gated else _MARKS[result.verdict]
+    return "⚪" if result.verdict == "regressed" and not result.gated else _MARKS.get(result.verdict, _TONES["lost"])
 
 
 def _verdict(result: Result) -> str:

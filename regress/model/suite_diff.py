@@ -1,0 +1,53 @@
+"""How head's suite differs from base's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from operator import attrgetter
+
+from regress.model.key import CaseId
+from regress.model.notes import Note
+
+
+@dataclass(frozen=True)
+class SuiteDiff:
+    """It covers the cases that this job was asked for."""
+
+    has_edits: bool = False  #: Some file of the suite differs.
+    added: Collection[CaseId] = ()  #: Only head declares them.
+    removed: Collection[CaseId] = ()  #: Only base declares them.
+    declined: Mapping[CaseId, Note] = field(default_factory=dict)  #: Removed, as head declines their whole file.
+    #: Both declare them, in files that differ. True where the code under test may live in those files.
+    edited: Mapping[CaseId, bool] = field(default_factory=dict)
+    #: Base's name for each edited case that is known to be the same under another name or in another file.
+    moved: Mapping[CaseId, CaseId] = field(default_factory=dict)
+    #: For an added case, the removed one that it may be under a new name.
+    similar: Mapping[CaseId, CaseId] = field(default_factory=dict)
+
+
+def similar_cases(
+    added: Collection[CaseId], removed: Collection[CaseId], file: Callable[[CaseId], Hashable] = attrgetter("suite")
+) -> dict[CaseId, CaseId]:
+    """Pair added cases with removed ones of the same file and parameters.
+
+    Where several fit, two are paired only if each one's name is closer to the other's than to any of the rest.
+    """
+    groups: dict[Hashable, tuple[list[CaseId], list[CaseId]]] = {}
+    for index, cases in enumerate((added, removed)):
+        for case in cases:
+            groups.setdefault((file(case), case.params), ([], []))[index].append(case)
+    return {
+        new: old
+        for news, olds in groups.values()
+        for new in news
+        if (old := _closest(new, olds)) and _closest(old, news) == new
+    }
+
+
+def _closest(case: CaseId, others: Collection[CaseId]) -> CaseId | None:
+    scores = {other: SequenceMatcher(a=case.benchmark, b=other.benchmark).ratio() for other in others}
+    highest = max(scores.values(), default=0)
+    best = [other for other, score in scores.items() if score == highest]
+    return best[0] if len(best) == 1 else None
