@@ -21,12 +21,13 @@ class BaseSide:
     jobs: Sequence[Run]  #: Oldest first.
     measured: Run | None  #: Base, where it was measured beside head.
     commit: str | None  #: Base's, if that is known.
+    key: str | None  #: Of the job that is judged.
     stored: bool  #: `jobs` are those of a store. Otherwise they are the one run that a user gave as base.
 
     @cached_property
     def own_jobs(self) -> list[Run]:
         """The jobs that measured base itself, and not an earlier commit."""
-        return [job for job in self.jobs if not self.stored or holds_commit(job, self.commit)]
+        return [job for job in self.jobs if not self.stored or holds_base(job, self.commit, self.key)]
 
     @property
     def newest(self) -> Run | None:
@@ -53,10 +54,11 @@ class BaseSide:
         return replace(self, jobs=[renames.renamed(job, keys) for job in self.jobs]), replace(head, rows=rows)
 
 
-def holds_commit(job: Run, commit: str | None) -> bool:
-    """Whether `job` measured exactly that commit. Its hash may be abbreviated."""
+def holds_base(job: Run, commit: str | None, key: str | None) -> bool:
+    """Whether `job` measured exactly that commit, under the same job key. Its hash may be abbreviated."""
     origin = job.origin
-    return bool(commit and origin.commit and commit.startswith(origin.commit.lower()) and not origin.dirty)
+    is_of_commit = bool(commit and origin.commit and commit.startswith(origin.commit.lower()))
+    return is_of_commit and not origin.dirty and origin.key == key
 
 
 def absent_rows(expected: Iterable[Row], head: Run) -> Iterator[Row]:

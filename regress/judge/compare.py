@@ -46,7 +46,8 @@ def compare(
     measured = renames.like(head, [head.base])[0] if head.base else None
     if measured and measured.base:  # Head's side of the cases that only base declares.
         head = replace(head, rows=(*head.rows, *measured.base.rows))
-    side = BaseSide(renames.like(head, base), measured, (measured and measured.origin.commit) or base_commit, stored)
+    commit = (measured and measured.origin.commit) or base_commit
+    side = BaseSide(renames.like(head, base), measured, commit, head.origin.key, stored)
     side, head = side.follow_renames(head, settings)
     rows, expected = _examine_all(side, head, settings, base_failed=bool(failures)), side.expected(settings)
     absent = _without_changed_units(list(absent_rows(expected.values(), head)), rows)

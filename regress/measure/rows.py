@@ -60,7 +60,9 @@ def _metrics(record: CaseRecord, name: str) -> list[str]:
         others = {metric for each in record.sides.values() for metric, found in each.alone.items() if found}
         return list(dict.fromkeys([record.metric, *compiles, *sorted(others - known), *side.refusals]))
     measured = [metric for metric, found in (*side.alone.items(), *record.pairs.items()) if found]
-    compile_times = [metric for metric in _FIRST_CALLS if side.has_compile and metric in measured]
+    # If only one side compiles, the other's first call is what that compile is compared with.
+    has_compile = any(each.has_compile for each in record.sides.values())
+    compile_times = [metric for metric in _FIRST_CALLS if has_compile and metric in measured]
     return [record.metric, *compile_times, *sorted({*measured, *side.refusals} - known)]
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from regress.judge import planning
 from regress.judge.arms import Arm, Arms
+from regress.judge.base_side import absent_rows, gone_cases, holds_base
 from regress.judge.row_settings import limits, limits_of
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.sides import Measured, Sides, Wanted
@@ -73,7 +74,7 @@ class Schedule:
         if alone:
             self._trials(sides, self._everything(cases), self._required, "Measuring", with_base=False)
         undecided = self._unsettled(cases) if alone and self._options.mode == "auto" else cases
-        if has_base and undecided and not at_once:
+        if has_base and not at_once and (undecided or self._may_have_removed_cases()):
             sides.add_base(self._base)
         if sides.has_base:
             self._compare(sides, undecided)
@@ -119,8 +120,15 @@ class Schedule:
     def _history_of_base(self, run: Run) -> Sequence[Run]:
         """The stored jobs, if the newest is of base's own commit. Older ones cannot tell what base has become."""
         history = self._history(run)
-        newest = history[-1].origin if history else None
-        return history if newest and newest.commit == self._trees.base_commit and not newest.dirty else ()
+        return history if history and holds_base(history[-1], self._trees.base_commit, self._request.origin.key) else ()
+
+    def _may_have_removed_cases(self) -> bool:
+        """Only base's own suite can measure those. One shard cannot tell them from the other shards' cases."""
+        if self._options.shard:
+            return bool(self._trees.base_commit and self._sides.edited_since(self._trees.base_commit))
+        run = self._run(self._sides)
+        stored = [row for job in self._history(run)[-1:] for row in job.rows]
+        return bool(gone_cases(list(absent_rows(stored, run)), run))
 
     def _may_settle(self) -> bool:
         expected = self._run(self._sides)

@@ -251,3 +251,20 @@ def test_a_budget_that_ends_the_search_does_not_say_that_there_is_no_case(cli, r
     suite(repo, "@regress.benchmark\ndef case(): return costing(1)")
     done = cli("check", "--budget", 0.001)
     assert (done.code, "ended before its cases were listed" in done.out, "looked for" in done.out) == (3, True, False)
+
+
+def test_a_compile_that_head_introduces_is_compared_with_base_s_first_call(cli, repo):
+    text = """
+        import kernel
+        @regress.benchmark
+        def case():
+            made, waits = costing(1e-6), [kernel.COMPILE_S]
+            return regress.Case(lambda: (waits and time.sleep(waits.pop()), made.run()), timer=made.timer)
+    """
+    suite(repo, text)
+    repo.write("kernel.py", "COMPILE_S = 0")
+    repo.commit()
+    repo.write("kernel.py", "COMPILE_S = 0.3")
+    report = checked(cli, *PAIRED, "--measure-compile-time", "--trials", 2)[2]
+    [row] = [row for row in report["results"] if row["metric"] == "compile_time"]
+    assert (row["method"], row["change"] > 1) == ("paired", True)
