@@ -5,16 +5,12 @@ on:
     branches: [main]
   pull_request:
     types: [opened, synchronize, reopened, labeled, unlabeled]
-concurrency: # A newer run of a pull request cancels the older, unless an unrelated label started it.
-  group: >-
-    ${{ github.workflow }}-${{ github.event.label && github.event.label.name != 'regress-accept' && github.run_id
-    || github.event.pull_request.number || github.sha }}
-  cancel-in-progress: true
+  merge_group:
+concurrency: # A push cancels the pull request's older run. A label waits for it, and takes its verdict.
+  group: ${{ github.workflow }}-${{ github.event.number || github.sha }}
+  cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 jobs:
   regress:
-    # An unrelated label skips the job. A skipped check counts as passed, so it gets another name.
-    name: ${{ github.event.label && github.event.label.name != 'regress-accept' && 'unrelated label' || 'regress' }}
-    if: ${{ !github.event.label || github.event.label.name == 'regress-accept' }}
     runs-on: ubuntu-latest
     permissions:
       contents: write # Stores baselines.

@@ -5,19 +5,14 @@ on:
     branches: [main]
   pull_request:
     types: [opened, synchronize, reopened, labeled, unlabeled]
-concurrency: # A newer run of a pull request cancels the older, unless an unrelated label started it.
-  group: >-
-    ${{ github.workflow }}-${{ github.event.label && github.event.label.name != 'regress-accept' && github.run_id
-    || github.event.pull_request.number || github.sha }}
-  cancel-in-progress: true
+  merge_group:
+concurrency: # A push cancels the pull request's older run. A label waits for it, and takes its verdict.
+  group: ${{ github.workflow }}-${{ github.event.number || github.sha }}
+  cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 jobs:
   regress:
-    # An unrelated label skips the job. A skipped check counts as passed, so it gets another name.
-    name: ${{ github.event.label && github.event.label.name != 'regress-accept' && 'unrelated label' || 'regress' }}
     # A fork's code must not run on your machine. Also require approval for forks in the repository's settings.
-    if: >-
-      (github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository) &&
-      (!github.event.label || github.event.label.name == 'regress-accept')
+    if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository
     runs-on: [self-hosted, linux, gpu]
     permissions:
       contents: write # Stores baselines.

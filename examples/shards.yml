@@ -5,18 +5,17 @@ on:
     branches: [main]
   pull_request:
     types: [opened, synchronize, reopened, labeled, unlabeled]
+  merge_group:
 permissions: {}
-concurrency: # A newer run of a pull request cancels the older, unless an unrelated label started it.
-  group: >-
-    ${{ github.workflow }}-${{ github.event.label && github.event.label.name != 'regress-accept' && github.run_id
-    || github.event.pull_request.number || github.sha }}
-  cancel-in-progress: true
+concurrency: # A push cancels the pull request's older run. A label waits for it, and takes its verdict.
+  group: ${{ github.workflow }}-${{ github.event.number || github.sha }}
+  cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 jobs:
   measure:
-    if: ${{ !github.event.label || github.event.label.name == 'regress-accept' }}
     runs-on: ubuntu-latest
     permissions:
       contents: read
+      pull-requests: read # Finds an earlier verdict.
     strategy:
       fail-fast: false
       matrix:
@@ -38,10 +37,8 @@ jobs:
 
   verdict:
     needs: measure
-    # An unrelated label skips the job. A skipped check counts as passed, so it gets another name.
-    name: ${{ github.event.label && github.event.label.name != 'regress-accept' && 'unrelated label' || 'verdict' }}
     # A shard that failed must be reported, not skipped.
-    if: ${{ !cancelled() && (!github.event.label || github.event.label.name == 'regress-accept') }}
+    if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     permissions:
       contents: write # Stores baselines.

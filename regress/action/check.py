@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
-from regress.action import acceptance
+from regress.action import acceptance, reuse
 from regress.action.deliver import comment, dashboard
 from regress.action.deliver.files import Files
 from regress.action.deliver.keeping import check_upload, keep, send
@@ -15,13 +15,15 @@ from regress.action.deliver.summary import announce, verdict_outputs
 from regress.action.runtime.step import Step
 from regress.action.settings import configured
 from regress.action.workspace import Workspace
-from regress.judge.outcome import new_levels
+from regress.config.lapsing import without_lapsed
+from regress.judge.acceptance import new_levels
 from regress.measure.progress import Progress
+from regress.model.context import Origin
 from regress.model.notes import Note
 from regress.model.options import Options
 from regress.model.report import Gate, Report
 from regress.model.run import Run
-from regress.model.settings import Acceptance, Settings
+from regress.model.settings import Settings
 from regress.pipeline.check import check
 from regress.pipeline.origin import current_origin, run_url
 from regress.pipeline.outputs import Outputs
@@ -30,6 +32,10 @@ from regress.pipeline.request import INTERRUPTED, Checked, CheckRequest
 from regress.reaper import Reaper
 from regress.store.opening import open_store
 from regress.store.store import Store
+
+_NOT_MEASURED: Final = Note(
+    "not_measured", "A shard relied on an earlier verdict and measured nothing. Re-run all jobs."
+)
 
 
 class Host(NamedTuple):
@@ -48,7 +54,7 @@ class _Plan(NamedTuple):
     options: Options
     settings: Settings
     store: Store
-    granted: Sequence[Acceptance]
+    fingerprint: reuse.Fingerprint
     notices: Sequence[Note]  #: Of what the change does to its own gate.
 
 
@@ -56,29 +62,41 @@ def judge(step: Step, host: Host) -> StepResult:
     files = Files(step)
     files.prepare()
     with _planned(step, host) as plan:
-        report, run = _check(step, host, plan)
-        if (shard := plan.options.shard) and not plan.options.results:
+        shard = None if plan.options.results else plan.options.shard
+        earlier = reuse.earlier_verdict(step, plan.fingerprint, for_shard=shard is not None)
+        if earlier:
+            step.runner.remark("notice", "This head and base have a verdict. To measure again, re-run the workflow.")
+        if shard:
+            run = Run((), _origin(step, plan), problems=(_NOT_MEASURED,)) if earlier else _check(step, host, plan).run
             step.runner.stage({"outcome": "deferred", **files.write_shard(run, shard)})
             step.runner.summarise(
-                f"Measured shard {shard.index}/{shard.count}. The job that merges them has the verdict."
+                f"This is shard {shard.index}/{shard.count}. The job that merges them has the verdict."
             )
             return StepResult("pass")
+        if earlier:
+            return _deliver(step, plan, files, earlier, None)
+        report, run = _check(step, host, plan)
         return _deliver(step, plan, files, _presented(step, plan, report), run)
 
 
-def _deliver(step: Step, plan: _Plan, files: Files, report: Report, run: Run) -> StepResult:
+def _deliver(step: Step, plan: _Plan, files: Files, judged: Report, run: Run | None) -> StepResult:
+    """`judged` knows of no label yet. A verdict that is reused has no run."""
+    report, grants, record = acceptance.apply_labels(step, plan.checkout.head, judged, plan.settings)
     outputs = Outputs(step.runner.fail)
     step.runner.stage(verdict_outputs(report))
     outputs.attempt(lambda: announce(step.runner, report))
     written = files.write(outputs, report, run, plan.settings)
     step.runner.stage(written)
-    if (pull := step.event.pull) and step.inputs.comment:
-        outputs.attempt(lambda: comment.post(step, pull.number, step.stamp, report))
-    run = replace(run, accepted=new_levels(report, plan.granted))
-    outputs.attempt(lambda: keep(step, plan.store, plan.checkout, run))
-    outputs.attempt(lambda: dashboard.publish(step, plan.store, plan.checkout, plan.settings))
+    if run is not None:
+        stored = replace(run, accepted=new_levels(report, grants))
+        outputs.attempt(lambda: keep(step, plan.store, plan.checkout, stored))
+        outputs.attempt(lambda: dashboard.publish(step, plan.store, plan.checkout, plan.settings))
     if "hud-dir" in written:  # Otherwise the folder may hold an earlier job's records.
         outputs.attempt(lambda: send(step, files.hud, report.head.origin))
+    if outputs.complete and not record.shared:  # Reusing the verdict of a step that failed would turn its check green.
+        record = replace(record, report=judged, commits=plan.fingerprint.commits, job=plan.fingerprint.job)
+    if (pull := step.event.pull) and step.inputs.comment:
+        outputs.attempt(lambda: comment.post(step, pull.number, step.stamp, report, record))
     return StepResult(report.gate, outputs.complete)
 
 
@@ -98,9 +116,9 @@ def _planned(step: Step, host: Host) -> Iterator[_Plan]:
         base = checkout.named(options.base_ref) if options.base_ref else parent
         if base:
             checkout.obtain(base)
-        granted = [] if options.shard and not options.results else acceptance.grants(step, checkout.head)
         options = replace(options, python=options.python or host.python)
-        settings = replace(settings, accept=(*settings.accept, *granted))
+        settings, lapsed = without_lapsed(settings, options, checkout.git, step.workspace, base, checkout.obtain)
+        fingerprint = reuse.fingerprint(step, checkout, base, options, settings)
         with open_store(
             options.baselines,
             step.workspace,
@@ -109,12 +127,16 @@ def _planned(step: Step, host: Host) -> Iterator[_Plan]:
             remote=checkout.remote,
             history=checkout.history(*filter(None, [checkout.head if step.event.stores else None, base])),
         ) as store:
-            yield _Plan(checkout, base, options, settings, store, granted, notices)
+            yield _Plan(checkout, base, options, settings, store, fingerprint, (*notices, *lapsed))
+
+
+def _origin(step: Step, plan: _Plan) -> Origin:
+    origin = current_origin(step.workspace, step.environ, None if plan.options.results else plan.options.shard)
+    return replace(origin, key=None if step.inputs.comment_key == "default" else step.inputs.comment_key)
 
 
 def _check(step: Step, host: Host, plan: _Plan) -> Checked:
-    origin = current_origin(step.workspace, step.environ, None if plan.options.results else plan.options.shard)
-    origin = replace(origin, key=None if step.inputs.comment_key == "default" else step.inputs.comment_key)
+    origin = _origin(step, plan)
     request = CheckRequest(step.workspace, step.environ, plan.options, plan.settings, plan.store, origin, plan.base)
     request = replace(request, to_store=step.stores, isolate=host.isolate, remote=plan.checkout.remote)
     with step.runner.commands_stopped() as log, errors_redacted(request):

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
+from regress.action.acceptance import relayed_record
 from regress.action.deliver import comment
 from regress.action.runtime.event import is_commit, stamp
 from regress.action.runtime.step import Step
@@ -48,9 +49,11 @@ def relay(step: Step) -> Report | None:
         for pull in pulls:
             comment.withdraw(step, pull.number, mark, str(error), _field(step, "html_url"))
         raise
-    posted = [comment.post(step, pull.number, mark, report) for pull in pulls if step.inputs.comment]
-    if not all(posted):
-        raise RegressError("The comment could not be posted. The job summary says why.")
+    for pull in pulls:
+        if step.inputs.comment and not comment.post(
+            step, pull.number, mark, report, relayed_record(step, pull, report)
+        ):
+            raise RegressError("The comment could not be posted. The job summary says why.")
     return report
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from regress.cli.output import check_writable
 from regress.model.errors import RegressError
 
 if TYPE_CHECKING:
+    from regress.model.notes import Note
     from regress.model.options import Options
     from regress.model.run import Run
     from regress.model.settings import Settings
@@ -29,6 +31,21 @@ def request_here(options: Options, settings: Settings, store: Store | None = Non
     progress = Progress(safe_log(sys.stderr, secrets_of(options, os.environ).masked))
     origin = current_origin(Path.cwd(), os.environ, options.shard)
     return CheckRequest(Path.cwd(), os.environ, options, settings, store, origin, progress=progress)
+
+
+def drop_lapsed(request: CheckRequest) -> tuple[CheckRequest, list[Note]]:
+    """The request without the `accept` entries whose change is in base, and a caveat for each."""
+    from regress.config.lapsing import without_lapsed
+    from regress.git import Git
+    from regress.pipeline.base_commit import choose_base
+
+    if not request.settings.accept or not (git := Git.around(request.root, request.environ)):
+        return request, []
+    base = choose_base(request, git).named
+    if base and base == git.resolve("HEAD") and not git.is_dirty():  # Stored runs judge the commit that was merged.
+        base = git.resolve("HEAD^")
+    settings, caveats = without_lapsed(request.settings, request.options, git, request.root, base)
+    return replace(request, settings=settings), caveats
 
 
 def check_output(output: str | None, options: Options) -> None:

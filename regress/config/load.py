@@ -85,26 +85,29 @@ def _defaults(values: Table) -> list[Rule]:
     ]
 
 
-def _section(data: bytes, name: str) -> Mapping[str, object]:
+def read_toml(data: bytes, name: str) -> dict[str, Any]:
+    """The whole file. A pyproject.toml that says nothing of regress counts as empty."""
     from charset_normalizer import from_bytes
 
-    is_pyproject = name.endswith("pyproject.toml")
     # A settings file is mostly punctuation, which the library's default would take for a wrong decoding.
     text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
     if text is None:
         raise RegressError(f"{name}: this is not text. Save the file as UTF-8.")
-    if is_pyproject and "regress" not in str(text):
+    if name.endswith("pyproject.toml") and "regress" not in str(text):
         return {}
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
     try:
-        document = tomllib.loads(str(text))
+        return tomllib.loads(str(text))
     except (ValueError, RecursionError) as error:
         raise RegressError(f"{name}: not valid TOML: {error}. Correct the file.") from None
-    section = document
-    if is_pyproject or document.keys() == {"tool"}:
+
+
+def _section(data: bytes, name: str) -> Mapping[str, object]:
+    section = document = read_toml(data, name)
+    if name.endswith("pyproject.toml") or document.keys() == {"tool"}:
         tools = document.get("tool", {})
         tools = tools if isinstance(tools, dict) else {}
         if misspelt := "regress" not in tools and next(filter(_NEARLY_OURS.fullmatch, tools), None):
@@ -149,5 +152,7 @@ def _parsed(
             values[name] = parsers[name](value)
         except ValueError as error:
             typed = value[0] if isinstance(value, tuple) and len(value) == 1 else value
-            raise RegressError(f"{label(shown)} cannot be {Secrets({}).masked_command(repr(typed))}. {error}") from None
+            is_command = name in SETTINGS and SETTINGS[name].holds == "shell"  # It may hold a credential.
+            quoted = "that" if is_command else Secrets({}).masked(repr(typed))
+            raise RegressError(f"{label(shown)} cannot be {quoted}. {error}") from None
     return values

@@ -77,3 +77,25 @@ def propose(forge, github):
         return forge.pull_request(github.open_pull(head, forge.author.git("rev-parse", "main"), **pull), branch)
 
     return push
+
+
+@pytest.fixture
+def push_again(forge, github):
+    """Push another commit to pull request 1, and give the job that this starts."""
+
+    def push():
+        github.pulls[1]["head"]["sha"] = forge.commit(branch="topic")
+        return forge.pull_request(github.pulls[1], action="synchronize")
+
+    return push
+
+
+@pytest.fixture
+def label(forge, github):
+    """Add or remove a label of pull request 1, and give the job that this starts."""
+
+    def change(name="regress-accept", action="labeled"):
+        github.label(name, action)
+        return forge.pull_request(github.pulls[1], action=action, label={"name": name})
+
+    return change

@@ -17,6 +17,7 @@ COMMENT = "/repos/{owner}/{repo}/issues/comments/{comment_id}"
 PULLS = "/repos/{owner}/{repo}/pulls"
 PULL = "/repos/{owner}/{repo}/pulls/{pull_number}"
 COMMIT_PULLS = "/repos/{owner}/{repo}/commits/{commit_sha}/pulls"
+TIMELINE = "/repos/{owner}/{repo}/issues/{issue_number}/timeline"
 USER = "/user"
 
 
@@ -33,6 +34,7 @@ class FakeGitHub:
         self.description = description
         self.comments, self.pulls, self.requests, self.faults, self.violations = [], {}, [], [], []
         self.login, self.read_only, self._last_id = BOT, False, 0
+        self.timeline = []
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.fake = self
@@ -64,6 +66,12 @@ class FakeGitHub:
             "merge_commit_sha": None,
         }
         return self.pulls[number]
+
+    def label(self, name, action="labeled"):
+        """Add or remove a label of pull request 1."""
+        others = [label for label in self.pulls[1]["labels"] if label["name"] != name]
+        self.pulls[1]["labels"] = [*others, {"name": name}] if action == "labeled" else others
+        self.timeline.append({"id": len(self.timeline) + 1, "event": action, "label": {"name": name}})
 
     def sent(self, verb):
         return sum(request[0] == verb for request in self.requests)
@@ -117,6 +125,8 @@ class FakeGitHub:
             return 204, None
         if route == PULL and int(name) in self.pulls:
             return 200, self.pulls[int(name)]
+        if route == TIMELINE:
+            return 200, self.timeline
         if route == PULLS:
             return 200, [pull for pull in self.pulls.values() if (pull["state"], _head(pull)) == _wanted(query)]
         if route == COMMIT_PULLS:
@@ -137,7 +147,7 @@ def _wanted(query):
 
 
 def _route(path):
-    for route in (COMMENTS, COMMENT, PULLS, PULL, COMMIT_PULLS, USER):
+    for route in (COMMENTS, COMMENT, PULLS, PULL, COMMIT_PULLS, TIMELINE, USER):
         pattern = re.sub(r"\{\w+\}", "([0-9a-f]+)", route.replace("{owner}/{repo}", REPOSITORY))
         if found := re.fullmatch(PREFIX + pattern, path):
             return route, next(iter(found.groups()), None)

@@ -99,8 +99,9 @@ class Forge:
         payload = {"before": before, "after": commit, "commits": [{"id": commit}]}
         return self.job("push", commit, payload, ref=f"refs/heads/{branch}")
 
-    def pull_request(self, pull, branch="topic", ref="refs/pull/1/merge"):
-        return self.job("pull_request", self.merged(ref, branch), {"number": pull["number"], "pull_request": pull}, ref)
+    def pull_request(self, pull, branch="topic", ref="refs/pull/1/merge", **event):
+        payload = {"action": "opened", "number": pull["number"], "pull_request": pull, **event}
+        return self.job("pull_request", self.merged(ref, branch), payload, ref)
 
     def job(self, event, commit, payload=None, ref="refs/heads/main"):
         self._runs += 1

@@ -38,7 +38,7 @@ class Description:
 
     def _completed(self, schema, data):
         schema = self._resolved(schema)
-        if parts := schema.get("oneOf") or schema.get("allOf"):
+        if parts := schema.get("oneOf") or schema.get("anyOf") or schema.get("allOf"):
             return self._completed(parts[0], data)
         if isinstance(data, list):
             return [self._completed(schema["items"], item) for item in data]

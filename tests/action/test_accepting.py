@@ -48,6 +48,7 @@ def test_after_the_merge_the_new_level_is_the_baseline(forge, github, action, ma
     queue = f"refs/heads/gh-readonly-queue/main/pr-1-{main}"
     group = forge.job("merge_group", forge.merged(queue), {"merge_group": {"base_sha": main, "head_ref": queue}}, queue)
     assert action(group, results(kernel=1.2, other=1)).code == 0
+    assert action(group, results(kernel=2, other=1.2)).verdicts == {"kernel": "regressed", "other": "regressed"}
 
     merge = forge.merged("refs/heads/main")
     github.pulls[1].update(state="closed", merged_at="2026-01-31T12:00:00Z", merge_commit_sha=merge)
@@ -57,3 +58,53 @@ def test_after_the_merge_the_new_level_is_the_baseline(forge, github, action, ma
     assert (quiet.outputs["outcome"], set(quiet.verdicts.values())) == ("passed", {"unchanged"})
     assert {each["id"]: each["steps"] for each in quiet.report["results"]} == {"kernel": [5], "other": []}
     assert action(propose(branch="next", number=2), results(kernel=1.32, other=1)).verdicts["kernel"] == "regressed"
+
+
+def test_the_label_accepts_the_cases_and_sizes_that_were_shown(github, action, main, propose, push_again, label):
+    assert "accept it with the label" in action(propose(), results(kernel=1.1, other=1)).summary
+    assert action(label(), results(kernel=1.1, other=1)).code == 0
+    assert action(push_again(), results(kernel=1.11, other=1)).code == 0
+    assert action(push_again(), results(kernel=1.1, other=10)).verdicts == {"kernel": "accepted", "other": "regressed"}
+    assert action(push_again(), results(kernel=1.3, other=1)).code == 1
+    assert "clearly larger" in github.comments[0]["body"]
+    assert "remove the label and add it again" in github.comments[0]["body"]
+    assert action(label("docs"), results(kernel=1.3, other=1)).code == 1
+
+    github.label("regress-accept", "unlabeled")  # Both runs are cancelled before they start.
+    github.label("regress-accept")
+    assert action(label("docs", "unlabeled"), results(kernel=1.3, other=1)).code == 0
+    assert action(label(action="unlabeled"), results(kernel=1.3, other=1)).code == 1
+
+
+def test_a_label_given_during_a_run_does_not_accept_what_that_run_finds(action, main, propose, push_again, label):
+    action(propose(), results(kernel=1.1, other=1))
+    running, waiting = push_again(), label()
+    assert action(running, results(kernel=1.1, other=2)).verdicts == {"kernel": "accepted", "other": "regressed"}
+    assert action(waiting, results(kernel=1.1, other=2)).code == 1
+
+
+def test_neither_a_failed_run_nor_an_edited_description_changes_what_is_accepted(
+    github, action, main, propose, push_again, label
+):
+    action(propose(body="regress-accept: kernel"), results(kernel=1.2, other=1.2))
+    action(label(), results(kernel=1.2, other=1.2))
+    github.pulls[1]["body"] = ""
+    assert action(push_again(), results="absent.json").code == 2
+    assert action(push_again(), results(kernel=1.2, other=1.2)).verdicts == {"kernel": "accepted", "other": "regressed"}
+
+
+def test_without_a_comment_the_label_counts_for_its_own_commit(forge, github, action, main, propose, push_again, label):
+    propose()
+    jobs = (label, push_again, lambda: label("docs"))
+    assert [action(job(), results(kernel=1.2, other=1), comment=False).code for job in jobs] == [0, 1, 1]
+    queue = f"refs/heads/gh-readonly-queue/main/pr-1-{main}"
+    group = forge.job("merge_group", forge.merged(queue), {"merge_group": {"base_sha": main, "head_ref": queue}}, queue)
+    assert action(group, results(kernel=1.2, other=1), comment=False).code == 0
+
+
+def test_an_accept_entry_excuses_one_change(forge, action, main, propose):
+    entry = forge.commit({"regress.toml": 'accept = ["kernel"]'})
+    assert action(propose(), results(kernel=1.2, other=1)).code == 0
+    assert action(forge.push(forge.merged("refs/heads/main"), entry), results(kernel=1.2, other=1)).code == 0
+    later = action(propose(branch="next", number=2), results(kernel=12, other=1))
+    assert (later.code, "has lapsed" in later.summary) == (1, True)

@@ -79,11 +79,11 @@ def test_a_failed_reply_to_a_create_leaves_exactly_one_comment(github, comment, 
     assert (texts(github), github.sent("POST"), github.sent("DELETE")) == (["red"], 1 if carried_out else 2, 0)
 
 
-def test_an_outage_ends_in_a_clear_error_after_few_tries(github, comment):
+def test_an_outage_ends_in_a_clear_error_after_three_minutes(github, comment, waits):
     github.fail("POST", 502, times=99)
     with pytest.raises(GitHubError, match="answered 502"):
         comment().post("red", FIRST)
-    assert github.sent("POST") == 3
+    assert 165 < sum(waits) <= 180
 
 
 def test_a_failed_edit_and_a_failed_listing_are_repeated(github, comment):

@@ -1,9 +1,7 @@
 """The YAML that users copy, and that GitHub reads."""
 
-import re
 import subprocess
 from dataclasses import fields
-from types import SimpleNamespace as Fields
 
 import pytest
 import yaml
@@ -66,29 +64,14 @@ def test_workflows_give_only_inputs_that_exist(path):
             assert step.get("with", {}).keys() <= DOCKER["inputs"].keys()
 
 
-def evaluated(text, label=None, run_id=1, pull=7):
-    """A workflow's text on a pull request. Its few operators mean in Python what they mean on GitHub."""
-    event = Fields(label=label and Fields(name=label), pull_request=Fields(number=pull))
-    names = {"github": Fields(event=event, workflow="Benchmarks", run_id=run_id, sha="abc")}
-
-    def value(match):
-        return str(eval(re.sub("!(?!=)", "not ", match[1].replace("&&", "and").replace("||", "or")).strip(), names))
-
-    return re.sub(r"\$\{\{(.*?)\}\}", value, text)
-
-
-def test_an_unrelated_label_measures_nothing_cancels_nothing_and_passes_no_check():
-    workflow = yaml.safe_load((ROOT / "examples/cpu.yml").read_text())
-    job, group = workflow["jobs"]["regress"], workflow["concurrency"]["group"]
-    for label in (None, "regress-accept"):
-        assert (evaluated(job["if"], label), evaluated(job["name"], label)) == ("True", "regress")
-        assert evaluated(group, label, run_id=2) == evaluated(group) != evaluated(group, pull=8)
-    assert (evaluated(job["if"], "docs"), evaluated(job["name"], "docs")) == ("False", "unrelated label")
-    assert evaluated(group, "docs", run_id=2) != evaluated(group)
-    for path in WORKFLOWS:
-        if "labeled" in path.read_text():
-            assert yaml.safe_load(path.read_text())["concurrency"] == workflow["concurrency"]
-            assert "'unrelated label'" in path.read_text()
+@pytest.mark.parametrize(
+    "path", [path for path in WORKFLOWS if "labeled" in path.read_text()], ids=lambda path: path.name
+)
+def test_every_label_and_the_merge_queue_run_the_required_job_under_its_name(path):
+    workflow = yaml.safe_load(path.read_text())
+    assert "merge_group" in workflow[True]  # YAML 1.1 reads `on` as true.
+    assert workflow["concurrency"] == yaml.safe_load((ROOT / "examples/cpu.yml").read_text())["concurrency"]
+    assert not any("name" in job or "label" in job.get("if", "") for job in workflow["jobs"].values())
 
 
 def test_the_fork_workflow_checks_nothing_out_and_downloads_outside_the_workspace():

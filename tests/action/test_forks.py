@@ -96,3 +96,20 @@ def test_a_bad_artifact_is_refused_and_withdraws_the_earlier_verdict(github, rep
 def test_a_second_run_that_cannot_comment_fails(github, report, second_run):
     github.read_only = True
     assert second_run(report).code == 2
+
+
+def test_the_relayed_comment_holds_what_the_label_accepts(github, action, report, second_run, label, push_again):
+    def judged(job, run, **levels):
+        github.read_only = True
+        action(job, results(**levels))
+        github.read_only = False
+        second_run(job.report, id=run)
+        return job.code
+
+    second_run(report)
+    assert judged(label(), 501, kernel=1.2, other=1) == 0
+    assert judged(push_again(), 502, kernel=1.2, other=1) == 0
+    assert judged(push_again(), 503, kernel=2, other=1) == 1
+    assert judged(label("docs"), 504, kernel=2, other=1) == 1
+    github.label("regress-accept", "unlabeled")
+    assert judged(label(), 505, kernel=2, other=1) == 0

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 
+from regress.action import record as records
+from regress.action.record import Record
 from regress.action.runtime.step import Step
 from regress.model.report import Report
 from regress.publish.github import pulls
@@ -13,13 +16,29 @@ from regress.report.comment import markdown
 from regress.report.escape import code, link, prose
 
 
-def post(step: Step, number: int, stamp: Stamp, report: Report) -> bool:
+def read(step: Step, number: int) -> Record | None:
+    """The record in this key's comment, if there is one and it can be read."""
+    if step.github is None or not step.inputs.comment:
+        return None
+    try:
+        found = _comment(step, step.github, number).read()
+    except GitHubError as error:
+        step.runner.say(f"The earlier comment was not read: {error}.")
+        return None
+    if found is None or (record := records.loads(found.text)) is None:
+        return None
+    # The jobs of a matrix have one stamp. With one key too, each would take another's verdict for its own.
+    return Record(shared=True) if found.stamp == step.stamp else record
+
+
+def post(step: Step, number: int, stamp: Stamp, report: Report, record: Record) -> bool:
     """False, with the reason in the summary, where no comment could be written. `report` is masked already."""
     if step.github is None:
         step.runner.remark("warning", "No comment was posted: the input github-token is empty.")
         return False
     comment = _comment(step, step.github, number)
-    text = markdown.render(report, limit=64000)
+    hidden = records.dumps(record)
+    text = hidden + markdown.render(report, limit=64000 - len(hidden))
     if step.inputs.comment_key != "default":
         text = f"{text.rstrip()}\n\n<sub>{code(step.inputs.comment_key)}</sub>\n"
     try:
@@ -42,8 +61,9 @@ def withdraw(step: Step, number: int, stamp: Stamp, reason: str, url: str) -> No
         prose(step.runner.masked(reason)),
         link("Workflow run", url),
     )
+    record = read(step, number)  # What the label accepts outlives a failed run.
+    text = (records.dumps(replace(record, report=None)) if record else "") + "\n\n".join(filter(None, lines))
     with suppress(GitHubError):  # The step fails already, and says why.
-        text = "\n\n".join(filter(None, lines))
         _comment(step, step.github, number).revise(text, stamp, _current_head(step.github, number))
 
 

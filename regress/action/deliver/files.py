@@ -57,15 +57,17 @@ class Files:
             (self._folder / "report.json").unlink(missing_ok=True)
             write_atomic(self._folder.parent / ".gitignore", b"*\n")
 
-    def write(self, outputs: Outputs, report: Report, run: Run, settings: Settings) -> dict[str, str]:
-        """Returns the step's outputs that name files, for those that could be written."""
+    def write(self, outputs: Outputs, report: Report, run: Run | None, settings: Settings) -> dict[str, str]:
+        """Returns the step's outputs that name files, for those that could be written. A reused verdict has no run."""
         inputs, written = self.step.inputs, {}
         path = self._chosen(inputs.json, "report.json")
         if outputs.attempt(lambda: write_atomic(path, report_json.dumps(report))):
             written["report"] = self._relative(path)
-        outputs.attempt(lambda: write_atomic(self._folder / "run.json", native.dumps(run)))
         comment = self._chosen(inputs.markdown, "comment.md")
         outputs.attempt(lambda: write_atomic(comment, markdown.render(report).encode()))
+        if run is None:
+            return written
+        outputs.attempt(lambda: write_atomic(self._folder / "run.json", native.dumps(run)))
         if outputs.attempt(lambda: write_hud(self.hud, run, settings, report.head.origin)):
             written["hud-dir"] = self._relative(self.hud)
         outputs.attempt(lambda: write_profiles(self._profiles, run))

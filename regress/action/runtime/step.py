@@ -42,10 +42,14 @@ class Step:
         return self.event.stores and self.inputs.save_baseline
 
     @property
+    def is_fork(self) -> bool:
+        pull = self.event.pull
+        return pull is not None and pull.head_repository.lower() not in ("", self.repository.lower())
+
+    @property
     def untrusted(self) -> str | None:
         """Whose workflow this is, to begin a sentence, if GitHub keeps the repository's secrets from it."""
-        pull = self.event.pull
-        if pull and pull.head_repository.lower() not in ("", self.repository.lower()):
+        if self.is_fork:
             return "A fork's"
         logins = (self.environ.get("GITHUB_ACTOR"), self.event.text("pull_request", "user", "login"))
         return "Dependabot's" if "dependabot[bot]" in logins else None

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from regress.cli.flags import CHECKING, configure, setting_flags, with_variadic
-from regress.cli.measuring import check_output, request_here, unless_interrupted
+from regress.cli.measuring import check_output, drop_lapsed, request_here, unless_interrupted
 from regress.cli.output import check_profile_folder, check_writable, emit, reporting
 
 
@@ -38,7 +39,8 @@ def command(
     check_output(output, options)
     check_profile_folder(profile_dir, hud_dir)
     with open_store(options.baselines, Path.cwd(), os.environ) as store:
-        request = request_here(options, settings, store)
+        request, lapsed = drop_lapsed(request_here(options, settings, store))
         with errors_redacted(request):
             report, run = check(request)
+    report = replace(report, caveats=(*report.caveats, *lapsed))
     return unless_interrupted(run, emit(report, run, settings, json_path, markdown_path, hud_dir, output, profile_dir))

@@ -67,12 +67,9 @@ class GitHub:
     def delete(self, path: str) -> None:
         self._repeat("DELETE", path)
 
-    def create(self, path: str, body: Mapping[str, str], exists: Callable[[], bool] | None = None) -> None:
+    def create(self, path: str, body: Mapping[str, str], exists: Callable[[], bool]) -> None:
         """A request that failed may have been carried out all the same, so it is sent again only if not `exists()`."""
         self._repeat("POST", path, body=body, is_done=exists)
-
-    def back_off(self, attempt: int) -> None:
-        self._sleep(2.0**attempt)
 
     def _repeat(
         self,
@@ -95,7 +92,7 @@ class GitHub:
                 self._sleep(limit.delay_s)
             except Uncertain:
                 left_s -= time.monotonic() - start
-                if left_s <= 0 or (verb == "POST" and is_done is None):
+                if left_s <= 0:
                     raise
                 self._sleep(min(pause_s, left_s))
                 left_s, pause_s = left_s - pause_s, min(2 * pause_s, _LONGEST_PAUSE_S)

@@ -9,11 +9,10 @@ from functools import cached_property
 from typing import Final, Literal, NamedTuple
 from urllib.parse import quote
 
-from regress.publish.github.client import Forbidden, GitHub, GitHubError, Uncertain
+from regress.publish.github.client import Forbidden, GitHub, GitHubError
 
 ACTIONS_BOT: Final = "github-actions[bot]"
 
-_CREATE_ATTEMPTS: Final = 3
 _STAMP: Final = re.compile(r"\s*<!-- run (\d{1,20})\.(\d{1,9}) head (\w*) -->")
 
 Posted = Literal["created", "updated", "superseded"]
@@ -27,9 +26,10 @@ class Stamp(NamedTuple):
     head: str
 
 
-class _Found(NamedTuple):
+class Found(NamedTuple):
     id: int
     stamp: Stamp
+    text: str  #: What follows the marker and the stamp.
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Comment:
         """Create or edit, unless a later run, or a run of the pull request's `current_head`, has written."""
         if posted := self.revise(markdown, stamp, current_head):
             return posted
-        self._create(self._body(markdown, stamp), stamp)
+        body = self._body(markdown, stamp)
+        self.github.create(self._path, body, lambda: any(found.stamp == stamp for found in self._find()))
         with contextlib.suppress(GitHubError):  # The comment is there; the next run tidies up if this fails.
             self._keep_one(self._find())
         return "created"
@@ -58,6 +59,9 @@ class Comment:
         self.github.edit(self._path_of(kept), self._body(markdown, stamp))
         return "updated"
 
+    def read(self) -> Found | None:
+        return max(self._find(), key=_rank, default=None)
+
     def _body(self, markdown: str, stamp: Stamp) -> dict[str, str]:
         return {"body": f"{self._marker}\n<!-- run {stamp.run}.{stamp.attempt} head {stamp.head} -->\n{markdown}"}
 
@@ -69,37 +73,25 @@ class Comment:
     def _path(self) -> str:
         return f"{self.github.repository_path}/issues/{self.number}/comments"
 
-    def _path_of(self, comment: _Found) -> str:
+    def _path_of(self, comment: Found) -> str:
         return f"{self.github.repository_path}/issues/comments/{comment.id}"
 
-    def _create(self, body: dict[str, str], stamp: Stamp) -> None:
-        for attempt in range(_CREATE_ATTEMPTS):
-            try:
-                return self.github.create(self._path, body)
-            except Uncertain:
-                self.github.back_off(attempt)
-                if any(found.stamp == stamp for found in self._find()):
-                    return None
-                if attempt == _CREATE_ATTEMPTS - 1:
-                    raise
-        return None
-
-    def _keep_one(self, found: list[_Found]) -> _Found | None:
+    def _keep_one(self, found: list[Found]) -> Found | None:
         """Two runs may both have created a comment. Each picks the same one to keep: the later run's."""
-        ranked = sorted(found, key=lambda comment: (comment.stamp[:2], -comment.id), reverse=True)
+        ranked = sorted(found, key=_rank, reverse=True)
         for extra in ranked[1:]:
             with contextlib.suppress(Forbidden):  # The other run was quicker.
                 self.github.delete(self._path_of(extra))
         return ranked[0] if ranked else None
 
-    def _find(self) -> list[_Found]:
+    def _find(self) -> list[Found]:
         found = []
         for comment in self.github.pages(self._path):
             text, login = comment.get("body") or "", (comment.get("user") or {}).get("login")
             if text.startswith(self._marker) and login and self._is_ours(login):
                 stamp = _STAMP.match(text, len(self._marker))
                 written = Stamp(int(stamp[1]), int(stamp[2]), stamp[3]) if stamp else Stamp(0, 0, "")
-                found.append(_Found(comment["id"], written))
+                found.append(Found(comment["id"], written, text[stamp.end() :] if stamp else ""))
         return found
 
     def _is_ours(self, login: str) -> bool:
@@ -112,3 +104,7 @@ class Comment:
         except Forbidden:  # As for every installation token, GITHUB_TOKEN included.
             return ACTIONS_BOT
         return str(user.get("login")) if isinstance(user, dict) else ACTIONS_BOT
+
+
+def _rank(comment: Found) -> tuple[int, int, int]:
+    return comment.stamp.run, comment.stamp.attempt, -comment.id

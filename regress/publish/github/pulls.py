@@ -20,6 +20,9 @@ class PullRequest:
     description: str
     merged: bool
 
+    def has_label(self, label: str) -> bool:
+        return label.lower() in (name.lower() for name in self.labels)
+
     @classmethod
     def of(cls, data: Any) -> PullRequest:
         try:
@@ -40,6 +43,13 @@ class PullRequest:
 
 def by_number(github: GitHub, number: int) -> PullRequest:
     return PullRequest.of(github.get(f"{github.repository_path}/pulls/{number}"))
+
+
+def label_event(github: GitHub, number: int, label: str) -> int:
+    """The id of the event that last gave `label`, or zero. Ids grow with time."""
+    events = github.pages(f"{github.repository_path}/issues/{number}/timeline")
+    given = (event for event in events if event.get("event") == "labeled")
+    return max((event["id"] for event in given if event["label"]["name"].lower() == label.lower()), default=0)
 
 
 def by_head(github: GitHub, repository: str, branch: str, commit: str) -> list[PullRequest]:
