@@ -129,9 +129,6 @@ class Secrets:
         """
         return _replace(name, self._in_names)
 
-    def masked_command(self, command: str) -> str:
-        return Secrets({}, [command]).masked_name(self.masked(command))
-
 
 def _replace(text: str, masks: Iterable[tuple[re.Pattern[str], str]]) -> str:
     found = [(*match.span(1), MASK) for match in _shapes_in(text)]

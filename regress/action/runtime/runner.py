@@ -31,7 +31,7 @@ class Runner:
         self._annotations: Counter[Level] = Counter()
         self._outputs: dict[str, str] = {}
         #: The runner masks its log and summary, but only its own secrets, and nothing masks a comment or an artifact.
-        self.secrets = Secrets(environ, (value for name, value in environ.items() if name.startswith("INPUT_")))
+        self.secrets = Secrets(environ, (environ.get(name, "") for name in ("INPUT_SETUP", "INPUT_COMMAND")))
         self.unwritten: set[str] = set()  #: The variables whose files could not be written.
 
     def masked(self, text: str) -> str:
