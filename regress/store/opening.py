@@ -8,13 +8,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Final
 
+from regress.config.secrets import Secrets
 from regress.git import Git
 from regress.model.errors import RegressError
 from regress.reaper import Reaper
 from regress.remote import Remote
 from regress.store.branch import Branch
 from regress.store.folder import CommittedFolder, Folder
-from regress.store.store import Store
+from regress.store.store import Files, Store
 
 BRANCH_PREFIX: Final = "git:"
 
@@ -37,9 +38,10 @@ def open_store(
     With `at`, a tracked folder is read as that commit has it; saving still writes to the work tree.
     `remote` stands in for the checkout's `origin`, and `history` for its ancestry.
     """
-    git = Git.around(root, environ)
+    git, secrets = Git.around(root, environ), Secrets(environ)
     if not spec.startswith(BRANCH_PREFIX):
-        yield _folder_store(spec, root, git, at, history)
+        files, tracked_as = _folder(spec, root, git, at)
+        yield Store(files, secrets, tracked_as=tracked_as, history=history)
         return
     if remote is None:
         if git is None:
@@ -47,17 +49,18 @@ def open_store(
         remote = Remote.of(git)
     with closing(Reaper()) as reaper:  # It deletes the scratch repository even if this process is killed.
         branch = Branch(remote, spec.removeprefix(BRANCH_PREFIX), _FOLDER_ON_BRANCH, reaper.scratch)
-        yield Store(branch, is_folder=False, history=history)
+        yield Store(branch, secrets, is_folder=False, history=history)
 
 
-def _folder_store(spec: str, root: Path, git: Git | None, at: str | None, history: Git | None) -> Store:
+def _folder(spec: str, root: Path, git: Git | None, at: str | None) -> tuple[Files, str | None]:
+    """The folder, and its path in the repository if it lies in one."""
     # Links are not followed here: a pull request could turn the folder into one.
     folder = Folder(Path(os.path.normpath(root.resolve() / Path(spec).expanduser())), spec.rstrip("/") or spec)
     if folder.root == root.resolve() or (git and folder.root == git.root):
         raise RegressError(f"--baselines {spec!r} is the project itself. Give the runs a folder of their own.")
     if git is None or not folder.root.is_relative_to(git.root):
-        return Store(folder, history=history)
+        return folder, None
     prefix = folder.root.relative_to(git.root).as_posix()
     if at and (git.files("--", prefix) or git.run("ls-tree", "--full-tree", at, "--", prefix)):
-        return Store(CommittedFolder(folder, git, at, prefix), tracked_as=prefix, history=history)
-    return Store(folder, tracked_as=prefix, history=history)
+        return CommittedFolder(folder, git, at, prefix), prefix
+    return folder, prefix

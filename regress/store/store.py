@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from typing import Final, Protocol
 
+from regress.config.masking import masked
+from regress.config.secrets import Secrets
 from regress.formats.native import run as native
 from regress.git import Git
 from regress.model import timestamps
@@ -39,6 +41,7 @@ class Files(Protocol):
 @dataclass(frozen=True)
 class Store:
     files: Files
+    secrets: Secrets  #: Masked in what is loaded: a run that was stored by an early release may hold them.
     is_folder: bool = True
     tracked_as: str | None = None  #: The folder's path from the root of the repository that holds it.
     history: Git | None = None  #: Knows the ancestry, where the checkout is too shallow to.
@@ -53,7 +56,7 @@ class Store:
         return sorted({entry.digest: entry for entry in sorted(found, reverse=True)}.values())
 
     def load(self, entries: Sequence[Entry]) -> list[Run]:
-        return self._load([entry.path for entry in entries])
+        return [masked(run, self.secrets) for run in self._load([entry.path for entry in entries])]
 
     def save_all(self, runs: Sequence[Run], keep: int | None = None) -> list[bool]:
         """Save in one change, which with `keep` also prunes. False for a run of which the store has a sound copy."""

@@ -141,3 +141,9 @@ def test_the_project_itself_is_no_store(tmp_path):
 def test_the_same_values_from_two_jobs_are_two_runs(store):
     nightly = run(row(values=[1.0], evidence="job"), commit=COMMIT)
     assert store.save_all([replace(nightly, origin=Origin(COMMIT, job=job)) for job in "12"]) == [True, True]
+
+
+def test_a_secret_in_a_stored_name_is_masked_on_loading(tmp_path):
+    with open_store("baselines", tmp_path, {"API_TOKEN": "dummy-8f3k2j9x7q"}) as store:
+        store.save_all([run(row("fetch dummy-8f3k2j9x7q", [1.0] * 5))])
+        assert store.load(store.entries())[0].rows[0].key.id == "fetch ***{API_TOKEN}"
