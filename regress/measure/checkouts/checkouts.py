@@ -16,7 +16,7 @@ from regress.measure.checkouts import build
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.checkouts.clone import Source, check_out, copy_workspace
 from regress.measure.checkouts.local_files import LocalFiles, worth_naming
-from regress.measure.checkouts.own_code import BUILD_ADVICE, Provenance
+from regress.measure.checkouts.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Provenance
 from regress.measure.processes.secrets import without_secrets
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD
@@ -67,9 +67,13 @@ class Checkouts:
         self._pairs = 0
         self._unbuilt: list[Path] = []  #: The workspace's build products that another tree lacks.
         self.reaper = Reaper(options.budget)
-        self.provenance = Provenance(self.reaper.scratch.stat().st_mtime_ns, has_setup=bool(options.setup))
+        self._failed_copies = self.reaper.scratch / "failed-copies"
+        start_ns = self.reaper.scratch.stat().st_mtime_ns
+        self.provenance = Provenance(start_ns, has_setup=bool(options.setup), failed_copies=self._failed_copies)
 
     def close(self) -> None:
+        if "_local" in vars(self):
+            self._local.close()
         self.reaper.close()
 
     @cached_property
@@ -114,6 +118,8 @@ class Checkouts:
 
     def explained(self, reason: str) -> str:
         """Why base failed, with the next step where the checkout is the likely cause."""
+        if (lack := self.provenance.failed_copy()) and lack not in reason:
+            return f"{reason.rstrip('.')}. {lack}."
         named = [path for path in self._unbuilt if path.name.partition(".")[0] in reason]
         likely = named or (self._unbuilt if _SOMETHING_IS_MISSING.search(reason) else [])
         if not likely or "--setup" in reason:
@@ -123,7 +129,7 @@ class Checkouts:
     @cached_property
     def _local(self) -> LocalFiles:
         assert self._git is not None
-        return LocalFiles(self._git, {self.cwd / self._options.baselines, self.reaper.scratch})
+        return LocalFiles(self._git, {self.cwd / self._options.baselines, self.reaper.scratch}, self._failed_copies)
 
     def _unbuilt_head(self, scratch: Path) -> Checkout:
         given = self._options.python or ("python3" if self._isolate else None)
@@ -150,6 +156,7 @@ class Checkouts:
             scratch = self._scratch(folder)
             root = scratch / self.root.name
             self._check_out(commit, root, name)
+            self._local.detach(root)
             cwd = root / self.cwd.relative_to(self.root)
             cwd.mkdir(parents=True, exist_ok=True)
             moved = {key: self._moved(like.environ[key], root) for key in _PLACES if key in like.environ}
@@ -201,7 +208,9 @@ class Checkouts:
             advice = "" if self._options.setup else " If one is generated from the sources, let --setup make it."
             message = f"Both sides use the workspace's {_listed(names)}, which git ignores or does not track.{advice}"
             self._note("untracked_shared", message)
-        self.provenance.allow(local.linked)
+        if local.too_many:
+            message = f"Only the workspace has {_listed(sorted(set(local.too_many)))}, with too many files to copy."
+            self._note("untracked_left_out", f"{message} {OUTSIDE_ADVICE}.")
         if not self._options.setup:
             self._unbuilt = local.lacking(tree.root)
             # A library that only head loads is refused. Programs, and a pair that both lack one, cannot be checked.

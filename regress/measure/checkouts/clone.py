@@ -40,9 +40,12 @@ def copy_workspace(git: Git, remote: Remote, folder: Path) -> None:
     changed = git.paths("diff", "--name-only", "--no-renames", "-z", "HEAD")
     for name in [*changed, *git.files("--others", "--exclude-standard")]:
         source, copy = git.root / name, folder / name
-        if source.is_dir() and not source.is_symlink():
+        if not copy.parent.resolve().is_relative_to(folder):  # A link has taken the place of its folder.
             continue
-        copy.unlink(missing_ok=True)
+        if copy.is_symlink() or copy.is_file():
+            copy.unlink()
+        elif source.is_symlink():
+            shutil.rmtree(copy, ignore_errors=True)
         if source.is_file() or source.is_symlink():
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, copy, follow_symlinks=False)

@@ -1,6 +1,7 @@
 """The workspace's untracked files: inputs that both sides need, and build products that they must not share.
 
 They are listed before head is built or run, so nothing that head's code makes in this job can reach another side.
+That side gets copies and never links, so that nothing it writes can reach the user's files.
 """
 
 from __future__ import annotations
@@ -8,20 +9,21 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from subprocess import Popen
 from typing import Final, NamedTuple
 
 from regress.git import Git
+from regress.measure.checkouts import large_copies
 from regress.measure.checkouts.libraries import SOURCES
 
-#: No more than this is copied for a side, smallest files first. The rest is cloned by the file system, or linked.
-COPY_BYTES: Final = 512 << 20
-#: A folder with more files is linked as a whole.
-FOLDER_FILES: Final = 20_000
+#: This much is copied at once, smallest files first. The rest is left to `large_copies`.
+COPY_BYTES: Final = 128 << 20
+#: A folder with more files would take minutes to copy, and is left out.
+FOLDER_FILES: Final = 100_000
 
 _NOISE: Final = re.compile(
     r"__pycache__|\.(git|hg|tox|nox|eggs|idea|vscode|vs|history|direnv|pixi|hypothesis|benchmarks|asv|triton|DS_Store)"
@@ -38,11 +40,9 @@ _EXECUTABLE: Final = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 #: Shared, but not worth a line in the report.
 _UNREMARKABLE: Final = re.compile(r"\..*|.*\.(egg-info|dist-info|log|md|html|svg|prof|lock)|regress\.toml|tags")
 _OWN_OUTPUT: Final = re.compile(rb'"kind": ?"regress\.|"benchmark_values"')
-_FICLONE: Final = 0x40049409
 
 
 class _Input(NamedTuple):
-    size: float  #: Infinite for a folder that is linked as a whole.
     path: Path  #: From the workspace's root.
     top: str  #: The outermost untracked file or folder that holds it.
     changed_ns: int
@@ -50,58 +50,86 @@ class _Input(NamedTuple):
 
 
 class LocalFiles:
-    def __init__(self, git: Git, left_out: Collection[Path]) -> None:
-        self._root = git.root
+    def __init__(self, git: Git, left_out: Collection[Path], log: Path) -> None:
+        """`log` gets a line for each copy that fails."""
+        self._root, self._environ, self._log = git.root, git.environ, log
         self._left_out = left_out
         self._inputs: list[_Input] = []
         self._links: dict[Path, Path] = {}  #: Links within the workspace, and their targets.
         self.products: list[Path] = []  #: Build products and build folders, from the workspace's root.
-        self.linked: set[Path] = set()  #: What another side reads in place.
+        self.too_many: list[str] = []  #: Folders that are left out for their number of files.
+        self._helpers: list[Popen[bytes]] = []
         for top, is_ignored in _untracked(git):
             found = list(islice(self._walk(top, is_ignored, frozenset()), FOLDER_FILES + 1))
             name = f"{top.relative_to(self._root)}{'/' * top.is_dir()}"
             if len(found) > FOLDER_FILES:
-                self._inputs.append(_Input(float("inf"), top.relative_to(self._root), name, 0, is_ignored))
+                self.too_many.append(name)
             else:
-                self._inputs += [
-                    _Input(s.st_size, f.relative_to(self._root), name, s.st_mtime_ns, is_ignored) for f, s in found
-                ]
+                self._inputs += [_Input(f.relative_to(self._root), name, s.st_mtime_ns, is_ignored) for f, s in found]
+
+    def close(self) -> None:
+        for helper in self._helpers:
+            helper.communicate()
 
     def forget_rewritten(self) -> None:
         """What head's setup wrote is head's own."""
-        self._inputs = [
-            each for each in self._inputs if not each.changed_ns or each.changed_ns == self._changed_ns(each)
-        ]
+        self._inputs = [each for each in self._inputs if each.changed_ns == self._changed_ns(each)]
+
+    def detach(self, root: Path) -> None:
+        """Make the links of the new checkout at `root` stay within it.
+
+        One into the workspace is pointed at the checkout's counterpart, and one that leads elsewhere becomes a copy.
+        """
+        copies: dict[Path, Path] = {}
+        for link in [path for path in root.rglob("*") if path.is_symlink()]:
+            if Path(os.path.normpath(link.parent / link.readlink())).is_relative_to(root):
+                continue  # If it leads on to another link, that one is detached in its turn.
+            target = Path(os.path.realpath(self._root / link.parent.relative_to(root) / link.readlink()))
+            is_in_workspace = target.is_relative_to(self._root)
+            if not (is_in_workspace or target.is_file() or target.is_dir()):
+                continue
+            # Else git would take the link for edited, and a build would call its version dirty.
+            Git(link.parent, self._environ).attempt("update-index", "--assume-unchanged", "--", link.name)
+            link.unlink()
+            if is_in_workspace:
+                link.symlink_to(root / target.relative_to(self._root))
+            elif len(files := list(islice(_files(target, frozenset()), FOLDER_FILES + 1))) > FOLDER_FILES:
+                self.too_many.append(f"{link.relative_to(root)}/")
+            else:
+                copies |= {link / file.relative_to(target): file for file in files}
+                if target.is_dir():
+                    link.mkdir()
+        self._copy(copies)
 
     def share(self, root: Path, *, for_setup: bool = False) -> list[str]:
         """Give the tree at `root` the inputs that it lacks. Returns their outermost files and folders.
 
-        A setup gets only ignored files, and no link through which it could write.
+        A setup gets only ignored files.
         """
-        room, shared = float(COPY_BYTES), []
-        for each in sorted(self._inputs):
-            source, copy = self._root / each.path, root / each.path
-            if (for_setup and not each.is_ignored) or not (source.exists() and _is_free(copy, root)):
-                continue
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            if each.size <= room:
-                shutil.copy2(source, copy)
-                room -= each.size
-            elif not _cloned(source, copy):
-                if for_setup:
-                    continue
-                copy.symlink_to(source)
-                self.linked.add(source.resolve())
-            shared.append(each.top)
+        offered = (each for each in self._inputs if each.is_ignored or not for_setup)
+        shared = [each for each in offered if (self._root / each.path).exists() and _is_free(root / each.path, root)]
+        self._copy({root / each.path: self._root / each.path for each in shared})
         for link, target in self._links.items():
             if _is_free(root / link, root) and (root / target).exists():
                 (root / link).parent.mkdir(parents=True, exist_ok=True)
                 (root / link).symlink_to(root / target)
-        return sorted(set(shared))
+        return sorted({each.top for each in shared})
 
     def lacking(self, root: Path) -> list[Path]:
         """The build products that the tree at `root` does not have."""
         return [path for path in self.products if not (root / path).exists()]
+
+    def _copy(self, sources: Mapping[Path, Path]) -> None:
+        room, large = COPY_BYTES, {}
+        for size, copy, source in sorted((source.stat().st_size, copy, source) for copy, source in sources.items()):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if size <= room:
+                shutil.copy2(source, copy)
+                room -= size
+            else:
+                large[copy] = source
+        if large:
+            self._helpers.append(large_copies.start(large, self._log))
 
     def _changed_ns(self, each: _Input) -> int | None:
         file = self._root / each.path
@@ -161,16 +189,11 @@ def _is_free(place: Path, root: Path) -> bool:
     return not os.path.lexists(place) and folder.is_dir() and folder.resolve().is_relative_to(root)
 
 
-def _cloned(source: Path, copy: Path) -> bool:
-    """Btrfs, XFS and ZFS can copy a file without its blocks."""
-    if sys.platform != "linux" or not source.is_file():
-        return False
-    import fcntl
-
-    try:
-        with source.open("rb") as original, copy.open("wb") as clone:
-            fcntl.ioctl(clone, _FICLONE, original.fileno())
-    except OSError:
-        copy.unlink(missing_ok=True)
-        return False
-    return True
+def _files(path: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Every readable file at or below `path`, through links too."""
+    with suppress(OSError):
+        if path.is_file() and os.access(path, os.R_OK):
+            yield path
+        elif path.is_dir() and path.resolve() not in above:
+            for inner in path.iterdir():
+                yield from _files(inner, above | {path.resolve()})

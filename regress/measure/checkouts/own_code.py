@@ -25,6 +25,7 @@ NOT_SHIPPED: Final = frozenset([
 ])  # fmt: skip
 ADVICE: Final = "Give each side its own build with --setup, such as 'pip install -e .', or use --base-python"
 BUILD_ADVICE: Final = "A build is never shared. Give --setup the command that makes it, such as 'pip install -e .'"
+OUTSIDE_ADVICE: Final = "If benchmarks read it, keep it outside the project, and open it by its absolute path"
 
 
 class WrongCode(Exception):
@@ -45,11 +46,10 @@ class _Files:
 
 
 class Provenance:
-    def __init__(self, start_ns: int, *, has_setup: bool) -> None:
-        """`start_ns` is the job's start, by the clock that stamps files."""
-        self._start_ns, self._has_setup = start_ns, has_setup
+    def __init__(self, start_ns: int, *, has_setup: bool, failed_copies: Path | None = None) -> None:
+        """`start_ns` is the job's start, by the clock that stamps files. `failed_copies` is `large_copies`' log."""
+        self._start_ns, self._has_setup, self._failed_copies = start_ns, has_setup, failed_copies
         self._files: dict[Path, _Files] = {}
-        self._linked: set[Path] = set()
         self._changed: dict[tuple[Path, Path], list[str]] = {}
         self._passed: set[tuple[Path, Path, str]] = set()
 
@@ -62,12 +62,16 @@ class Provenance:
         }
         self._files[git.root] = _Files(dict(_modules(own)), dict(_modules(inner)), native, {*own, *inner})
 
-    def allow(self, linked: Collection[Path]) -> None:
-        """Files and folders of the workspace that every side was given."""
-        self._linked.update(linked)
+    def failed_copy(self) -> str | None:
+        """Why a side lacks one of the workspace's inputs, if it does."""
+        log = self._failed_copies
+        lines = log.read_text().splitlines() if log and log.exists() else []
+        return f"{lines[0]} Set TMPDIR to a fast disk with room. {OUTSIDE_ADVICE}" if lines else None
 
     def check(self, origins: Mapping[str, Origins], known: Sequence[Checkout]) -> None:
         """`origins` has, for some sides, the file of each loaded module and the shared libraries."""
+        if BASE in origins and (lack := self.failed_copy()):
+            raise WrongCode(lack)
         trees = {t.name: replace(t, other_root=next((o.root for o in known if o is not t), None)) for t in known}
         for name, loaded in origins.items():
             self._check_foreign(trees[name], [*loaded["modules"].values(), *loaded["libraries"]])
@@ -96,7 +100,7 @@ class Provenance:
 
     def _is_own(self, file: str, tree: Checkout) -> bool:
         """The job's scratch folder may lie inside the workspace."""
-        places = [tree.scratch, *self._linked, *([tree.root] if tree.root != tree.workspace else [])]
+        places = [tree.scratch, *([tree.root] if tree.root != tree.workspace else [])]
         return any(map(Path(_real(file)).is_relative_to, places))
 
     def _check_shared(

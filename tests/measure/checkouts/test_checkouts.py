@@ -121,6 +121,57 @@ def test_what_setup_generates_is_each_sides_own(repo, opened, monkeypatch, room)
     assert (root / "data").read_text() == "large"
 
 
+@pytest.mark.parametrize("place", ["weights", "data/weights", "untracked-link/weights"])
+def test_a_large_input_reaches_base_as_its_own_copy(repo, opened, monkeypatch, tmp_path, place):
+    monkeypatch.setattr(local_files, "COPY_BYTES", 0)
+    base = committed(repo, **{".gitignore": "weights\ndata"})
+    (tmp_path / "elsewhere").mkdir()
+    (repo.root / "untracked-link").symlink_to(tmp_path / "elsewhere")
+    with repo.write(place, "start").open("r+b") as file:
+        file.seek(20 << 20)
+        file.write(b"end")
+    content, copy = (repo.root / place).read_bytes(), opened().base(base).root / place
+    assert copy.stat().st_size == len(content)
+    subprocess.run(["sh", "-c", 'printf more >> "$0"', copy], check=True)
+    assert (copy.read_bytes(), (repo.root / place).read_bytes()) == (content + b"more", content)
+
+
+def test_a_large_input_is_copied_when_it_is_opened_and_a_failure_refuses_the_comparison(repo, opened, monkeypatch):
+    monkeypatch.setattr(local_files, "COPY_BYTES", 0)
+    base, source = repo.commit(), repo.write("weights", "x" * 100_000)
+    checkouts = opened()
+    sides = [checkouts.base(base), checkouts.head]
+    if (sides[0].root / "weights").stat().st_blocks:
+        pytest.skip("this file system clones files, or has no leases")
+    source.unlink()
+    assert (sides[0].root / "weights").read_text() == ""
+    with pytest.raises(WrongCode, match=r"weights could not be copied.*No such file"):
+        checkouts.provenance.check({"base": loading(), "head": loading()}, sides)
+
+
+@pytest.mark.parametrize("commit", [None, WORKSPACE])
+@pytest.mark.parametrize("target", ["{root}/data", "{root}/../elsewhere", "../elsewhere"])
+def test_neither_base_nor_its_setup_writes_through_a_tracked_link(repo, opened, target, commit):
+    folder = Path(os.path.normpath(repo.root / target.format(root=repo.root)))
+    folder.mkdir()
+    (folder / "input").write_text("mine")
+    (repo.root / "link").symlink_to(target.format(root=repo.root))
+    base = committed(repo, **{".gitignore": "data"})
+    setup = f'test "$PWD" = {repo.root} || {{ cat link/input > seen; echo theirs > link/input; }}'
+    root = opened(setup=setup).base(commit or base).root
+    assert [(root / "seen").read_text(), (root / "link/input").read_text()] == ["mine", "theirs\n"]
+    assert (folder / "input").read_text() == "mine"
+
+
+def test_a_folder_of_too_many_files_is_left_out_and_named(repo, opened, monkeypatch):
+    monkeypatch.setattr(local_files, "FOLDER_FILES", 1)
+    base = repo.commit()
+    repo.write("images/1", ""), repo.write("images/2", "")
+    checkouts = opened()
+    assert not (checkouts.base(base).root / "images").exists()
+    assert "Only the workspace has images/" in checkouts.caveats[0].message
+
+
 def test_a_setup_may_read_an_ignored_file(repo, opened):
     base = committed(repo, **{".gitignore": "site.cfg\nmade"})
     repo.write("site.cfg", "fast")
