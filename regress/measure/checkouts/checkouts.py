@@ -20,6 +20,7 @@ from regress.measure.checkouts.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Pro
 from regress.measure.processes.secrets import without_secrets
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD
+from regress.measure.worker.suites import saved_files
 from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.options import Options
@@ -74,6 +75,7 @@ class Checkouts:
     def close(self) -> None:
         if "_local" in vars(self):
             self._local.close()
+        saved_files.restore(self.root, self.reaper.scratch / HEAD)
         self.reaper.close()
 
     @cached_property

@@ -102,7 +102,7 @@ def test_calls_are_named_by_what_they_time_and_measured_where_they_stand(scripte
         weight = types.SimpleNamespace(grad=None)
         do_bench(backward, grad_to_none=[weight])
         assert weight.grad == 1
-        open("times.csv", "w").write("placeholders")
+        open("times.csv", "w").write("new results")
         do_bench_proton(int)
         """,
     )
@@ -116,6 +116,51 @@ def test_calls_are_named_by_what_they_time_and_measured_where_they_stand(scripte
         "backward": 3,
     }
     assert Path("times.csv").read_text() == "real results"
+
+
+def test_saved_results_are_put_back_however_the_script_writes_them_and_even_if_it_dies(scripted, repo, cli):
+    names = ["early", "plus", "raw", "moved", "plots/old"]
+    for name in names:
+        repo.write(name, "real")
+    repo.write(
+        "script.py",
+        """
+        import os, shutil, sqlite3, torch, triton
+        early = open("early", "w")
+        ms = str(triton.testing.do_bench(lambda: torch.kernel(2)))
+        print(ms, file=early, flush=True)
+        with open("plus", "w+") as file: file.write(ms)
+        os.write(os.open("raw", os.O_WRONLY), ms.encode())
+        with open("part", "x") as file: file.write(ms)
+        os.replace("part", "moved")
+        shutil.rmtree("plots")
+        sqlite3.connect("new.db").execute("create table times (ms)")
+        triton.testing.do_bench(lambda: os._exit(1))
+        """,
+    )
+    found = milliseconds(measured(cli, "script.py"))
+    assert (found["torch.kernel(2)"], found["os._exit(1)"].code) == (2, "crashed")
+    assert [Path(name).read_text() for name in names] == ["real"] * len(names)
+    assert not Path("new.db").exists()
+
+
+@pytest.mark.parametrize("remembers", ["in memory", "on disk"])
+def test_a_tuner_chooses_by_real_times_and_its_calls_are_no_cases(scripted, repo, cli, tmp_path, remembers):
+    library = f"""
+        import functools, pathlib, torch, triton
+        SAVED = pathlib.Path({str(tmp_path / "pick")!r})
+        @functools.cache
+        def best():
+            if {remembers == "in memory"} or not SAVED.exists():
+                SAVED.write_text(str(min([8, 3, 5], key=lambda ms: triton.testing.do_bench(lambda: torch.kernel(ms)))))
+            return int(SAVED.read_text())
+        """
+    repo.write("lib.py", library)
+    repo.write(
+        "script.py", "import lib, torch, triton\nn = lib.best()\ntriton.testing.do_bench(lambda: torch.kernel(n))"
+    )
+    assert milliseconds(measured(cli, "script.py")) == {"torch.kernel(n)": 3}
+    assert (tmp_path / "pick").read_text() == "3"
 
 
 def test_a_point_that_does_not_time_exactly_one_function_is_refused(scripted, repo, cli):

@@ -7,6 +7,7 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
+import os
 import re
 import sys
 import textwrap
@@ -15,6 +16,8 @@ from collections.abc import Callable
 from functools import cache
 from importlib import machinery
 from pathlib import Path
+
+from ..system import forking
 
 
 def package_root(file: Path) -> Path:
@@ -45,6 +48,18 @@ def import_file(file: Path) -> types.ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     loader.exec_module(module)
     return module
+
+
+def run_in_copy(action: Callable[[], object]) -> None:
+    """Run `action` in a fork, so that what it imports, and how it fails, leave this process as it is."""
+    if child := forking.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        forking.die_with_parent()
+        action()
+    finally:
+        os._exit(0)
 
 
 @cache

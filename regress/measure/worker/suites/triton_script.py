@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import builtins
 import contextlib
 import functools
 import importlib.util
 import inspect
-import io
+import math
 import os
 import sys
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
+from . import saved_files
 from .kind import Project
 from .python_files import package_root
 
 MODULE = "triton.testing"
 TIMERS = ("do_bench", "do_bench_cudagraph", "do_bench_proton", "do_bench_cudagraph_proton")
-
-#: What the script is told that each call took, in milliseconds.
-PLACEHOLDER_MS = 1.0
 
 
 @dataclass(frozen=True)
@@ -52,9 +49,10 @@ class Script:
         self.file, self.project = file, project
         self.marks: list[Any] = []  #: What `perf_report` has made.
         self.module = types.ModuleType("__main__")
-        self.has_placeholders = False
+        self.has_timed = False
 
-    def on_bench(self, call: BenchCall) -> None:
+    def on_bench(self, call: BenchCall) -> float:
+        """In place of the call. Returns the milliseconds that the script is told."""
         raise NotImplementedError
 
     def on_report(self, mark: Any, keywords: Mapping[str, object]) -> None:
@@ -62,6 +60,7 @@ class Script:
         raise NotImplementedError
 
     def run(self) -> None:
+        saved_files.restore(self.project.root, self.project.scratch)  # Every run finds the same files.
         top = package_root(self.file)
         package = ".".join(self.file.parent.relative_to(top).parts)
         vars(self.module).update(__file__=str(self.file), __package__=package or None)
@@ -82,7 +81,7 @@ class Script:
         sys.argv, sys.modules["__main__"], _running[:] = [str(self.file)], self.module, [self]
         sys.path.insert(0, str(self.file.parent))
         try:
-            with self._results_discarded():
+            with saved_files.kept(self.project, lambda: self.has_timed):
                 action()
         except Stop as stop:
             if stop.args:
@@ -91,26 +90,6 @@ class Script:
             sys.argv, sys.modules["__main__"], _running[:] = before
             with contextlib.suppress(ValueError):
                 sys.path.remove(str(self.file.parent))
-
-    @contextlib.contextmanager
-    def _results_discarded(self) -> Iterator[None]:
-        """Tables and plots of placeholders must not replace the user's real ones."""
-        real = builtins.open
-
-        def guarded(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-            if self.has_placeholders and _running and mode.strip("bt") in "wax" and not isinstance(file, int):
-                path = Path(os.fsdecode(file)).resolve()
-                if path.is_relative_to(self.project.root) and not path.is_relative_to(self.project.scratch):
-                    file, mode = os.devnull, mode.replace("x", "w")
-            return real(file, mode, *args, **kwargs)
-
-        for home in (builtins, io):
-            vars(home)["open"] = guarded
-        try:
-            yield
-        finally:
-            for home in (builtins, io):
-                vars(home)["open"] = real
 
 
 #: The script that takes the calls now, if any.
@@ -163,11 +142,22 @@ def _patch(testing: Any) -> None:
         given = inspect.signature(run).bind(mark, *args, **kwargs)
         script, keywords = _running[0], given.arguments.get("kwargs", {})
         script.on_report(mark, {k: v for k, v in keywords.items() if k not in ("diff_col", "save_precision")})
-        script.has_placeholders = True
-        # A stand-in for the table, which takes whatever the script does to it.
-        return importlib.import_module("unittest.mock").MagicMock() if given.arguments.get("return_df") else None
+        script.has_timed = True
+        return _empty_table() if given.arguments.get("return_df") else None
 
     testing.Mark.__init__, testing.Mark.run = created, ran
+
+
+def _empty_table() -> object:
+    """A stand-in for a report's table, which takes whatever the script does to it and holds no number."""
+    from unittest.mock import MagicMock
+
+    class NoTable(MagicMock):
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs)
+            self.__float__ = lambda _: math.nan
+
+    return NoTable()
 
 
 def _timer(name: str, real: Callable[..., Any]) -> Callable[..., Any]:
@@ -179,13 +169,14 @@ def _timer(name: str, real: Callable[..., Any]) -> Callable[..., Any]:
         given = inspect.signature(real).bind(*args, **kwargs).arguments
         script = _running.pop()  # Whatever the timed function itself times is its own business.
         try:
-            script.on_bench(BenchCall(name, given, frames))
+            with saved_files.unwatched():
+                ms = script.on_bench(BenchCall(name, given, frames))
         finally:
             _running.append(script)
-        script.has_placeholders = True
+        script.has_timed = True
         if (quantiles := given.get("quantiles")) is not None:
-            return [PLACEHOLDER_MS] * len(quantiles) if len(quantiles) > 1 else PLACEHOLDER_MS
-        return [PLACEHOLDER_MS] * 10 if given.get("return_mode") == "all" else PLACEHOLDER_MS
+            return [ms] * len(quantiles) if len(quantiles) > 1 else ms
+        return [ms] * 10 if given.get("return_mode") == "all" else ms
 
     return timer
 

@@ -1,13 +1,14 @@
 """Scripts that use `triton.testing`: each point of a `perf_report`, and each other call of `do_bench`, is a case.
 
-A script is run once to list its cases, with nothing timed. To enter a case it is run again up to that case, which is
-measured right there, while the script's variables and `with` blocks are as the author meant them. The usual script
-ends with its reports' `run`. Nothing can have changed after those, so its points are entered without a second run.
+A script is run to list its cases. To enter a case it is run again up to that case, which is measured right there,
+while the script's variables and `with` blocks are as the author meant them. The usual script ends with its reports'
+`run`. Nothing can have changed after those, so its points are entered without a second run.
 """
 
 from __future__ import annotations
 
 import ast
+import hashlib
 import inspect
 import re
 import sys
@@ -19,11 +20,12 @@ from pathlib import Path
 from typing import Any
 
 from ..protocol import warn
+from ..system import forking
 from ..system.imports import in_tree
-from . import call_names
+from . import call_names, triton_times
 from .api import Case, Refuse, WarmCache
 from .kind import Candidate, Declared, Measure, Project, SuiteKind, labels, parsed
-from .python_files import source_hash
+from .python_files import run_in_copy, source_hash
 from .triton_script import TIMERS, BenchCall, Script, Stop
 
 
@@ -45,15 +47,29 @@ class TritonTesting(SuiteKind):
         return "perf_report" in used and not candidate.path.name.startswith("test_")
 
     def load(self, file: Path, project: Project) -> list[Declared]:
-        listing = _Listing(file, project, makes_calls=False)
-        try:
-            listing.run()
-        except Exception:
-            if not listing.calls:
-                raise
-            listing = _Listing(file, project, makes_calls=True)  # It may check what the timed function computed.
-            listing.run()
-        return listing.cases()
+        if not _times_folder(file, project).exists() and b"perf_report" not in file.read_bytes() and forking.is_safe():
+            # Timing the calls compiles their kernels, and this worker may have to measure those compiles.
+            run_in_copy(partial(_listing, file, project))
+        listing = _listing(file, project)
+        # The calls of a tuner that remembers its choice do not come again, and so are no cases.
+        again = _listing(file, project).cases() if listing.calls else []
+        return again or listing.cases()
+
+
+def _listing(file: Path, project: Project) -> _Listing:
+    listing = _Listing(file, project, makes_calls=False)
+    try:
+        listing.run()
+    except Exception:
+        if not listing.calls:
+            raise
+        listing = _Listing(file, project, makes_calls=True)  # It may check what the timed function computed.
+        listing.run()
+    return listing
+
+
+def _times_folder(file: Path, project: Project) -> Path:
+    return project.scratch / "do_bench" / hashlib.sha256(bytes(file) + file.read_bytes()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -83,18 +99,34 @@ def _points(mark: Any, keywords: Mapping[str, object]) -> Iterator[_Point]:
                 yield _Point(mark.fn, plot.plot_name or "", str(line), named, {plot.line_arg: value}, fixed)
 
 
-class _Listing(Script):
+class _Replay(Script):
+    """Tells the script the side's recorded time for each call that is not being measured."""
+
     def __init__(self, file: Path, project: Project, *, makes_calls: bool) -> None:
         super().__init__(file, project)
         self.makes_calls = makes_calls
+        self._times = _times_folder(file, project)
+        self._seen: Counter[str] = Counter()
+
+    def on_bench(self, call: BenchCall) -> float:
+        name = repr(_identity(call, self))
+        self._seen[name] += 1
+        ms = triton_times.recorded_ms(self._times, (name, self._seen[name]), partial(_case, call))
+        if self.makes_calls:
+            call.function()
+        return ms
+
+
+class _Listing(_Replay):
+    def __init__(self, file: Path, project: Project, *, makes_calls: bool) -> None:
+        super().__init__(file, project, makes_calls=makes_calls)
         self.calls: list[tuple[str, dict[str, str]]] = []
         self.points: list[_Point] = []
         self._reported: list[Any] = []
 
-    def on_bench(self, call: BenchCall) -> None:
+    def on_bench(self, call: BenchCall) -> float:
         self.calls.append(_identity(call, self))
-        if self.makes_calls:
-            call.function()
+        return super().on_bench(call)
 
     def on_report(self, mark: Any, keywords: Mapping[str, object]) -> None:
         self._reported.append(mark)
@@ -138,11 +170,11 @@ class _Listing(Script):
             raise LookupError("the script did not reach this case when it ran again; make it the same every time")
 
 
-class _Entering(Script):
+class _Entering(_Replay):
     """Measures the `index`th point or call, and stops."""
 
     def __init__(self, listing: _Listing, kind: str, index: int, measure: Measure) -> None:
-        super().__init__(listing.file, listing.project)
+        super().__init__(listing.file, listing.project, makes_calls=listing.makes_calls)
         self._listing, self._kind, self._index, self._measure = listing, kind, index, measure
         self._passed = 0
         self._in_point = self.is_measured = False
@@ -152,17 +184,17 @@ class _Entering(Script):
             if self._is_next():
                 self.enter(point)
 
-    def on_bench(self, call: BenchCall) -> None:
+    def on_bench(self, call: BenchCall) -> float:
         if self._in_point and self.is_measured:
             raise Stop(Refuse("this point calls do_bench more than once. Give each timed function a line of its own"))
         if self._in_point:
             self._time(call)
-        elif self._kind == "call" and self._is_next():
+            return triton_times.measured_ms(partial(_case, call), is_warm=True)
+        if self._kind == "call" and self._is_next():
             if _identity(call, self) == self._listing.calls[self._index]:
                 self._time(call)
             raise Stop
-        elif self._listing.makes_calls:
-            call.function()
+        return super().on_bench(call)
 
     def enter(self, point: _Point) -> None:
         try:
