@@ -10,9 +10,9 @@ from regress.model.errors import RegressError
 
 
 def find_suite(paths: Sequence[Path], cwd: Path, root: Path) -> dict[Path, str]:
-    """The suite's files, with the name of each one's kind."""
+    """The suite's files, with the name of each one's kind. It includes those that only an import could rule out."""
     try:
-        found = survey(paths, cwd, root, [str(root), str(root / "src")])
+        found = survey(paths, cwd, root, may_import=False)
     except (OSError, ValueError) as error:
         raise RegressError(f"The suite cannot be read: {error}. Correct that file.") from None
     return {file: kind.name for file, kind in found.items()}

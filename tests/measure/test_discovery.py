@@ -1,8 +1,17 @@
-"""Which files are suites is told from their source, and no other file is run."""
+"""Every suite file is found or named, and no other file has any effect."""
+
+import os
+from contextlib import closing
 
 import pytest
 
-from regress.measure.worker.suites import survey
+from regress.measure.checkouts.checkouts import Checkouts
+from regress.measure.discovery import find_files
+from regress.measure.processes.launcher import Launcher
+from regress.measure.progress import Progress
+from regress.measure.side import Side
+from regress.measure.suite_search import find_suite
+from regress.model.options import Options
 from tests.suites import checked, suite, verdicts
 
 HELPER = """
@@ -21,55 +30,80 @@ def load_data(): ...
 """
 
 
-@pytest.mark.parametrize(
-    ("source", "is_suite"),
-    [
-        ("import regress\n@regress.benchmark\ndef a(): ...", True),
-        ("import regress as r\n@r.benchmark(n=[1])\ndef a(n): ...", True),
-        ("from regress import benchmark as b\nfor f in []: b(f)", True),
-        ("from regress import *\n@benchmark\ndef a(): ...", True),
-        ("try:\n    import regress\nexcept ImportError: pass\nelse:\n    regress.benchmark(print)", True),
-        ("import importlib\nregress = importlib.import_module('regress')\n@regress.benchmark\ndef a(): ...", True),
-        ("import regress\ndef all():\n    regress.benchmark(print)\nall()", True),
-        ("from helper import declare\n@declare(n=[1])\ndef a(n): ...", True),
-        ("from helper import bench\n@bench\ndef a(n): ...", True),
-        ("import helper\nhelper.for_all([1])", True),
-        ("from helper import *\nfor_all([1])", True),
-        ("from project.tools import declare\n@declare()\ndef a(): ...", True),
-        ("from project import tools\ntools.for_all([1])", True),
-        ("import _cases", True),
-        ("import regress\nsized: object = regress.benchmark(n=[1])\n@sized\ndef a(n): ...", True),
-        ("import sys\nsys.path.insert(0, '../src/project')\nfrom tools import bench\n@bench\ndef a(n): ...", True),
-        ("import regress\n@regress.benchmark\ndef (", True),
-        ("open('results.csv', 'w')", False),
-        ("print 'an old script'", False),
-        ("import regress\nprint(regress.compare('a.json', 'b.json'))", False),
-        ("from helper import load_data\nload_data()", False),
-        ("import public\npublic.a()", False),
-        ("import helper\nif __name__ == '__main__':\n    helper.for_all([1])", False),
-    ],
-)
-def test_a_file_is_a_suite_if_importing_it_would_declare_a_benchmark(repo, source, is_suite):
+SOURCES = {
+    "import regress\n@regress.benchmark\ndef a(): ...": True,
+    "import regress as r\n@r.benchmark(n=[1])\ndef a(n): ...": True,
+    "from regress import benchmark as b\nfor f in [print]: b(f)": True,
+    "from regress import *\n@benchmark\ndef a(): ...": True,
+    "try:\n    import regress\nexcept ImportError: pass\nelse:\n    regress.benchmark(print)": True,
+    "import importlib\nregress = importlib.import_module('regress')\n@regress.benchmark\ndef a(): ...": True,
+    "import regress\ndef all():\n    regress.benchmark(print)\nall()": True,
+    "from helper import declare\n@declare(n=[1])\ndef a(n): ...": True,
+    "from helper import bench\n@bench\ndef a(n): ...": True,
+    "import helper\nhelper.for_all([1])": True,
+    "from helper import *\nfor_all([1])": True,
+    "from project.tools import declare\n@declare()\ndef a(): ...": True,
+    "from project import tools\ntools.for_all([1])": True,
+    "import _cases": True,
+    "import regress\nsized: object = regress.benchmark(n=[1])\n@sized\ndef a(n): ...": True,
+    "import sys\nsys.path.insert(0, '../src/project')\nfrom tools import bench\n@bench\ndef a(n): ...": True,
+    "import regress\n@regress.benchmark\ndef (": True,
+    "import regress\nrg = regress\n@rg.benchmark\ndef a(): ...": True,
+    "import importlib\nimportlib.import_module('_ca' + 'ses')": True,
+    "import helper\ngetattr(helper, 'for_' + 'all')([1])": True,
+    "import helper\nopen('../log', 'a')\n@helper.declare()\ndef a(): ...": True,
+    "import helper\nopen('ran', 'w')": False,
+    "import helper, os\ntry: os.system('touch ran')\nfinally: os.mkdir('ran')": False,
+    "import public, os\nos.mkdir('ran')": False,
+    "open('ran', 'w')": False,
+    "print 'an old script'": False,
+    "import regress\nprint(regress.compare('a.json', 'b.json'))": False,
+    "from helper import load_data\nload_data()": False,
+    "import public\npublic.a()": False,
+    "import helper\nif __name__ == '__main__':\n    helper.for_all([1])": False,
+}
+
+
+def test_a_file_is_a_suite_if_importing_it_would_declare_a_benchmark(repo):
     for name in ("benchmarks/helper.py", "src/project/tools.py"):
         repo.write(name, HELPER.replace("bench = declare(n=[1])", "bench = regress.benchmark(n=[1])"))
     repo.write("src/project/__init__.py", "")
     for name in ("_cases", "public"):
         repo.write(f"benchmarks/{name}.py", "import regress\n@regress.benchmark\ndef a(): ...")
-    file = repo.write("benchmarks/file.py", source)
-    assert (file in survey([], repo.root, repo.root, [])) == is_suite
+    files = {repo.write(f"benchmarks/file_{index}.py", source): source for index, source in enumerate(SOURCES)}
+    with closing(Checkouts(repo.root, dict(os.environ), Options(), Progress())) as checkouts:
+        launcher = Launcher(checkouts.reaper, Progress())
+        with closing(Side(checkouts.head, launcher, Options())) as side:
+            found = find_files(side, [], seed=1)
+    assert {source: file in found for file, source in files.items()} == SOURCES
+    assert not (repo.root / "ran").exists()
+    assert set(found) <= set(find_suite([], repo.root, repo.root))
 
 
-def test_a_script_beside_the_suite_is_not_run(cli, repo):
+def test_a_script_beside_the_suite_is_named_and_not_run(cli, repo):
     suite(repo, "@regress.benchmark\ndef case(): return costing(1)")
-    repo.write("benchmarks/plot.py", "open('ran', 'w')")
-    assert verdicts(checked(cli)[1]) == {"case": "new"}
+    repo.write("benchmarks/plot.py", "from project import plot\nimport tools\nopen('ran', 'w')")
+    repo.write("benchmarks/tools.py", "def draw(): ...")
+    _, rows, report = checked(cli)
+    assert verdicts(rows) == {"case": "new"}
+    assert "No benchmark was found in benchmarks/plot.py. " in str(report)
     assert not (repo.root / "ran").exists()
 
 
-def test_a_script_that_imports_a_suite_in_another_folder_is_not_run(repo):
-    file = suite(repo, "@regress.benchmark\ndef case(): return costing(1)")
-    repo.write("benchmarks/tools/plot.py", "from benchmarks.suite import case")
-    assert list(survey([], repo.root, repo.root, [])) == [file]
+@pytest.mark.parametrize(
+    ("source", "is_suite"),
+    [
+        ("def mem_usage(): return 3\ndef track_memory(function): return function", False),
+        ("class Clock:\n    def time_ms(self): return 1", False),
+        ("def time_sum(): sum(range(9))", True),
+        ("def track_size(): return 1\ntrack_size.unit = 'bytes'", True),
+        ("class Sizes:\n    params = [1]\n    def mem_list(self, n): return [0] * n", True),
+    ],
+)
+def test_beside_another_kind_of_suite_a_name_alone_makes_no_asv_suite(repo, source, is_suite):
+    suite(repo, "@regress.benchmark\ndef case(): return costing(1)")
+    file = repo.write("benchmarks/other.py", source)
+    assert (file in find_suite([], repo.root, repo.root)) == is_suite
 
 
 def test_a_case_belongs_to_the_file_that_registered_it_with_a_helper(cli, repo):

@@ -133,12 +133,12 @@ class Start(Request[None]):
 
 @dataclass(frozen=True)
 class Survey(Request[dict[str, str]]):
-    """Which files are suites, and of which kind. Nothing is imported or run."""
+    """Which files are suites, and of which kind. Nothing is imported into this worker."""
 
     paths: list[str]  #: Files and folders. With none, the usual places from the working directory.
 
     def answer(self, server: Server) -> dict[str, str]:
-        found = suites.survey(list(map(Path, self.paths)), Path.cwd(), server.project.root, sys.path)
+        found = suites.survey(list(map(Path, self.paths)), Path.cwd(), server.project.root)
         return {str(file): kind.name for file, kind in found.items()}
 
 

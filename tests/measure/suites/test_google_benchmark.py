@@ -103,4 +103,4 @@ def test_old_and_new_harnesses_give_their_own_cpu_time_or_their_reason(tmp_path,
 )
 def test_executables_are_told_by_content(tmp_path, name, content, is_claimed):
     (tmp_path / name).write_bytes(content)
-    assert GoogleBenchmark().claims(Candidate(tmp_path / name, tmp_path, [])) is is_claimed
+    assert GoogleBenchmark().claims(Candidate(tmp_path / name, tmp_path)) is is_claimed

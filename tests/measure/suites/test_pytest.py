@@ -208,7 +208,7 @@ def test_heads_tests_and_conftest_measure_both_commits(cli, repo):
 def test_a_file_is_claimed_for_its_tests_and_not_for_the_word(tmp_path, source, is_suite):
     (tmp_path / "pyproject.toml").write_text('[tool.pytest.ini_options]\npython_functions = ["perf_*"]\n')
     (tmp_path / "speed.py").write_text(source)
-    assert Pytest().claims(Candidate(tmp_path / "speed.py", tmp_path, [])) == is_suite
+    assert Pytest().claims(Candidate(tmp_path / "speed.py", tmp_path)) == is_suite
 
 
 @pytest.mark.parametrize(
@@ -224,7 +224,7 @@ def test_a_benchmark_may_come_from_a_helper(tmp_path, conftest, source, is_suite
     shared = "@pytest.fixture(name='timing')\ndef make(benchmark): pass\nclass Base:\n def test_b(self, timing): pass"
     for name, text in {"shared.py": shared, "conftest.py": conftest, "test_it.py": source}.items():
         (tmp_path / name).write_text(text)
-    assert Pytest().claims(Candidate(tmp_path / "test_it.py", tmp_path, [])) == is_suite
+    assert Pytest().claims(Candidate(tmp_path / "test_it.py", tmp_path)) == is_suite
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import contextlib
 import inspect
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -81,9 +81,7 @@ class Candidate:
 
     path: Path
     root: Path
-    search_path: Sequence[str]  #: Where its imports are looked for.
     named: bool = False  #: The user named this very file, and not only its folder.
-    places: Sequence[Path] = ()  #: The files and folders that are searched with it.
 
     @cached_property
     def source(self) -> bytes:
@@ -113,6 +111,10 @@ class SuiteKind:
         """By content alone: nothing of the project may be imported or run."""
         raise NotImplementedError
 
+    def is_sure_of(self, candidate: Candidate) -> bool:
+        """Whether its claim also holds beside suites of other kinds, whose helper the file might be."""
+        return True
+
     def load(self, file: Path, project: Project) -> list[Declared]:
         raise NotImplementedError
 
@@ -130,6 +132,16 @@ def parsed(source: bytes) -> ast.Module | None:
         warnings.simplefilter("ignore")
         return ast.parse(source)
     return None
+
+
+def called_at_import(node: ast.AST | None) -> Iterator[str]:
+    """The decorators, and what is called outside functions, each as it is written."""
+    yield from (ast.unparse(getattr(each, "func", each)) for each in getattr(node, "decorator_list", ()))
+    if isinstance(node, ast.Call):
+        yield ast.unparse(node.func)
+    if node and not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)):
+        for child in ast.iter_child_nodes(node):
+            yield from called_at_import(child)
 
 
 def labels(params: Mapping[str, object], root: Path) -> dict[str, str]:

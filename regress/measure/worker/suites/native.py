@@ -7,9 +7,9 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from . import api, commands, declarations
+from . import api, commands
 from .api import Case, Command, Decorated
-from .kind import Candidate, Declared, Measure, Project, SuiteKind, labels
+from .kind import Candidate, Declared, Measure, Project, SuiteKind, called_at_import, labels
 from .python_files import import_file, source_hash
 
 
@@ -20,7 +20,12 @@ class Native(SuiteKind):
     holds_kernels = True
 
     def claims(self, candidate: Candidate) -> bool:
-        return declarations.declares_benchmarks(candidate)
+        """Only the plain ways to declare a case are told from the source. `indirect` finds the others."""
+        aliases = re.findall(rb"\bregress as (\w+)", candidate.source)
+        names = {f"{name.decode()}.benchmark" for name in (b"regress", *aliases)}
+        if b"from regress import" in candidate.source:
+            names.add("benchmark")
+        return not names.isdisjoint(called_at_import(candidate.tree))
 
     def load(self, file: Path, project: Project) -> list[Declared]:
         """The cases of another suite file, which `file` merely imports, are left to that file."""

@@ -17,6 +17,9 @@ class Asv(SuiteKind):
     def claims(self, candidate: Candidate) -> bool:
         return bool(candidate.source) and modules.may_hold_benchmarks(candidate)
 
+    def is_sure_of(self, candidate: Candidate) -> bool:
+        return candidate.named or modules.is_unlike_a_helper(candidate)
+
     def load(self, file: Path, project: Project) -> list[Declared]:
         return listing.cases_of(file, suite.suite_of(file, project.root), project)
 

@@ -23,6 +23,10 @@ _PASSES_ARGUMENTS = re.compile(rb"\bparams\s*[=:]|\bsetup_cache\b|\bparameterize
 _OTHER_HARNESS = re.compile(
     rb"(?m)^\s*(async )?def test|^\s*(import|from) (regress|pyperf|google_benchmark)\b|\b(do_bench|perf_report)"
 )
+_ASV_ATTRIBUTE = re.compile(
+    rb"(?m)\bdef setup(_cache)?\(|\basv_runner\b|\bdef timeraw_|^class \w*Suite\b"
+    rb"|^(    |(time|mem|peakmem|track)_\w+\.)(params|param_names|unit|timer) *="
+)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -39,6 +43,21 @@ def may_hold_benchmarks(candidate: Candidate) -> bool:
         return True
     others = () if _is_script(tree) else imported_by(file, suite.folder)
     return any(_has_own_benchmark(other, suite.folder, False) for other in others if other.stem != "__init__")
+
+
+def is_unlike_a_helper(candidate: Candidate) -> bool:
+    """Helpers have names such as `mem_usage` too. But none has asv's attributes, or times a thing and gives nothing."""
+    suite = suite_of(candidate.path, candidate.root)
+    sources = (file.read_bytes() for file in (candidate.path, *imported_by(candidate.path, suite.folder)))
+    return suite.config is not None or any(_ASV_ATTRIBUTE.search(each) or _has_bare_workload(each) for each in sources)
+
+
+def _has_bare_workload(source: bytes) -> bool:
+    """A function like `time_sum` that takes no argument, returns nothing and reads no clock."""
+    tree = parsed(source) or ast.Pass()
+    names = {name for name, arguments in _benchmarks(tree) if arguments <= 0 and re.match("(?i)time|peakmem", name)}
+    bodies = (ast.unparse(node) for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and node.name in names)
+    return any(not re.search(r"\b(return|yield) |\btime\.(?!sleep)|perf_counter", body) for body in bodies)
 
 
 def imported_by(file: Path, folder: Path) -> list[Path]:
