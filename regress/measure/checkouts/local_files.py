@@ -106,14 +106,15 @@ class LocalFiles:
 
         A setup gets only ignored files.
         """
-        offered = (each for each in self._inputs if each.is_ignored or not for_setup)
-        shared = [each for each in offered if (self._root / each.path).exists() and _is_free(root / each.path, root)]
-        self._copy({root / each.path: self._root / each.path for each in shared})
+        offered = {root / each.path: each for each in self._inputs if each.is_ignored or not for_setup}
+        usable = {folder for folder in {copy.parent for copy in offered} if _is_usable(folder, root)}
+        shared = {copy: each for copy, each in offered.items() if copy.parent in usable and not os.path.lexists(copy)}
+        self._copy({copy: self._root / each.path for copy, each in shared.items()})
         for link, target in self._links.items():
-            if _is_free(root / link, root) and (root / target).exists():
+            if _is_usable((root / link).parent, root) and not os.path.lexists(root / link) and (root / target).exists():
                 (root / link).parent.mkdir(parents=True, exist_ok=True)
                 (root / link).symlink_to(root / target)
-        return sorted({each.top for each in shared})
+        return sorted({each.top for each in shared.values()})
 
     def lacking(self, root: Path) -> list[Path]:
         """The build products that the tree at `root` does not have."""
@@ -121,8 +122,10 @@ class LocalFiles:
 
     def _copy(self, sources: Mapping[Path, Path]) -> None:
         room, large = COPY_BYTES, {}
-        for size, copy, source in sorted((source.stat().st_size, copy, source) for copy, source in sources.items()):
-            copy.parent.mkdir(parents=True, exist_ok=True)
+        for folder in {copy.parent for copy in sources}:
+            folder.mkdir(parents=True, exist_ok=True)
+        sizes = [(source.stat().st_size, copy, source) for copy, source in sources.items() if source.exists()]
+        for size, copy, source in sorted(sizes, key=lambda each: each[0]):
             if size <= room:
                 shutil.copy2(source, copy)
                 room -= size
@@ -183,10 +186,10 @@ def _is_build_folder(folder: Path) -> bool:
     return bool(_BUILD_FOLDER.fullmatch(folder.name)) or any((folder / mark).exists() for mark in _BUILD_MARKS)
 
 
-def _is_free(place: Path, root: Path) -> bool:
-    """Nothing is there, and no link or file of the tree's own is in the way."""
-    folder = next(parent for parent in place.parents if os.path.lexists(parent))
-    return not os.path.lexists(place) and folder.is_dir() and folder.resolve().is_relative_to(root)
+def _is_usable(folder: Path, root: Path) -> bool:
+    """It is a folder within `root`, or can be made: no link or file of the tree's own is in the way."""
+    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    return nearest.is_dir() and nearest.resolve().is_relative_to(root)
 
 
 def _files(path: Path, above: frozenset[Path]) -> Iterator[Path]:
