@@ -50,10 +50,6 @@ def apply_acceptances(results: Iterable[Result], head: Run, settings: Settings) 
     return [judge(each) if _is_open(each) else each for each in results]
 
 
-def acceptance(key: Key, head: Run, settings: Settings) -> Note | None:
-    return _note(key, (*settings.accept, *map(Acceptance, head.accepted)))
-
-
 def findings(report: Report) -> list[Finding]:
     """The report's regressions and losses, accepted or not."""
     found = (each for each in report.results if _is_open(each) or is_accepted(each))

@@ -13,7 +13,7 @@ from regress.model.key import COMPILE_TIME, LATENCY, Key
 from regress.model.notes import BASE_FAILED, FAILURE_CODES, NEWLY_DECLINED, ONLY_IN_BASE
 from regress.model.report import Gate, Outcome, Report, ReportSettings, Result, SideInfo
 from regress.model.run import Run
-from regress.model.settings import Acceptance, Settings
+from regress.model.settings import Settings
 
 JUDGED: Final = frozenset({"regressed", "improved", "unchanged", "inconclusive", "accepted"})
 
@@ -96,20 +96,6 @@ def measurement_is_lost(run: Run, settings: Settings, *, few_trials_asked: bool)
         elif run.base is not None and row_settings.gated and is_timed(row) and row.pairs is None:
             return True
     return False
-
-
-def new_levels(report: Report, labelled: Sequence[Acceptance]) -> tuple[str, ...]:
-    """The cases whose baseline starts afresh at this run. The others keep their history.
-
-    The job after a merge may lack the power that the pull request's had, so there an undecided worsening counts.
-    """
-
-    def moved(result: Result) -> bool:
-        worse = (result.change or 0) * (-1 if result.better == "higher" else 1) > 0
-        expected = any(result.key.matches(pattern) for pattern, _ in labelled)
-        return result.verdict == "accepted" or (result.verdict == "inconclusive" and worse and expected)
-
-    return tuple(dict.fromkeys(f"{result.key.suite}::{result.key.id}" for result in report.results if moved(result)))
 
 
 def side_of(run: Run, jobs: int = 1) -> SideInfo:

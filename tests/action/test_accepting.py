@@ -1,7 +1,9 @@
 import pytest
 
 from regress.action.acceptance import requested
+from regress.model.notes import Note
 from tests.action.forge import results
+from tests.support import row, run
 
 LABEL = ["regress-accept"]
 
@@ -108,3 +110,9 @@ def test_an_accept_entry_excuses_one_change(forge, action, main, propose):
     assert action(forge.push(forge.merged("refs/heads/main"), entry), results(kernel=1.2, other=1)).code == 0
     later = action(propose(branch="next", number=2), results(kernel=12, other=1))
     assert (later.code, "has lapsed" in later.summary) == (1, True)
+
+
+def test_the_label_accepts_a_loss_but_no_later_regression_of_that_case(action, main, propose, push_again, label):
+    declined = run(row("kernel", (), refusal=Note("declined", "No GPU.")), row("other"))
+    assert [action(job(), declined).code for job in (propose, label, push_again)] == [3, 0, 0]
+    assert action(push_again(), results(kernel=1.2, other=1)).code == 1

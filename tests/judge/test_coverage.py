@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from regress.judge.merge import merge
-from regress.judge.outcome import answer_of, measurement_is_lost, new_levels
+from regress.judge.outcome import answer_of, measurement_is_lost
 from regress.judge.publishability import readings
 from regress.model.context import Origin, Shard, Workload
 from regress.model.key import k_patterns
@@ -203,9 +203,3 @@ def test_the_trials_that_are_read_and_exported_follow_required_n(alone, required
 )
 def test_a_measurement_is_lost_if_it_lacks_what_was_asked_for(made, asked, lost):
     assert measurement_is_lost(made, Settings(), few_trials_asked=asked) == lost
-
-
-def test_an_undecided_worsening_starts_a_new_level_only_under_the_label():
-    report = judge([], lockstep(paired(around(1.03, spread=20)), FINE))
-    assert new_levels(report, []) == ()
-    assert [name.split("::")[1] for name in new_levels(report, [Acceptance("*")])] == ["kernel"]
