@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 from regress.judge.outcome import conclude
 from regress.judge.row_settings import limits
 from regress.model.key import Key, Patterns
-from regress.model.notes import Note
+from regress.model.notes import MEND_BASE, Note
 from regress.model.report import Report, Result
 from regress.model.run import Run
 from regress.model.settings import Acceptance, Settings
@@ -76,8 +76,8 @@ def apply_grants(report: Report, grants: Sequence[Grant], settings: Settings) ->
     asked = [each for grant in grants for each in grant.asked]
 
     def judge(result: Result) -> Result:
-        # A regression that was accepted covers an undecided worsening too. A loss covers only a loss of its kind.
-        kinds = (_kind(result), "regressed") if result.verdict == "inconclusive" else (_kind(result),)
+        # A worsening is covered by its size, however sure either job was of it. A loss covers only a loss of its kind.
+        kinds = ("inconclusive", "regressed") if result.method else (_kind(result),)
         sizes = [finding.size for finding in shown[result.key] if finding.kind in kinds]
         if not sizes or _note(result.key, unlimited):
             return _accept(result, unlimited)
@@ -119,7 +119,8 @@ def _accept(result: Result, acceptances: Sequence[Acceptance]) -> Result:
     if not (note := _note(result.key, acceptances)):
         return result
     verdict = "accepted" if result.verdict == "regressed" else result.verdict
-    return replace(result, verdict=verdict, lost=False, caveats=(*result.caveats, note))
+    caveats = (each for each in result.caveats if each.code != MEND_BASE)
+    return replace(result, verdict=verdict, lost=False, caveats=(*caveats, note))
 
 
 def _note(key: Key, acceptances: Sequence[Acceptance]) -> Note | None:

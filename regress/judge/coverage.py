@@ -9,14 +9,14 @@ from typing import Final
 from regress.judge.evidence import RowEvidence
 from regress.model.key import CaseId, Key, glob_matches
 from regress.model.metrics import METRICS
-from regress.model.notes import BASE_FAILED, FAILURE_CODES, NOT_IN_BASE, Note, unimportable_file
+from regress.model.notes import BASE_FAILED, FAILURE_CODES, MEND_BASE, NOT_IN_BASE, Note, unimportable_file
 from regress.model.report import Result
 from regress.model.run import Run
 from regress.model.settings import Settings
 
 _NOT_COMPARED: Final = Note(BASE_FAILED, "Base failed, so there is nothing to compare this with.")
 _MEND_BASE: Final = Note(
-    "mend_base", "Mend base first. If this change mends it, let it through with the accept label or --accept."
+    MEND_BASE, "Mend base first. If this change mends it, let it through with the accept label or --accept."
 )
 _MAY_BE_RENAMED: Final = Note(
     "may_be_renamed",

@@ -17,12 +17,15 @@ from regress.model.notes import Note, import_failure
 
 
 def find_files(side: Side, paths: Sequence[Path], seed: int) -> dict[Path, str]:
-    """Start a worker, and ask it for the suites among `paths`, each with its kind. It runs none of them."""
+    """Start a worker, and ask it for the suites among `paths`, each with its kind. Some are imported in a fork."""
     side.start(seed)
     try:
-        return {Path(file): kind for file, kind in side.connection.ask(Survey(list(map(str, paths)))).items()}
+        found = side.connection.ask(Survey(list(map(str, paths))))
     except Failure as failure:
         raise RegressError(f"The suite's files cannot be read: {failure}. Check their permissions.") from None
+    side.caveats += side.connection.caveats  # They name the files that were passed over.
+    side.connection.caveats.clear()
+    return {Path(file): kind for file, kind in found.items()}
 
 
 def begin_listing(side: Side) -> Pending[Listing] | None:

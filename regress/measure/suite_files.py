@@ -106,8 +106,8 @@ class SuiteFiles:
         return sorted(name for name in self._all_declaring | new if _differs(name, self._root, target.root))
 
     def edited(self, edits: Collection[Path]) -> set[Path]:
-        """The declaring files that `edits` concern. One that holds kernels may also import another."""
-        is_shared = any(self._is_imported(name) for name in edits if name in self._declaring)
+        """The declaring files that `edits` concern. One that holds kernels may also use another, or a new module."""
+        is_shared = any(self._is_imported(name) if name in self._declaring else name.suffix == ".py" for name in edits)
         return {
             self._root / name
             for name, parts in self._declaring.items()
@@ -149,9 +149,11 @@ def with_files(tree: Checkout, names: Collection[Path], source: Path) -> Checkou
         shutil.copytree(tree.root, root, symlinks=True, copy_function=os.link)
         for name in names:
             (root / name).unlink(missing_ok=True)
-            if os.path.lexists(source / name):
+            if (source / name).is_file():
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(source / name, root / name, follow_symlinks=False)
+                shutil.copy(
+                    source / name, root / name
+                )  # Never a link, through which base could write to the user's file.
     except OSError as error:
         raise RegressError(f"The suite cannot be put into a checkout: {str(error)[:300]}. Check TMPDIR.") from None
     # The first tree counts as foreign, so that an editable install of it leads into the second.

@@ -20,6 +20,9 @@ REFUSAL_CODES: Final = FAILURE_CODES | MISMATCH_CODES | {"too_few_trials", "decl
 #: refusal of each result that this left uncompared.
 BASE_FAILED: Final = "base_failed"
 
+#: A caveat of a row that is lost because base fails: what to do about it.
+MEND_BASE: Final = "mend_base"
+
 #: A caveat of a row that only head declares: why head's suite cannot run it on base's code.
 NOT_IN_BASE: Final = "not_in_base"
 

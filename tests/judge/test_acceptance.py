@@ -56,7 +56,8 @@ def granted(*results):
         (DECLINED, CRASHED, "lost"),
         (DECLINED, slower(0.03), "fail"),
         (undecided(0.2), undecided(0.2), "pass"),
-        (undecided(0.2), slower(0.2), "fail"),
+        (undecided(0.2), slower(0.2), "pass"),
+        (undecided(0.2), slower(2), "fail"),
     ],
 )
 def test_a_grant_covers_its_kind_of_finding_at_about_its_size(shown, later, gate):
