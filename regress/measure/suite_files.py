@@ -79,9 +79,7 @@ class SuiteFiles:
         self._kinds = kinds
         self._declaring = {
             file.relative_to(root): {
-                each.relative_to(root)
-                for each in (file, *kind.companions(file, root))
-                if root in each.parents and each.name in ("conftest.py", "pytest.ini", "asv.conf.json", file.name)
+                each.relative_to(root) for each in (file, *kind.companions(file, root)) if root in each.parents
             }
             for file, kind in kinds.items()
         }

@@ -32,9 +32,6 @@ class KernelBench(SuiteKind):
     def claims(self, candidate: Candidate) -> bool:
         return _problem(candidate.path) is not None or _is_candidate(candidate.path)
 
-    def companions(self, file: Path, root: Path) -> list[Path]:
-        return [_beside(file)]
-
     def load(self, file: Path, project: Project) -> list[Declared]:
         if _is_candidate(file):
             return []

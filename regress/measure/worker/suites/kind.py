@@ -123,7 +123,7 @@ class SuiteKind:
         return []
 
     def companions(self, file: Path, root: Path) -> list[Path]:
-        """Other files and folders that belong to `file`'s suite, such as a `conftest.py`. They need not exist."""
+        """Other files that say how `file`'s cases are declared, such as a `conftest.py`. They need not exist."""
         return []
 
 

@@ -29,9 +29,5 @@ class Asv(SuiteKind):
         return [*folders, *(file for folder in folders for file in suite.modules_in(folder))]
 
     def companions(self, file: Path, root: Path) -> list[Path]:
-        own = suite.suite_of(file, root)
-        config = [own.config] if own.config else []
-        # Any other folder may hold the project's code too, and base must keep its own.
-        if own.folder == root or not re.search("bench|asv|perf", own.folder.name, re.IGNORECASE):
-            return config
-        return [*config, own.folder, *modules.imported_by(file, own.folder)]
+        config = suite.suite_of(file, root).config
+        return [config] if config else []
