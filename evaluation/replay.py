@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from evaluation.replay_data import hosted_jobs, key, lockstep_trials, paired_row, plain_row, rarely_slow, slowed
+from evaluation.replay_data import hosted_jobs, lockstep_trials, paired_row, plain_row, rarely_slow, slowed, table
 from evaluation.replay_rules import RULES
+from evaluation.replay_stopping import check
 from regress.judge.compare import compare
-from regress.judge.planning import looks, undecided
-from regress.model.run import Row, Run
+from regress.judge.methods.sequential import looks
+from regress.model.run import Run
 from regress.model.settings import Rule, Settings
 
 TRIALS = 5
@@ -29,14 +30,10 @@ def windows(data, stride=1):
 
 
 def lockstep(stored, trials, changes, settings):
-    """As `regress check --mode paired` goes: look, then go on with the undecided."""
-    rows, waiting = {}, set(changes)
-    base = Run(tuple(Row(key(kernel), values=(1.0,) * TRIALS) for kernel in changes))
-    for n in looks(TRIALS):
-        rows |= {kernel: paired_row(kernel, trials[:n], changes[kernel]) for kernel in sorted(waiting)}
-        head = Run(tuple(rows.values()), base=base)
-        waiting &= {each.benchmark for each in undecided(head, settings, len(rows))}
-    return {result.key.benchmark: (result.verdict, result.n_head) for result in compare([], head, settings).results}
+    rows = {kernel: paired_row(kernel, trials, change).pairs for kernel, change in changes.items()}
+    series = {kernel: zip(pairs.log_ratios, pairs.log_total_ratios, strict=True) for kernel, pairs in rows.items()}
+    report, _ = check({kernel: lambda seed, each=each: next(each) for kernel, each in series.items()}, settings)
+    return {result.key.benchmark: (result.verdict, result.n_head) for result in report.results}
 
 
 def against_store(stored, trials, changes, settings):
@@ -105,11 +102,6 @@ def _cost(row):
 
 def share(counts, name, whole):
     return f"{counts[name] / counts[whole]:.1%} ({counts[name]:,})"
-
-
-def table(*rows):
-    lines = [rows[0], ["---", *["--:"] * (len(rows[0]) - 1)], *rows[1:]]
-    print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n", flush=True)
 
 
 def main(data):

@@ -61,3 +61,8 @@ def hosted_jobs(data):
         suite: [Run(tuple(rows.values()), Origin(commit)) for (_, commit), rows in sorted(jobs.items())]
         for suite, jobs in suites.items()
     }
+
+
+def table(*rows):
+    lines = [rows[0], ["---", *["--:"] * (len(rows[0]) - 1)], *rows[1:]]
+    print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n", flush=True)

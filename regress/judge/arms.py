@@ -83,7 +83,8 @@ class Arms:
             if old is None or new is None or old.refusal:
                 return old or shared, row
             message = f"Each commit ran its own suite, since head's cannot run on base's code: {why_unmeasured}"
-            row = replace(row, pairs=new.pairs, values=row.values if new.pairs else new.values)
+            alone = row if new.pairs else new
+            row = replace(row, pairs=new.pairs, values=alone.values, seeds=alone.seeds)
             row = replace(row, phases=new.phases or row.phases, explanation=new.explanation, refusal=new.refusal)
             return old, _noting(row, Note(OWN_SUITES_ONLY, message))
         if failed := next((each.refusal for each in (old, new) if each and _has_failed(each)), None):
@@ -132,7 +133,8 @@ def _pairs(old: Row | None, new: Row | None) -> Pairs:
     """Empty where the job ended first, which the judge does not pass."""
     if new is None or old is None or old.refusal:
         return Pairs((), ())
-    return new.pairs or Pairs(new.values[: len(old.values)], _ratios(old.values, new.values))
+    n = len(old.values)
+    return new.pairs or Pairs(new.values[:n], _ratios(old.values, new.values), seeds=new.seeds[:n])
 
 
 def _ratios(old: Sequence[float], new: Sequence[float]) -> tuple[float, ...]:

@@ -7,7 +7,8 @@ from math import expm1, log
 from statistics import stdev
 from typing import Final
 
-from regress.judge.planning import looks
+from regress.judge.methods.sequential import LOOKS, looks
+from regress.judge.planning import LOOKS_IF_WORSE
 from regress.judge.publishability import refusal_of
 from regress.judge.row_settings import limits_of
 from regress.model.calibration import Calibration
@@ -32,10 +33,10 @@ def _calibration(row: Row, settings: Settings, family: int) -> Calibration:
     if refusal or row.pairs is None or found.n < 2:
         return replace(found, refusal=refusal or _NO_PAIRS)
     bias, noise = trimmed_mean_of(row.pairs.log_ratios), stdev(row.pairs.log_ratios)
-    trials = looks(limits.required_n)
-    last_look = Estimate(0, noise**2 / trials[-1], trials[-1] - 1)
+    trials = looks(limits.required_n)[LOOKS_IF_WORSE - 1]
+    last_look = Estimate(0, noise**2 / trials, trials - 1)
     # A regression must be significant and pass the threshold, and the estimate may fall short by chance.
-    needed = max(last_look.margin(settings.alpha / (len(trials) * family)), limits.log_threshold)
+    needed = max(last_look.margin(settings.alpha / (LOOKS * family)), limits.log_threshold)
     return replace(
         found,
         value=median(row.pairs.head),

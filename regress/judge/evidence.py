@@ -10,7 +10,7 @@ from regress.judge.baseline.window import History, Window
 from regress.judge.comparability import different_work
 from regress.judge.methods.exact import exact_test
 from regress.judge.methods.own_suites import own_suites_test
-from regress.judge.methods.paired import paired_test
+from regress.judge.methods.paired import paired_test, unpaired_test
 from regress.judge.methods.welch import stored_finding
 from regress.judge.publishability import count, is_lone, is_usable_lone, refusal_of, with_required_n
 from regress.judge.row_settings import RowSettings, limits_of
@@ -122,8 +122,7 @@ def _test_live(evidence: RowEvidence, base_row: Row | None) -> Note | None:
     if row.pairs:
         evidence.live = paired_test(row.pairs, limits)
     elif base_row is not None and evidence.head_refusal is None:
-        same_job = limits._replace(drift=0.0, drift_is_set=True)
-        evidence.live = exact_test([base_row], row) or stored_finding(Window([base_row]), row, same_job, False)
+        evidence.live = exact_test([base_row], row) or unpaired_test(base_row, row, limits)
     return evidence.head_refusal
 
 

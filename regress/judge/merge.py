@@ -24,6 +24,10 @@ def merge(runs: Sequence[Run]) -> Run:
         raise RegressError("There is no result file to read. Name at least one.")
     if len(runs) == 1 and runs[0].origin.shard is None:
         return runs[0]
+    if len(keys := sorted({run.origin.key for run in runs if run.origin.key})) > 1:
+        raise RegressError(
+            f"The files come from different jobs of a matrix ({', '.join(keys)}). Give the files of one job."
+        )
     runs = _without_repeated_shards(runs)
     joined = _join(runs)
     return replace(joined, problems=(*joined.problems, *_absent_shards(runs)))

@@ -1,72 +1,108 @@
-"""Tells a measuring job which rows need more evidence."""
+"""Tells a measuring job which rows need more evidence. This is the whole stopping rule."""
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from math import log1p
-from typing import Final
+from typing import Final, NamedTuple
 
 from regress.judge.baseline.level import ENOUGH_JOBS, baseline_of
 from regress.judge.baseline.window import History
-from regress.judge.evidence import examine
-from regress.judge.methods.paired import LOOKS
-from regress.judge.methods.rare_slow_calls import totals_pass
-from regress.judge.publishability import is_lone, samples
+from regress.judge.evidence import RowEvidence, examine
+from regress.judge.methods.sequential import LOOKS, batch_after, looks, seeds_needed
+from regress.judge.publishability import count, estimate_of, is_lone, samples
 from regress.judge.row_settings import RowSettings, limits_of
-from regress.judge.verdict import TestResult, rules_out, verdict_alone, worsening
+from regress.judge.verdict import TestResult, ends_suspect, is_unconfirmed, rules_out, verdict_alone, worsening
 from regress.model.key import Key
-from regress.model.run import Row, Run
+from regress.model.metrics import metric_named
+from regress.model.run import REQUIRED_N, Row, Run
 from regress.model.settings import Settings
-from regress.stats.estimates import mean_of
 from regress.stats.scale import scale_for
 
-#: Stopping at the first look that says `unchanged` gives a slowdown several chances to slip through, so an early
-#: stop asks for a wider interval than the verdict does.
-_EARLY_PASS: Final = 0.01
+#: The looks that an undecided row gets if it seems worse than the threshold, and if it does not.
+LOOKS_IF_WORSE: Final = 6
+_LOOKS_OTHERWISE: Final = 4
+#: A new hash seed is dear where imports are slow, since it needs a new fork server. A batch that confirms a change
+#: gets at least the first number of them, and one of a row that depends on the seed gets the second.
+_NEW_SEEDS: Final = 2
+_SEEDS_IF_THEY_MATTER: Final = 6
+#: The one-sided p-value below which a change is worth that price.
+_WORTH_CONFIRMING: Final = 0.002
+#: Against a store, more trials can decide a row only if they are at least this share of the variance.
+_OWN_NOISE: Final = 0.25
 
 
-def looks(required_n: int) -> tuple[int, ...]:
-    """The numbers of trials after which to ask `undecided`."""
-    return tuple(required_n * factor for factor in LOOKS)
+class Batch(NamedTuple):
+    trials: int
+    new_seeds: int = 0  #: How many of them need a hash seed that no earlier trial had.
 
 
-def undecided(head: Run, settings: Settings, family: int) -> frozenset[Key]:
-    """The gated rows measured beside base that more trials should go to. `family` counts all shards' gated rows."""
-    base_rows, nothing = head.base.by_key() if head.base else {}, History((), settings)
-    waiting = set()
-    for row in head.rows:
-        evidence = examine(row, base_rows.get(row.key), nothing, settings, shared=False)
-        if evidence.live is None:
-            more = (
-                row.pairs is not None
-                and not row.refusal
-                and evidence.refusal
-                and evidence.refusal.code == "too_few_trials"
-            )
-        elif not evidence.limits.gated or evidence.live.method != "paired":
-            more = False
-        elif (verdict := verdict_alone(evidence.live, evidence.limits, settings.alpha, family)) == "unchanged":
-            more = not _passes_early(evidence.live, row, evidence.limits)
-        else:
-            more = verdict == "inconclusive"
-        if more and not (evidence.live and _has_had_enough(evidence.live, evidence.limits)):
-            waiting.add(row.key)
-    return frozenset(waiting)
+def undecided(
+    head: Run, settings: Settings, family: int, history: Sequence[Run] = (), fixed: int | None = None
+) -> dict[Key, Batch]:
+    """The next trials of each gated row that needs more. `family` counts all shards' tests.
+
+    Head is set against its base, or else against `history`. After a `fixed` number of trials, a row goes on only to
+    confirm what it shows.
+    """
+    base_rows, stored = head.base.by_key() if head.base else {}, History(history, settings, head)
+    rows = (examine(row, base_rows.get(row.key), stored, settings, head.origin.shared_runner) for row in head.rows)
+    batches = {each.row.key: _next_batch(each, settings.alpha, family, fixed) for each in rows}
+    return {key: batch for key, batch in batches.items() if batch}
 
 
-def _has_had_enough(test: TestResult, limits: RowSettings) -> bool:
-    """The last look costs as much as all before it, so it is only for a row that seems to have got worse."""
-    seems_worse = worsening(test.shift.mean, limits) > limits.log_threshold
-    return test.n_head >= looks(limits.required_n)[-2] and not seems_worse
+def _next_batch(evidence: RowEvidence, alpha: float, family: int, fixed: int | None) -> Batch | None:
+    row, limits, test = evidence.row, evidence.limits, evidence.live or evidence.stored
+    if test is None:
+        lacks = row.pairs and not row.refusal and evidence.refusal and evidence.refusal.code == "too_few_trials"
+        return Batch(max(1, limits.required_n - count(row))) if lacks and not fixed else None
+    if not limits.gated or metric_named(row.key.metric).exact:
+        return None
+    done = min(test.n_head, test.n_base) if evidence.live else test.n_head
+    look = bisect_right(looks(fixed or limits.required_n), done)
+    verdict = verdict_alone(test, limits, alpha, family)
+    if verdict in ("regressed", "improved"):
+        # Against a store, a lowered `required_n` is taken at its word.
+        goes_on = look <= 1 and not fixed and (evidence.live is not None or limits.required_n >= REQUIRED_N)
+    elif look >= _last_look(test, limits):
+        goes_on = False
+    elif fixed:
+        would_fail = is_unconfirmed(test, limits, alpha, family) or ends_suspect(test, limits)
+        goes_on = would_fail and evidence.live is not None
+    elif evidence.live:
+        goes_on = verdict == "inconclusive" or _may_be_gain(test, limits)
+    else:
+        own_variance = estimate_of(row, test.scale).variance
+        goes_on = verdict == "inconclusive" and own_variance >= _OWN_NOISE * test.shift.variance
+    return Batch(batch_after(done), _new_seeds(evidence, test, look, alpha / max(1, family))) if goes_on else None
 
 
-def _passes_early(test: TestResult, row: Row, limits: RowSettings) -> bool:
-    if -worsening(test.shift.mean, limits) > log1p(limits.resolution):  # More trials may prove so large a gain.
-        return False
-    totals = row.pairs.log_total_ratios if row.pairs else ()
-    if len(totals) > 1 and not totals_pass(mean_of(totals), limits, _EARLY_PASS):
-        return False
-    return rules_out(test.shift, limits, limits.resolution, _EARLY_PASS)
+def _last_look(test: TestResult, limits: RowSettings) -> int:
+    """The late looks cost the most, so they are for rows that may fail the check."""
+    if ends_suspect(test, limits):
+        return LOOKS
+    return LOOKS_IF_WORSE if worsening(test.shift.mean, limits) > limits.log_threshold else _LOOKS_OTHERWISE
+
+
+def _may_be_gain(test: TestResult, limits: RowSettings) -> bool:
+    gain = -worsening(test.shift.mean, limits)
+    return gain > min(log1p(limits.resolution), max(limits.log_threshold, test.shift.margin()))
+
+
+def _new_seeds(evidence: RowEvidence, test: TestResult, look: int, level: float) -> int:
+    """`level` is the row's share of the significance level."""
+    row, limits = evidence.row, evidence.limits
+    seeds = row.pairs.seeds if row.pairs else row.seeds
+    had, needed = len(set(seeds)), seeds_needed(level)
+    is_raised = abs(test.shift.mean) > limits.log_threshold and test.p <= max(_WORTH_CONFIRMING, level)
+    if is_raised and (look <= 1 or had < needed):
+        return max(_NEW_SEEDS, needed - had)
+    if look <= 2:  # So early, the two signs below are too often chance.
+        return 0
+    if test.shift.df < had < len(seeds) and worsening(test.shift.mean, limits) > limits.log_threshold:
+        return _SEEDS_IF_THEY_MATTER  # The seeds, and not the trials, set its degrees of freedom.
+    return _NEW_SEEDS if is_raised and test.p_guard == 1.0 else 0
 
 
 def quiet(history: Sequence[Run], settings: Settings) -> frozenset[Key]:

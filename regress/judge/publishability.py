@@ -13,7 +13,7 @@ from regress.model.notes import Note
 from regress.model.report import RowSummary
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
-from regress.stats.estimates import Estimate, mean_of, median
+from regress.stats.estimates import Estimate, mean_of, median, over_seeds
 from regress.stats.scale import LOG, Scale
 
 ONE_PROCESS: Final = Note(
@@ -85,7 +85,8 @@ def is_timed(row: Row) -> bool:
 def estimate_of(row: Row, scale: Scale) -> Estimate:
     """The level of a sound row. Rounding sets a floor under its variance, since equal roundings do not average out."""
     values = samples(row)
-    found = mean_of(scale.all(values))
+    levels = scale.all(values)
+    found = over_seeds(mean_of(levels), levels, row.seeds if values is row.values else ())
     if row.summary and row.summary.std and not row.trials and (n := count(row)) > 1:
         found = Estimate(found.mean, scale.relative(row.summary.std, values[0]) ** 2 / n, n - 1)
     if not 0 < row.rounding < _LARGEST:

@@ -22,6 +22,10 @@ _RUNGS: Final = (0.1, 0.2, 0.5, 1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100, 200, 
 _NO_DIRECTION: Final = Note(
     "no_direction", "It is not known whether lower or higher is better. Set 'better' in a rule to gate this metric."
 )
+_UNCONFIRMED: Final = Note(
+    "unconfirmed",
+    "Too few trials with new hash seeds confirm this change. Measure again, with more --trials or a larger --budget.",
+)
 
 
 class TestResult(NamedTuple):
@@ -81,14 +85,20 @@ def verdict_alone(test: TestResult, limits: RowSettings, alpha: float, family: i
     return _verdict(test, limits, _p_overall(test) <= alpha / max(1, family))
 
 
-def rules_out(shift: Estimate, limits: RowSettings, size: float, p: float = 0.025) -> bool:
-    return worsening(shift.mean, limits) + shift.margin(p) < log1p(size)
+def rules_out(shift: Estimate, limits: RowSettings, size: float) -> bool:
+    return worsening(shift.mean, limits) + shift.margin() < log1p(size)
 
 
 def ends_suspect(test: TestResult, limits: RowSettings) -> bool:
     """Whether an undecided row must not pass: it is worse than the resolution, and its interval excludes zero."""
     worse = worsening(test.shift.mean, limits)
     return limits.gated and worse > max(log1p(limits.resolution), test.shift.margin())
+
+
+def is_unconfirmed(test: TestResult, limits: RowSettings, alpha: float, family: int) -> bool:
+    """Whether trials that were taken in batches show a change, and only its confirmation is lacking."""
+    unguarded = verdict_alone(test._replace(p_guard=0.0), limits, alpha, family)
+    return test.looks > 1 and unguarded != verdict_alone(test, limits, alpha, family)
 
 
 def _p_overall(test: TestResult) -> float:
@@ -110,6 +120,8 @@ def why_undecided(test: TestResult, limits: RowSettings, alpha: float, family: i
     """The size that this evidence would show four times in five, and what would help."""
     if limits.better is None:
         return (_NO_DIRECTION,)
+    if is_unconfirmed(test, limits, alpha, family):
+        return (_UNCONFIRMED,)
     p = alpha / (max(1, family) * test.looks)
     seen = test.shift.margin(p) + _POWER_80 * test.shift.error
     size = max(limits.threshold, expm1(min(seen, 10)))

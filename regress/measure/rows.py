@@ -91,6 +91,7 @@ def _with_values(row: Row, samples: Sequence[Sample]) -> Row:
         values=tuple(sample.value for sample in samples),
         totals=tuple(sample.total for sample in samples if sample.total is not None),
         reference=_references(samples),
+        seeds=tuple(sample.seed for sample in samples),
     )
 
 
@@ -104,6 +105,7 @@ def _pairs(pairs: Sequence[Pair]) -> Pairs:
         head=tuple(pair.head.value for pair in pairs),
         log_ratios=tuple(pair.log_ratio for pair in pairs),
         log_total_ratios=tuple(log(head.total / base.total) for base, head, _ in pairs if head.total and base.total),
+        seeds=tuple(pair.head.seed for pair in pairs),
     )
 
 

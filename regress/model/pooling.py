@@ -6,10 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from math import inf
 from statistics import median
+from typing import TypeVar
 
 from regress.model.causes import Explanation
 from regress.model.notes import FAILURE_CODES, Note
 from regress.model.run import OwnSuites, Pairs, Row
+
+_T = TypeVar("_T")
 
 
 def is_measured(row: Row) -> bool:
@@ -32,6 +35,7 @@ def pooled(rows: Sequence[Row]) -> Row:
         values=values,
         totals=_chained(row.totals for row in trials) if all(row.totals for row in trials) else (),
         reference=_chained(row.reference for row in trials) if all(row.reference for row in trials) else (),
+        seeds=_chained(row.seeds for row in trials) if all(row.seeds for row in trials) else (),
         summary=None,
         rounding=max(row.rounding for row in trials),
         required_n=max((row.required_n for row in rows if row.required_n), default=None),
@@ -60,10 +64,11 @@ def _pooled_pairs(pairs: Sequence[Pairs]) -> Pairs:
         _chained(part.head for part in pairs),
         _chained(part.log_ratios for part in pairs),
         _chained(part.log_total_ratios for part in pairs),
+        _chained(part.seeds for part in pairs) if all(part.seeds for part in pairs) else (),
     )
 
 
-def _chained(groups: Iterable[Sequence[float]]) -> tuple[float, ...]:
+def _chained(groups: Iterable[Sequence[_T]]) -> tuple[_T, ...]:
     return tuple(value for group in groups for value in group)
 
 

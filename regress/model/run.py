@@ -41,6 +41,7 @@ class Pairs:
     head: tuple[float, ...]
     log_ratios: tuple[float, ...]  #: For each trial, the median of log(head / base) over its pairs of blocks.
     log_total_ratios: tuple[float, ...] = ()  #: For each trial, log(head total / base total). Empty for compiles.
+    seeds: tuple[int, ...] = ()  #: For each trial, the hash seed of both sides. Empty if unknown.
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +84,7 @@ class Row:
     extra: Mapping[str, object] = field(default_factory=dict)  #: JSON that a format keeps, under its name, to export.
     own_suites: OwnSuites | None = None
     explanation: Explanation | None = None  #: Of the change from the same row of `Run.base`.
+    seeds: tuple[int, ...] = ()  #: Beside `values`: each trial's hash seed. Empty if unknown.
 
     @property
     def trials(self) -> tuple[float, ...]:

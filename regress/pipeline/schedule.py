@@ -1,6 +1,6 @@
 """Decides which trials to run: head alone, in lockstep with base, or first the one and then the other.
 
-Lockstep looks at its evidence a few times, and only the cases that are still undecided go on.
+It looks at the evidence a few times, and only the cases that are undecided or unconfirmed go on.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from typing import NamedTuple
 from regress.judge import planning
 from regress.judge.arms import Arm, Arms
 from regress.judge.base_side import absent_rows, gone_cases, holds_base
+from regress.judge.methods.sequential import LOOKS
 from regress.judge.row_settings import limits, limits_of
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.sides import Measured, Sides, Wanted
@@ -83,8 +84,10 @@ class Schedule:
                 if isinstance(arm, SessionSides) and not explain(arm.session, self._run(arm), self._request):
                     break
                 arm.close()
-        elif not alone:
+            return
+        if not alone:
             self._trials(sides, self._everything(cases), self._required, "Measuring", with_base=False)
+        self._further_looks(sides, with_base=False)
 
     def _compare_other_arms(self) -> None:
         sides = self._sides
@@ -152,19 +155,28 @@ class Schedule:
         finally:  # If the job ends here, one tuning must still not pass for a change.
             sides.start_over_if_tuned(self._moved(sides))
 
-    def _further_looks(self, sides: Sides) -> None:
-        for _ in range(1, 0 if self._options.trials else len(planning.looks(1))):
+    def _further_looks(self, sides: Sides, *, with_base: bool = True) -> None:
+        family = self._family()
+        for _ in range(1, LOOKS):
             run = self._run(sides)
-            shards = self._options.shard.count if self._options.shard else 1
-            family = shards * sum(limits_of(row, self._settings).gated for row in run.rows)
-            rows, metrics, due = run.by_key(), dict[CaseId, set[str]](), dict[CaseId, int]()
-            for key in sorted(planning.undecided(run, self._settings, family)):
-                done = len(pairs.head) if (pairs := rows[key].pairs) else 0
-                if more := next((n - done for n in planning.looks(self._required(key.case)) if n > done), 0):
-                    metrics.setdefault(key.case, set()).add(key.metric if key.metric in METRICS else LATENCY)
-                    due[key.case] = max(more, due.get(key.case, 0))
-            wanted = {case: Wanted(metrics[case], self._threshold(case)) for case in due}
-            self._trials(sides, wanted, due.__getitem__, "Measuring undecided cases")
+            history = () if with_base else self._history(run)
+            batches = planning.undecided(run, self._settings, family, history, self._options.trials)
+            if not batches:
+                return
+            metrics, due = dict[CaseId, set[str]](), dict[CaseId, int]()
+            for key, batch in sorted(batches.items()):
+                metrics.setdefault(key.case, set()).add(key.metric if key.metric in METRICS else LATENCY)
+                due[key.case] = max(batch.trials, due.get(key.case, 0))
+            new_seeds = max(batch.new_seeds for batch in batches.values())
+            wanted = {case: Wanted(metrics[case], self._threshold(case), new_seeds) for case in due}
+            self._trials(sides, wanted, due.__getitem__, "Measuring undecided cases", with_base=with_base)
+
+    def _family(self) -> int:
+        """How many tests the judge will correct for, with those of the arms that are still to be measured."""
+        diff = self._sides.suite_diff()
+        gated = [row.key.case for row in self._run(self._sides).rows if limits_of(row, self._settings).gated]
+        shards = self._options.shard.count if self._options.shard else 1
+        return shards * (len(gated) + sum(diff.edited.get(case, False) for case in gated) + len(diff.removed))
 
     def _retune(self, sides: Sides) -> bool:
         """An autotuner may choose differently for the same code, so a change must hold over independent tunings."""
@@ -196,7 +208,7 @@ class Schedule:
             due = {case: what for case, what in wanted.items() if counts[case] >= level}
             size = f"{counted(level - done, 'trial')} of {counted(len(due), 'case')}"
             sides.measure(due, with_base, level - done, f"{title}: {size}")
-            done = level
+            done, wanted = level, {case: what._replace(new_seeds=0) for case, what in due.items()}
 
     def _everything(self, cases: Sequence[CaseId]) -> dict[CaseId, Wanted]:
         metrics = metrics_for(self._options, self._settings)

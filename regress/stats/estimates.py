@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 from math import dist, inf, sqrt
+from statistics import fmean
 from statistics import median as median
 from typing import Any, Final, NamedTuple
 
@@ -16,6 +17,9 @@ _MOST_DF: Final = 1e9
 
 TRIM: Final = 0.2
 TRIM_FROM: Final = 10
+
+#: The p-value below which trials are taken to depend on their hash seed.
+_SEEDS_MATTER: Final = 0.05
 
 
 class Estimate(NamedTuple):
@@ -40,6 +44,16 @@ class Estimate(NamedTuple):
         return self if self.variance >= variance else combined(self.mean, self, Estimate(0, variance - self.variance))
 
 
+class SequentialEstimate(Estimate):
+    """From trials that stopped when the answer looked clear, which favours lucky ones.
+
+    Its 95% interval is the 98% interval of a single look. `evaluation/replay_stopping.py` measures what that covers.
+    """
+
+    def margin(self, p: float = 0.01) -> float:
+        return super().margin(p)
+
+
 @cache
 def _special() -> Any:
     """SciPy's special functions for single numbers, which spare the overhead of a ufunc. Importing them is slow."""
@@ -56,15 +70,42 @@ def mean_of(values: Sequence[float]) -> Estimate:
     return Estimate(mean, dist(values, [mean] * n) ** 2 / ((n - 1) * n), n - 1)
 
 
-def trimmed_mean_of(values: Sequence[float]) -> Estimate:
+def trimmed_mean_of(values: Sequence[float], share: float = TRIM) -> Estimate:
     """Yuen's trimmed mean with its winsorized variance. A small sample has no values to spare, and keeps them all."""
     if len(values) < TRIM_FROM:
         return mean_of(values)
-    cut = int(TRIM * len(values))
+    cut = int(share * len(values))
     kept = sorted(values)[cut:-cut]
     winsorized = mean_of([kept[0]] * cut + kept + [kept[-1]] * cut)
     n, h = len(values), len(kept)
     return Estimate(sum(kept) / h, winsorized.variance * n * (n - 1) / (h * (h - 1)), h - 1)
+
+
+def by_seed(values: Sequence[float], seeds: Sequence[int]) -> dict[int, list[float]]:
+    groups: dict[int, list[float]] = {}
+    for value, seed in zip(values, seeds, strict=True):
+        groups.setdefault(seed, []).append(value)
+    return groups
+
+
+def over_seeds(estimate: Estimate, values: Sequence[float], seeds: Sequence[int]) -> Estimate:
+    """The `estimate` of `values`, or that of one mean a seed if the seeds matter and that is less certain."""
+    groups = list(by_seed(values, seeds).values()) if len(seeds) == len(values) else []
+    # A wild value that has a seed to itself says nothing about seeds.
+    if not _differ([group for group in groups if len(group) > 1]):
+        return estimate
+    return max(estimate, mean_of(list(map(fmean, groups))), key=lambda each: each.variance)
+
+
+def _differ(groups: Sequence[Sequence[float]]) -> bool:
+    """The F-test of a one-way analysis of variance."""
+    if (k := len(groups)) < 2:
+        return False
+    n = sum(map(len, groups))
+    mean = sum(map(sum, groups)) / n
+    between = sum(len(group) * (fmean(group) - mean) ** 2 for group in groups) / (k - 1)
+    within = sum(dist(group, [fmean(group)] * len(group)) ** 2 for group in groups) / (n - k)
+    return bool(_special().fdtrc(float(k - 1), float(n - k), between / (within + _NO_VARIANCE)) < _SEEDS_MATTER)
 
 
 def combined(mean: float, *parts: Estimate) -> Estimate:

@@ -45,8 +45,8 @@ REPORT = Report("lost", "lost", SIDE, SIDE, (RESULT,), {"alpha": 0.01}, (NOTE,),
 
 # The same with the optional fields that version 1 has gained since. Set a new field here.
 CAUSE = Cause("aten::clone", "operator", "ops.py", 88, 0.12, (0.11, 0.13), 0, 1, True, "Larger inputs.")
-OWN_SUITES = OwnSuites(Pairs((2.0,), (0.3,), (0.4,)), True, Explanation(why_none="Too noisy."))
-FULL_ROW = replace(ROW, own_suites=OWN_SUITES, explanation=Explanation((CAUSE,)))
+OWN_SUITES = OwnSuites(Pairs((2.0,), (0.3,), (0.4,), (7,)), True, Explanation(why_none="Too noisy."))
+FULL_ROW = replace(ROW, own_suites=OWN_SUITES, explanation=Explanation((CAUSE,)), seeds=(7, 8))
 FULL_RUN = replace(RUN, rows=(FULL_ROW,))
 FULL_RESULT = replace(RESULT, causes=(CAUSE,), why_no_cause="Too noisy.")
 FULL_SIDE = replace(SIDE, commits_behind=2)

@@ -47,7 +47,7 @@ def test_a_note_cannot_stand_in_for_the_main_comparison():
 
 
 def test_the_second_test_counts_in_the_family():
-    barely = around(1.03, spread=7)
+    barely = around(1.03, spread=5.7)
     assert only([], lockstep(edited(barely, SAME, gates=False))).verdict == "regressed"
     assert only([], lockstep(edited(barely, SAME))).verdict == "inconclusive"
 

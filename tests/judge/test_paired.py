@@ -1,6 +1,7 @@
 import pytest
 
-from regress.judge.planning import looks, undecided
+from regress.judge.methods.sequential import looks
+from regress.judge.planning import undecided
 from regress.model.context import Environment
 from regress.model.notes import Note
 from regress.model.settings import Settings
@@ -21,31 +22,32 @@ def test_pairs_need_no_drift(level, verdict):
     assert result.head / result.base == pytest.approx(level, rel=1e-4) == 1 + result.change
 
 
-def test_from_ten_trials_one_wild_trial_is_trimmed():
-    assert only([], lockstep(paired([*around(1.05, n=9), 0.5]))).verdict == "regressed"
+def test_one_wild_trial_among_many_is_trimmed():
+    assert only([], lockstep(paired([*around(1.05, n=17), 0.5]))).verdict == "regressed"
     assert only([], lockstep(paired([*around(1.05, n=4), 0.5]))).verdict == "inconclusive"
 
 
-def test_each_look_gets_a_quarter_of_alpha():
-    result = only([], lockstep(paired(around(1.03, spread=8))))
-    assert 0.01 / 4 < result.p_value / 2 < 0.01 / 3
+def test_each_look_gets_an_eighth_of_alpha():
+    result = only([], lockstep(paired(around(1.03, spread=7))))
+    assert 0.01 / 8 < result.p_value / 2 < 0.01 / 4
     assert result.verdict == "inconclusive"
-    assert looks(5) == (5, 10, 20, 40)
+    assert looks(5) == (5, 8, 12, 18, 27, 41, 62, 93)
 
 
 def test_only_undecided_gated_rows_get_more_trials():
     rows = (
         paired(around(1), name="same"),
-        paired(around(1.1), name="slower"),
+        paired(around(1.1), name="raised"),
+        paired(around(1.1, n=8), name="confirmed"),
         paired(around(1.03, spread=20), name="unclear"),
         paired(around(1, n=3), name="begun"),
         paired(around(1, n=3), name="crashed", refusal=Note("crashed", "boom")),
     )
-    assert waits(*rows) == {"unclear", "begun"}
+    assert waits(*rows) == {"raised", "unclear", "begun"}
     assert waits(paired(around(0.92, spread=25))) == {"kernel"}  # No slowdown is left, but the gain is not proven.
-    assert waits(paired(around(0.92))) == set()
-    assert waits(paired(around(1.03, spread=5)), family=1) == set()
-    assert waits(paired(around(1.03, spread=5)), family=1000) == {"kernel"}
+    assert waits(paired(around(0.92, n=8))) == set()
+    assert waits(paired(around(1.03, spread=7, n=8)), family=1) == set()
+    assert waits(paired(around(1.03, spread=7, n=8)), family=1000) == {"kernel"}
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,7 @@ def test_a_rare_slow_call_is_never_unchanged(typical, totals, verdict):
     result = only([], lockstep(head))
     assert result.verdict == verdict
     assert codes(result) & {"rare_slow_calls", "noisy_totals"}
-    assert bool(waits(head)) == (verdict == "inconclusive")
+    assert waits(head) == {"kernel"}
 
 
 def test_a_case_that_is_gone_passes_only_if_it_was_renamed_or_none_is_new():
@@ -126,7 +128,7 @@ def test_within_a_job_another_device_is_compared_and_named(level, gate):
     assert ("gpu (A GPU against none)" in str(report.results[0].diagnostics)) == (gate == "fail")
 
 
-@pytest.mark.parametrize(("level", "spread", "gate"), [(1.3, 100, "lost"), (1.3, 200, "pass"), (1.04, 18, "pass")])
+@pytest.mark.parametrize(("level", "spread", "gate"), [(1.3, 80, "lost"), (1.3, 200, "pass"), (1.04, 18, "pass")])
 def test_an_undecided_row_fails_only_if_it_seems_clearly_worse(level, spread, gate):
     report = judge([], lockstep(paired(around(level, spread))))
     assert (report.results[0].verdict, report.gate) == ("inconclusive", gate)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 from math import exp
 from random import Random
 
@@ -10,15 +11,16 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from evaluation.replay_seeded import rates
+from evaluation.replay_stopping import by_seed, check, normal, tally, two_speeds
 from regress.formats.native import history
 from regress.formats.native import report as report_json
 from regress.judge.compare import against_reference, compare
 from regress.judge.history.series import timeline_of
 from regress.judge.history.trends import trends_of
-from regress.judge.planning import looks, quiet, settled, undecided
+from regress.judge.planning import quiet, settled, undecided
 from regress.model.run import Pairs, Summary
 from regress.model.settings import Settings
-from tests.judge.builders import judge, lockstep, only, paired, with_limits
+from tests.judge.builders import judge, only, with_limits
 from tests.support import row, run
 
 SEEDS = st.integers(0, 2**32)
@@ -95,7 +97,8 @@ def test_any_numbers_give_a_valid_report(rows, unit, live, copies):
     reports += [against_reference(head, Settings())] if head.rows[0].reference else []
     for report in reports:
         assert report_json.loads(report_json.dumps(report), "report").outcome == report.outcome
-    assert settled(base, head, Settings()) | undecided(head, Settings(), 1) | quiet(base, Settings()) <= {rows[0].key}
+    waiting = set(undecided(head, Settings(), 1, base))
+    assert settled(base, head, Settings()) | waiting | quiet(base, Settings()) <= {rows[0].key}
     assert (
         json.loads(
             history.dumps(trends_of(timeline_of([*base, head], Settings()), Settings())), parse_constant=pytest.fail
@@ -120,13 +123,14 @@ def test_drift_far_above_the_assumption_is_learnt_from_the_suite(jobs):
 
 def test_looking_again_and_again_holds_alpha():
     """With no threshold and no early pass, so that only the test protects."""
-    settings = replace(with_limits(threshold=0, resolution=1e-6), alpha=0.1)
-    random, flagged = Random(0), 0
-    for _ in range(1000):
-        ratios = [exp(random.gauss(0, 0.02)) for _ in range(20)]
-        for n in looks(5):
-            head = lockstep(paired(ratios[:n], totals=[1]))
-            if not undecided(head, settings, 1):
-                break
-        flagged += judge([], head, settings).outcome == "regressed"
-    assert 30 <= flagged <= 100
+    settings, random = replace(with_limits(threshold=0, resolution=1e-6), alpha=0.1), Random(0)
+    reports = [check({"kernel": normal(0.02, random, 0)}, settings)[0] for _ in range(500)]
+    assert 5 <= sum(report.outcome == "regressed" for report in reports) <= 50
+
+
+@pytest.mark.parametrize("noise", [partial(normal, 0.08), two_speeds, partial(by_seed, 0.07, 0.01)])
+def test_unchanged_suites_pass_and_intervals_cover_after_stopping(noise):
+    same, slower = tally(noise, suites=40), tally(noise, suites=20, slowed=12, change=0.3)
+    assert same["failed"] <= 2
+    assert slower["regressed"] >= 0.95 * slower["rows"]
+    assert min(each["covered"] / each["rows"] for each in (same, slower)) >= 0.93

@@ -44,8 +44,9 @@ def test_trials_share_two_ancestors_and_each_imports_the_project_itself(cli, rep
     code, rows, _ = checked(cli, *PAIRED, "--trials", 6)
     assert (code, {round(row["change"], 6) for row in rows.values()}) == (1, {0.5})
     libraries, projects = map(set, zip(*map(str.split, (tmp_path / "log").read_text().splitlines()), strict=True))
-    assert (imports(), len(libraries)) == (4, 4)  # Each side's first worker, and the two ancestors.
-    assert len(projects) == 12
+    # Each side's first worker, the two ancestors, and two new ones for the three trials that confirm the change.
+    assert (imports(), len(libraries)) == (6, 6)
+    assert len(projects) == 18
 
 
 def test_a_library_that_only_set_ups_import_is_shared_too(cli, repo, imports):

@@ -77,4 +77,4 @@ def test_a_command_goes_on_while_a_row_is_undecided(cli, repo, log):
     swing = "1 + 0.3 * (-1) ** (len(open({!r}, 'a+') and open({!r}).readlines()) // 2)".replace("{!r}", repr(str(log)))
     repo.write("src/kernel/__init__.py", f"COST = 100.001 * ({swing})")
     row = checked(cli, "--command", "python harness.py {out}")[1]["case"]
-    assert (row["verdict"], row["n_head"]) == ("inconclusive", 8)
+    assert (row["verdict"], row["n_head"]) == ("inconclusive", 9)

@@ -31,8 +31,8 @@ def test_uncommitted_work_is_set_against_base_and_the_checkout_stays_as_it_was(c
     project.write("kernel.py", f"COST = {cost}")
     before = project.git("status", "--porcelain", "--ignored"), project.git("worktree", "list")
     found, rows, _ = checked(cli, *PAIRED)
-    row = rows["case"]
-    assert (found, row["verdict"], row["method"], row["n_head"]) == (code, verdict, "paired", 2)
+    row, trials = rows["case"], 2 if verdict == "unchanged" else 4  # A change is confirmed.
+    assert (found, row["verdict"], row["method"], row["n_head"]) == (code, verdict, "paired", trials)
     assert row["change"] == pytest.approx(float(cost) - 1)
     assert (project.git("status", "--porcelain", "--ignored"), project.git("worktree", "list")) == before
 
@@ -61,7 +61,7 @@ def test_only_undecided_cases_get_more_trials(cli, repo):
     code, rows, _ = checked(cli, *PAIRED)
     assert {name: (row["verdict"], row["n_head"]) for name, row in rows.items()} == {
         "steady": ("unchanged", 2),
-        "erratic": ("inconclusive", 8),
+        "erratic": ("inconclusive", 9),
     }
     assert code == 0
 

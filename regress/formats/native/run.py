@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final, Generic, TypeVar
 
 from regress.formats.io import encoding, json_text
+from regress.formats.io.rows import in_base_units
 from regress.formats.io.source import Source
 from regress.formats.native import schema
 from regress.formats.native.causes import causes_from, causes_json
@@ -114,7 +115,7 @@ def _run(data: Json) -> Run:
         base=_run(data["base"]) if "base" in data else None,
     )
     if run.format == "regress":
-        return run
+        return in_base_units(run)
     from regress.formats.native.released import upgraded  # It brings in the readers, which most stores never need.
 
     return upgraded(run)
@@ -148,6 +149,7 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
         "values": row.values,
         "totals": row.totals,
         "reference": row.reference,
+        "seeds": row.seeds,
         "summary": row.summary and _summary_json(row.summary),
         "rounding": row.rounding or None,
         "required_n": row.required_n,
@@ -176,6 +178,7 @@ def row_from(data: Json, environments: Sequence[Environment], protocols: Sequenc
         values=_floats(get("values")),
         totals=_floats(get("totals")),
         reference=_floats(get("reference")),
+        seeds=tuple(map(int, get("seeds", ()))),
         summary=_summary(data["summary"]) if "summary" in data else None,
         rounding=float(get("rounding", 0.0)),
         required_n=_whole(get("required_n")),
@@ -230,11 +233,13 @@ def _summary(data: Json) -> Summary:
 
 
 def _pairs_json(pairs: Pairs) -> Json:
-    return {"head": pairs.head, "log_ratios": pairs.log_ratios, "log_total_ratios": pairs.log_total_ratios}
+    always = {"head": pairs.head, "log_ratios": pairs.log_ratios, "log_total_ratios": pairs.log_total_ratios}
+    return always | present({"seeds": pairs.seeds})
 
 
 def _pairs(data: Json) -> Pairs:
-    return Pairs(**{name: _floats(part) for name, part in data.items()})
+    head, ratios, totals = (_floats(data.get(name)) for name in ("head", "log_ratios", "log_total_ratios"))
+    return Pairs(head, ratios, totals, tuple(map(int, data.get("seeds", ()))))
 
 
 def _explanation_json(explanation: Explanation | None) -> Json:

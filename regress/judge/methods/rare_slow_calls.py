@@ -20,10 +20,6 @@ _SHARE: Final = 0.25
 _TOO_NOISY: Final = Note("noisy_totals", "Total time varies too much to rule out a slow call that comes rarely.")
 
 
-def totals_pass(totals: Estimate, limits: RowSettings, p: float = 0.025) -> bool:
-    return rules_out(totals, limits, _COARSER * limits.resolution, p)
-
-
 def with_totals(test: TestResult, totals: Estimate, limits: RowSettings) -> TestResult:
     """The test of the typical call, made graver where total time is worse.
 
@@ -34,7 +30,8 @@ def with_totals(test: TestResult, totals: Estimate, limits: RowSettings) -> Test
     typical_is_worse, resolution = typical > limits.log_threshold, log1p(limits.resolution)
     clear, large = total > limits.log_threshold and totals.p_value() < _CLEAR, total > resolution
     if not clear and not large:
-        return test if typical_is_worse or totals_pass(totals, limits) else test.noting(_TOO_NOISY, may_pass=False)
+        passes = typical_is_worse or rules_out(totals, limits, _COARSER * limits.resolution)
+        return test if passes else test.noting(_TOO_NOISY, may_pass=False)
     apart = not typical_is_worse or total - typical > resolution
     both = f"The typical call changed by {expm1(test.shift.mean):+.1%}, but total time by {expm1(totals.mean):+.1%}"
     if clear and large:

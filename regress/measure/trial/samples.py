@@ -97,6 +97,7 @@ class Sample:
     total: float | None = None
     reference: float | None = None
     trend: float = 0.0  #: See `TimedBlocks.trend`.
+    seed: int = 0  #: The hash seed of its process.
 
 
 def trend_caveats(samples: Sequence[Sample]) -> tuple[Note, ...]:

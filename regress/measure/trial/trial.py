@@ -10,7 +10,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf, log
 from typing import Final, NamedTuple
 
@@ -211,6 +211,8 @@ class Trial:
         for participant, result in self.results.items():
             side = self.record.side(participant.name)
             side.phases += [result.phases] if result.phases else []
+            seed = participant.side.hash_seed
+            result.samples = {metric: replace(sample, seed=seed) for metric, sample in result.samples.items()}
             if not self.plan.explains:
                 side.facts = side.facts or result.facts
                 side.counters = result.counters | side.counters
