@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import Final
 
 from regress.measure import discovery
 from regress.measure.side import Side
@@ -14,7 +15,10 @@ from regress.measure.suite_files import moved
 from regress.measure.worker.suites import KINDS
 from regress.model.context import Shard
 from regress.model.key import CaseId
-from regress.model.suite_diff import SuiteDiff, similar_cases
+from regress.model.suite_diff import SuiteDiff, likeness, similar_cases
+
+#: Names that share this much are those of one benchmark, as `norm` and `rms_norm` or `add(x)` and `add(x, out)` are.
+_SAME_NAME: Final = 0.6
 
 
 def diff_suites(
@@ -41,6 +45,7 @@ def diff_suites(
 
     moves = _moves(added, removed)
     similar = similar_cases(added - moves.keys(), removed - {*moves.values()}, file_of)
+    # A kernel in the suite's own file runs on both commits' code under either name, so only the pair shows its change.
     moves |= {new: old for new, old in similar.items() if holds_kernels(new) and _is_alike(new, head, old, base)}
     added, removed, chosen = (
         added - moves.keys(),
@@ -85,9 +90,10 @@ def _moves(added: Collection[CaseId], removed: Collection[CaseId]) -> dict[CaseI
 
 
 def _is_alike(new: CaseId, head: Side, old: CaseId, base: Side) -> bool:
-    """Whether the two benchmarks are functions that differ in their names alone."""
+    """Whether the two benchmarks have the same body, or nearly the same name."""
     body = _body(new.benchmark, head.cases[new].file)
-    return body is not None and body == _body(old.benchmark, base.cases[old].file)
+    is_same = body is not None and body == _body(old.benchmark, base.cases[old].file)
+    return is_same or likeness(new, old) >= _SAME_NAME
 
 
 def _body(function: str, file: Path) -> list[str] | None:

@@ -46,8 +46,13 @@ def similar_cases(
     }
 
 
+def likeness(one: CaseId, other: CaseId) -> float:
+    """The share that two benchmarks' names have in common."""
+    return SequenceMatcher(a=one.benchmark, b=other.benchmark).ratio()
+
+
 def _closest(case: CaseId, others: Collection[CaseId]) -> CaseId | None:
-    scores = {other: SequenceMatcher(a=case.benchmark, b=other.benchmark).ratio() for other in others}
+    scores = {other: likeness(case, other) for other in others}
     highest = max(scores.values(), default=0)
     best = [other for other, score in scores.items() if score == highest]
     return best[0] if len(best) == 1 else None

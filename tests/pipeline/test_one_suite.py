@@ -279,3 +279,11 @@ def test_a_name_that_left_two_files_is_not_taken_for_either(cli, repo):
     (repo.root / "benchmarks/b.py").rename(repo.root / "benchmarks/c.py")
     found = {row["suite"][-1]: "only_in_base" in caveats(row) for row in checked(cli, *PAIRED)[2]["results"]}
     assert found == {"a": True, "b": True, "c": False}
+
+
+def test_a_kernel_in_the_suite_s_file_is_gated_when_it_is_renamed_with_its_case(cli, repo):
+    text = "{0}_cost = {1}\n@regress.benchmark\ndef {0}(): return costing({0}_cost)"
+    suite(repo, text.format("norm", 1))
+    repo.commit()
+    suite(repo, text.format("rms_norm", 2))
+    assert verdicts(checked(cli, *PAIRED)[1]) == {"rms_norm": "regressed"}
