@@ -87,7 +87,7 @@ def worse(job, factor):
 
 
 def _flags(earlier, head, rules):
-    flags = {"regress": compare(earlier[-WINDOW:], head, Settings(), stored=True).outcome == "regressed"}
+    flags = {"regress": compare(earlier[-WINDOW:], head, Settings(), stored=True).gate != "pass"}
     costs = [
         ([_cost(old) for job in earlier[-64:] for old in job.rows if old.key == row.key], _cost(row))
         for row in head.rows

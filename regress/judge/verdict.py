@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import expm1, log1p
+from math import expm1, log, log1p
 from typing import Final, NamedTuple
 
 from regress.judge.row_settings import RowSettings
@@ -15,6 +15,8 @@ from regress.stats.scale import LOG, Scale
 
 #: Keeps a change of exactly the threshold on one side of it, whatever the unit.
 _ROUNDING: Final = 1e-12
+#: A change by this factor is too large for the luck of a few processes, or of one job.
+GROSS: Final = log(1.5)
 _POWER_80: Final = 0.8416  # The normal deviate that is exceeded one time in five.
 #: Sizes in percent are rounded up to these, so that many rows share one note.
 _RUNGS: Final = (0.1, 0.2, 0.5, 1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100, 200, 400, 900)
@@ -90,9 +92,12 @@ def rules_out(shift: Estimate, limits: RowSettings, size: float) -> bool:
 
 
 def ends_suspect(test: TestResult, limits: RowSettings) -> bool:
-    """Whether an undecided row must not pass: it is worse than the resolution, and its interval excludes zero."""
-    worse = worsening(test.shift.mean, limits)
-    return limits.gated and worse > max(log1p(limits.resolution), test.shift.margin())
+    """Whether an undecided row must not pass: it is worse than the resolution, and its interval excludes zero.
+
+    Where a caveat says that one job cannot show a change, as of a lone value, only a gross one counts.
+    """
+    least = max(log1p(limits.resolution), test.shift.margin(), 0.0 if test.may_change else GROSS)
+    return limits.gated and worsening(test.shift.mean, limits) > least
 
 
 def is_unconfirmed(test: TestResult, limits: RowSettings, alpha: float, family: int) -> bool:

@@ -4,9 +4,10 @@ import pytest
 
 from regress.judge.comparability import mismatch, series_identity
 from regress.judge.merge import merge
-from regress.model.context import Environment, Protocol
+from regress.model.context import Environment, Origin, Protocol
 from regress.model.errors import RegressError
 from regress.model.notes import Note
+from regress.model.run import Run
 from tests.judge.builders import at, codes, only
 from tests.support import row, run
 
@@ -64,3 +65,9 @@ def test_one_manifest_is_one_protocol_however_much_of_it_was_read():
 def test_the_history_and_the_gate_agree_on_what_may_differ(ignored):
     old, new = (at(1, environment=Environment({"cpu": cpu, "gpu": "A"})) for cpu in "ab")
     assert (series_identity(old, ignored) == series_identity(new, ignored)) == (mismatch(old, new, ignored) is None)
+
+
+def test_files_of_two_jobs_of_a_matrix_are_not_pooled():
+    runs = [Run((row(),), Origin(key=key)) for key in ("eager", "compiled")]
+    with pytest.raises(RegressError, match=r"different jobs of a matrix \(compiled, eager\)"):
+        merge(runs)

@@ -14,7 +14,7 @@ from statistics import fmean
 from typing import Final
 
 from regress.judge.row_settings import RowSettings
-from regress.judge.verdict import TestResult
+from regress.judge.verdict import GROSS, TestResult
 from regress.model.run import REQUIRED_N
 from regress.stats.estimates import Estimate, SequentialEstimate, by_seed, over_seeds, trimmed_mean_of
 
@@ -26,8 +26,6 @@ _SHOWN: Final = 0.05
 #: If a process is fast or slow by chance, head is slow beside a fast base in up to this share of the trials. A few
 #: such trials in a row agree perfectly, so however small their spread, no p-value is below this to their number.
 _LUCK: Final = 0.25
-#: A change by this factor is too large for such luck.
-_GROSS: Final = log(1.5)
 _TRIM: Final = 0.1
 
 
@@ -58,7 +56,7 @@ def with_confirmation(
     if not limits.gated or abs(test.shift.mean) <= limits.log_threshold or test.p >= _SHOWN:
         return test
     seeds = seeds if len(seeds) == len(changes) else range(len(changes))
-    if limits.required_n >= REQUIRED_N and abs(test.shift.mean) < _GROSS:
+    if limits.required_n >= REQUIRED_N and abs(test.shift.mean) < GROSS:
         test = test._replace(p_guard=max(test.p_guard, _LUCK ** len(set(seeds)) / test.looks))
     cuts = [cut for cut in looks(limits.required_n) if cut > 1 and cut + batch_after(cut) <= len(changes)]
     rises = changes if test.shift.mean > 0 else [-change for change in changes]
