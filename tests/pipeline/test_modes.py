@@ -69,3 +69,14 @@ def test_paths_start_from_a_settings_file_further_up(cli, repo, monkeypatch):
     repo.write("regress.toml", 'mode = "stored"')
     monkeypatch.chdir(repo.root / "benchmarks")
     assert verdicts(checked(cli)[1]) == {"case": "unchanged"}
+
+
+def test_head_alone_confirms_a_change_against_the_store_with_more_trials(cli, repo):
+    kernel_suite(repo)
+    repo.write("kernel.py", "COST = 1.0")
+    repo.commit()
+    cli("run", "-o", "run.json")
+    assert cli("baseline", "save", "run.json").code == 0
+    repo.write("kernel.py", "COST = 1.2")
+    code, out, _ = cli("check", "--mode", "stored", "--json", "-")
+    assert (code, json.loads(out)["results"][0]["n_head"]) == (1, 8)
