@@ -1,7 +1,7 @@
 """False alarms, coverage, power and cost of a whole check's judging: python -m evaluation.replay_stopping DATA [SHARE]
 
 Trials are simulated or replayed. The stopping rule, the judge and the gate are the real ones, at default settings.
-It takes about seven minutes. SHARE scales the numbers of suites.
+It takes about five minutes. SHARE scales the numbers of suites.
 """
 
 import sys
