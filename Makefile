@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Every test starts workers, and each would compile its own modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test slow gpu-check lint setup
+.PHONY: demo test slow gpu-check lint generate setup
 
 demo: setup
 	$(BIN)/regress demo --python $(BIN)/python
@@ -25,6 +25,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Both action files and the manual's tables, after a change to a setting or an input.
+generate: setup
+	$(BIN)/python scripts/generate.py
 
 setup: .venv/.installed
 

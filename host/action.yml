@@ -1,105 +1,106 @@
+# Written by `make generate`, from scripts/generate.py.
 name: regress performance gate, on the host
 description: The same gate without a container, for a GPU or the job's own Python.
 
 inputs:
   suite:
-    description: "Suite files or folders, one per line. Default: benchmarks/."
-  setup:
-    description: A shell command that builds a side, such as `pip install .`. It runs once for head and once for base.
-  results:
-    description: Result files, folders or globs to judge in place of measuring, one per line. On workflow_run, the report.
-  command:
-    description: Another harness, run once per trial, that writes its results to {out}.
+    description: "Suite files or folders. One per line. Default: benchmarks."
   mode:
-    description: "auto, stored or paired. Default: auto."
+    description: "Base's values: stored, paired in lockstep, or auto. Default: auto."
   base-ref:
-    description: "The commit to judge against. Default: chosen from the event."
-  baselines:
-    description: "The store: git:BRANCH or a folder. Default: the settings file's, else git:regress-baselines."
+    description: "The commit to compare with. Default: where head's changes start."
+  results:
+    description: "Files to judge, in place of measuring. One per line."
   trials:
-    description: "Fresh processes per side. Default: required-n, and more in lockstep while undecided."
+    description: "Fresh processes per side. Default: as needed."
   measure-compile-time:
-    description: "Time the cold first call too. Default: the settings file's, else true."
+    description: "Time the cold first call too. Default: true."
   measure-memory:
-    description: "Measure the peak memory of a call too. Default: the settings file's, else false."
+    description: "Measure peak memory too. Default: false."
   k:
-    description: Only the cases that match these patterns, one per line.
+    description: "Only the cases that match. One per line."
   shard:
-    description: "I/N: measure one part of the suite, and leave the verdict to a job that takes all parts as results."
+    description: "Only part I/N of the suite."
   timeout:
     description: "Seconds for one case in one trial. Default: 300."
   budget:
-    description: Seconds for the job; undecided rows end inconclusive.
+    description: "Seconds for the job."
   python:
-    description: The interpreter that runs the suite.
+    description: "The suite's interpreter."
   base-python:
-    description: The interpreter for the base side, if another.
+    description: "Base's interpreter, if another."
+  setup:
+    description: "A shell command that builds a side."
+  command:
+    description: "Another harness, which writes one trial's results to {out}."
   size:
-    description: "Size constants of KernelBench problems, one per line: NAME=VALUE, or a cap such as *<=256."
+    description: "Constants of KernelBench problems: NAME=VALUE, or a cap, '*<=256'. One per line."
   pass-env:
-    description: Variables that reach setup and the suite although they look like secrets, such as HF_TOKEN.
-  required-n:
-    description: "Trials needed to publish a value. Default: 5."
-  alpha:
-    description: "The chance of a false alarm, over the whole suite. Default: 0.01."
+    description: "Secret variables that setup and the suite may see. One per line."
+  baselines:
+    description: "The store: a folder or git:BRANCH. Default: git:regress-baselines."
   threshold:
-    description: "The smallest change that counts, as 2% or METRIC=15%. Default: 2%, compile_time=10%."
+    description: "The smallest change that counts. One per line. Default: 2%; compile time and peak memory 10%."
   resolution:
-    description: "The worsening that `unchanged` rules out. Default: 2.5 times the threshold."
+    description: "The worsening that 'unchanged' rules out. One per line. Default: 2.5 times the threshold."
   drift:
-    description: "How much two jobs of the same code differ. Default: 1%."
+    description: "How much two jobs of the same code differ. One per line. Default: 1%."
+  required-n:
+    description: "Trials that a value needs. Default: 5."
   max-noise:
-    description: "Refuse a row whose trials deviate by more. Default: no limit."
+    description: "Refuse a row whose trials deviate by more. One per line."
+  alpha:
+    description: "The false alarm rate aimed at, per suite. Default: 0.01."
   accept:
-    description: Patterns of benchmarks whose regressions are intended, one per line.
+    description: "Patterns of intended regressions and losses. One per line."
   fail-on:
-    description: "Of regressed, lost, inconclusive, missing, refused; or none. Default: regressed,lost."
+    description: "Of regressed, lost, inconclusive, missing, refused; or none. One per line. Default: regressed,lost."
   ignore-environment:
-    description: Hardware fields that may differ between the sides, such as gpu.
+    description: "Hardware fields that may differ, such as gpu; '*' for all. One per line."
   config:
     description: "The settings file. Default: regress.toml, else pyproject.toml."
   json:
-    description: "Where to write the report. Default: under regress-output/."
+    description: "The report's file. Default: under regress-output/."
   markdown:
-    description: "Where to write the comment's text. Default: under regress-output/."
+    description: "The comment's file. Default: under regress-output/."
   hud:
-    description: "The folder for HUD v3 records. Default: under regress-output/."
+    description: "The HUD records' folder. Default: under regress-output/."
   github-token:
-    description: Comments, reads labels and pushes baselines.
-    default: ${{ github.token }}
+    description: "Comments, reads labels, fetches and pushes. Default: the job's."
+    default: "${{ github.token }}"
   comment:
-    description: Comment on the pull request.
+    description: "Comment on the pull request."
     default: "true"
   comment-key:
-    description: Steps with different keys keep separate comments.
-    default: default
+    description: "The job's key, with its own comment and history."
+    default: "default"
   comment-author:
-    description: "The login that github-token comments as, where it is a GitHub App's: NAME[bot]."
+    description: "With a GitHub App's token, its login: NAME[bot]."
   accept-label:
-    description: The pull request label that declares a regression intended.
-    default: regress-accept
+    description: "The label that accepts regressions."
+    default: "regress-accept"
   save-baseline:
-    description: Store the run on a push to the default branch, and on a schedule.
+    description: "Store the default branch's runs."
     default: "true"
   upload:
-    description: Send the HUD records to this s3://, clickhouse+https:// or https:// address.
+    description: "Where to upload the HUD records."
   dashboard:
-    description: "Publish the dashboard from the default branch: git:BRANCH or a folder."
+    description: "Where the default branch publishes it: a folder or git:BRANCH."
   dashboard-url:
-    description: "The address that the comment links to. Default: where GitHub Pages serves the dashboard."
+    description: "The comment's link. Default: where GitHub Pages serves it."
 
 outputs:
   outcome:
-    description: regressed, lost, no_baseline, inconclusive or passed. Without a verdict, deferred (a shard), skipped or error.
+    description: "The report's outcome; without one, deferred (a shard), skipped or error."
     value: ${{ steps.regress.outputs.outcome }}
   regressions:
-    description: How many gated rows regressed.
+    description: "How many gated rows regressed."
     value: ${{ steps.regress.outputs.regressions }}
   report:
-    description: The report JSON, relative to the workspace. For a shard, its measurements.
+    description: "The report JSON, or a shard's trials, relative to the workspace."
     value: ${{ steps.regress.outputs.report }}
   hud-dir:
-    description: The folder of HUD v3 records, relative to the workspace.
+    description: "The folder of HUD records, likewise."
     value: ${{ steps.regress.outputs.hud-dir }}
 
 runs:
@@ -110,12 +111,9 @@ runs:
       run: exec bash "$GITHUB_ACTION_PATH/run.sh"
       env: # A composite action gets no INPUT_* of its own.
         INPUT_SUITE: ${{ inputs.suite }}
-        INPUT_SETUP: ${{ inputs.setup }}
-        INPUT_RESULTS: ${{ inputs.results }}
-        INPUT_COMMAND: ${{ inputs.command }}
         INPUT_MODE: ${{ inputs.mode }}
         INPUT_BASE_REF: ${{ inputs.base-ref }}
-        INPUT_BASELINES: ${{ inputs.baselines }}
+        INPUT_RESULTS: ${{ inputs.results }}
         INPUT_TRIALS: ${{ inputs.trials }}
         INPUT_MEASURE_COMPILE_TIME: ${{ inputs.measure-compile-time }}
         INPUT_MEASURE_MEMORY: ${{ inputs.measure-memory }}
@@ -125,14 +123,17 @@ runs:
         INPUT_BUDGET: ${{ inputs.budget }}
         INPUT_PYTHON: ${{ inputs.python }}
         INPUT_BASE_PYTHON: ${{ inputs.base-python }}
+        INPUT_SETUP: ${{ inputs.setup }}
+        INPUT_COMMAND: ${{ inputs.command }}
         INPUT_SIZE: ${{ inputs.size }}
         INPUT_PASS_ENV: ${{ inputs.pass-env }}
-        INPUT_REQUIRED_N: ${{ inputs.required-n }}
-        INPUT_ALPHA: ${{ inputs.alpha }}
+        INPUT_BASELINES: ${{ inputs.baselines }}
         INPUT_THRESHOLD: ${{ inputs.threshold }}
         INPUT_RESOLUTION: ${{ inputs.resolution }}
         INPUT_DRIFT: ${{ inputs.drift }}
+        INPUT_REQUIRED_N: ${{ inputs.required-n }}
         INPUT_MAX_NOISE: ${{ inputs.max-noise }}
+        INPUT_ALPHA: ${{ inputs.alpha }}
         INPUT_ACCEPT: ${{ inputs.accept }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_IGNORE_ENVIRONMENT: ${{ inputs.ignore-environment }}

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Final
 
-from regress.config.settings import Setting, chosen
+from regress.config.settings import chosen
+from regress.model.entry import Setting
 from regress.model.errors import RegressError
 from regress.model.report import Report
 from regress.model.run import Run

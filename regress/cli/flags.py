@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar
 import click
 
 from regress.cli.output import warn
-from regress.config.settings import SETTINGS, Setting, chosen
+from regress.config.settings import SETTINGS, chosen
+from regress.model.entry import Setting
 from regress.model.options import DEFAULT_SUITE, Options
 
 if TYPE_CHECKING:

@@ -8,12 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from regress.config.load import read_table, read_toml
-from regress.config.values import acceptances
 from regress.git import Git
 from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.options import Options
-from regress.model.settings import Acceptance, Settings
+from regress.model.settings import Acceptance, Settings, read_acceptances
 
 
 def without_lapsed(
@@ -28,7 +27,7 @@ def without_lapsed(
 
     `obtain` fetches a commit that a shallow checkout lacks.
     """
-    flagged = acceptances(options.flags.get("accept", ()))
+    flagged = read_acceptances(options.flags.get("accept", ()))
     entries = [each for each in settings.accept if each not in flagged]
     if not entries or base is None:
         return settings, []

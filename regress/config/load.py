@@ -9,9 +9,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, Final
 
-from regress.config import values as parse
 from regress.config.secrets import Secrets
 from regress.config.settings import SETTINGS
+from regress.model import values as parse
 from regress.model.errors import RegressError
 from regress.model.options import Options
 from regress.model.settings import Rule, Settings

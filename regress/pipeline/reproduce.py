@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from regress.config.settings import SETTINGS, Setting
+from regress.config.settings import SETTINGS
+from regress.model.entry import Setting
 from regress.model.options import Options
 from regress.pipeline.redaction import secrets_of
 from regress.pipeline.request import CheckRequest

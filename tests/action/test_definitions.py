@@ -8,6 +8,7 @@ import yaml
 
 from regress.action.runtime.inputs import DEFAULTS, Inputs
 from regress.config.settings import SETTINGS
+from scripts import generate
 from tests.action.forge import ROOT, as_inputs
 
 ACTIONS = [ROOT / "action.yml", ROOT / "host/action.yml"]
@@ -19,12 +20,9 @@ def steps(path):
     return [step for job in yaml.safe_load(path.read_text())["jobs"].values() for step in job["steps"]]
 
 
-def test_the_twins_have_the_same_inputs_and_outputs():
-    assert DOCKER["inputs"] == HOST["inputs"]
-    assert HOST["outputs"] == {
-        name: {**output, "value": f"${{{{ steps.regress.outputs.{name} }}}}"}
-        for name, output in DOCKER["outputs"].items()
-    }
+def test_the_generated_files_are_current():
+    stale = [str(path) for path, text in generate.files().items() if path.read_text() != text]
+    assert stale == [], "Run `make generate`."
 
 
 def test_the_composite_action_maps_every_input_and_puts_none_in_a_script():
@@ -51,10 +49,8 @@ def test_the_declared_defaults_are_the_codes():
     assert DEFAULTS["baselines"] in DOCKER["inputs"]["baselines"]["description"]
 
 
-def test_the_manual_names_every_input_and_output():
-    manual = (ROOT / "docs/action.md").read_text()
-    assert (ROOT / "examples/cpu.yml").read_text() in manual
-    assert [name for name in (*DOCKER["inputs"], *DOCKER["outputs"]) if f"`{name}`" not in manual] == []
+def test_the_manual_shows_the_example():
+    assert (ROOT / "examples/cpu.yml").read_text() in (ROOT / "docs/action.md").read_text()
 
 
 @pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)

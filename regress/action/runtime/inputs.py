@@ -5,32 +5,38 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Final
+from typing import Annotated, Any, Final
 
-from regress.config import values
 from regress.config.settings import SETTINGS
+from regress.model import values
 from regress.model.errors import RegressError
 
 #: These apply where neither an input nor the settings file says otherwise.
-DEFAULTS: Final[Mapping[str, object]] = {"baselines": "git:regress-baselines", "measure_compile_time": True}
+DEFAULTS: Final[Mapping[str, object]] = {
+    name: each.read(each.action_default) for name, each in SETTINGS.items() if each.action_default
+}
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """The Action's own inputs. `make generate` reads each annotation: the meaning, then the default in words."""
+
     flags: Mapping[str, str] = field(default_factory=dict)  #: Those of `regress check`, as typed.
-    config: str = ""
-    json: str = ""
-    markdown: str = ""
-    hud: str = ""
-    github_token: str = field(default="", repr=False)
-    comment: bool = True
-    comment_key: str = "default"
-    comment_author: str = ""
-    accept_label: str = "regress-accept"
-    save_baseline: bool = True
-    upload: str = field(default="", repr=False)
-    dashboard: str = ""
-    dashboard_url: str = ""
+    config: Annotated[str, "The settings file.", "regress.toml, else pyproject.toml"] = ""
+    json: Annotated[str, "The report's file.", "under regress-output/"] = ""
+    markdown: Annotated[str, "The comment's file.", "under regress-output/"] = ""
+    hud: Annotated[str, "The HUD records' folder.", "under regress-output/"] = ""
+    github_token: Annotated[str, "Comments, reads labels, fetches and pushes.", "the job's"] = field(
+        default="", repr=False
+    )
+    comment: Annotated[bool, "Comment on the pull request."] = True
+    comment_key: Annotated[str, "The job's key, with its own comment and history."] = "default"
+    comment_author: Annotated[str, "With a GitHub App's token, its login: NAME[bot]."] = ""
+    accept_label: Annotated[str, "The label that accepts regressions."] = "regress-accept"
+    save_baseline: Annotated[bool, "Store the default branch's runs."] = True
+    upload: Annotated[str, "Where to upload the HUD records."] = field(default="", repr=False)
+    dashboard: Annotated[str, "Where the default branch publishes it: a folder or git:BRANCH."] = ""
+    dashboard_url: Annotated[str, "The comment's link.", "where GitHub Pages serves it"] = ""
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> Inputs:

@@ -8,11 +8,10 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Final, get_args
+from typing import Final
 
 from regress.model.context import Shard
 from regress.model.metrics import METRICS
-from regress.model.settings import Acceptance, FailOn
 
 Parser = Callable[[object], object]
 
@@ -173,24 +172,3 @@ def shard(value: object) -> Shard:
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise ValueError("Write I/N with I from 1 to N, such as 2/4.")
     return Shard(int(found[1]), int(found[2]))
-
-
-def fail_on(value: object) -> frozenset[str]:
-    names = frozenset(map(one_of(*get_args(FailOn), "none"), words(value)))
-    if "none" in names and len(names) > 1:
-        raise ValueError("Give 'none' alone, or leave it out.")
-    if not names:
-        raise ValueError("Name a verdict, or write 'none' for a gate that never fails.")
-    return names - {"none"}
-
-
-def acceptances(value: object) -> tuple[Acceptance, ...]:
-    if isinstance(value, Acceptance):
-        return (value,)
-    if isinstance(value, list | tuple):
-        return tuple(found for item in value for found in acceptances(item))
-    if not isinstance(value, Mapping):
-        return tuple(map(Acceptance, texts(value)))
-    if "pattern" not in value or value.keys() - {"pattern", "reason"}:
-        raise ValueError("An entry has a 'pattern' and may have a 'reason'.")
-    return (Acceptance(text(value["pattern"]), str(value.get("reason", ""))),)
