@@ -14,14 +14,14 @@ from typing import Final
 from regress.measure.checkouts import build
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.processes.process import describe_exit
-from regress.measure.worker.server import Origins
+from regress.measure.wire import Origins
 from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.run import Run
 from regress.reaper import Reaper
 
 PLACEHOLDER: Final = "{out}"
-_PROBE: Final = Path(__file__).parent / "worker" / "system" / "sitecustomize.py"
+_PROBE: Final = Path(__file__).parent / "shared" / "sitecustomize.py"
 
 
 def check_command(command: str) -> None:

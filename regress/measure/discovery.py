@@ -8,7 +8,7 @@ from pathlib import Path
 from regress.measure.processes.connection import Pending
 from regress.measure.processes.process import Failure
 from regress.measure.side import DiscoveredCase, Side
-from regress.measure.worker.server import Listing, Survey
+from regress.measure.wire import Listing, Survey
 from regress.model import units
 from regress.model.context import Shard
 from regress.model.errors import RegressError

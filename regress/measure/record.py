@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from regress.measure.trial.samples import Sample
-from regress.measure.worker.case import Facts
+from regress.measure.wire import Facts
 from regress.model.causes import Explanation, Profile
 from regress.model.key import CaseId
 from regress.model.notes import Note

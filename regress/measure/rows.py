@@ -8,10 +8,10 @@ from functools import lru_cache
 from math import log
 from typing import Final, cast
 
+from regress.measure import wire
 from regress.measure.record import BASE, HEAD, CaseRecord, Pair, SideRecord
 from regress.measure.trial.samples import Sample, trend_caveats
-from regress.measure.worker.compilers import compiler
-from regress.measure.worker.server import CaseInfo
+from regress.measure.wire import CaseInfo
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT
 from regress.model.metrics import metric_named
@@ -171,7 +171,7 @@ def _counted(latency: Row) -> list[Row]:
     ]
 
 
-def _structure(said: compiler.Structure) -> Structure:
+def _structure(said: wire.Structure) -> Structure:
     kernels, breaks = said.get("kernels"), said.get("graph_breaks")
     return Structure(
         None if kernels is None else tuple(Kernel(**{**each, "ops": tuple(each["ops"])}) for each in kernels),

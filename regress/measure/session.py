@@ -18,7 +18,7 @@ from regress.measure.rows import rows_of
 from regress.measure.side import STARTING, Side
 from regress.measure.trial.lockstep import balanced
 from regress.measure.trial.trial import RestartTrial, SidesDoNotFit, Trial, TrialPlan
-from regress.measure.worker.server import Origins
+from regress.measure.wire import Origins
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
 from regress.model.notes import Note

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import shutil
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,11 +15,23 @@ from regress.measure.processes.connection import Connection, Pending
 from regress.measure.processes.launcher import Launcher
 from regress.measure.processes.process import POLL_S, Failure
 from regress.measure.record import HEAD
-from regress.measure.worker.ancestor import CheckInherited, DescribeInterpreter, Interpreter
-from regress.measure.worker.case import Facts, Ready
-from regress.measure.worker.compilers import COMPILERS
-from regress.measure.worker.server import CaseInfo, Enter, Expect, Leave, ListCases, Listing, Load, Prime, SetUp, Start
-from regress.measure.worker.suites.asv.lent import Lend
+from regress.measure.wire import (
+    CaseInfo,
+    CheckInherited,
+    DescribeInterpreter,
+    Enter,
+    Expect,
+    Facts,
+    Interpreter,
+    Leave,
+    ListCases,
+    Listing,
+    Load,
+    Prime,
+    Ready,
+    SetUp,
+    Start,
+)
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
 from regress.model.notes import Note
@@ -156,13 +169,11 @@ class Side:
         if not self.is_current and not self._fork():
             self.start(self._seed)
         worker = self._worker
-        assert worker is not None
+        assert worker is not None and self._interpreter is not None
         if files := [file for file in self._wanted_files if file not in worker.files]:
             worker.files.update(files)
-            worker.starting.append(
-                (self.connection.send(Load([[str(file), self.files[file]] for file in files])), None)
-            )
-        for compiler in sorted(self.unprimed(self._wanted_compilers), key=list(COMPILERS).index):
+            worker.starting.append((self.connection.send(Load({str(file): self.files[file] for file in files})), None))
+        for compiler in sorted(self.unprimed(self._wanted_compilers), key=self._interpreter["compilers"].index):
             worker.compilers.add(compiler)
             worker.starting.append(
                 (self.connection.send(Prime(compiler, self._options.measure_compile_time)), compiler)
@@ -239,8 +250,8 @@ class Side:
         checkout = self.checkout
         foreign = sorted(map(str, {checkout.other_root, checkout.workspace} - {None, checkout.root}))
         folders = str(checkout.scratch), str(self._folder / "bytecode")
-        self.connection.send(Start(str(checkout.root), foreign, *folders, list(self._options.size)))
-        self.connection.send(Lend.own_packages())
+        tool_path = [str(Path(entry).absolute()) for entry in sys.path]
+        self.connection.send(Start(str(checkout.root), foreign, *folders, list(self._options.size), tool_path))
         self.expect_files()
         return foreign
 

@@ -2,13 +2,12 @@
 
 import runpy
 import textwrap
-from types import SimpleNamespace
 
 import pytest
 
 from regress.judge.explain.allocations import allocating_lines
 from regress.judge.explain.lines import Lines
-from regress.measure.worker.allocating_lines import AllocatingLines
+from regress.measure.worker.profiling import allocations
 from regress.measure.worker.suites.api import Case
 from regress.model.causes import Frame, Profile
 from regress.model.key import Key
@@ -22,8 +21,7 @@ def held(root, source):
     (root / "kernel.py").write_text(textwrap.dedent(source))
     work = runpy.run_path(str(root / "kernel.py"))["work"]
     work()
-    server = SimpleNamespace(case=SimpleNamespace(subject=Case(work)), project=SimpleNamespace(root=root))
-    return {line: round(size / MIB) for _, _, line, size in AllocatingLines().answer(server) if size > MIB / 2}
+    return {line: round(size / MIB) for _, _, line, size in allocations.by_line(Case(work), root) if size > MIB / 2}
 
 
 def test_a_line_is_charged_what_it_holds_at_the_peak_also_through_a_library(tmp_path):

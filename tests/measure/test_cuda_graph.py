@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from regress.measure.worker import protocol
+from regress.measure.worker import caveats
 from regress.measure.worker.timing import cuda
 
 
@@ -55,7 +55,7 @@ def device(monkeypatch):
     )
     monkeypatch.setitem(sys.modules, "torch", torch)
     monkeypatch.setattr(cuda, "time", SimpleNamespace(perf_counter=lambda: device.host_s))
-    protocol.take_caveats()
+    caveats.take()
     return device
 
 
@@ -67,7 +67,7 @@ def prepared(device, *, on_current_stream=True, host_s=1e-5):
         device.host_s += host_s
 
     cuda.Events("cuda_graph", None, flushes=False).prepare(run)
-    return [code for code, _ in protocol.take_caveats()]
+    return [code for code, _ in caveats.take()]
 
 
 def test_a_whole_graph_is_timed(device):

@@ -2,8 +2,8 @@
 
 import pytest
 
+from regress.measure.shared import threads
 from regress.measure.trial.samples import GROWING, WARMING_UP, Block, Sample, TimedBlocks, trend_caveats
-from regress.measure.worker.system import threads
 from tests.suites import checked, suite, verdicts
 
 PAIRED = ("--mode", "paired", "--base-ref", "HEAD")

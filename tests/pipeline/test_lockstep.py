@@ -138,7 +138,7 @@ def test_large_set_ups_are_interleaved_and_one_may_fail(cli, repo):
 
 
 def test_sides_that_do_not_fit_in_memory_together_alternate(cli, project, monkeypatch):
-    monkeypatch.setattr("regress.measure.worker.system.memory.free_bytes", lambda: 1)
+    monkeypatch.setattr("regress.measure.shared.resources.free_bytes", lambda: 1)
     project.write("kernel.py", "COST = 1.5")
     row = checked(cli, *PAIRED)[1]["case"]
     assert (row["verdict"], row["method"]) == ("regressed", "welch")

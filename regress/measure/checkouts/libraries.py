@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Final
 from urllib.parse import unquote, urlparse
 
-from regress.measure.worker.system.imports import INSTALLED
+from regress.measure.shared.packages import INSTALLED
 
 _HEADERS: Final = frozenset({".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl", ".pxd", ".pxi"})
 SOURCES: Final = _HEADERS | {

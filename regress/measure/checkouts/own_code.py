@@ -14,8 +14,8 @@ from regress.git import Git
 from regress.measure.checkouts import libraries
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.record import BASE, HEAD
-from regress.measure.worker.server import Origins
-from regress.measure.worker.system.imports import INSTALLED
+from regress.measure.shared.packages import INSTALLED
+from regress.measure.wire import Origins
 from regress.model.notes import Note
 
 #: A module under one of these folders may share its name with a library, and is not what the project ships.

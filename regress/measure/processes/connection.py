@@ -13,9 +13,7 @@ from typing import Any, Final, Generic, TypeVar
 
 from regress.measure.processes import machine
 from regress.measure.processes.process import POLL_S, Failure, Process, describe_exit
-from regress.measure.worker import protocol
-from regress.measure.worker.protocol import Message, Request
-from regress.measure.worker.system.third_party import Import
+from regress.measure.wire import Import, Message, Request
 from regress.model.notes import Note
 from regress.reaper import Reaper
 
@@ -87,7 +85,7 @@ class Connection:
     def send(self, request: Request[R]) -> Pending[R]:
         pending = Pending[R](self)
         self.pending.append(pending)
-        data = protocol.encode(request)
+        data = json.dumps([type(request).__name__, vars(request)]).encode() + b"\n"
         with contextlib.suppress(BrokenPipeError):  # `receive` says how the worker died.
             while data:
                 data = data[os.write(self._requests, data) :]

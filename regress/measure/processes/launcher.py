@@ -24,10 +24,9 @@ from regress.measure.checkouts.checkout import Checkout
 from regress.measure.processes.connection import Connection
 from regress.measure.processes.process import Failure, ForkedProcess, Process
 from regress.measure.progress import Progress
-from regress.measure.worker.ancestor import Fork, Interpreter, Preload, primed
-from regress.measure.worker.compilers import COMPILERS
-from regress.measure.worker.system import forking
-from regress.measure.worker.system.third_party import Import, package_of
+from regress.measure.shared.packages import package_of
+from regress.measure.shared.resources import has_accelerator
+from regress.measure.wire import PRIMING, Fork, Import, Interpreter, Preload
 from regress.reaper import Reaper
 
 BOOT: Final = Path(__file__).parents[1] / "worker" / "boot.py"
@@ -128,9 +127,11 @@ class Launcher:
         """Ancestors prime those that they can. Priming would start an accelerator, after which nothing forks."""
         self._is_cold |= cold
         can = {
-            name for name in compilers if name in self._packages() and self._unshared.isdisjoint({name, primed(name)})
+            name
+            for name in compilers
+            if name in self._packages() and self._unshared.isdisjoint({name, PRIMING.format(name)})
         }
-        if can - self._compilers and self._shares and not forking.has_accelerator():
+        if can - self._compilers and self._shares and not has_accelerator():
             self._compilers |= can
             self.generation += 1
 
@@ -145,7 +146,9 @@ class Launcher:
 
     def _retire(self) -> None:
         """An ancestor whose workers are alive lives on until the job ends, since they would die with it."""
-        self._compilers = {name for name in self._compilers & self._packages() if primed(name) not in self._unshared}
+        self._compilers = {
+            name for name in self._compilers & self._packages() if PRIMING.format(name) not in self._unshared
+        }
         self.generation += bool(self._ancestors)
         for ancestor in self._ancestors:
             ancestor.channel.close()
@@ -180,7 +183,7 @@ class Launcher:
             self._retire()
         self._ancestors += [self._new_ancestor(checkout) for _ in range(self._ancestor_count - len(self._ancestors))]
         toolchain = str(self._reaper.scratch / "toolchain")
-        compilers = [name for name in COMPILERS if name in self._compilers]
+        compilers = sorted(self._compilers)
         behind = [
             each for each in self._ancestors if len(each.imports) < len(imports) or each.compilers != self._compilers
         ]
@@ -199,7 +202,7 @@ class Launcher:
                 with self.progress.activity("priming compilers" if primes else "importing"):
                     blamed = [name] if (name := reply.result()) else []
             except Failure:
-                blamed = list(map(primed, compilers)) or list(self._packages())
+                blamed = list(map(PRIMING.format, compilers)) or list(self._packages())
             if blamed:
                 self.stop_sharing(*blamed)
                 return False

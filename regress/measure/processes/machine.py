@@ -11,7 +11,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from regress.measure.worker.system.threads import allowed_cores
+from regress.measure.shared.threads import allowed_cores
 from regress.model.context import Environment
 
 

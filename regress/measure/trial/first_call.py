@@ -12,7 +12,7 @@ from regress.measure.processes.process import Failure
 from regress.measure.trial.lockstep import Participant, TurnLock, in_slices
 from regress.measure.trial.samples import Sample
 from regress.measure.trial.trial import RestartTrial, Trial
-from regress.measure.worker.case import LONG_FIRST_CALL_S, AfterFirstCall, CacheState, FirstCall, FirstCallReport
+from regress.measure.wire import LONG_FIRST_CALL_S, AfterFirstCall, CacheState, FirstCall, FirstCallReport
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, LATENCY
 from regress.model.notes import Note
 

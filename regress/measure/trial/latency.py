@@ -12,13 +12,12 @@ from typing import Final, NamedTuple
 
 from regress.measure.processes.process import Failure
 from regress.measure.record import BASE, HEAD
+from regress.measure.shared import threads
 from regress.measure.trial import samples
 from regress.measure.trial.lockstep import NOT_PINNED, Participant, balanced
 from regress.measure.trial.samples import GROWING, Block, Sample, TimedBlocks
 from regress.measure.trial.trial import PrecisionGoal, Trial
-from regress.measure.worker.case import BeforeTiming
-from regress.measure.worker.system import threads
-from regress.measure.worker.timing.blocks import Pin, TimeBlock, Usage, WarmUp
+from regress.measure.wire import BeforeTiming, Pin, TimeBlock, Usage, WarmUp
 from regress.model.key import LATENCY
 from regress.model.notes import Note
 from regress.model.words import counted

@@ -18,10 +18,9 @@ from typing import Final, Generic, TypeVar
 from regress.measure.processes import machine
 from regress.measure.processes.connection import Connection, Pending
 from regress.measure.processes.process import Failure
+from regress.measure.shared import threads
 from regress.measure.side import Side
-from regress.measure.worker.protocol import Request
-from regress.measure.worker.system import threads
-from regress.measure.worker.timing.blocks import Pin
+from regress.measure.wire import Pin, Request
 from regress.model.notes import Note
 
 R = TypeVar("R")

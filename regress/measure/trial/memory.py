@@ -7,8 +7,7 @@ from typing import Final
 from regress.measure.trial import first_call
 from regress.measure.trial.samples import Sample
 from regress.measure.trial.trial import Trial
-from regress.measure.worker.allocating_lines import AllocatingLines
-from regress.measure.worker.peak_memory import PeakMemory
+from regress.measure.wire import AllocatingLines, PeakMemory
 from regress.model.causes import Frame
 from regress.model.metrics import PEAK_MEMORY
 from regress.model.notes import Note

@@ -10,8 +10,7 @@ from regress.measure.trial.latency import time_calls
 from regress.measure.trial.programs import run_program
 from regress.measure.trial.samples import Sample
 from regress.measure.trial.trial import Pass, PrecisionGoal, Trial, TrialPlan
-from regress.measure.worker.case import Describe, RunOnce, Verify
-from regress.measure.worker.server import ListOrigins
+from regress.measure.wire import Describe, ListOrigins, ReadQuantity, Verify
 from regress.model import units
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, LATENCY, glob_matches
 from regress.model.metrics import PEAK_MEMORY, metric_named
@@ -54,7 +53,7 @@ def _check_origins(trial: Trial) -> None:
 
 def _read_quantity(trial: Trial) -> None:
     for participant, result in trial.results.items() if trial.subject == "quantity" else ():
-        value = trial.turn.give(participant).ask(RunOnce())
+        value = trial.turn.give(participant).ask(ReadQuantity())
         factor = participant.side.cases[trial.record.case].factor
         result.samples[trial.record.metric] = Sample(float("nan") if value is None else units.scaled(value, factor))
 

@@ -13,14 +13,13 @@ from math import ceil
 from statistics import median
 from typing import Final
 
+from regress.measure import wire
+from regress.measure.shared import threads
 from regress.measure.trial import first_call
 from regress.measure.trial.lockstep import Participant, balanced, in_slices
 from regress.measure.trial.samples import ENOUGH_CALM
 from regress.measure.trial.trial import Trial
-from regress.measure.worker.profiling import requests
-from regress.measure.worker.profiling.requests import Census, Method
-from regress.measure.worker.system import threads
-from regress.measure.worker.timing.blocks import Pin, Usage, WarmUp
+from regress.measure.wire import CallCounts, Method, Pin, Usage, WarmUp
 from regress.model.causes import Frame, Operation, Profile, Stack
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM
 
@@ -55,7 +54,7 @@ def calls(trial: Trial, share: float = 1.0) -> None:
     first_call.untimed(trial)
     if trial.subject != "calls":
         return
-    censuses = {each: trial.turn.give(each).ask(requests.Count()) for each in trial.participants}
+    censuses = {each: trial.turn.give(each).ask(wire.CountCalls()) for each in trial.participants}
     for participant, census in censuses.items():
         counts = census["calls"]
         _profile(trial, participant).calls = None if counts is None else {Frame(*frame): n for frame, n in counts}
@@ -97,10 +96,10 @@ def _compile(trial: Trial, metric: str) -> None:
         return
     trial.prime({participant: ready["to_prime"] for participant, ready in trial.ready.items()}, restart=True)
     if len(trial.participants) > 1 and all(ready["sliceable"] for ready in trial.ready.values()):
-        in_slices(trial.participants, requests.ProfileFirstCall(), trial.turn, trial.rng)
+        in_slices(trial.participants, wire.ProfileFirstCall(), trial.turn, trial.rng)
     else:
         for participant in trial.participants:
-            trial.turn.give(participant).ask(requests.ProfileFirstCall())
+            trial.turn.give(participant).ask(wire.ProfileFirstCall())
     for participant, batches in _collect(trial, [[0]]).items():
         _profile(trial, participant, metric).stacks += batches
 
@@ -109,7 +108,7 @@ def _profile(trial: Trial, participant: Participant, metric: str | None = None) 
     return trial.record.side(participant.name).profiles[metric or trial.record.metric]
 
 
-def _can_follow(censuses: Sequence[Census], usages: _Usages) -> bool:
+def _can_follow(censuses: Sequence[CallCounts], usages: _Usages) -> bool:
     call_s = max(usage["call_s"] for usage in usages.values())
     added = [EVENT_S * census["events"] / call_s for census in censuses]
     is_counted = all(census["calls"] is not None for census in censuses)
@@ -128,7 +127,7 @@ def _warm_up(trial: Trial) -> _Usages:
 
 
 def _list_operators(trial: Trial) -> bool:
-    listed = {each: trial.turn.give(each).ask(requests.ListOperators()) for each in trial.participants}
+    listed = {each: trial.turn.give(each).ask(wire.ListOperators()) for each in trial.participants}
     for participant, found in listed.items():
         _profile(trial, participant).inputs = {_operation(tuple(Frame(*f) for f in s)): runs for s, runs in found}
     return any(listed.values())
@@ -140,7 +139,7 @@ def _operation(stack: Stack) -> Operation:
 
 
 def _kernels(trial: Trial, usages: _Usages) -> None:
-    launches = {each: trial.turn.give(each).ask(requests.ListKernels()) for each in trial.participants}
+    launches = {each: trial.turn.give(each).ask(wire.ListKernels()) for each in trial.participants}
     for participant, batches in _take_turns(trial, "kernels", usages, SECONDS["kernels"]).items():
         profile = _profile(trial, participant)
         profile.launches = launches[participant]
@@ -153,7 +152,7 @@ def _take_turns(
     """Rounds of one block a side. Whether a round is kept depends on the scheduler alone, and not on its times."""
     one_thread = all(usage["computes"] and usage["threads"] == 1 for usage in usages.values())
     for participant in trial.participants:
-        trial.turn.give(participant).ask(requests.Begin(method, one_thread))
+        trial.turn.give(participant).ask(wire.BeginProfile(method, one_thread))
     blocks = {participant: _block(usage["call_s"], usages) for participant, usage in usages.items()}
     waits: list[float] = []
     leads: dict[Participant, list[float]] = {participant: [] for participant in blocks}
@@ -174,17 +173,17 @@ def _take_turns(
     return _collect(trial, [kept[len(kept) * n // batches : len(kept) * (n + 1) // batches] for n in range(batches)])
 
 
-def _block(call_s: float, usages: _Usages) -> requests.ProfileBlock:
+def _block(call_s: float, usages: _Usages) -> wire.ProfileBlock:
     """The sides make the same number of calls, unless one would then be too brief to be sampled."""
     slowest = max(usage["call_s"] for usage in usages.values())
     count = max(1, round(BLOCK_S / min(slowest, 2 * call_s)))
-    return requests.ProfileBlock(count, ceil(count / 10) if count > 1 else 0)
+    return wire.ProfileBlock(count, ceil(count / 10) if count > 1 else 0)
 
 
 def _collect(trial: Trial, batches: list[list[int]]) -> dict[Participant, list[dict[Stack, float]]]:
     found = {}
     for participant in trial.participants:
-        reply = trial.turn.give(participant).ask(requests.Collect(batches))
+        reply = trial.turn.give(participant).ask(wire.Collect(batches))
         frames = [Frame(*frame) for frame in reply["frames"]]
         stacks = [tuple(map(frames.__getitem__, stack)) for stack in reply["stacks"]]
         found[participant] = [{stacks[index]: seconds for index, seconds in batch} for batch in reply["seconds"]]

@@ -17,13 +17,13 @@ from typing import Final
 
 from regress.measure.processes.process import Failure
 from regress.measure.record import BASE, HEAD
+from regress.measure.shared import threads
+from regress.measure.shared.descendants import Descendants
 from regress.measure.trial import samples
 from regress.measure.trial.lockstep import NOT_PINNED, Participant, balanced
 from regress.measure.trial.samples import Block, Sample, TimedBlocks
 from regress.measure.trial.trial import Trial
-from regress.measure.worker.programs import Reset, RunProgram, RunsOnce, Trace
-from regress.measure.worker.system import threads
-from regress.measure.worker.system.descendants import Descendants
+from regress.measure.wire import Reset, RunProgram, Trace
 from regress.model.notes import Note
 
 SLICE_S: Final = 0.003
@@ -56,7 +56,7 @@ def run_program(trial: Trial) -> None:
         for participant, seconds in zip(order, _round(order, trial), strict=True):
             blocks[participant].append(Block(seconds))
 
-    once = any(trial.turn.give(each).ask(RunsOnce()) for each in participants)
+    once = any(ready["once"] for ready in trial.ready.values())
     start = time.monotonic()
     add_round(backwards=False)  # The session balances who comes first in a trial.
     rounds = 1 if once else rounds_for((time.monotonic() - start) / len(participants))

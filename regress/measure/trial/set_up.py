@@ -12,9 +12,9 @@ from typing import Final
 
 from regress.measure.processes.connection import Pending
 from regress.measure.processes.process import Failure
+from regress.measure.shared.threads import allowed_cores, confined
 from regress.measure.trial.lockstep import Participant, TurnLock
-from regress.measure.worker.case import Ready
-from regress.measure.worker.system.threads import allowed_cores, confined
+from regress.measure.wire import Ready
 
 #: A side takes about a megabyte of new pages in this time.
 TURN_S: Final = 0.0003

@@ -19,13 +19,12 @@ from regress.measure.processes.connection import Pending
 from regress.measure.processes.process import Failure
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD, CaseRecord, Pair
+from regress.measure.shared import resources
 from regress.measure.side import STARTING, Side
 from regress.measure.trial import set_up
 from regress.measure.trial.lockstep import Participant, TurnLock
 from regress.measure.trial.samples import Sample
-from regress.measure.worker.case import CacheState, Facts, FirstCallReport, Ready
-from regress.measure.worker.server import Origins, TearDown
-from regress.measure.worker.system import memory
+from regress.measure.wire import CacheState, Facts, FirstCallReport, Origins, Ready, TearDown
 from regress.model.metrics import metric_named
 from regress.model.notes import Note
 
@@ -179,7 +178,7 @@ class Trial:
         before = machine.memory_bytes(first.connection.pid)
         self.ready[first] = first.result(self._begin(first, cache))
         for participant in others:
-            held, free = machine.memory_bytes(first.connection.pid), memory.free_bytes()
+            held, free = machine.memory_bytes(first.connection.pid), resources.free_bytes()
             if free is not None and held > free:
                 raise SidesDoNotFit
             self.ready[participant] = participant.result(self._begin(participant, cache))

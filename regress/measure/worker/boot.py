@@ -13,12 +13,13 @@ def main() -> None:
         sys.exit(f"suites need Python 3.10 or later, and this is {sys.version.split()[0]}")
     folder = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
-    spec = importlib.util.spec_from_file_location(PACKAGE, folder / "__init__.py")
+    # The package is `measure/`, so that the worker reaches `wire` and `shared`. Its `__init__.py` is never run.
+    spec = importlib.util.spec_from_file_location(PACKAGE, folder.parent / "__init__.py")
     assert spec is not None
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
     requests, replies = map(int, sys.argv[1:])
     del sys.argv[1:]
-    importlib.import_module(f"{PACKAGE}.server").serve(requests, replies)
+    importlib.import_module(f"{PACKAGE}.worker.main").main(requests, replies)
 
 
 if __name__ == "__main__":

@@ -7,118 +7,20 @@ import random
 import sys
 import time
 import types
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, TypedDict
+from collections.abc import Iterator
+from dataclasses import replace
 
+from ..wire import LONG_FIRST_CALL_S, AfterFirstCall, Checked, Facts, FirstCallReport, Ready, Structure
 from . import correctness
-from .compilers import Monitor, known
-from .compilers.compiler import Compiled, Structure
-from .protocol import Request, warn
+from .caveats import warn
+from .compilers import known
+from .compilers.monitor import Monitor
 from .suites.api import Case, Incorrect, Stateful
 from .suites.kind import Declared, Program, Quantity, Subject
 from .system import gpu_state, memory, versions
 from .timing import devices, timers
 from .timing.blocks import Blocks
 from .timing.loops import Call
-
-if TYPE_CHECKING:
-    from .server import Server
-
-#: What a first call finds in the case's caches: nothing, its own earlier compile, or whichever.
-CacheState = Literal["cold", "warm", "any"]
-
-#: A shorter first call compiled nothing, unless a known compiler says so.
-LONG_FIRST_CALL_S = 0.05
-
-
-class Ready(TypedDict):
-    subject: Literal["calls", "program", "quantity"]
-    sliceable: bool  #: It may be frozen now and then, as far as can be told before it runs.
-    to_prime: list[str]  #: Compilers that it may use.
-    timeout_advice: str  #: For a first call that does not end.
-
-
-class FirstCallReport(TypedDict):
-    has_compiled: bool
-    compiled: Compiled
-    counters: dict[str, int]  #: The compilers' hits and misses.
-    is_tuned: bool
-    to_prime: list[str]  #: Compilers that it used.
-    on_device: bool
-    can_forget: bool  #: This process can be made to compile the same again.
-    imported: bool
-    other_caches: list[str]  #: Those that a slow call wrote to, where no known compiler ran.
-
-
-class Checked(TypedDict):
-    has_reference: bool
-    shares_inputs: bool  #: The reference may have read what the kernel wrote, which `Verify` rules out.
-
-
-class Facts(TypedDict):
-    """What a case's rows record beside their values."""
-
-    protocol: dict[str, str]
-    hardware: dict[str, str]
-    software: dict[str, str]
-    info: dict[str, str]
-    version: str | None
-    flops: float | None
-    bytes: float | None
-    structure: Structure | None
-
-
-@dataclass(frozen=True)
-class FirstCall(Request[float]):
-    """The synchronised first call, in seconds of the wall clock whatever the case's timer is."""
-
-    def answer(self, server: Server) -> float:
-        return server.case.first_call()
-
-
-@dataclass(frozen=True)
-class AfterFirstCall(Request[FirstCallReport]):
-    cache: CacheState
-    frozen: list[list[float]] = field(default_factory=list)  #: From and until when, if the call was sliced.
-
-    def answer(self, server: Server) -> FirstCallReport:
-        return server.case.after_first_call(self.cache, self.frozen)
-
-
-@dataclass(frozen=True)
-class BeforeTiming(Request[Checked]):
-    """Check the output against the reference's, and ready the timer."""
-
-    def answer(self, server: Server) -> Checked:
-        return server.case.before_timing()
-
-
-@dataclass(frozen=True)
-class Verify(Request[None]):
-    """In place of a first call: the reference on inputs that the kernel has never touched, and then the kernel."""
-
-    def answer(self, server: Server) -> None:
-        server.case.verify()
-
-
-@dataclass(frozen=True)
-class RunOnce(Request["float | None"]):
-    """Run a program, or read a quantity. None for a program that has no reading of its own."""
-
-    def answer(self, server: Server) -> float | None:
-        subject = server.case.subject
-        assert not isinstance(subject, Case)
-        value = subject.run() if isinstance(subject, Program) else subject.read()
-        return None if value is None else float(value)
-
-
-@dataclass(frozen=True)
-class Describe(Request[Facts]):
-    inspect: bool  #: Also read the compiled program, as a case's first trial does.
-
-    def answer(self, server: Server) -> Facts:
-        return server.case.facts(self.inspect)
 
 
 class RunningCase:
@@ -140,18 +42,18 @@ class RunningCase:
     def ready(self) -> Ready:
         subject = self.subject
         if isinstance(subject, Program):
-            return Ready(subject="program", sliceable=subject.sliceable, to_prime=[], timeout_advice="")
+            return Ready(
+                subject="program", sliceable=subject.sliceable, once=subject.once, to_prime=[], timeout_advice=""
+            )
         if isinstance(subject, Quantity):
-            return Ready(subject="quantity", sliceable=False, to_prime=[], timeout_advice="")
+            return Ready(subject="quantity", sliceable=False, once=False, to_prime=[], timeout_advice="")
         return Ready(
             subject="calls",
             sliceable=not self.timer.on_device,
+            once=False,
             to_prime=self._monitor.to_prime(used=False),
             timeout_advice=" ".join(filter(None, (compiler.timeout_advice for compiler in known.loaded()))),
         )
-
-    def close(self) -> None:
-        self.blocks.close()
 
     def function(self, reference: bool) -> Call:
         return self._case.reference if reference and self._case.reference is not None else self._case.run
@@ -175,12 +77,12 @@ class RunningCase:
         self._first_output = output
         return self._first_s
 
-    def after_first_call(self, cache: CacheState, frozen: Sequence[Sequence[float]] = ()) -> FirstCallReport:
+    def after_first_call(self, request: AfterFirstCall) -> FirstCallReport:
         monitor, output = self._monitor, self._first_output
         if not (isinstance(self._case, Stateful) and self._case.reference is not None):
             self._first_output = None
-        has_compiled, compiled = monitor.after_first_call(cache, frozen)
-        is_unknown = cache == "cold" and not has_compiled and self._first_s >= LONG_FIRST_CALL_S
+        has_compiled, compiled = monitor.after_first_call(request.cache, request.frozen)
+        is_unknown = request.cache == "cold" and not has_compiled and self._first_s >= LONG_FIRST_CALL_S
         # A compiler may touch the device for its own ends, so after a compile only the later calls' allocations count.
         allocated = self._has_allocated() and not has_compiled
         on_device = self.timer.on_device or allocated or devices.holds_device_array(output, self._case.run)

@@ -5,29 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
-from ..protocol import Remark
+from ...wire import Compiled, Structure
 from ..timing.loops import Call
-from .kernel_source import Kernel
 
 #: The difference between two readings of all compilers' `counts`. An absent name counts as zero.
 Spent = Mapping[str, float]
-
-
-class Compiled(TypedDict):
-    """What a first call compiled."""
-
-    phases: dict[str, float]  #: Seconds, each phase without those inside it.
-    metrics: dict[str, float]  #: Seconds by the compiler's own clock.
-    refusals: dict[str, Remark]  #: By metric.
-
-
-class Structure(TypedDict, total=False):
-    kernels: list[Kernel] | None  #: None where a compiler ran whose output cannot be read.
-    graph_breaks: list[dict[str, Any]]
-    recompiles: int
-    peak_memory_bytes: int | None
 
 
 class Compiler:

@@ -12,9 +12,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from ..protocol import warn
+from ...wire import Compiled, Structure
+from ..caveats import warn
 from . import hooks, kernel_source
-from .compiler import Compiled, Compiler, Spent, Structure
+from .compiler import Compiler, Spent
 
 METRIC = "helion_compile_time"
 SWITCH = "HELION_MEASURE_COMPILE_TIME"

@@ -12,8 +12,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from ...wire import Compiled, Structure
 from ..timing.loops import Call
-from .compiler import Compiled, Compiler, Spent, Structure
+from .compiler import Compiler, Spent
 from .hooks import PhaseClock
 
 _BACKEND = "/jax/core/compile/backend_compile_duration"  # Also around a read of the cache.

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from ..protocol import warn
+from ..caveats import warn
 from .compiler import CacheOnly, Compiler
 from .helion import Helion
 from .hooks import AfterImport

@@ -11,10 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from ..protocol import Remark, warn
+from ...wire import CacheState, Compiled, Remark, Structure
+from ..caveats import warn
 from ..timing.loops import Call
 from . import caches, known
-from .compiler import Compiled, Compiler, Spent, Structure
+from .compiler import Compiler, Spent
 
 _T = TypeVar("_T")
 
@@ -58,7 +59,7 @@ class Monitor:
             if known.can_be_primed(compiler) and (compiler.slow_to_start or (used and self._measures_compile))
         ]
 
-    def after_first_call(self, cache: str, frozen: Sequence[Sequence[float]] = ()) -> tuple[bool, Compiled]:
+    def after_first_call(self, cache: CacheState, frozen: Sequence[Sequence[float]] = ()) -> tuple[bool, Compiled]:
         """Whether the call compiled anything, and what is known of that. `cache` is `cold`, `warm` or `any`."""
         self._first = self._paused = self._resumed = self._state()
         if self._measures_compile and self._compiled_in_set_up():
@@ -180,7 +181,7 @@ def _compiled(old: _State, new: _State) -> bool:
     return new.files > old.files or bool(_active(old, new))
 
 
-def _unproven(cache: str, spent: Spent) -> dict[str, Remark]:
+def _unproven(cache: CacheState, spent: Spent) -> dict[str, Remark]:
     """Hits beside misses prove nothing amiss: a case may compile one graph twice."""
     for compiler in known.loaded():
         hits, misses, title = spent[f"{compiler.counter}_hits"], spent[f"{compiler.counter}_misses"], compiler.title

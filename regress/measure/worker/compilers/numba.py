@@ -10,9 +10,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from ...wire import Compiled, Structure
 from ..system import forking
 from . import hooks
-from .compiler import Compiled, Compiler, Spent, Structure
+from .compiler import Compiler, Spent
 
 _PHASES = _PASSES, _TYPING, _LOWERING, _LLVM = "Numba passes", "Numba type inference", "Numba lowering", "LLVM"
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from ..protocol import warn
+from ...wire import Compiled, Structure
+from ..caveats import warn
 from ..system.imports import in_tree
 from . import kernel_source
-from .compiler import Compiled, Compiler, Spent, Structure
+from .compiler import Compiler, Spent
 
 #: Each of these clocks runs inside the one before it.
 _CLOCKS = ("_compile.compile_inner", "OutputGraph.call_user_compiler", "compile_fx_inner")

@@ -9,8 +9,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from ...wire import Compiled, Structure
 from . import hooks, kernel_source
-from .compiler import Compiled, Compiler, Spent, Structure
+from .compiler import Compiler, Spent
 
 
 class Compile(NamedTuple):

@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
-from .probe import Frame, Probe, Sources, Stack
+from ...wire import Frame, Stack
+from .profiler import Profiler, Sources
 
 NO_FRAME: Frame = ("", None, None, True)
 
 
-class Operators(Probe):
+class Operators(Profiler):
     """Sees operators below autograd, where `contiguous` is `aten::clone` and a backward pass is visible.
 
     Its stacks are the project's innermost frame, the forward line of a backward operator, and the operator.
@@ -73,7 +74,7 @@ class Operators(Probe):
                 yield from self._described(value)
 
 
-class Kernels(Probe):
+class Kernels(Profiler):
     """The device's own times, from torch's profiler. They cover kernels that torch did not launch, such as Triton's."""
 
     def __init__(self, sources: Sources) -> None:

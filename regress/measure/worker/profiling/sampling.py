@@ -15,12 +15,13 @@ from time import perf_counter, process_time
 from types import FrameType
 from typing import Any
 
-from .probe import Frame, Probe, Sources, Stack, hide_from_dynamo, is_worker
+from ...wire import Frame, Stack
+from .profiler import Profiler, Sources, hide_from_dynamo, is_worker
 
 _RESUME = dis.opmap.get("RESUME")
 
 
-class Sampler(Probe):
+class Sampler(Profiler):
     def __init__(self, sources: Sources, interval_s: float, *, only_running: bool) -> None:
         """With `only_running`, time is left out in which the process was frozen or another had its core."""
         super().__init__(sources)
@@ -77,7 +78,7 @@ class Sampler(Probe):
             if is_harness:
                 continue
             if is_worker(entry.co_filename):
-                is_harness = entry.co_name in ("time_calls", "time_each", "watched", "first_call", "answer")
+                is_harness = entry.co_name in ("time_calls", "time_each", "watched_calls", "first_call", "serve")
                 continue
             if (id(entry), line) not in self._frames:
                 self._frames[id(entry), line] = self.sources.frame(entry, line), entry

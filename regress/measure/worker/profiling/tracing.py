@@ -10,7 +10,8 @@ from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
-from .probe import Frame, Probe, Sources, Stack, hide_from_dynamo
+from ...wire import Frame, Stack
+from .profiler import Profiler, Sources, hide_from_dynamo
 
 #: A call with more lines than this is sampled anyway, so the rest need no counting.
 _MOST_LINES = 100_000
@@ -28,7 +29,7 @@ def _tracing(function: Callable[..., Any]) -> Iterator[None]:
         sys.settrace(before)
 
 
-class CallCounter(Probe):
+class CallCounter(Profiler):
     """Counts each function's calls, and the events that a `LineTracer` would meet."""
 
     def __init__(self, sources: Sources) -> None:
@@ -69,7 +70,7 @@ class CallCounter(Probe):
         return found
 
 
-class LineTracer(Probe):
+class LineTracer(Profiler):
     """Reads the clock at each of the project's lines, so a library's time goes to the very line that called it.
 
     It knows the files that a `CallCounter` has met. It calls no Python function, which Dynamo would see.

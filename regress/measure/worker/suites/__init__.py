@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ..protocol import warn
+from ..caveats import warn
 from . import indirect
 from .asv import Asv
 from .google_benchmark import GoogleBenchmark

@@ -17,15 +17,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ...shared.packages import INSTALLED
+from ..caveats import warn
 from ..compilers import caches
-from ..protocol import warn
-from ..system.imports import INSTALLED
 from .api import Command
 from .kind import Program, Project
 
 BUILD_ADVICE = "If it is built, give --setup the command that builds it inside the tree, so that each side has its own"
 
-_PROBE = Path(__file__).parents[1] / "system" / "sitecustomize.py"
+_PROBE = Path(__file__).parents[2] / "shared" / "sitecustomize.py"
 _PYTHON = re.compile(r"python[\d.]*t?")
 #: What glibc's loader logs under LD_DEBUG=libs.
 _LOADED = re.compile(rb"(?m)\t(?:calling init|transferring control): (.+)$")

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..system import memory
+from ...shared import resources
 from . import sizes
 from .api import Case, Stateful
 from .kind import Candidate, Declared, Measure, Project, SuiteKind, labels, parsed
@@ -89,7 +89,7 @@ def _case(problem: types.ModuleType, candidate: types.ModuleType, regime: str) -
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     if device == "cpu":
-        memory.limit_to_free()
+        resources.limit_to_free()
 
     def made(function: Callable[..., Any], *arguments: object) -> Any:
         torch.manual_seed(SEED)  # So `Model` and `ModelNew` get the same weights.

@@ -15,7 +15,7 @@ from typing import Any
 
 import pytest
 
-from ..protocol import warn
+from ..caveats import warn
 from ..system.imports import in_tree
 from ..timing import timers
 from .api import Case, Incorrect, Refuse

@@ -26,7 +26,7 @@ import pytest
 from _pytest.config import ConftestImportFailure, _prepareconfig
 from _pytest.runner import runtestprotocol
 
-from .. import protocol
+from .. import caveats
 from .api import Incorrect, Refuse
 from .kind import Declared, Measure, Project
 from .pytest import FIXTURES, MARKERS, Home
@@ -197,7 +197,7 @@ def _configured(files: Sequence[Path], home: Home, scratch: Path, plugin: _Plugi
 
 def _keep_real_clocks() -> None:
     """A test's patches are alive while it is timed, so the worker's modules get a `time` that no patch reaches."""
-    clocks, worker = types.SimpleNamespace(**vars(time)), protocol.__name__.removesuffix("protocol")
+    clocks, worker = types.SimpleNamespace(**vars(time)), caveats.__name__.removesuffix("caveats")
     for name, module in list(sys.modules.items()):
         if name.startswith(worker) and vars(module).get("time") is time:
             vars(module)["time"] = clocks

@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..protocol import warn
+from ..caveats import warn
 from ..system import forking
 from ..system.imports import in_tree
 from . import call_names, triton_times

@@ -12,19 +12,13 @@ import threading
 import warnings
 from pathlib import Path
 
+from ...shared.resources import DEVICES
 from . import imports
 
 PR_SET_PDEATHSIG = 1
 OMP_PAUSE_HARD = 2
 MAP_FIXED = 0x10
 MADV_POPULATE_WRITE = 23
-
-#: An accelerator's runtime opens one of these as it starts, and from then on does not survive a fork.
-DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/accel", "/dev/davinci_manager")
-
-
-def has_accelerator() -> bool:
-    return any(Path(device).exists() for device in DEVICES)
 
 
 def die_with_parent() -> None:

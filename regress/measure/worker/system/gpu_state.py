@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from ..protocol import warn
+from ..caveats import warn
 from ..timing.loops import Call
 
 _QUERY = {

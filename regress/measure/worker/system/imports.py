@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from importlib import machinery
 from pathlib import Path
 
-INSTALLED = frozenset({"site-packages", "dist-packages"})
+from ...shared.packages import INSTALLED
+
+_WORKER = Path(__file__).parents[1]
 
 
 def arrange(root: Path, foreign_roots: Sequence[Path], bytecode: Path) -> None:
@@ -61,6 +63,11 @@ def libraries() -> list[str]:
 
 def in_tree(path: Path, root: Path) -> bool:
     return path.is_relative_to(root) and not INSTALLED.intersection(path.relative_to(root).parts)
+
+
+def is_project_code(path: Path, root: Path) -> bool:
+    """The worker's own files do not count, even where regress lies within the project."""
+    return in_tree(path, root) and not path.is_relative_to(_WORKER)
 
 
 def _moved(entry: str, foreign: Path, root: Path) -> str:

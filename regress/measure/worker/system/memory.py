@@ -1,14 +1,13 @@
-"""How much memory a call takes, and how much a case may."""
+"""How much memory a call takes."""
 
 from __future__ import annotations
 
 import contextlib
-import re
+import gc
 import sys
 import tracemalloc
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..timing.loops import Call
@@ -27,6 +26,13 @@ class Peak:
     size: int = 0
     blocks: list[Allocation] = field(default_factory=list)  #: From torch's profiler: what was held at that moment,
     events: list[Any] = field(default_factory=list)  #: and all that it recorded, in order.
+
+
+def prepare(reset: Call | None) -> None:
+    """Reset the case before tracing begins, and collect garbage so that later collections come at the same points."""
+    if reset is not None:
+        reset()
+    gc.collect()
 
 
 def peak_bytes(run: Call) -> int | None:
@@ -91,31 +97,3 @@ def in_torch(*, cpu_only: bool = True) -> Iterator[Peak]:
             peak.size, is_rising = total, True
     if is_rising:
         peak.blocks = list(held.values())
-
-
-def free_bytes() -> int | None:
-    """What a process could still take, within the container's limit if there is one."""
-    try:
-        free = _kilobytes("/proc/meminfo", "MemAvailable")
-    except (OSError, LookupError):
-        return None
-    with contextlib.suppress(OSError, ValueError):
-        used = re.search(r"^anon (\d+)", Path("/sys/fs/cgroup/memory.stat").read_text(), re.MULTILINE)
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - int(used[1] if used else 0))
-    return free
-
-
-def limit_to_free() -> None:
-    """Make an allocation that cannot fit fail with its size, before the kernel picks a process to kill."""
-    import resource
-
-    free = free_bytes()
-    with contextlib.suppress(OSError, LookupError, ValueError):
-        if free is not None:
-            limit = _kilobytes("/proc/self/status", "VmData") + int(0.9 * free)
-            soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-            resource.setrlimit(resource.RLIMIT_DATA, (limit if soft < 0 else min(soft, limit), hard))
-
-
-def _kilobytes(file: str, name: str) -> int:
-    return int(re.findall(rf"^{name}:\s*(\d+)", Path(file).read_text(errors="replace"), re.MULTILINE)[0]) * 1024

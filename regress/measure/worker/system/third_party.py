@@ -16,30 +16,19 @@ from functools import partial
 from importlib import machinery
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypedDict
+from typing import Any
 
+from ...shared.packages import package_of
+from ...wire import Import
 from .imports import file_of, in_tree, source_folders
 
 #: A quicker import is not worth sharing.
 _SLOW_S = 0.01
 
 
-class Import(TypedDict):
-    name: str
-    fromlist: list[str]
-    file: str  #: Of its top-level package.
-    variables: dict[str, str | None]  #: Those that the suite had set or removed before.
-    seconds: float
-    is_first: bool  #: Of its package, in this worker.
-
-
 #: The top-level packages that an ancestor has imported and this worker has not yet asked for, each with the package
 #: whose import brought it in.
 inherited: dict[str, str] = {}
-
-
-def package_of(name: str) -> str:
-    return name.partition(".")[0]
 
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str | None]:

@@ -5,19 +5,20 @@ from __future__ import annotations
 import platform
 import sys
 
-from .. import compilers
+from ...shared.packages import INSTALLED
+from ..compilers import known
 from . import imports
 
 
 def versions(*, everything: bool) -> dict[str, str]:
     # These count wherever they were imported from, and also when only a case imports them.
-    always = ("numpy", *compilers.COMPILERS)
+    always = ("numpy", *known.COMPILERS)
     found = {"python": platform.python_version()}
     for name in list(sys.modules) if everything else always:
         if "." in name or name.startswith("_"):
             continue
         members = imports.members(name)
-        installed = any(folder in str(members.get("__file__")) for folder in imports.INSTALLED)
+        installed = any(folder in str(members.get("__file__")) for folder in INSTALLED)
         if isinstance(members.get("__version__"), str) and (installed or name in always):
             found[name] = str(members["__version__"])
     return found

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import random
 import time
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypedDict
 
-from ..protocol import Request
-from ..system import layout, threads
+from ...shared import threads
+from ...wire import Timing, Usage
+from ..system import layout
 from .loops import Call
 from .timers import Timer
-
-if TYPE_CHECKING:
-    from ..server import Server
 
 #: The kernel counts other threads' time only at its ticks, so a process that has any needs the longer one.
 WARM_UP_S = 0.004
@@ -25,51 +21,6 @@ LONGEST_WARM_UP_S = 0.15
 
 #: A thread that ran for less of the warm-up than this is taken to have no part in the case.
 ACTIVE_SHARE = 0.1
-
-
-class Usage(TypedDict):
-    call_s: float  #: Wall time.
-    threads: int
-    computes: bool  #: The time goes to these threads, so they can be pinned.
-
-
-class Timing(TypedDict):
-    seconds: float
-    delay: float  #: How long the threads were ready to run, and had no core.
-    lead: float  #: The same two for the calls that led in.
-    lead_delay: float
-
-
-@dataclass(frozen=True)
-class WarmUp(Request[Usage]):
-    reference: bool
-
-    def answer(self, server: Server) -> Usage:
-        case = server.case
-        return case.blocks.warm_up(case.timer, case.function(self.reference))
-
-
-@dataclass(frozen=True)
-class Pin(Request[bool]):
-    """Give each busy thread one of `cores`. With none, give all threads back what they had."""
-
-    cores: list[int]
-
-    def answer(self, server: Server) -> bool:
-        return server.case.blocks.pin(self.cores)
-
-
-@dataclass(frozen=True)
-class TimeBlock(Request[Timing]):
-    """Time `calls` calls, after `lead_in` calls that refill the caches and wake the threads."""
-
-    calls: int
-    lead_in: int
-    reference: bool
-
-    def answer(self, server: Server) -> Timing:
-        case = server.case
-        return case.blocks.time(case.timer, case.function(self.reference), self.calls, self.lead_in)
 
 
 class Blocks:

@@ -7,7 +7,7 @@ import time
 import warnings
 from typing import Any
 
-from ..protocol import warn
+from ..caveats import warn
 from ..suites.api import Refuse
 from .loops import Call
 

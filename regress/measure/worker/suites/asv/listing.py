@@ -23,9 +23,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
+from ...system.tool_packages import borrow
 from ..api import Refuse
 from ..kind import Declared, Project
-from . import lent, running
+from . import running
 from .running import Combination
 from .suite import Suite, modules_in
 
@@ -56,14 +57,14 @@ def cases_of(file: Path, suite: Suite, project: Project) -> list[Declared]:
 
 @cache
 def _prepare(suite: Suite, root: Path) -> None:
-    mark: Any = lent.borrow("asv_runner.benchmarks.mark")
+    mark: Any = borrow("asv_runner.benchmarks.mark")
     if not issubclass(mark.SkipNotImplemented, Refuse):  # So that no handler need be timed along with the call.
         mark.SkipNotImplemented = type("SkipNotImplemented", (mark.SkipNotImplemented, Refuse), {})
     # Pympler imports NumPy, so it is left out unless it is needed. Without it, asv_runner drops `mem_` silently.
     if any(_SIZES_AN_OBJECT.search(file.read_bytes()) for file in modules_in(suite.folder)):
-        lent.borrow("pympler")
-        types = lent.borrow("asv_runner.benchmarks").benchmark_types
-        types += lent.borrow("asv_runner.benchmarks.mem").export_as_benchmark
+        borrow("pympler")
+        types = borrow("asv_runner.benchmarks").benchmark_types
+        types += borrow("asv_runner.benchmarks.mem").export_as_benchmark
     os.environ.update(
         ASV="true",
         ASV_PROJECT=str(suite.settings.get("project", root.name)),
@@ -94,7 +95,7 @@ def _import(file: Path, suite: Suite) -> ModuleType:
 
 def _candidates(module: ModuleType) -> Iterator[Callable[[], Any]]:
     """For each public function and method, what makes a new benchmark of it, or None if it is no benchmark."""
-    make = lent.borrow("asv_runner.discovery")._get_benchmark
+    make = borrow("asv_runner.discovery")._get_benchmark
     for name, member in list(vars(module).items()):
         if name.startswith("_"):
             continue

@@ -19,8 +19,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...protocol import warn
-from ...system import imports
+from ....shared.packages import INSTALLED
+from ...caveats import warn
 from ..api import Case, Refuse
 from ..kind import Measure, Program, Project, Quantity, Subject
 from . import setup_cache
@@ -101,7 +101,7 @@ def _is_imported_from(folder: Path) -> bool:
     for package in (file.parent.name for file in folder.glob("*/__init__.py") if file.parent.name.isidentifier()):
         with contextlib.suppress(ValueError):
             spec = importlib.util.find_spec(package)
-            if spec and spec.origin and not imports.INSTALLED.isdisjoint(Path(spec.origin).parts):
+            if spec and spec.origin and not INSTALLED.isdisjoint(Path(spec.origin).parts):
                 return False
     return folder.is_dir()
 

@@ -14,8 +14,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+from ...caveats import warn
 from ...compilers import caches
-from ...protocol import warn
 from ...system import forking, imports
 from ..api import Refuse
 from ..kind import Project

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from . import lent
+from ...system.tool_packages import borrow_privately
 
 DEFAULT_FOLDER = "benchmarks"
 _USUAL_CONFIG = re.compile(r"asv\.conf\.jsonc?")
@@ -88,7 +88,7 @@ def _read(config: Path) -> Suite:
 @cache
 def _parsed(config: Path, content: bytes) -> dict[str, Any]:
     try:
-        settings = lent.borrow_privately("json5").loads(content.decode("utf-8-sig"))
+        settings = borrow_privately("json5").loads(content.decode("utf-8-sig"))
     except ValueError as error:
         raise ValueError(f"{config} is not valid JSON: {str(error).replace('<string>:', 'line ')}") from None
     if not isinstance(settings, dict) or not isinstance(settings.get("benchmark_dir", ""), str):

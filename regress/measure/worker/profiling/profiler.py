@@ -11,14 +11,9 @@ from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
+from ...wire import Frame, Stack
 from ..suites.kind import Project
 from ..system.imports import in_tree
-
-#: A qualified name, a file, a line, and whether the file is a library's.
-Frame = tuple[str, "str | None", "int | None", bool]
-
-#: The outermost frame first.
-Stack = tuple[Frame, ...]
 
 _WORKER = f"{Path(__file__).parents[1]}{os.sep}"
 
@@ -61,7 +56,7 @@ def is_worker(filename: str) -> bool:
     return filename.startswith(_WORKER)
 
 
-class Probe:
+class Profiler:
     """Watches blocks of calls, and gives for each the seconds that were spent in each stack."""
 
     def __init__(self, sources: Sources, clock: Callable[[], float] = perf_counter) -> None:

@@ -12,19 +12,13 @@ import tracemalloc
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .peak_memory import prepare
-from .protocol import Request
-from .suites.api import Case
-from .system import imports, memory
-
-if TYPE_CHECKING:
-    from .server import Server
+from ..suites.api import Case
+from ..system import imports, memory
 
 #: A file as Python names it, and a line.
 _Place = tuple[str, int]
@@ -36,28 +30,20 @@ _MARK = "regress line "
 _MOST_MARKS = 100_000
 
 
-@dataclass(frozen=True)
-class AllocatingLines(Request[list[tuple[str, str, int, int]]]):
-    """For each line: its function, its file from the project's root, its number, and the bytes."""
-
-    def answer(self, server: Server) -> list[tuple[str, str, int, int]]:
-        case, root = server.case.subject, server.project.root
-        assert isinstance(case, Case)
-        tracer = _Tracer(root)
-        held = _in_python(case, tracer) + (_in_torch(case, tracer) if "torch" in sys.modules else Counter())
-        return [
-            (tracer.names.get((file, line), "?"), Path(file).relative_to(root).as_posix(), line, size)
-            for (file, line), size in held.items()
-        ]
+def by_line(case: Case, root: Path) -> list[tuple[str, str, int, int]]:
+    """The reply to `wire.AllocatingLines`."""
+    tracer = _Tracer(root)
+    held = _in_python(case, tracer) + (_in_torch(case, tracer) if "torch" in sys.modules else Counter())
+    return [
+        (tracer.names.get((file, line), "?"), Path(file).relative_to(root).as_posix(), line, size)
+        for (file, line), size in held.items()
+    ]
 
 
 class _Tracer:
     def __init__(self, root: Path) -> None:
-        worker = Path(__file__).parent
         self.names: dict[_Place, str] = {}
-        self.is_own = lru_cache(maxsize=None)(
-            lambda file: imports.in_tree(Path(file), root) and not Path(file).is_relative_to(worker)
-        )
+        self.is_own = lru_cache(maxsize=None)(lambda file: imports.is_project_code(Path(file), root))
 
     def run(self, case: Case, moved: Callable[[_Place | None], bool]) -> None:
         """Tells `moved` of each line that the project goes on with, until that gives False."""
@@ -89,7 +75,7 @@ class _Tracer:
 
 def _in_python(case: Case, tracer: _Tracer) -> Counter[_Place]:
     """What the last line allocated and has freed again is in no snapshot, and is charged to that line."""
-    prepare(case)
+    memory.prepare(case.reset)
     with memory.in_python() as first:
         case.run()
     held: Counter[_Place] = Counter()
@@ -109,7 +95,7 @@ def _in_python(case: Case, tracer: _Tracer) -> Counter[_Place]:
                 held[frame.filename, frame.lineno] += group.size
         return False
 
-    prepare(case)
+    memory.prepare(case.reset)
     with memory.in_python(_FRAMES):
         tracer.run(case, moved)
     return held
@@ -125,7 +111,7 @@ def _in_torch(case: Case, tracer: _Tracer) -> Counter[_Place]:
             places.append(None if is_full else place)
         return not is_full
 
-    prepare(case)
+    memory.prepare(case.reset)
     with memory.in_torch(cpu_only=False) as peak:
         tracer.run(case, moved)
     marks = [event for event in peak.events if event.name.startswith(_MARK)]
