@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum, IntEnum
 from typing import Final, NamedTuple
 
-from regress.measure.trial.samples import Sample
 from regress.measure.wire import Facts
 from regress.model.causes import Explanation, Profile
 from regress.model.key import CaseId
@@ -14,6 +15,32 @@ from regress.model.notes import Note
 
 BASE: Final = "base"
 HEAD: Final = "head"
+
+
+class Pairing(Enum):
+    """How the two sides run a case. It starts as `TOGETHER`, and only moves down this list."""
+
+    TOGETHER = 1
+    INTERLEAVED = 2  #: The set-up takes much memory, so the sides take turns during it too.
+    APART = 3  #: The sides cannot be alive at once, so whole processes take turns.
+
+
+class Tuning(IntEnum):
+    """Whether a compiler chooses among variants by timing them. This too only moves down its list."""
+
+    NONE = 0
+    CACHED = 1  #: Later trials find the first one's choice in a cache.
+    EVERY_TRIAL = 2  #: Every trial starts from empty caches, and so chooses again.
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One metric of one side in one trial."""
+
+    value: float
+    total: float | None = None
+    reference: float | None = None
+    trend: float = 0.0  #: See `TimedBlocks.trend`.
 
 
 class Pair(NamedTuple):
@@ -46,12 +73,25 @@ class CaseRecord:
     metric: str  #: What the case itself gives: its latency, unless it reads some other quantity.
     sides: dict[str, SideRecord] = field(default_factory=dict)
     pairs: defaultdict[str, list[Pair]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
-    large: bool = False  #: Its set-up takes much memory, and both sides fit.
-    apart: bool = False  #: Both sides cannot be alive at once.
-    tuned: bool = False  #: A trial found in a cache what an earlier one had chosen by timing.
-    retune: bool = False  #: Every trial starts from empty caches.
-    unpairable: Note | None = None  #: The sides do not run different code.
+    pairing: Pairing = Pairing.TOGETHER
+    tuning: Tuning = Tuning.NONE
+    unpairable: Note | None = None  #: Why the sides cannot be compared: they would run the same code.
     explanations: dict[str, Explanation] = field(default_factory=dict)  #: By metric, for head's rows.
+
+    @property
+    def apart(self) -> bool:
+        return self.pairing == Pairing.APART
+
+    def separate(self, why: Note) -> None:
+        self.pairing = Pairing.APART
+        if HEAD in self.sides:
+            self.side(HEAD).caveats[why.code] = why
+
+    def taking_part(self, names: Sequence[str]) -> list[str]:
+        """Those of the named sides that can have another trial."""
+        if self.unpairable and len(names) > 1:
+            return []
+        return [name for name in names if name in self.sides and not self.sides[name].refusal]
 
     def side(self, name: str) -> SideRecord:
         return self.sides.setdefault(name, SideRecord())

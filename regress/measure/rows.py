@@ -9,9 +9,9 @@ from math import log
 from typing import Final, cast
 
 from regress.measure import wire
-from regress.measure.record import BASE, HEAD, CaseRecord, Pair, SideRecord
-from regress.measure.trial.samples import Sample, trend_caveats
-from regress.measure.wire import CaseInfo
+from regress.measure.lockstep.samples import trend_caveats
+from regress.measure.probes import probe_of
+from regress.measure.record import BASE, HEAD, CaseRecord, Pair, Sample, SideRecord
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT
 from regress.model.metrics import metric_named
@@ -34,14 +34,14 @@ _FIRST_CALLS: Final = (COMPILE_TIME, COMPILE_TIME_WARM)
 _Items = tuple[tuple[str, str], ...]
 
 
-def rows_of(record: CaseRecord, name: str, info: CaseInfo, environment: Environment) -> list[Row]:
+def rows_of(record: CaseRecord, name: str, info: wire.CaseInfo, environment: Environment) -> list[Row]:
     """The case's own metric comes first."""
     side, workload, rows = record.side(name), Workload(source=info["source"]), []
     for metric in _metrics(record, name):
         row = Row(record.case.key(metric), metric_named(metric).unit or "s", workload=workload, environment=environment)
         if metric == record.metric:
             row = replace(row, unit=info["unit"], better=cast("Direction | None", info["better"]))
-        row = _described(_with_samples(row, record, name), side, metric == record.metric)
+        row = _with_facts(_with_samples(row, record, name), side, metric == record.metric)
         if name == HEAD and metric in record.explanations:
             row = replace(row, explanation=record.explanations[metric])
         refusal = side.refusal or side.refusals.get(metric)
@@ -50,7 +50,7 @@ def rows_of(record: CaseRecord, name: str, info: CaseInfo, environment: Environm
         elif name == HEAD:
             refusal = refusal or record.unpairable
         rows.append(replace(row, refusal=refusal or (None if row.values or row.pairs else NOT_REACHED)))
-    return rows if side.refusal else rows + _counted(rows[0])
+    return rows if side.refusal else rows + _count_rows(rows[0])
 
 
 def _metrics(record: CaseRecord, name: str) -> list[str]:
@@ -78,7 +78,7 @@ def _with_samples(row: Row, record: CaseRecord, name: str) -> Row:
 
 
 def _is_paired(record: CaseRecord, metric: str) -> bool:
-    """Pairs count only if all went on to the end. Else each side's trials stand for themselves."""
+    """Pairs count only if both sides stayed in lockstep to the end. Otherwise each side's values stand alone."""
     base = record.sides.get(BASE)
     if base is None or base.refusal or record.apart or not record.pairs[metric]:
         return False
@@ -109,11 +109,12 @@ def _pairs(pairs: Sequence[Pair]) -> Pairs:
     )
 
 
-def _described(row: Row, side: SideRecord, is_own: bool) -> Row:
+def _with_facts(row: Row, side: SideRecord, is_own: bool) -> Row:
     """Adds what the worker said of the case. `is_own` is false for a metric that is measured beside the case's own."""
     facts, metric, machine = side.facts, row.key.metric, row.environment
     caveats = [n for n in side.caveats.values() if n.code in _ABOUT_BOTH or (n.code in _ABOUT_COMPILES) != is_own]
-    timer = {"timer": "first_call" if metric in _FIRST_CALLS else "compiler"} if row.unit == "s" else {}
+    probe = probe_of(metric)
+    timer = {"timer": probe.timers[metric]} if probe and metric in probe.timers else {}
     fields = (facts["protocol"] if facts else {}) if is_own else timer
     row = replace(row, caveats=(*row.caveats, *caveats), protocol=_protocol(*fields.items()))
     if facts is None:
@@ -146,7 +147,7 @@ def _environment(hardware: _Items, software: _Items, info: _Items) -> Environmen
     return Environment(dict(hardware), dict(software), dict(info))
 
 
-def _counted(latency: Row) -> list[Row]:
+def _count_rows(latency: Row) -> list[Row]:
     """The rows that are read off the compiled program, and need no trials."""
     structure = latency.structure
     if structure is None or latency.refusal:

@@ -8,32 +8,24 @@ from dataclasses import replace
 from typing import Final
 
 from regress.measure import discovery
-from regress.measure.checkouts.own_code import Provenance, WrongCode
+from regress.measure.checkouts.own_code import Provenance
+from regress.measure.lockstep.retries import EXCLUSIVE, Retries
+from regress.measure.lockstep.trial import TrialPlan
+from regress.measure.lockstep.turns import balanced
 from regress.measure.processes import machine
 from regress.measure.processes.launcher import new_seed
-from regress.measure.processes.process import Failure
 from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD, CaseRecord
 from regress.measure.rows import rows_of
 from regress.measure.side import STARTING, Side
-from regress.measure.trial.lockstep import balanced
-from regress.measure.trial.trial import RestartTrial, SidesDoNotFit, Trial, TrialPlan
 from regress.measure.wire import Origins
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
-from regress.model.notes import Note
 from regress.model.run import Row
 
 #: Processes differ by about as much as a tenth of a second of rounds can resolve, so more rounds pay only where another
 #: trial is dear. They get what starting one costs each case, within these bounds.
 PATIENCE_S: Final = (0.1, 0.6)
-
-_TOOK_TURNS: Final = "so whole processes took turns, which sees less."
-_NO_ROOM: Final = Note("no_lockstep", f"Both sides do not fit in memory at once, {_TOOK_TURNS}")
-_EXCLUSIVE: Final = Note(
-    "no_lockstep",
-    f"Each side runs alone, but not beside the other, as when both need one port, lock or GPU, {_TOOK_TURNS}",
-)
 
 
 class Session:
@@ -45,7 +37,7 @@ class Session:
         self._rng = random.Random()
         self._seed, self._seed_used = new_seed(), False
         self._start_s = 0.0  #: What the last trial spent on starting its workers.
-        self.exclusive = False  #: Even the loaded workers cannot be alive together.
+        self.exclusive = False  #: The sides' workers cannot be alive together, even when they are idle.
 
     def add(self, sides: Sequence[Side], seed: int) -> RegressError | None:
         """Let sides that were started with `seed` list their cases.
@@ -57,8 +49,9 @@ class Session:
         try:
             for side, first in [(side, discovery.begin_listing(side)) for side in sides]:
                 discovery.finish_listing(side, first, seed)
-            for side in sides if len(self.sides) > 1 else ():
-                self._list_alone(side)
+            if len(self.sides) > 1:
+                for side in sides:
+                    self._list_alone(side)
         except RegressError as error:
             if side.name == HEAD:
                 raise
@@ -74,26 +67,27 @@ class Session:
                 own = record.side(side.name)
                 own.refusal = own.refusal or side.ambiguous.get(case)
                 if self.exclusive and len(names) > 1:
-                    self._separate(record, _EXCLUSIVE)
+                    record.separate(EXCLUSIVE)
 
     def measure(self, plans: Mapping[CaseId, TrialPlan], names: Sequence[str], trials: int, title: str) -> None:
         """Each trial has fresh workers, a seed that the sides share, and an order of cases of its own."""
         self.expect(plans, names)
         self._progress.start(title, trials * len(plans))
         orders = {case: balanced(trials, self._rng) for case in plans}
+        retries = Retries(self.sides, self.exclusive, self._rng, self._progress, self._check_origins)
         for index in range(trials):
             if self._seed_used and not all(plan.explains for plan in plans.values()):
                 self._seed = new_seed()
             self._seed_used = True
             for side in map(self.sides.__getitem__, names):
-                own = [case for case in plans if side in self._taking_part(case, names)]
+                own = [case for case in plans if side.name in self.records[case].taking_part(names)]
                 compilers = {name for case in own for name in self.records[case].side(side.name).compilers}
                 side.begin_trial(self._seed, own, compilers)
             patience_s = min(PATIENCE_S[1], max(PATIENCE_S[0], self._start_s / len(plans)))
             before_s = self._progress.time_spent[STARTING]
             for case in self._rng.sample(list(plans), len(plans)):
                 plan = plans[case]._replace(goal=plans[case].goal._replace(patience_s=patience_s))
-                self._trial(self.records[case], names[::-1] if orders[case][index] else names, plan)
+                retries.run(self.records[case], names[::-1] if orders[case][index] else names, plan)
                 self._progress.advance()
             self._start_s = self._progress.time_spent[STARTING] - before_s
         self._progress.finish()
@@ -137,76 +131,5 @@ class Session:
             discovery.finish_listing(side, None, self._seed)
             self.exclusive |= any(file not in side.failures for file in doubtful)
 
-    def _taking_part(self, case: CaseId, names: Sequence[str]) -> list[Side]:
-        record = self.records[case]
-        if record.unpairable and len(names) > 1:
-            return []
-        return [self.sides[name] for name in names if name in record.sides and not record.side(name).refusal]
-
-    def _trial(self, record: CaseRecord, names: Sequence[str], plan: TrialPlan) -> None:
-        """One trial for each side that can have one: together if possible, else one after the other."""
-        waiting = self._taking_part(record.case, names)
-        while waiting:
-            sides = waiting[:1] if record.apart else waiting
-            try:
-                failed = self._attempt(record, sides, plan)
-            except SidesDoNotFit:
-                self._separate(record, _NO_ROOM)
-            except WrongCode as fault:
-                if fault.in_head:
-                    record.side(HEAD).refusal = fault.note
-                else:
-                    record.unpairable = fault.note
-            else:
-                if failed is None:
-                    waiting = [side for side in waiting if side not in sides]
-                elif plan.explains:  # A failure there costs the explanation alone.
-                    return
-                else:
-                    self._settle(record, sides, plan, *failed)
-            waiting = [side for side in self._taking_part(record.case, names) if side in waiting]
-
-    def _attempt(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan) -> tuple[Side, Failure] | None:
-        for idle in self.sides.values() if record.apart or self.exclusive else ():
-            if idle not in sides and (self.exclusive or idle.shares_worker):
-                idle.close()
-        while True:
-            trial = Trial(record, sides, plan, self._rng, self._check_origins, self._progress)
-            try:
-                with self._progress.activity("explaining" if plan.explains else "timing"):
-                    trial.run()
-            except RestartTrial:
-                continue
-            except Failure as failure:
-                return next(each.side for each in trial.participants if each.failure is failure), failure
-            return None
-
-    def _settle(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan, side: Side, failure: Failure) -> None:
-        """A failure beside the other side stands, unless the other side is its cause."""
-        if len(sides) > 1 and failure.memory:
-            self._separate(record, _NO_ROOM)
-        elif (
-            len(sides) > 1
-            and failure.note.code in ("crashed", "timeout")
-            and self._conflicts(record, sides, plan, side)
-        ):
-            self._separate(record, _EXCLUSIVE)
-        else:
-            record.side(side.name).refusal = failure.note
-
-    def _conflicts(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan, failed: Side) -> bool:
-        """It runs alone, and fails again in company. A failure that merely comes and goes is not excused."""
-        scratch = CaseRecord(record.case, record.metric, large=record.large)
-        try:
-            alone = self._attempt(replace(scratch, apart=True), [failed], plan)
-            return alone is None and self._attempt(scratch, sides, plan) is not None
-        except (SidesDoNotFit, WrongCode):
-            return False
-
     def _check_origins(self, origins: Mapping[str, Origins]) -> None:
         self._provenance.check(origins, [side.checkout for side in self.sides.values()])
-
-    def _separate(self, record: CaseRecord, why: Note) -> None:
-        record.apart = True
-        if HEAD in record.sides:
-            record.side(HEAD).caveats[why.code] = why

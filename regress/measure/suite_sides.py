@@ -10,15 +10,15 @@ from regress.git import Git
 from regress.measure import discovery, suite_files
 from regress.measure.checkouts.checkout import Checkout
 from regress.measure.checkouts.own_code import Provenance
+from regress.measure.lockstep.trial import PrecisionGoal
+from regress.measure.probes import plan_for
 from regress.measure.processes.launcher import Launcher, new_seed
-from regress.measure.record import BASE, HEAD
+from regress.measure.record import BASE, HEAD, Tuning
 from regress.measure.session import Session
 from regress.measure.side import Side
 from regress.measure.sides import Measured, Sides, Wanted
 from regress.measure.suite_diff import diff_suites
 from regress.measure.suite_files import SuiteFiles, moved
-from regress.measure.trial.plans import plan_for
-from regress.measure.trial.trial import PrecisionGoal
 from regress.measure.worker.suites import DEFAULT_FOLDER, KINDS
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, select
@@ -53,10 +53,10 @@ class SessionSides(Sides):
         self.session.measure(plans, [BASE, HEAD] if with_base else [HEAD], trials, title)
 
     def start_over_if_tuned(self, cases: Collection[CaseId]) -> list[CaseId]:
-        records = [record for case in cases if (record := self.session.records.get(case)) and record.tuned]
-        again = [record for record in records if not record.retune]
+        records = filter(None, map(self.session.records.get, cases))
+        again = [record for record in records if record.tuning == Tuning.CACHED]
         for record in again:
-            record.retune = True
+            record.tuning = Tuning.EVERY_TRIAL
             record.pairs.clear()
             for side in record.sides.values() if record.apart else ():
                 side.alone.clear()

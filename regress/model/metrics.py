@@ -23,16 +23,17 @@ class Metric(NamedTuple):
     #: Read off a compiled program, so that one reading is the whole truth. Any other count or size is compared
     #: exactly only where its trials do not vary.
     exact: bool = False
+    setting: str | None = None  #: The option that asks for it, if it is measured only on request.
 
 
 METRICS: Final[Mapping[str, Metric]] = {
     metric.name: metric
     for metric in (
         Metric(LATENCY, "latency", "s", 0.02),
-        Metric(COMPILE_TIME, "compile time", "s", 0.10),
-        Metric(COMPILE_TIME_WARM, "warm compile time", "s", 0.10, gated=False),
-        Metric(HELION_COMPILE_TIME, "Helion compile time", "s", 0.10),
-        Metric(PEAK_MEMORY, "peak memory", "B", 0.10),
+        Metric(COMPILE_TIME, "compile time", "s", 0.10, setting="measure_compile_time"),
+        Metric(COMPILE_TIME_WARM, "warm compile time", "s", 0.10, gated=False, setting="measure_compile_time"),
+        Metric(HELION_COMPILE_TIME, "Helion compile time", "s", 0.10, setting="measure_compile_time"),
+        Metric(PEAK_MEMORY, "peak memory", "B", 0.10, setting="measure_memory"),
         Metric(KERNEL_COUNT, "kernel count", "count", 0.0, gated=False, exact=True),
         Metric(GRAPH_BREAKS, "graph breaks", "count", 0.0, gated=False, exact=True),
         Metric(RECOMPILES, "recompiles", "count", 0.0, gated=False, exact=True),
@@ -48,4 +49,4 @@ def metric_named(name: str) -> Metric:
     if name in METRICS:
         return METRICS[name]
     like = LATENCY if not _COMPILE.search(name) else COMPILE_TIME_WARM if "warm" in name.lower() else COMPILE_TIME
-    return METRICS[like]._replace(name=name, label=name, unit=None)
+    return METRICS[like]._replace(name=name, label=name, unit=None, setting=None)

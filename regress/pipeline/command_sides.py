@@ -14,10 +14,10 @@ from regress.measure.checkouts.checkout import Checkout
 from regress.measure.checkouts.checkouts import Checkouts
 from regress.measure.checkouts.own_code import WrongCode
 from regress.measure.command import Harness, check_command
+from regress.measure.lockstep.turns import balanced
 from regress.measure.processes import machine
 from regress.measure.processes.launcher import new_seed
 from regress.measure.sides import Measured, Sides, Wanted
-from regress.measure.trial.lockstep import balanced
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, Key, k_patterns, select
 from regress.model.notes import Note

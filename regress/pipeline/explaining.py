@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,14 +15,14 @@ from regress.judge.explain.allocations import allocating_lines
 from regress.judge.explain.causes import attribute, by_counts_alone
 from regress.judge.explain.lines import Lines
 from regress.judge.row_settings import limits
+from regress.measure.lockstep.trial import Pass, TrialPlan
+from regress.measure.probes import latency, probe_of
+from regress.measure.probes.compile import PHASES
+from regress.measure.probes.probe import Profiling
 from regress.measure.record import BASE, HEAD, CaseRecord
 from regress.measure.session import Session
-from regress.measure.trial import memory, profile
-from regress.measure.trial.plans import PHASES
-from regress.measure.trial.trial import Pass, TrialPlan
 from regress.model.causes import Explanation, Profile
-from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM
-from regress.model.metrics import PEAK_MEMORY
+from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, LATENCY
 from regress.model.report import Result
 from regress.model.run import Run
 from regress.pipeline.request import CheckRequest
@@ -36,14 +36,8 @@ PHASE_TRIALS: Final = 3
 MOST_ROWS: Final = 20
 LONGEST_S: Final = 90.0
 
-#: Calls that are shorter get a glance first. For longer ones the fewest rounds take as long as a whole profile.
+#: Calls that are shorter get a quick profile first. For longer ones the fewest rounds take as long as a whole profile.
 _SHORT_CALL_S: Final = 0.01
-
-#: For the metrics of a first call: the pass, and its number of trials.
-_COMPILES: Final[Mapping[str, tuple[Pass, int]]] = {
-    COMPILE_TIME: (profile.cold_compile, 4),
-    COMPILE_TIME_WARM: (profile.warm_compile, 4),
-}
 
 _TOO_MANY: Final = "Only the rows that changed most are profiled. Choose others with -k."
 _OUT_OF_TIME: Final = "The budget ran out before it was profiled. Raise --budget."
@@ -55,7 +49,7 @@ def explain(session: Session, run: Run, request: CheckRequest) -> bool:
 
     False if the user interrupted it.
     """
-    waiting = [result for result in changed(run, request) if _can_profile(result, session.records[result.key.case])]
+    waiting = [result for result in changed(run, request) if _profiling(result, session.records[result.key.case])]
     cold = {result.key.case for result in waiting if result.key.metric == COMPILE_TIME}  # It covers a warm one's work.
     waiting = [result for result in waiting if result.key.metric != COMPILE_TIME_WARM or result.key.case not in cold]
     reason, deadline = _TOO_MANY, time.monotonic() + LONGEST_S
@@ -81,29 +75,29 @@ def changed(run: Run, request: CheckRequest) -> list[Result]:
     return worst_first(result for result in results if result.verdict in ("regressed", "accepted", "improved"))
 
 
-def _can_profile(result: Result, record: CaseRecord) -> bool:
-    if result.key.metric == PEAK_MEMORY:
-        return record.metric != PEAK_MEMORY
-    return result.key.metric in _COMPILES or (result.key.metric == record.metric and result.unit == "s")
+def _profiling(result: Result, record: CaseRecord) -> Profiling | None:
+    metric = result.key.metric
+    if metric == record.metric:  # A case's own metric can be profiled if it is a time.
+        return latency.PROBE.explain[LATENCY] if result.unit == "s" else None
+    probe = probe_of(metric)
+    return probe.explain.get(metric) if probe else None
 
 
 def _profile(session: Session, result: Result, lines: Lines) -> None:
     key, record = result.key, session.records[result.key.case]
+    profiling = _profiling(result, record)
+    assert profiling is not None
 
-    def profiles(make: Pass, trials: int = 1) -> tuple[Profile, Profile]:
-        session.measure({key.case: TrialPlan((make,), explains=True)}, [BASE, HEAD], trials, f"Profiling {key.id}")
+    def find_causes(run: Pass) -> Explanation:
+        plans = {key.case: TrialPlan((run,), explains=True)}
+        session.measure(plans, [BASE, HEAD], profiling.trials, f"Profiling {key.id}")
         base, head = (record.side(name).profiles.pop(key.metric, Profile()) for name in (BASE, HEAD))
-        return base, head
+        return (attribute if result.unit == "s" else allocating_lines)(base, head, result, lines)
 
-    if key.metric == PEAK_MEMORY:
-        found = allocating_lines(*profiles(memory.by_line), result, lines)
-    elif key.metric in _COMPILES:
-        found = attribute(*profiles(*_COMPILES[key.metric]), result, lines)
-    else:
-        is_short = (result.base or 0.0) < _SHORT_CALL_S
-        glanced = by_counts_alone(attribute(*profiles(profile.glance), result, lines), result) if is_short else None
-        found = glanced or attribute(*profiles(profile.calls), result, lines)
-    record.explanations[key.metric] = found
+    found = None
+    if profiling.quick and (result.base or 0.0) < _SHORT_CALL_S:
+        found = by_counts_alone(find_causes(profiling.quick), result)
+    record.explanations[key.metric] = found or find_causes(profiling.run)
 
 
 def _time_phases(session: Session, run: Run, request: CheckRequest) -> None:
@@ -123,15 +117,15 @@ def _time_phases(session: Session, run: Run, request: CheckRequest) -> None:
 def _verdicts_kept(session: Session) -> Iterator[None]:
     """Sides that no longer fit in memory together take turns from then on, which would void the pairs so far."""
     kept = [
-        (record, record.apart, dict(record.side(HEAD).caveats))
+        (record, record.pairing, dict(record.side(HEAD).caveats))
         for record in session.records.values()
         if HEAD in record.sides
     ]
     try:
         yield
     finally:
-        for record, apart, caveats in kept:
-            record.apart, record.side(HEAD).caveats = apart, caveats
+        for record, pairing, caveats in kept:
+            record.pairing, record.side(HEAD).caveats = pairing, caveats
 
 
 def _read(session: Session, file: str) -> tuple[list[bytes], list[bytes]]:

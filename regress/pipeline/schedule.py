@@ -17,9 +17,9 @@ from regress.judge.base_side import absent_rows, gone_cases, holds_base
 from regress.judge.methods.sequential import LOOKS
 from regress.judge.row_settings import limits, limits_of
 from regress.measure.checkouts.checkout import Checkout
+from regress.measure.probes import metrics_for
 from regress.measure.sides import Measured, Sides, Wanted
 from regress.measure.suite_sides import SessionSides
-from regress.measure.trial.plans import metrics_for
 from regress.model.errors import RegressError
 from regress.model.key import LATENCY, CaseId
 from regress.model.metrics import METRICS

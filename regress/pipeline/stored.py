@@ -14,10 +14,9 @@ from typing import Final
 
 from regress.git import Git
 from regress.judge.publishability import is_timed
-from regress.measure.trial.plans import metrics_for
+from regress.measure.probes import is_asked_for, probe_of
 from regress.model.errors import RegressError
-from regress.model.key import COMPILE_TIME, LATENCY, Key
-from regress.model.metrics import PEAK_MEMORY
+from regress.model.key import LATENCY, Key
 from regress.model.notes import Note
 from regress.model.options import Options
 from regress.model.report import Report
@@ -166,14 +165,15 @@ def _asked_for(history: Sequence[Run], run: Run, options: Options, settings: Set
     """A stored row is missing only if this job would have measured it."""
     if options.results or options.command:
         return list(history)
-    rows, metrics = run.by_key(), metrics_for(options, settings)
+    rows = run.by_key()
     own = {row.key.case: row for row in run.rows if _is_own_metric(row.key, rows)}
 
     def asked(key: Key, stored: Collection[Key]) -> bool:
         case = own.get(key.case)
         if key in rows or (case is None and options.shard):
             return key in rows
-        wanted = (PEAK_MEMORY if key.metric == PEAK_MEMORY else COMPILE_TIME) in metrics
+        probe = probe_of(key.metric)
+        wanted = probe is not None and is_asked_for(probe, options, settings)
         return _is_own_metric(key, stored) or (wanted and not (case and case.refusal))
 
     def kept(job: Run) -> Run:

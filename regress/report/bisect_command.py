@@ -6,17 +6,11 @@ import re
 import shlex
 from typing import Final
 
-from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM
-from regress.model.metrics import HELION_COMPILE_TIME, PEAK_MEMORY
+from regress.model.metrics import metric_named
 from regress.model.spelling import with_bare_masks
 from regress.model.trends import Move
 
 _HASH: Final = re.compile(r"[0-9a-f]{4,64}")
-#: Metrics that are measured only on request.
-_FLAGS: Final = {
-    **dict.fromkeys((COMPILE_TIME, COMPILE_TIME_WARM, HELION_COMPILE_TIME), ("--measure-compile-time",)),
-    PEAK_MEMORY: ("--measure-memory",),
-}
 
 
 def bisect_command(move: Move, name: str) -> str | None:
@@ -26,4 +20,6 @@ def bisect_command(move: Move, name: str) -> str | None:
         return None
     # To `-k`, ? is any one character.
     pattern = "".join(char if char.isprintable() else "?" for char in with_bare_masks(name))
-    return shlex.join(["regress", "bisect", good[:12], bad[:12], "-k", pattern, *_FLAGS.get(move.key.metric, ())])
+    setting = metric_named(move.key.metric).setting
+    flags = [f"--{setting.replace('_', '-')}"] if setting else []
+    return shlex.join(["regress", "bisect", good[:12], bad[:12], "-k", pattern, *flags])

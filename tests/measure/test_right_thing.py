@@ -2,8 +2,9 @@
 
 import pytest
 
+from regress.measure.lockstep.samples import GROWING, WARMING_UP, Block, TimedBlocks, trend_caveats
+from regress.measure.record import Sample
 from regress.measure.shared import threads
-from regress.measure.trial.samples import GROWING, WARMING_UP, Block, Sample, TimedBlocks, trend_caveats
 from tests.suites import checked, suite, verdicts
 
 PAIRED = ("--mode", "paired", "--base-ref", "HEAD")

@@ -6,10 +6,10 @@ from statistics import stdev
 
 import pytest
 
-from regress.measure.trial import samples
-from regress.measure.trial.latency import ENOUGH_CALLS, FEWEST_ROUNDS, block_plan
-from regress.measure.trial.lockstep import balanced
-from regress.measure.trial.samples import Block, TimedBlocks
+from regress.measure.lockstep import samples
+from regress.measure.lockstep.blocks import ENOUGH_CALLS, FEWEST_ROUNDS, block_plan
+from regress.measure.lockstep.samples import Block, TimedBlocks
+from regress.measure.lockstep.turns import balanced
 from regress.measure.worker.system import layout
 from regress.measure.worker.timing import loops
 

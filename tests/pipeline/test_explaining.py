@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from regress.measure.trial import profile
+from regress.measure.probes import latency, profile
+from regress.measure.probes.probe import Profiling
 from regress.pipeline import explaining
 from regress.reaper import OutOfTime
 from tests.suites import checked, suite
@@ -35,7 +36,7 @@ def test_whatever_ends_profiling_costs_only_the_explanation(cli, one_step_more, 
         trial.enter("any")
         raise error
 
-    monkeypatch.setattr(profile, "calls", stopped)
+    monkeypatch.setitem(latency.PROBE.explain, "latency", Profiling(stopped))
     code, rows, report = checked(cli, *PAIRED)
     assert (code, report["problems"], report["caveats"]) == (1, [], [])
     assert [(row["verdict"], words in row["why_no_cause"]) for row in rows.values()] == [("regressed", True)] * 2

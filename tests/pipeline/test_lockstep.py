@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from regress.measure.trial.latency import PAIRED_ROUNDS
+from regress.measure.lockstep.blocks import PAIRED_ROUNDS
 from tests.suites import QUICK, checked, kernel_suite, suite, verdicts
 
 PAIRED = ("--mode", "paired", "--base-ref", "HEAD")

@@ -92,7 +92,7 @@ def _read(file: Path) -> str:
 
 
 @contextlib.contextmanager
-def confined(thread: int, cores: Sequence[int]) -> Iterator[None]:
+def confine(thread: int, cores: Sequence[int]) -> Iterator[None]:
     """Keep a thread on `cores` for a while. 0 is this one, and with no cores it stays as it is."""
     before = None
     with contextlib.suppress(OSError):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Final
+from typing import Any, Final
 
 from regress.git import Git
 from regress.judge.compare import compare
@@ -19,7 +19,7 @@ from regress.measure.suite_search import find_suite
 from regress.measure.suite_sides import SuiteSides
 from regress.model.errors import RegressError
 from regress.model.key import Key
-from regress.model.metrics import PEAK_MEMORY, metric_named
+from regress.model.metrics import METRICS, metric_named
 from regress.model.notes import BASE_FAILED, Note
 from regress.model.report import Report
 from regress.model.run import Run
@@ -107,14 +107,11 @@ class Steps:
         suite = (os.path.relpath(path, cwd) if path.is_relative_to(root) else str(path) for path in self._paths)
         options = replace(request.options, suite=tuple(suite), mode="paired")
         if keys is not None:
-            compiles = any(metric_named(key.metric).unit == "s" and "compile" in key.metric for key in keys)
-            memory = any(key.metric == PEAK_MEMORY for key in keys)
-            options = replace(
-                options,
-                shard=None,
-                measure_compile_time=options.measure_compile_time and compiles,
-                measure_memory=options.measure_memory and memory,
-            )
+            followed = {metric_named(key.metric).setting for key in keys}
+            unused: dict[str, Any] = {
+                s: False for each in METRICS.values() if (s := each.setting) and s not in followed
+            }
+            options = replace(options, shard=None, **unused)
         origin = replace(request.origin, commit=head, branch=None, dirty=False, shard=options.shard)
         return replace(request, options=options, origin=origin)
 

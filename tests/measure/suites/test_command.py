@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import regress
-from regress.measure.trial.programs import rounds_for
+from regress.measure.probes.program import rounds_for
 from tests.suites import checked, is_running, suite, verdicts
 
 

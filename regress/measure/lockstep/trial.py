@@ -14,17 +14,16 @@ from dataclasses import dataclass, field, replace
 from math import inf, log
 from typing import Final, NamedTuple
 
+from regress.measure.lockstep.turns import Participant, TurnLock, interleave
 from regress.measure.processes import machine
 from regress.measure.processes.connection import Pending
 from regress.measure.processes.process import Failure
 from regress.measure.progress import Progress
-from regress.measure.record import BASE, HEAD, CaseRecord, Pair
+from regress.measure.record import BASE, HEAD, CaseRecord, Pair, Pairing, Sample, Tuning
 from regress.measure.shared import resources
 from regress.measure.side import STARTING, Side
-from regress.measure.trial import set_up
-from regress.measure.trial.lockstep import Participant, TurnLock
-from regress.measure.trial.samples import Sample
-from regress.measure.wire import CacheState, Facts, FirstCallReport, Origins, Ready, TearDown
+from regress.measure.wire import CacheState, Facts, FirstCallReport, Origins, R, Ready, Request, Subject, TearDown
+from regress.model.causes import Profile
 from regress.model.metrics import metric_named
 from regress.model.notes import Note
 
@@ -35,7 +34,7 @@ Pass = Callable[["Trial"], None]
 
 
 class PrecisionGoal(NamedTuple):
-    """Two sides get more rounds while their log ratio's standard error is above `precision`, for `patience_s`."""
+    """Two sides get more rounds until their log ratio's standard error is `precision`, or `patience_s` is over."""
 
     precision: float = inf
     patience_s: float = 0.0
@@ -43,16 +42,23 @@ class PrecisionGoal(NamedTuple):
 
 class TrialPlan(NamedTuple):
     passes: tuple[Pass, ...]
+    metrics: Collection[str] = ()
     goal: PrecisionGoal = PrecisionGoal()
-    explains: bool = False  #: It gives no value to test, so the workers of the last trial will do.
+    explains: bool = False  #: It gives no value to test, so it may reuse the last trial's workers.
 
 
-class RestartTrial(Exception):
-    """The trial has learnt how the case must be run, such as with a primed compiler, and is to start over."""
+class Restart(Exception):
+    """The trial has learnt how the case must be run, and is to start over. The message says why."""
 
 
 class SidesDoNotFit(Exception):
     """The second side would not fit in memory beside the first."""
+
+
+class FirstCalled(NamedTuple):
+    seconds: float
+    report: FirstCallReport
+    was_sliced: bool
 
 
 @dataclass
@@ -63,7 +69,7 @@ class TrialResult:
     refusals: dict[str, Note] = field(default_factory=dict)
     counters: dict[str, dict[str, int]] = field(default_factory=dict)
     phases: dict[str, float] = field(default_factory=dict)
-    cold: FirstCallReport | None = None
+    first_call: FirstCalled | None = None  #: None for a program or a quantity.
     compiles: bool | None = None  #: None unless a cold first call was measured.
     facts: Facts | None = None
     shares_inputs: bool = False
@@ -83,21 +89,35 @@ class Trial:
         self.progress = progress
         self.participants = [Participant(side) for side in sides]
         self.results = {participant: TrialResult() for participant in self.participants}
-        self.log_ratios: dict[str, float] = {}  #: By metric, where a pass knows better than the two values' ratio.
-        self.ready: dict[Participant, Ready] = {}  #: Those that are set up now.
+        self.log_ratios: dict[str, float] = {}  #: By metric. Without one, the ratio of the two values is used.
+        self.ready: dict[Participant, Ready] = {}  #: The sides that have the case set up now.
         self.turn = TurnLock()
         self._entered: list[Participant] = []
 
     @property
-    def subject(self) -> str:
-        """`calls`, `program` or `quantity`."""
+    def subject(self) -> Subject:
         return next(iter(self.ready.values()))["subject"]
 
+    @property
+    def is_sliceable(self) -> bool:
+        return all(ready["sliceable"] for ready in self.ready.values())
+
+    def ask(self, participant: Participant, request: Request[R]) -> R:
+        """Give a side the turn, and wait for its reply."""
+        return self.turn.give(participant).ask(request)
+
+    def ask_each(self, request: Request[R]) -> dict[Participant, R]:
+        return {participant: self.ask(participant, request) for participant in self.participants}
+
+    def profile(self, participant: Participant, metric: str | None = None) -> Profile:
+        return self.record.side(participant.name).profiles[metric or self.record.metric]
+
     def is_first(self, participant: Participant) -> bool:
+        """Whether this is the side's first trial of the case."""
         return self.record.side(participant.name).facts is None
 
     def run(self) -> None:
-        """Raises Failure, which one of `participants` then holds."""
+        """If this raises Failure, the side that caused it has it as its `failure`."""
         try:
             for each in self.plan.passes:
                 each(self)
@@ -106,7 +126,7 @@ class Trial:
             blamed = {participant: participant.failure for participant in self.participants}
             with suppress(Failure):
                 self.leave()
-            for participant, failure in blamed.items():  # A second failure follows from the first.
+            for participant, failure in blamed.items():  # A failure while leaving only follows from the first.
                 participant.failure = failure
             raise
         self._commit()
@@ -119,25 +139,25 @@ class Trial:
             for participant in participants:
                 participant.side.prepare()
             for participant in participants:
-                with participant.blamed():
+                with participant.blame():
                     participant.side.wait()
-            if not all(participant.side.is_current for participant in participants):  # They are not of one ancestor.
-                raise RestartTrial
+            if not all(participant.side.is_current for participant in participants):
+                raise Restart("the sides came from different fork servers")
         with self.progress.activity("setting cases up"):
             self._entered = list(participants)  # Forking takes a while, so both sides do it at once.
             for participant, entering in [(each, each.side.begin_entering()) for each in participants]:
-                with participant.blamed():
+                with participant.blame():
                     participant.side.finish_entering(entering)
             try:
-                together = self.record.large and len(participants) > 1
+                together = self.record.pairing == Pairing.INTERLEAVED and len(participants) > 1
                 (self._set_up_together if together else self._set_up_in_turn)(participants, cache)
             except Failure:
-                self._require_sound_imports(participants)  # They may be the cause.
+                self._require_sound_imports(participants)  # An inherited package may have caused the failure.
                 raise
         self._require_sound_imports(participants)
         for participant, ready in self.ready.items():
             if ready["subject"] != self.subject:
-                with participant.blamed():
+                with participant.blame():
                     raise Failure("declined", "one side times a function and the other a program")
 
     def leave(self) -> None:
@@ -145,7 +165,7 @@ class Trial:
         try:
             for participant in [each for each in self.ready if each.connection.alive and not each.connection.pending]:
                 if participant.failure is None:
-                    self.turn.give(participant).ask(TearDown())
+                    self.ask(participant, TearDown())
                     del self.ready[participant]
         finally:
             entered, self._entered, leaving = self._entered, [], []
@@ -160,18 +180,18 @@ class Trial:
             self.turn = TurnLock()
 
     def prime(self, compilers: Mapping[Participant, Collection[str]], *, restart: bool) -> None:
-        """Have these primed from now on. With `restart`, start over if a worker lacked one."""
+        """Have these compilers primed from now on. With `restart`, start over if a worker lacked one."""
         lacked = False
         for participant, names in compilers.items():
             self.record.side(participant.name).compilers.update(names)
             lacked |= participant.side.want_primed(names)
         if lacked and restart:
-            raise RestartTrial
+            raise Restart("a compiler had to be primed")
 
     def _require_sound_imports(self, participants: Sequence[Participant]) -> None:
         are_sound = [participant.side.report_imports(in_case=True) for participant in participants]
         if not all(are_sound):
-            raise RestartTrial
+            raise Restart("a worker inherited a package that it must import itself")
 
     def _set_up_in_turn(self, participants: Sequence[Participant], cache: CacheState) -> None:
         first, *others = participants
@@ -182,16 +202,17 @@ class Trial:
             if free is not None and held > free:
                 raise SidesDoNotFit
             self.ready[participant] = participant.result(self._begin(participant, cache))
+            # Memory that went to imports says nothing about the size of the case's data.
             imports = first.side.unprimed(self.ready[first]["to_prime"]) or any(
                 each["seconds"] > 0.1 for each in first.connection.imports
             )
-            if held - before > LARGE_BYTES and not imports and all(r["sliceable"] for r in self.ready.values()):
-                self.record.large = True
-                raise RestartTrial
+            if held - before > LARGE_BYTES and not imports and self.is_sliceable:
+                self.record.pairing = Pairing.INTERLEAVED
+                raise Restart("its set-up takes much memory")
 
     def _set_up_together(self, participants: Sequence[Participant], cache: CacheState) -> None:
         begun = {participant: self._begin(participant, cache) for participant in participants}
-        set_up.interleave(begun, self.turn)
+        interleave(begun, self.turn)
         for participant, pending in begun.items():
             with suppress(Failure):
                 if participant.failure is None:
@@ -202,8 +223,8 @@ class Trial:
 
     def _begin(self, participant: Participant, cache: CacheState) -> Pending[Ready]:
         self.turn.give(participant)
-        empty = cache == "cold" or (cache == "any" and self.record.retune)
-        with participant.blamed():
+        empty = cache == "cold" or (cache == "any" and self.record.tuning == Tuning.EVERY_TRIAL)
+        with participant.blame():
             return participant.side.set_up(self.record.case, empty_cache=empty, measures_compile=cache != "any")
 
     def _commit(self) -> None:
@@ -222,7 +243,7 @@ class Trial:
             self._commit_samples({participant.name: result.samples for participant, result in self.results.items()})
 
     def _commit_samples(self, found: Mapping[str, Mapping[str, Sample]]) -> None:
-        """Times are paired. A size or a count may be zero, and does not drift."""
+        """Only times are stored as pairs. A size or a count may be zero, and does not drift with the machine."""
         both = found.get(BASE, {}).keys() & found.get(HEAD, {}).keys()
         paired = {metric for metric in both if metric in self.log_ratios or metric_named(metric).unit == "s"}
         paired = {metric for metric in paired if all(samples[metric].value > 0 for samples in found.values())}

@@ -1,7 +1,7 @@
 """Lets process groups take turns, so that both sides meet the same noise.
 
 Only one side runs at a time. The other is frozen, since even idle OpenMP threads spin. A call that is short takes its
-turn in blocks of calls (`latency.py`). Work that cannot be cut into calls, such as a compile or a whole program, is
+turn in blocks of calls (`blocks.py`). Work that cannot be cut into calls, such as a compile or a whole program, is
 *sliced*: both sides begin it, and their process groups run in turn on one core until it ends.
 """
 
@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from math import ceil
 from typing import Final, Generic, TypeVar
 
@@ -26,6 +27,9 @@ from regress.model.notes import Note
 R = TypeVar("R")
 
 SLICE_S: Final = 0.02
+
+#: During its set-up, a side takes about a megabyte of new pages in this time.
+SET_UP_SLICE_S: Final = 0.0003
 
 NOT_FROZEN = Note("not_frozen", "The idle side could not be frozen, so its threads may have disturbed the other.")
 NOT_PINNED = Note("not_pinned", "The sides could not be pinned to the same cores, so small changes are harder to see.")
@@ -45,8 +49,8 @@ class Participant:
         return self.side.connection
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """A failure within is this side's, and goes on to end the trial."""
+    def blame(self) -> Iterator[None]:
+        """Record a failure within the block as this side's, and let it end the trial."""
         try:
             yield
         except Failure as failure:
@@ -57,7 +61,7 @@ class Participant:
         return self.result(self.connection.send(request))
 
     def result(self, pending: Pending[R]) -> R:
-        with self.blamed():
+        with self.blame():
             return pending.result()
 
 
@@ -75,6 +79,20 @@ class TurnLock:
         return participant
 
 
+class RecordedTurns(TurnLock):
+    """Notes when each side was frozen, by `perf_counter`, which is one clock for all processes."""
+
+    def __init__(self, lock: TurnLock) -> None:
+        self._lock, self._turns = lock, list[tuple[Participant, float]]()
+
+    def give(self, participant: Participant) -> Participant:
+        self._turns.append((participant, time.perf_counter()))
+        return self._lock.give(participant)
+
+    def frozen(self, participant: Participant) -> list[list[float]]:
+        return [[start, end] for (holder, start), (_, end) in pairwise(self._turns) if holder is not participant]
+
+
 def balanced(rounds: int, rng: random.Random) -> list[bool]:
     """For each round, whether the order is reversed. Every two rounds have both orders, so that a trend cancels."""
     flips = [rng.random() < 0.5 for _ in range(ceil(rounds / 2))]
@@ -90,8 +108,8 @@ class Sliced(Generic[R]):
 
 def in_slices(
     participants: Sequence[Participant], request: Request[R], turn: TurnLock, rng: random.Random
-) -> list[Sliced[R]]:
-    """Let all answer `request` at once, in turns. The result is in the order of `participants`."""
+) -> dict[Participant, Sliced[R]]:
+    """Let all answer `request` at once, in turns."""
     cores = threads.allowed_cores()
     core = [rng.choice(cores)] if cores else []
     work: dict[Participant, Sliced[R]] = {}
@@ -113,12 +131,31 @@ def in_slices(
                 participant.caveats.append(NOT_PINNED)
     for participant in participants:
         turn.give(participant).ask(Pin([]))
-    return [work[participant] for participant in participants]
+    return work
+
+
+def interleave(begun: Mapping[Participant, Pending[R]], turn: TurnLock) -> None:
+    """Run set-ups in very short turns on one core, until all have answered or failed.
+
+    Linux hands out its most scattered pages first, from a list for each core, and a memory-bound kernel ran up to 20%
+    slower on those. Set up one after the other, two sides with the same code would differ by as much.
+    """
+    cores, running = threads.allowed_cores(), dict(begun)
+    with threads.confine(0, cores[:-1]):
+        while running:
+            for participant, pending in list(running.items()):
+                # It is pinned only while it wakes: a set-up that saw one core would size its thread pools for one.
+                with threads.confine(participant.connection.pid, cores[-1:]):
+                    turn.give(participant)
+                with suppress(Failure), participant.blame():
+                    pending.is_done(SET_UP_SLICE_S)
+                if participant.failure or pending.message is not None:
+                    del running[participant]
 
 
 def _take_turn(participant: Participant, pending: Pending[R]) -> bool:
     """A side that only sleeps keeps its turn: its sleep would pass while it was frozen, and go uncounted."""
-    with participant.blamed():
+    with participant.blame():
         while not (is_done := pending.is_done(SLICE_S)) and machine.only_waits(participant.connection.pid):
             pass
     return is_done

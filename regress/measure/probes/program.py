@@ -1,4 +1,4 @@
-"""The pass that times a whole program.
+"""The time of a whole program.
 
 A trial has several rounds, and in each round every side runs the program once. The runs of a round share one core and
 take turns on it every few milliseconds, so that both meet the same noise. A side measured alone has one core too.
@@ -15,15 +15,17 @@ from collections.abc import Sequence
 from math import isfinite
 from typing import Final
 
+from regress.measure.lockstep import samples
+from regress.measure.lockstep.samples import Block, TimedBlocks
+from regress.measure.lockstep.trial import Trial
+from regress.measure.lockstep.turns import NOT_PINNED, Participant, balanced
+from regress.measure.probes.probe import Probe
 from regress.measure.processes.process import Failure
-from regress.measure.record import BASE, HEAD
+from regress.measure.record import BASE, HEAD, Sample
 from regress.measure.shared import threads
 from regress.measure.shared.descendants import Descendants
-from regress.measure.trial import samples
-from regress.measure.trial.lockstep import NOT_PINNED, Participant, balanced
-from regress.measure.trial.samples import Block, Sample, TimedBlocks
-from regress.measure.trial.trial import Trial
 from regress.measure.wire import Reset, RunProgram, Trace
+from regress.model.key import LATENCY
 from regress.model.notes import Note
 
 SLICE_S: Final = 0.003
@@ -32,7 +34,7 @@ SAMPLE_S: Final = 0.001
 #: A side's runs in one trial aim to fill this long, in an even number of rounds within these bounds.
 TRIAL_S: Final = 0.15
 ROUNDS: Final = (4, 20)
-#: A run this long has turns enough for one round to do.
+#: A run this long is cut into so many slices that one round is enough.
 LONG_RUN_S: Final = 1.0
 
 WHOLE_RUNS: Final = Note(
@@ -41,13 +43,12 @@ WHOLE_RUNS: Final = Note(
 )
 
 
-def run_program(trial: Trial) -> None:
+def measure(trial: Trial) -> None:
     if trial.subject != "program":
         return
     participants, goal = trial.participants, trial.plan.goal
     if any(map(trial.is_first, participants)):
-        traced = {each.name: trial.turn.give(each).ask(Trace()) for each in participants}
-        trial.check_origins({name: origins for name, origins in traced.items() if origins is not None})
+        trial.check_origins({each.name: origins for each, origins in trial.ask_each(Trace()).items() if origins})
     blocks: dict[Participant, list[Block]] = {each: [] for each in participants}
     timed = {each.name: TimedBlocks(own, calls=1, lead_in=0, one_thread=False) for each, own in blocks.items()}
 
@@ -60,8 +61,9 @@ def run_program(trial: Trial) -> None:
     start = time.monotonic()
     add_round(backwards=False)  # The session balances who comes first in a trial.
     rounds = 1 if once else rounds_for((time.monotonic() - start) / len(participants))
-    for backwards in [True, *balanced(rounds - 2, trial.rng)] if rounds > 1 else ():
-        add_round(backwards)
+    if rounds > 1:
+        for backwards in [True, *balanced(rounds - 2, trial.rng)]:
+            add_round(backwards)
     deadline = time.monotonic() + (0 if once else goal.patience_s)
     while len(timed) > 1 and time.monotonic() < deadline and samples.error(*timed.values()) > goal.precision:
         for backwards in balanced(2, trial.rng):
@@ -92,7 +94,7 @@ class _Run:
         """Whether the run has ended. One that sleeps keeps its turn, or its sleep would pass while it was frozen."""
         last = time.perf_counter()
         end, slept = last + SLICE_S, False
-        with self.participant.blamed():
+        with self.participant.blame():
             while slept or last < end:
                 is_done = self._pending.is_done(SAMPLE_S)
                 sleeps, now = not is_done and self._processes.all_wait(), time.perf_counter()
@@ -111,17 +113,17 @@ class _Run:
         if seconds is None:
             seconds = ran["cpu_s"] + self._asleep_s if self._is_sliced else ran["wall_s"]
         if not (isfinite(seconds) and seconds > 0):
-            with self.participant.blamed():
+            with self.participant.blame():
                 raise Failure("invalid_value", f"the program's time is {seconds:g} s. Was its work optimised away?")
         return seconds
 
 
 def _round(order: Sequence[Participant], trial: Trial) -> list[float]:
     cores = threads.allowed_cores()
-    if not (cores and all(ready["sliceable"] for ready in trial.ready.values())):
+    if not (cores and trial.is_sliceable):
         return [_whole_run(participant, trial) for participant in order]
     for participant in order:
-        trial.turn.give(participant).ask(Reset())
+        trial.ask(participant, Reset())
     core, runs, running = [trial.rng.choice(cores)], dict[Participant, _Run](), list(order)
     while running:
         for participant in list(running):
@@ -136,5 +138,8 @@ def _round(order: Sequence[Participant], trial: Trial) -> list[float]:
 def _whole_run(participant: Participant, trial: Trial) -> float:
     if len(trial.participants) > 1:
         participant.caveats.append(WHOLE_RUNS)
-    trial.turn.give(participant).ask(Reset())
+    trial.ask(participant, Reset())
     return _Run(participant, []).seconds()
+
+
+PROBE: Final = Probe((LATENCY,), measure)

@@ -1,24 +1,21 @@
-"""The pass that times calls: functions take turns in blocks of a few milliseconds, on the same cores."""
+"""Functions take turns in blocks of a few milliseconds, on the same cores."""
 
 from __future__ import annotations
 
 import itertools
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache
-from math import ceil, exp, isfinite
+from math import ceil, isfinite
 from typing import Final, NamedTuple
 
+from regress.measure.lockstep import samples
+from regress.measure.lockstep.samples import GROWING, Block, TimedBlocks
+from regress.measure.lockstep.trial import PrecisionGoal, Trial
+from regress.measure.lockstep.turns import NOT_PINNED, Participant, balanced
 from regress.measure.processes.process import Failure
-from regress.measure.record import BASE, HEAD
 from regress.measure.shared import threads
-from regress.measure.trial import samples
-from regress.measure.trial.lockstep import NOT_PINNED, Participant, balanced
-from regress.measure.trial.samples import GROWING, Block, Sample, TimedBlocks
-from regress.measure.trial.trial import PrecisionGoal, Trial
-from regress.measure.wire import BeforeTiming, Pin, TimeBlock, Usage, WarmUp
-from regress.model.key import LATENCY
+from regress.measure.wire import Pin, TimeBlock, Usage, WarmUp
 from regress.model.notes import Note
 from regress.model.words import counted
 
@@ -36,7 +33,7 @@ FEW_CALLS: Final = Note("few_calls", "Calls are long and a trial makes few, so a
 #: Blocks are sized by the warm-up. If calls keep growing, the trial ends once it has taken this many times its plan.
 _OVERRUN: Final = 10
 
-#: A new pool's threads spin for a while with no work. Too many busy threads get this long to settle.
+#: A new pool's threads spin for a while with no work. If too many threads are busy, the warm-up goes on this long.
 _SETTLING_S: Final = 0.4
 
 
@@ -51,29 +48,6 @@ class BlockPlan(NamedTuple):
     lead_in: int
 
 
-def time_calls(trial: Trial) -> None:
-    if trial.subject != "calls":
-        return
-    checked = {each: trial.turn.give(each).ask(BeforeTiming()) for each in trial.participants}
-    timed = take_turns([TimedFunction(each) for each in trial.participants], trial, trial.plan.goal)
-    for (participant, result), own in zip(trial.results.items(), timed, strict=True):
-        result.samples[LATENCY] = Sample(own.value(), own.total(), trend=own.trend())
-        result.shares_inputs = checked[participant]["shares_inputs"]
-    if len(timed) > 1:
-        by_name = {participant.name: own for participant, own in zip(trial.participants, timed, strict=True)}
-        trial.log_ratios[LATENCY] = samples.log_ratio(by_name[BASE], by_name[HEAD])
-    for participant in trial.participants:
-        if checked[participant]["has_reference"] and (participant.name == HEAD or len(timed) == 1):
-            _time_reference(trial, participant)
-
-
-def _time_reference(trial: Trial, participant: Participant) -> None:
-    """After the case's own blocks, so that an edit to the reference cannot move its latency."""
-    functions = [TimedFunction(participant), TimedFunction(participant, reference=True)]
-    speedup, found = exp(samples.log_ratio(*take_turns(functions, trial, PrecisionGoal()))), trial.results[participant]
-    found.samples[LATENCY] = replace(found.samples[LATENCY], reference=found.samples[LATENCY].value * speedup)
-
-
 def block_plan(call_s: float, rounds: int = ROUNDS) -> BlockPlan:
     if call_s * ENOUGH_CALLS > LONGEST_S:
         return BlockPlan(max(FEWEST_ROUNDS, 2 * int(LONGEST_S / 3 / call_s / 2)), 1, 0)
@@ -82,13 +56,13 @@ def block_plan(call_s: float, rounds: int = ROUNDS) -> BlockPlan:
     return BlockPlan(max(rounds, 2 * ceil(ENOUGH_CALLS / (calls + lead_in) / 2)), calls, lead_in)
 
 
-def take_turns(functions: Sequence[TimedFunction], trial: Trial, goal: PrecisionGoal) -> list[TimedBlocks]:
+def time_blocks(functions: Sequence[TimedFunction], trial: Trial, goal: PrecisionGoal) -> list[TimedBlocks]:
     """Warm each function up, and let them run blocks in turn. With two functions, the blocks of a round are a pair.
 
     Two sides get the same blocks. A reference gets its own, since it may be a thousand times slower than its case.
     Whether to go on depends on the pairs' scatter and never on their level, so it favours neither side.
     """
-    usages = _settled(functions, trial)
+    usages = _warm_up_until_settled(functions, trial)
     busy = max(usage["threads"] for usage in usages)
     computes = all(usage["computes"] for usage in usages)
     participants = list(dict.fromkeys(function.participant for function in functions))
@@ -101,12 +75,12 @@ def take_turns(functions: Sequence[TimedFunction], trial: Trial, goal: Precision
     timed = [TimedBlocks([], plan.calls, plan.lead_in, computes and busy == 1) for plan in plans]
     planned_s = slowest.rounds * sum(plan.calls * usage["call_s"] for plan, usage in zip(plans, usages, strict=True))
     # With this process on the same core, it never goes idle between two blocks.
-    with threads.confined(0, cores if len(cores) == 1 else ()):
+    with threads.confine(0, cores if len(cores) == 1 else ()):
         _run_rounds(dict(zip(functions, timed, strict=True)), trial, slowest.rounds, planned_s, goal)
     for participant in participants:
         if cores:
-            trial.turn.give(participant).ask(Pin([]))
-        if len(cores) > 1 and not any(each.is_calm for each in timed):
+            trial.ask(participant, Pin([]))
+        if len(cores) > 1 and not any(each.is_undisturbed for each in timed):
             participant.caveats.append(_too_many_threads(busy, "other processes kept taking some of its cores"))
         if not has_reference and len(timed[0].blocks) * (slowest.calls + slowest.lead_in) < ENOUGH_CALLS:
             participant.caveats.append(FEW_CALLS)
@@ -132,7 +106,7 @@ def _run_rounds(
             return
 
 
-def _settled(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:
+def _warm_up_until_settled(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:
     deadline, usages = time.monotonic() + _SETTLING_S, _warm_up(functions, trial)
     while max(usage["threads"] for usage in usages) > len(_usable_cores()) > 0 and time.monotonic() < deadline:
         usages = _warm_up(functions, trial)
@@ -140,18 +114,18 @@ def _settled(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:
 
 
 def _warm_up(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:
-    return [trial.turn.give(participant).ask(WarmUp(reference)) for participant, reference in functions]
+    return [trial.ask(participant, WarmUp(reference)) for participant, reference in functions]
 
 
 def _pin(participants: Sequence[Participant], busy: int, trial: Trial) -> list[int]:
-    """The cores that the busy threads got, if any."""
+    """Pin both sides' busy threads to the same cores. Returns those cores, or none if they could not be pinned."""
     allowed, usable = threads.allowed_cores(), _usable_cores()
     if allowed and busy > len(usable):
         for participant in participants:
             participant.caveats.append(_too_many_threads(busy, f"this job may use {counted(len(usable), 'core')}"))
         return []
     chosen = [trial.rng.choice(allowed)] if allowed and busy == 1 else usable[:busy]
-    pinned = [trial.turn.give(participant).ask(Pin(chosen)) for participant in participants]
+    pinned = [trial.ask(participant, Pin(chosen)) for participant in participants]
     if len(participants) > 1 and not all(pinned):
         for participant in participants:
             participant.caveats.append(NOT_PINNED)
@@ -170,7 +144,7 @@ def _block(function: TimedFunction, plan: TimedBlocks, trial: Trial) -> Block:
     participant = trial.turn.give(function.participant)
     block = Block(**participant.ask(TimeBlock(plan.calls, plan.lead_in, function.reference)))
     if not (isfinite(block.seconds + block.lead) and block.seconds > 0):
-        with participant.blamed():
+        with participant.blame():
             reason = f"the timer gave {block.seconds:g} s for a block; it must count up in seconds"
             raise Failure("invalid_value", reason)
     return block

@@ -9,13 +9,14 @@ from math import log, sqrt
 from statistics import median
 from typing import Final, NamedTuple
 
+from regress.measure.record import Sample
 from regress.model.notes import Note
 
 #: A block is disturbed if its threads waited for a core for more than this share of it.
 DISTURBED: Final = 0.03
 
 #: With fewer undisturbed blocks than this share, the waiting may be the case's own doing, and all blocks count.
-ENOUGH_CALM: Final = 0.25
+ENOUGH_UNDISTURBED: Final = 0.25
 
 #: For normal noise the deviation is 1.483 median absolute deviations, and a median's error 1.253 times a mean's.
 _ERROR_OF_MEDIAN: Final = 1.483 * 1.253
@@ -38,7 +39,7 @@ class Block(NamedTuple):
     lead_delay: float = 0.0
 
     @property
-    def is_calm(self) -> bool:
+    def is_undisturbed(self) -> bool:
         return self.delay <= DISTURBED * self.seconds
 
 
@@ -58,12 +59,12 @@ class TimedBlocks:
         return [(b.seconds - b.delay if b.delay < b.seconds else b.seconds) / self.calls for b in self.blocks]
 
     def value(self) -> float:
-        return median(_calm(self.times(), [block.is_calm for block in self.blocks]))
+        return median(_undisturbed(self.times(), [block.is_undisturbed for block in self.blocks]))
 
     def trend(self) -> float:
         """The log ratio of the last third of the blocks to the first, or 0 unless the middle third lies between."""
         times, third = self.times(), len(self.blocks) // 3
-        if third < 2 or not (self.one_thread or self.is_calm):
+        if third < 2 or not (self.one_thread or self.is_undisturbed):
             return 0.0
         first, middle, last = median(times[:third]), median(times[third:-third]), median(times[-third:])
         return log(last / first) if (middle - first) * (last - middle) > 0 else 0.0
@@ -72,32 +73,21 @@ class TimedBlocks:
         """Whether the blocks have come to take twice as long, and the last ones each longer than the one before."""
         times = self.times()
         rising = len(times) >= _RISING and all(earlier < later for earlier, later in pairwise(times[-_RISING:]))
-        return rising and times[-1] > 2 * times[0] and (self.one_thread or self.is_calm)
+        return rising and times[-1] > 2 * times[0] and (self.one_thread or self.is_undisturbed)
 
     @property
-    def is_calm(self) -> bool:
-        return sum(block.is_calm for block in self.blocks) >= ENOUGH_CALM * len(self.blocks)
+    def is_undisturbed(self) -> bool:
+        return sum(block.is_undisturbed for block in self.blocks) >= ENOUGH_UNDISTURBED * len(self.blocks)
 
     def total(self) -> float:
         """Seconds a call over all calls, which a rare slow one cannot hide from."""
-        calm, usual = self.is_calm, self.value()
+        undisturbed, usual = self.is_undisturbed, self.value()
 
         def own(seconds: float, delay: float, calls: int) -> float:
-            return max(seconds - delay, min(seconds, usual * calls)) if calm or self.one_thread else seconds
+            return max(seconds - delay, min(seconds, usual * calls)) if undisturbed or self.one_thread else seconds
 
         spent = sum(own(b.seconds, b.delay, self.calls) + own(b.lead, b.lead_delay, self.lead_in) for b in self.blocks)
         return spent / (len(self.blocks) * (self.calls + self.lead_in))
-
-
-@dataclass(frozen=True, slots=True)
-class Sample:
-    """One metric of one side in one trial."""
-
-    value: float
-    total: float | None = None
-    reference: float | None = None
-    trend: float = 0.0  #: See `TimedBlocks.trend`.
-    seed: int = 0  #: The hash seed of its process.
 
 
 def trend_caveats(samples: Sequence[Sample]) -> tuple[Note, ...]:
@@ -123,9 +113,11 @@ def error(one: TimedBlocks, other: TimedBlocks) -> float:
 
 def _log_ratios(base: TimedBlocks, head: TimedBlocks) -> Sequence[float]:
     ratios = [log(ours / theirs) for theirs, ours in zip(base.times(), head.times(), strict=True)]
-    return _calm(ratios, [a.is_calm and b.is_calm for a, b in zip(base.blocks, head.blocks, strict=True)])
+    return _undisturbed(
+        ratios, [a.is_undisturbed and b.is_undisturbed for a, b in zip(base.blocks, head.blocks, strict=True)]
+    )
 
 
-def _calm(values: Sequence[float], calm: Sequence[bool]) -> Sequence[float]:
-    kept = [value for value, keep in zip(values, calm, strict=True) if keep]
-    return kept if len(kept) >= max(3, ENOUGH_CALM * len(values)) else values
+def _undisturbed(values: Sequence[float], undisturbed: Sequence[bool]) -> Sequence[float]:
+    kept = [value for value, keep in zip(values, undisturbed, strict=True) if keep]
+    return kept if len(kept) >= max(3, ENOUGH_UNDISTURBED * len(values)) else values

@@ -1,0 +1,91 @@
+"""The passes of every trial, whatever its probes are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from regress.measure.lockstep.trial import FirstCalled, Restart, Trial
+from regress.measure.lockstep.turns import Participant, RecordedTurns, in_slices
+from regress.measure.processes.process import Failure
+from regress.measure.record import Tuning
+from regress.measure.wire import AfterFirstCall, CacheState, Describe, FirstCall, FirstCallReport, ListOrigins, Verify
+from regress.model.notes import Note
+
+
+def begin(trial: Trial, cache: CacheState = "any") -> None:
+    """Set the case up, and make its first call."""
+    for participant, first in first_calls(trial, cache, may_slice=cache == "cold").items():
+        trial.results[participant].first_call = first
+        if first.report["is_tuned"]:
+            trial.record.tuning = max(trial.record.tuning, Tuning.EVERY_TRIAL if cache == "cold" else Tuning.CACHED)
+
+
+def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Participant, FirstCalled]:
+    """Set the case up afresh and call it. The result is empty for a program or a quantity."""
+    trial.enter(cache)
+    if trial.subject != "calls":
+        return {}
+    if cache == "cold":
+        trial.prime({participant: ready["to_prime"] for participant, ready in trial.ready.items()}, restart=True)
+    turns, sliced = RecordedTurns(trial.turn), may_slice and _is_sliceable(trial)
+    with trial.progress.activity("making first calls" if cache == "any" else "compiling"), _timeout_advice(trial):
+        if sliced:
+            calls = in_slices(trial.participants, FirstCall(), turns, trial.rng)
+            seconds = {each: call.seconds if call.turns > 1 else call.pending.result() for each, call in calls.items()}
+        else:
+            seconds = trial.ask_each(FirstCall())
+    reports = {each: trial.ask(each, AfterFirstCall(cache, turns.frozen(each))) for each in trial.participants}
+    try:
+        trial.prime({each: report["to_prime"] for each, report in reports.items()}, restart=cache == "cold")
+    except Restart:
+        replace_used_workers(trial, reports)
+        raise
+    return {each: FirstCalled(seconds[each], report, sliced) for each, report in reports.items()}
+
+
+def replace_used_workers(trial: Trial, reports: Mapping[Participant, FirstCallReport]) -> None:
+    """A worker that ran the case itself, and cannot forget the compiled code, would never compile it again."""
+    lasting = [each.side for each, report in reports.items() if report["has_compiled"] and not report["can_forget"]]
+    stale = [side for side in lasting if side.shares_worker]
+    if stale:
+        trial.leave()
+    for side in stale:
+        side.close()
+
+
+def check_origins(trial: Trial) -> None:
+    if any(map(trial.is_first, trial.participants)):
+        trial.check_origins({each.name: origins for each, origins in trial.ask_each(ListOrigins()).items()})
+
+
+def describe(trial: Trial) -> None:
+    for participant, result in trial.results.items():
+        facts = trial.ask(participant, Describe(inspect=trial.is_first(participant)))
+        result.facts = facts if facts["structure"] else participant.side.facts.setdefault(repr(facts), facts)
+
+
+def verify(trial: Trial) -> None:
+    """Check the output again from a new set-up: a wrong kernel that overwrites its input misleads the reference."""
+    for participant, result in trial.results.items():
+        if result.shares_inputs and trial.is_first(participant):
+            trial.enter("any", [participant])
+            participant.ask(Verify())
+
+
+@contextmanager
+def _timeout_advice(trial: Trial) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        advice = next((ready["timeout_advice"] for each, ready in trial.ready.items() if each.failure is failure), "")
+        if failure.note.code == "timeout" and advice:
+            failure.note = Note("timeout", f"{failure.note.message.rstrip('.')}. {advice}")
+        raise
+
+
+def _is_sliceable(trial: Trial) -> bool:
+    """Freezing upsets an autotuner's timings on a device. So there an earlier trial must have shown that none runs."""
+    has_compiled = all(trial.record.side(each.name).has_compile for each in trial.participants)
+    tunes_nothing = has_compiled and trial.record.tuning != Tuning.EVERY_TRIAL
+    return len(trial.participants) > 1 and (tunes_nothing or trial.is_sliceable)

@@ -1,0 +1,50 @@
+"""The time of a Python function's call, and of its reference's."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from math import exp
+from typing import Final
+
+from regress.measure.lockstep import samples
+from regress.measure.lockstep.blocks import TimedFunction, time_blocks
+from regress.measure.lockstep.trial import PrecisionGoal, Trial
+from regress.measure.lockstep.turns import Participant
+from regress.measure.probes import profile
+from regress.measure.probes.probe import Probe, Profiling
+from regress.measure.record import BASE, HEAD, Sample
+from regress.measure.wire import BeforeTiming
+from regress.model.key import LATENCY
+
+#: A quick profile takes this share of a full one's time. That is enough where exact counts are most of the answer.
+_QUICK: Final = 0.1
+
+
+def measure(trial: Trial) -> None:
+    if trial.subject != "calls":
+        return
+    checked = trial.ask_each(BeforeTiming())
+    timed = time_blocks([TimedFunction(each) for each in trial.participants], trial, trial.plan.goal)
+    for (participant, result), own in zip(trial.results.items(), timed, strict=True):
+        result.samples[LATENCY] = Sample(own.value(), own.total(), trend=own.trend())
+        result.shares_inputs = checked[participant]["shares_inputs"]
+    if len(timed) > 1:
+        by_name = {participant.name: own for participant, own in zip(trial.participants, timed, strict=True)}
+        trial.log_ratios[LATENCY] = samples.log_ratio(by_name[BASE], by_name[HEAD])
+    for participant in trial.participants:
+        if checked[participant]["has_reference"] and (participant.name == HEAD or len(timed) == 1):
+            _time_reference(trial, participant)
+
+
+def _time_reference(trial: Trial, participant: Participant) -> None:
+    """This comes after the case's own blocks, so that an edit to the reference cannot move the case's latency."""
+    functions = [TimedFunction(participant), TimedFunction(participant, reference=True)]
+    speedup = exp(samples.log_ratio(*time_blocks(functions, trial, PrecisionGoal())))
+    found = trial.results[participant].samples
+    found[LATENCY] = replace(found[LATENCY], reference=found[LATENCY].value * speedup)
+
+
+PROBE: Final = Probe(
+    (LATENCY,), measure, explain={LATENCY: Profiling(profile.calls, quick=partial(profile.calls, share=_QUICK))}
+)

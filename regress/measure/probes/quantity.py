@@ -1,0 +1,25 @@
+"""A size or a count that the case gives, read once in each trial."""
+
+from __future__ import annotations
+
+from math import nan
+from typing import Final
+
+from regress.measure.lockstep.trial import Trial
+from regress.measure.probes.probe import Probe
+from regress.measure.record import Sample
+from regress.measure.wire import ReadQuantity
+from regress.model import units
+from regress.model.key import LATENCY
+
+
+def measure(trial: Trial) -> None:
+    if trial.subject != "quantity":
+        return
+    for participant, value in trial.ask_each(ReadQuantity()).items():
+        factor = participant.side.cases[trial.record.case].factor
+        sample = Sample(nan if value is None else units.scaled(value, factor))
+        trial.results[participant].samples[trial.record.metric] = sample
+
+
+PROBE: Final = Probe((LATENCY,), measure)
