@@ -40,7 +40,7 @@ class Sample:
     value: float
     total: float | None = None
     reference: float | None = None
-    trend: float = 0.0  #: See `TimedBlocks.trend`.
+    trend: float = 0.0  #: How much its blocks grew, by `TimedBlocks.trend`.
 
 
 class Pair(NamedTuple):
@@ -52,13 +52,13 @@ class Pair(NamedTuple):
 @dataclass(slots=True)
 class SideRecord:
     alone: defaultdict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
-    phases: list[dict[str, float]] = field(default_factory=list)  #: Of each cold compile that was not sliced.
+    phases: list[dict[str, float]] = field(default_factory=list)  #: One entry for each unsliced cold compile.
     compiles: list[bool] = field(default_factory=list)  #: For each cold first call, whether it compiled.
-    compilers: set[str] = field(default_factory=set)  #: Those to prime for it.
+    compilers: set[str] = field(default_factory=set)  #: The compilers to prime for this case.
     counters: dict[str, dict[str, int]] = field(default_factory=dict)  #: Cache hits and misses, by metric.
     facts: Facts | None = None  #: From its first trial.
     refusal: Note | None = None
-    refusals: dict[str, Note] = field(default_factory=dict)  #: Of single metrics.
+    refusals: dict[str, Note] = field(default_factory=dict)  #: By metric, where only one metric is refused.
     caveats: dict[str, Note] = field(default_factory=dict)  #: By code.
     profiles: defaultdict[str, Profile] = field(default_factory=lambda: defaultdict(Profile))  #: By metric.
 

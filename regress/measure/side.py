@@ -48,7 +48,7 @@ STARTING: Final = "starting workers"
 class DiscoveredCase(NamedTuple):
     file: Path
     info: CaseInfo
-    factor: float = 1.0  #: Takes the case's readings to `info`'s unit.
+    factor: float = 1.0  #: This converts the case's readings to `info`'s unit.
 
 
 @dataclass
@@ -57,28 +57,28 @@ class Worker:
 
     connection: Connection
     seed: int
-    generation: int  #: The launcher's, as the worker started.
+    generation: int  #: The launcher's generation when the worker started.
     is_fork: bool = False
     files: set[Path] = field(default_factory=set)
     compilers: set[str] = field(default_factory=set)
-    #: Loads, and primings with their compiler, that are still to be waited for.
+    #: The loads and primings that have not been answered yet. A priming comes with the name of its compiler.
     starting: list[tuple[Pending[Any], str | None]] = field(default_factory=list)
-    is_shared: bool = False  #: Its cases run in the worker itself, and not each in a copy.
+    is_shared: bool = False  #: Its cases run in the worker itself, and not each in a child.
 
 
 class Side:
     def __init__(self, checkout: Checkout, launcher: Launcher, options: Options, variant: str = "") -> None:
         """Each `variant` of a checkout has other files in the suite, and so caches of its own."""
         self.checkout, self.name = checkout, checkout.name
-        self.files: Mapping[Path, str] = {}  #: The suite's, with the name of each one's kind.
+        self.files: Mapping[Path, str] = {}  #: The suite's files, each with the name of its kind.
         self.cases: dict[CaseId, DiscoveredCase] = {}
         self.ambiguous: dict[CaseId, Note] = {}
         self.failures: dict[Path, Note] = {}  #: The files that did not load.
         self.caveats: list[Note] = []
         self.software: dict[str, str] = {}
-        self.facts: dict[str, Facts] = {}  #: One copy of each, since most cases have the same.
+        self.facts: dict[str, Facts] = {}  #: Equal facts are stored once, since most cases have the same.
         self.used_sizes: set[str] = set()
-        self._launcher, self._options = launcher, options
+        self.launcher, self._options = launcher, options
         self._folder = checkout.scratch / f"suite{variant}"
         self._worker: Worker | None = None
         self._interpreter: Interpreter | None = None
@@ -98,27 +98,23 @@ class Side:
         return bool(
             worker
             and worker.connection.alive
-            and (worker.seed, worker.generation) == (self._seed, self._launcher.generation)
+            and (worker.seed, worker.generation) == (self._seed, self.launcher.generation)
         )
 
     @property
-    def launcher(self) -> Launcher:
-        return self._launcher
-
-    @property
     def hash_seed(self) -> int:
-        return self._launcher.hash_seeds[self._seed]
+        return self.launcher.hash_seeds[self._seed]
 
     @property
     def shares_worker(self) -> bool:
         return self._worker is not None and self._worker.is_shared
 
     def start(self, seed: int) -> None:
-        """A new interpreter, which has loaded nothing. Only a side's first one is waited for."""
+        """Start a new interpreter, which has loaded nothing. This waits only for a side's first one."""
         self.close()
         self._seed, checkout, flag = seed, self.checkout, "--python" if self.name == HEAD else "--base-python"
         try:
-            self._worker = Worker(self._launcher.start(checkout, seed), seed, self._launcher.generation)
+            self._worker = Worker(self.launcher.start(checkout, seed), seed, self.launcher.generation)
         except OSError as error:
             raise RegressError(f"{checkout.python}: {error.strerror}. Give a Python interpreter to {flag}.") from None
         self.connection.allow(LOAD_S)
@@ -129,14 +125,14 @@ class Side:
                 raise RegressError(
                     f"{checkout.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
                 ) from None
-            self._launcher.meet(self.name, self._interpreter)
+            self.launcher.meet(self.name, self._interpreter)
         self._arrange()
 
     def report_imports(self, *, in_case: bool) -> bool:
         """False if the worker has inherited a package that it should have imported itself."""
         assert self._worker is not None
         imports, self.connection.imports = self.connection.imports, []
-        return self._launcher.learn(self.name, imports, is_fork=self._worker.is_fork, in_case=in_case)
+        return self.launcher.learn(self.name, imports, is_fork=self._worker.is_fork, in_case=in_case)
 
     def expect_files(self) -> None:
         self.connection.send(Expect(list(map(str, self.files))))
@@ -154,10 +150,10 @@ class Side:
         self._wanted_files = [file for file in self.files if file in needed]
 
     def want_primed(self, compilers: Collection[str]) -> bool:
-        """True if the present worker lacks one of them."""
+        """Have these primed from now on. True if the present worker lacks one of them."""
         assert self._worker is not None
         self._wanted_compilers.update(compilers)
-        self._launcher.want_primed(compilers, cold=self._options.measure_compile_time)
+        self.launcher.want_primed(compilers, cold=self._options.measure_compile_time)
         return bool(self.unprimed(compilers))
 
     def unprimed(self, compilers: Iterable[str]) -> set[str]:
@@ -180,7 +176,7 @@ class Side:
             )
 
     def wait(self) -> None:
-        """Raises Failure."""
+        """Wait for what `prepare` began. Raises Failure."""
         while self._worker is not None and self._worker.starting:
             self._finish(*self._worker.starting.pop(0))
 
@@ -190,10 +186,10 @@ class Side:
 
     def finish_entering(self, entering: Pending[int | None]) -> None:
         assert self._worker is not None
-        copy = entering.result()
-        self._worker.is_shared = copy is None
-        if copy is not None:
-            self.connection.begin_copy(copy)
+        child = entering.result()
+        self._worker.is_shared = child is None
+        if child is not None:
+            self.connection.begin_child(child)
 
     def set_up(self, case: CaseId, *, empty_cache: bool, measures_compile: bool) -> Pending[Ready]:
         """The case has caches of its own, which outlast the trial."""
@@ -217,10 +213,10 @@ class Side:
         try:
             while not leaving.is_done(POLL_S):
                 pass
-            if self.shares_worker:  # A copy answers by ending.
+            if self.shares_worker:  # A child answers by ending.
                 leaving.result()
-            self.connection.end_copy()
-        except Failure:  # The case is measured, and the next gets a worker that holds nothing of it.
+            self.connection.end_child()
+        except Failure:  # The case's values stand. The next case gets a new worker.
             self.close()
 
     def close(self) -> None:
@@ -230,9 +226,9 @@ class Side:
 
     def _fork(self) -> bool:
         self.close()
-        while self._interpreter and (forked := self._launcher.fork(self.checkout, self._interpreter, self._seed)):
+        while self._interpreter and (forked := self.launcher.fork(self.checkout, self._interpreter, self._seed)):
             self._worker = Worker(
-                forked.connection, self._seed, self._launcher.generation, True, compilers=forked.compilers
+                forked.connection, self._seed, self.launcher.generation, True, compilers=forked.compilers
             )
             self.connection.allow(LOAD_S)
             try:
@@ -242,7 +238,7 @@ class Side:
             if blamed is None:
                 return True
             self.close()
-            self._launcher.stop_sharing(blamed)
+            self.launcher.stop_sharing(blamed)
         return False
 
     def _arrange(self) -> list[str]:
@@ -258,7 +254,7 @@ class Side:
     def _finish(self, pending: Pending[Any], compiler: str | None) -> None:
         self.connection.allow(max(self._options.timeout, PRIME_S if compiler else LOAD_S))
         try:
-            with self._launcher.progress.activity("priming compilers" if compiler else STARTING):
+            with self.launcher.progress.activity("priming compilers" if compiler else STARTING):
                 pending.result()
         except Failure as failure:
             self.close()

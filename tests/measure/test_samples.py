@@ -75,4 +75,4 @@ def test_the_unrolled_loop_makes_as_many_calls_as_it_is_asked_for(calls):
 
 def test_new_objects_land_elsewhere_in_each_block():
     rng = random.Random(3)
-    assert len({layout.shifted(lambda: id(int("9" * 8)), rng) for _ in range(20)}) > 5
+    assert len({layout.call_shifted(lambda: id(int("9" * 8)), rng) for _ in range(20)}) > 5

@@ -35,7 +35,7 @@ GROWING: Final = Note(
 class Block(NamedTuple):
     seconds: float
     delay: float = 0.0  #: How long its threads were ready to run, and had no core.
-    lead: float = 0.0  #: The same two for the calls that led in.
+    lead: float = 0.0  #: The seconds of the lead-in calls.
     lead_delay: float = 0.0
 
     @property
@@ -50,7 +50,7 @@ class TimedBlocks:
     blocks: list[Block]
     calls: int
     lead_in: int
-    one_thread: bool  #: Then a delay is time that another process took, no more and no less.
+    one_thread: bool  #: With one thread, a delay is exactly the time that another process took.
 
     def times(self) -> list[float]:
         """Seconds a call in each block."""
@@ -80,7 +80,7 @@ class TimedBlocks:
         return sum(block.is_undisturbed for block in self.blocks) >= ENOUGH_UNDISTURBED * len(self.blocks)
 
     def total(self) -> float:
-        """Seconds a call over all calls, which a rare slow one cannot hide from."""
+        """The mean seconds of all calls. Unlike the median, it shows a rare slow call."""
         undisturbed, usual = self.is_undisturbed, self.value()
 
         def own(seconds: float, delay: float, calls: int) -> float:

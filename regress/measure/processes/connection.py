@@ -1,4 +1,4 @@
-"""The parent's end of one worker: requests, replies, time limits and freezing."""
+"""regress's end of one worker: requests, replies, time limits and freezing."""
 
 from __future__ import annotations
 
@@ -41,10 +41,10 @@ class Pending(Generic[R]):
         while not self.is_done(POLL_S):
             blocked_s = blocked_s + POLL_S if self.connection.is_locked_out() else 0.0
             if blocked_s >= _LOCKED_OUT_S:
-                raise self.connection.broken("timeout", "it waits for a file lock that the other side holds")
+                raise self.connection.abandon("timeout", "it waits for a file lock that the other side holds")
         assert self.message is not None
         if "exited" in self.message:
-            raise self.connection.died(self.message["exited"])
+            raise self.connection.death(self.message["exited"])
         if refusal := self.message.get("refusal"):
             raise Failure(refusal["code"], refusal["reason"], memory=refusal["out_of_memory"])
         reply: R = self.message["reply"]
@@ -66,11 +66,11 @@ class Connection:
         finally:
             os.close(requests)
             os.close(replies)
-        self.pid = self.process.pid  #: Of the process that answers now, which leads its process group.
+        self.pid = self.process.pid  #: The process that answers now. It leads its process group.
         self.alive = True
         self.pending: deque[Pending[Any]] = deque()
-        self.caveats: list[Note] = []  #: From the worker. Whoever takes them clears the list.
-        self.imports: list[Import] = []  #: Likewise.
+        self.caveats: list[Note] = []  #: The worker sent these. Whoever takes them clears the list.
+        self.imports: list[Import] = []  #: These are taken in the same way.
         self._received = b""
         self._limit_s = self._left_s = 0.0
 
@@ -91,12 +91,12 @@ class Connection:
                 data = data[os.write(self._requests, data) :]
         return pending
 
-    def begin_copy(self, pid: int) -> None:
-        """From now on a copy of the worker answers."""
+    def begin_child(self, pid: int) -> None:
+        """From now on a child of the worker answers."""
         self.pid = pid
         self._reaper.watch(pid)
 
-    def end_copy(self) -> None:
+    def end_child(self) -> None:
         if self.pid != self.process.pid:
             self._reaper.end(self.pid)
             self.pid = self.process.pid
@@ -110,7 +110,7 @@ class Connection:
     def close(self) -> None:
         if self.alive:
             self.alive = False
-            self.end_copy()
+            self.end_child()
             self.process.close()
             os.close(self._requests)
             os.close(self._replies)
@@ -122,18 +122,18 @@ class Connection:
             spent = time.monotonic() - start
             self._reaper.check_time()
             if self.process.printed > FLOOD_BYTES:
-                raise self.broken("crashed", f"flooded its output with over {FLOOD_BYTES >> 20} MB", quote=False)
+                raise self.abandon("crashed", f"flooded its output with over {FLOOD_BYTES >> 20} MB", quote=False)
             if spent >= self._left_s:
-                raise self.broken("timeout", f"no result within {self._limit_s:g} s; fix it or raise --timeout")
+                raise self.abandon("timeout", f"no result within {self._limit_s:g} s; fix it or raise --timeout")
             if spent >= seconds:
                 self._left_s -= spent
                 if (status := self.process.poll()) is not None:  # A child of the dead worker holds the pipe open.
-                    raise self.died(status)
+                    raise self.death(status)
                 return
             if self.process.wait_for([self._replies], min(seconds, self._left_s) - spent):
                 chunk = os.read(self._replies, 1 << 16)
                 if not chunk:
-                    raise self.died(self.process.finish(5))
+                    raise self.death(self.process.finish(5))
                 self._received += chunk
         self._left_s -= time.monotonic() - start
         line, _, self._received = self._received.partition(b"\n")
@@ -142,14 +142,15 @@ class Connection:
             self.caveats += [Note(*caveat) for caveat in message.get("caveats", ())]
             self.imports += message.get("imports", ())
         except (ValueError, TypeError, AttributeError):
-            raise self.broken("crashed", "wrote to a file descriptor that it does not own") from None
+            raise self.abandon("crashed", "wrote to a file descriptor that it does not own") from None
         self.pending.popleft().message = message
 
-    def died(self, status: int | None) -> Failure:
+    def death(self, status: int | None) -> Failure:
         how = "closed its pipe to regress" if status is None else describe_exit(status)
-        return self.broken("crashed", f"the process {how}", memory=status == -signal.SIGKILL)
+        return self.abandon("crashed", f"the process {how}", memory=status == -signal.SIGKILL)
 
-    def broken(self, code: str, reason: str, *, quote: bool = True, memory: bool = False) -> Failure:
+    def abandon(self, code: str, reason: str, *, quote: bool = True, memory: bool = False) -> Failure:
+        """Close the worker, and return the failure for the caller to raise."""
         failure = Failure(code, reason + (self.process.last_words() if quote else ""), memory=memory)
         self.close()
         return failure

@@ -1,12 +1,12 @@
-"""Starts workers: as new interpreters, or as forks of an ancestor that has paid for the imports once.
+"""Starts workers: as new interpreters, or as forks of a fork server that has paid for the imports once.
 
 A side's first worker is always a new interpreter. It tells which third-party packages the suite imports. If those are
-slow to import, ancestors load them, and every later worker of either side is a fork of one. A fork imports the
+slow to import, fork servers load them, and every later worker of either side is a fork of one. A fork imports the
 project itself, so the sides share only files that are the same for both.
 
 Forks of one process repeat its hash seed and the addresses of its libraries. Trials therefore alternate between two
-ancestors, and each fork scatters its own heap before it loads anything (`worker/system/layout.py`). The trials that
-confirm a change come from new ancestors.
+fork servers, and each fork scatters its own heap before it loads anything (`worker/system/layout.py`). The trials that
+confirm a change come from new fork servers.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ from regress.reaper import Reaper
 
 BOOT: Final = Path(__file__).parents[1] / "worker" / "boot.py"
 
-ANCESTORS: Final = 2
+FORK_SERVERS: Final = 2
 #: Imports that take less in all are repeated in every trial, which then has a hash seed of its own.
 WORTH_SHARING_S: Final = 0.3
 _PRELOAD_S: Final = 600.0
@@ -45,10 +45,10 @@ def new_seed() -> int:
 
 
 @dataclass
-class _Ancestor:
+class _ForkServer:
     connection: Connection
     channel: socket.socket
-    remote_channel: int  #: The number of the socket's other end, in the ancestor.
+    remote_channel: int  #: The number of the socket's other end, in the fork server.
     seed: int
     imports: _Imports = field(default_factory=dict)
     compilers: set[str] = field(default_factory=set)
@@ -65,7 +65,7 @@ class Launcher:
         self.progress = progress
         #: Grows when workers that are alive should give way to new ones.
         self.generation = 0
-        #: For each trial's seed, the hash seed that its workers really have. A fork has its ancestor's.
+        #: For each trial's seed, the hash seed that its workers really have. A fork has its fork server's.
         self.hash_seeds: dict[int, int] = {}
         self._reaper = reaper
         self._asked: dict[str, _Imports] = {}  #: By side.
@@ -73,9 +73,9 @@ class Launcher:
         self._is_cold = False  #: Priming must prepare for cold compiles that are timed.
         self._unshared: set[str] = set()  #: Packages, and primings, that each worker must do itself.
         self._installations: set[str] = set()
-        self._ancestors: list[_Ancestor] = []
-        self._ancestor_count = ANCESTORS
-        self._turns: dict[int, int] = {}  #: For each trial's seed, the number of its ancestor.
+        self._servers: list[_ForkServer] = []
+        self._server_count = FORK_SERVERS
+        self._turns: dict[int, int] = {}  #: For each trial's seed, the number of its fork server.
 
     def start(self, checkout: Checkout, seed: int, extra_fds: Sequence[int] = ()) -> Connection:
         """A new interpreter. Raises OSError if it cannot be started."""
@@ -88,14 +88,14 @@ class Launcher:
         return Connection(start, self._reaper)
 
     def fork(self, checkout: Checkout, interpreter: Interpreter, seed: int) -> Forked | None:
-        """None where there is nothing worth sharing. Both sides get the same ancestor for one `seed`."""
+        """None where there is nothing worth sharing. Both sides get the same fork server for one `seed`."""
         while self._shares:
             if not self._preload(checkout):
                 continue
-            ancestor = self._ancestors[self._turns.setdefault(seed, len(self._turns)) % self._ancestor_count]
-            self.hash_seeds[seed] = ancestor.seed
+            server = self._servers[self._turns.setdefault(seed, len(self._turns)) % self._server_count]
+            self.hash_seeds[seed] = server.seed
             try:
-                return Forked(self._fork(ancestor, checkout, interpreter), set(ancestor.compilers))
+                return Forked(self._fork(server, checkout, interpreter), set(server.compilers))
             except (Failure, OSError):  # Something has killed it, as when memory ran out.
                 self.stop_sharing(*self._packages())
         return None
@@ -124,7 +124,7 @@ class Launcher:
         return is_sound
 
     def want_primed(self, compilers: Iterable[str], *, cold: bool) -> None:
-        """Ancestors prime those that they can. Priming would start an accelerator, after which nothing forks."""
+        """Have the fork servers prime these, unless that would start an accelerator, which no fork survives."""
         self._is_cold |= cold
         can = {
             name
@@ -136,25 +136,25 @@ class Launcher:
             self.generation += 1
 
     def renew(self, count: int) -> None:
-        """From now on, trials take turns among `count` new ancestors."""
+        """From now on, trials take turns among `count` new fork servers."""
         self._retire()
-        self._ancestor_count = count
+        self._server_count = count
 
     def stop_sharing(self, *packages: str) -> None:
         self._unshared.update(packages)
         self._retire()
 
     def _retire(self) -> None:
-        """An ancestor whose workers are alive lives on until the job ends, since they would die with it."""
+        """A fork server whose workers are alive lives on until the job ends, since they would die with it."""
         self._compilers = {
             name for name in self._compilers & self._packages() if PRIMING.format(name) not in self._unshared
         }
-        self.generation += bool(self._ancestors)
-        for ancestor in self._ancestors:
-            ancestor.channel.close()
-            if not any(child.alive for child in ancestor.children):
-                ancestor.connection.close()
-        self._ancestors = []
+        self.generation += bool(self._servers)
+        for server in self._servers:
+            server.channel.close()
+            if not any(child.alive for child in server.children):
+                server.connection.close()
+        self._servers = []
 
     def _shared(self) -> _Imports:
         """What every side imports alike. A package that only one imports may change how the others behave."""
@@ -173,19 +173,19 @@ class Launcher:
         return sys.platform == "linux" and len(self._installations) == 1 and _seconds(self._shared()) > WORTH_SHARING_S
 
     def _preload(self, checkout: Checkout) -> bool:
-        """Bring all ancestors up to date at once. False if something turned out not to be shareable."""
+        """Bring all fork servers up to date at once. False if something turned out not to be shareable."""
         imports = self._shared()
         if any(
             key not in imports or not _alike(imports[key], each)
-            for a in self._ancestors
+            for a in self._servers
             for key, each in a.imports.items()
         ):
             self._retire()
-        self._ancestors += [self._new_ancestor(checkout) for _ in range(self._ancestor_count - len(self._ancestors))]
+        self._servers += [self._new_server(checkout) for _ in range(self._server_count - len(self._servers))]
         toolchain = str(self._reaper.scratch / "toolchain")
         compilers = sorted(self._compilers)
         behind = [
-            each for each in self._ancestors if len(each.imports) < len(imports) or each.compilers != self._compilers
+            each for each in self._servers if len(each.imports) < len(imports) or each.compilers != self._compilers
         ]
         pending = [
             each.connection.send(
@@ -195,9 +195,9 @@ class Launcher:
             )
             for each in behind
         ]
-        for ancestor, reply in zip(behind, pending, strict=True):
-            ancestor.connection.allow(_PRELOAD_S)
-            primes = ancestor.compilers != self._compilers
+        for server, reply in zip(behind, pending, strict=True):
+            server.connection.allow(_PRELOAD_S)
+            primes = server.compilers != self._compilers
             try:
                 with self.progress.activity("priming compilers" if primes else "importing"):
                     blamed = [name] if (name := reply.result()) else []
@@ -206,31 +206,31 @@ class Launcher:
             if blamed:
                 self.stop_sharing(*blamed)
                 return False
-            ancestor.imports, ancestor.compilers = imports, set(compilers)
+            server.imports, server.compilers = imports, set(compilers)
         return True
 
-    def _new_ancestor(self, checkout: Checkout) -> _Ancestor:
+    def _new_server(self, checkout: Checkout) -> _ForkServer:
         seed, (ours, theirs) = new_seed(), socket.socketpair()
         with theirs:
-            return _Ancestor(self.start(checkout, seed, [theirs.fileno()]), ours, theirs.fileno(), seed)
+            return _ForkServer(self.start(checkout, seed, [theirs.fileno()]), ours, theirs.fileno(), seed)
 
-    def _fork(self, ancestor: _Ancestor, checkout: Checkout, interpreter: Interpreter) -> Connection:
-        ended = [child.process.pid for child in ancestor.children if not child.alive]
-        ancestor.children = [child for child in ancestor.children if child.alive]
-        environ = dict(self._environ(checkout, ancestor.seed))
+    def _fork(self, server: _ForkServer, checkout: Checkout, interpreter: Interpreter) -> Connection:
+        ended = [child.process.pid for child in server.children if not child.alive]
+        server.children = [child for child in server.children if child.alive]
+        environ = dict(self._environ(checkout, server.seed))
 
         def start(pipes: Sequence[int]) -> Process:
             ours, theirs = os.pipe()
             try:
-                socket.send_fds(ancestor.channel, [b"."], [*pipes, theirs])
+                socket.send_fds(server.channel, [b"."], [*pipes, theirs])
             finally:
                 os.close(theirs)
-            ancestor.connection.allow(_PRELOAD_S)
-            pid = ancestor.connection.ask(Fork(ancestor.remote_channel, environ, str(checkout.cwd), interpreter, ended))
+            server.connection.allow(_PRELOAD_S)
+            pid = server.connection.ask(Fork(server.remote_channel, environ, str(checkout.cwd), interpreter, ended))
             return ForkedProcess(pid, os.fdopen(ours, "rb"), self._reaper)
 
-        ancestor.children.append(Connection(start, self._reaper))
-        return ancestor.children[-1]
+        server.children.append(Connection(start, self._reaper))
+        return server.children[-1]
 
     def _environ(self, checkout: Checkout, seed: int) -> Mapping[str, str]:
         fixed = {**self._reaper.marker, "PYTHONHASHSEED": str(seed)}

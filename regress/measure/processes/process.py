@@ -1,4 +1,4 @@
-"""A child process whose output is drained, bounded and kept for its reason."""
+"""A child process. Its output is read as it comes, and the end of it is kept to explain a failure."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Failure(Exception):
 
 
 class Process:
-    """A process group of its own, so that Ctrl-C reaches only us and a kill reaches all of it."""
+    """It has a process group of its own, so that Ctrl-C reaches only regress, and a kill reaches its children."""
 
     _script: Sequence[str] = ()  #: What a shell was given to run, which its output may repeat.
 
@@ -108,7 +108,7 @@ class Process:
 
 
 class ForkedProcess(Process):
-    """The child of an ancestor, which leaves it unreaped until it is closed."""
+    """The child of a fork server. The server does not reap it until it is closed, so its status can be read."""
 
     def __init__(self, pid: int, output: IO[bytes], reaper: Reaper) -> None:
         self._attach(pid, output, reaper)
@@ -116,7 +116,7 @@ class ForkedProcess(Process):
     def poll(self) -> int | None:
         try:
             fields = Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b") ")[2].split()
-        except OSError:  # It went with its ancestor.
+        except OSError:  # It died with its fork server.
             return -signal.SIGKILL
         return os.waitstatus_to_exitcode(int(fields[-1])) if fields[0] in b"ZX" else None
 

@@ -9,25 +9,25 @@ from pathlib import Path
 class Descendants:
     """Cheap enough to ask every millisecond, since only new processes are looked at."""
 
-    def __init__(self, ancestor: int) -> None:
-        self._ancestor = ancestor
+    def __init__(self, root: int) -> None:
+        self._root = root
         self._others = _processes()
         self._own: set[int] = set()
-        self._last_runnable = ""  #: A thread's folder.
+        self._last_runnable = ""  #: The folder of the thread that was last seen runnable.
 
     def children(self) -> list[int]:
-        return [pid for pid in self._find() if _parent(pid) == self._ancestor]
+        return [pid for pid in self._find() if _parent(pid) == self._root]
 
     def all_wait(self) -> bool:
         """Whether there are some, and none runs or is ready to: they wait for a timer, a disk or something outside."""
         if self._last_runnable and _is_runnable(self._last_runnable):
             return False
-        # Twice, since one process may wake another that has already been looked at.
+        # This looks twice, since one process may wake another that has already been looked at.
         return self._none_runs() and self._none_runs()
 
     def _none_runs(self) -> bool:
         own = self._find()
-        tasks = [f"{pid}/task/{thread}" for pid in own for thread in _listed(f"/proc/{pid}/task")]
+        tasks = [f"{pid}/task/{thread}" for pid in own for thread in _list_folder(f"/proc/{pid}/task")]
         self._last_runnable = next(filter(_is_runnable, tasks), "")
         return not self._last_runnable and any(_status(task)[0] not in b"ZX" for task in tasks)
 
@@ -36,13 +36,13 @@ class Descendants:
         self._own &= now
         self._others &= now
         parents = {pid: _parent(pid) for pid in now - self._own - self._others}
-        while new := {pid for pid in parents.keys() - self._own if parents[pid] in (self._ancestor, *self._own)}:
+        while new := {pid for pid in parents.keys() - self._own if parents[pid] in (self._root, *self._own)}:
             self._own |= new
         self._others |= {pid for pid in parents.keys() - self._own if parents[pid] in self._others}
         return self._own
 
 
-def _listed(folder: str) -> list[str]:
+def _list_folder(folder: str) -> list[str]:
     try:
         return os.listdir(folder)  # noqa: PTH208 (paths cost more than the listing)
     except OSError:
@@ -50,11 +50,11 @@ def _listed(folder: str) -> list[str]:
 
 
 def _processes() -> set[int]:
-    return {int(name) for name in _listed("/proc") if name.isdecimal()}
+    return {int(name) for name in _list_folder("/proc") if name.isdecimal()}
 
 
 def _status(task: int | str) -> list[bytes]:
-    """The state and the parent come first."""
+    """The fields of `stat` after the name. The first is the state, and the second the parent."""
     try:
         with Path(f"/proc/{task}/stat").open("rb", buffering=0) as file:
             return file.read(512).rpartition(b") ")[2].split(maxsplit=2) or [b"X", b"0"]

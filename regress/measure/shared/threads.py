@@ -13,7 +13,7 @@ TASKS = Path("/proc/self/task")
 
 
 def thread_ids() -> list[int]:
-    """This thread first."""
+    """This thread comes first."""
     own = threading.get_native_id()
     others = sorted(int(task.name) for task in TASKS.iterdir()) if TASKS.is_dir() else []
     return [own, *(thread for thread in others if thread != own)]
@@ -76,7 +76,7 @@ def usable_cores(system: Path = Path("/sys")) -> list[int]:
 
 
 def _quota(groups: Path) -> int | None:
-    """In cores: the least that this process's control group or one above it allows."""
+    """The fewest cores that this process's control group or one above it allows."""
     own = next((line[3:] for line in _read(Path("/proc/self/cgroup")).splitlines() if line.startswith("0::")), "/")
     limits = [_read(groups / str(folder).lstrip("/") / "cpu.max").split() for folder in (Path(own), *Path(own).parents)]
     limits.append([_read(groups / f"cpu/cpu.cfs_{name}_us") for name in ("quota", "period")])  # Version 1.

@@ -34,7 +34,7 @@ class RunningCase:
         self._first_s = 0.0
         self._allocations = devices.allocations()
         self._choose_timer(devices.holds_device_array(self._case.run))
-        _finish(None)  # The inputs.
+        _finish(None)  # A device may still be making the inputs.
         monitor.after_set_up()
         gc.collect()
         seed_generators()
@@ -59,7 +59,7 @@ class RunningCase:
         return self._case.reference if reference and self._case.reference is not None else self._case.run
 
     def call(self) -> None:
-        """One whole call, untimed."""
+        """Make one whole call, untimed."""
         if self._case.reset is not None:
             self._case.reset()
         self._case.run()
@@ -103,10 +103,10 @@ class RunningCase:
     def before_timing(self) -> Checked:
         case, is_stateful = self._case, isinstance(self._case, Stateful)
         if case.reference is not None:
-            # The kernel comes first, lest it be given the reference's freed output as uninitialised memory.
-            got = correctness.kept(self._first_output) if is_stateful else self._output(case.run)
+            # The kernel runs first. Otherwise its uninitialised memory could be the reference's freed output.
+            got = correctness.snapshot(self._first_output) if is_stateful else self._output(case.run)
             self._first_output = None
-            with self._monitor.aside():
+            with self._monitor.ignore():
                 expected = self._output(case.reference)
                 self._check(got, expected)
                 self.timer.prepare(case.reference)
@@ -122,7 +122,7 @@ class RunningCase:
     def verify(self) -> None:
         reference = self.function(reference=True)
         expected = self._output(reference)
-        if self._fault(self._output(reference), expected) is None:  # Else the reference itself works in place.
+        if self._fault(self._output(reference), expected) is None:  # Otherwise the reference itself works in place.
             self._check(self._output(self._case.run), expected)
 
     def facts(self, inspect: bool) -> Facts:
@@ -156,15 +156,15 @@ class RunningCase:
         gpu_state.note_use(self.timer.on_device)
 
     def _has_allocated(self) -> bool:
-        """On the device, since this was last asked."""
+        """Whether device memory was allocated since this was last asked."""
         before, self._allocations = self._allocations, devices.allocations()
         return self._allocations > before
 
     def _await_results(self, output: object) -> None:
         """From now on, calls wait for results like `output`. The reference's are taken to be of the same kind."""
-        case, awaited = self._case, self._monitor.awaited
-        if (run := awaited(case.run, output)) is not case.run:
-            reference, reset = case.reference and awaited(case.reference, output), case.reset and _finishing(case.reset)
+        case, wrap = self._case, self._monitor.make_blocking
+        if (run := wrap(case.run, output)) is not case.run:
+            reference, reset = case.reference and wrap(case.reference, output), case.reset and _then_finish(case.reset)
             self._case = replace(case, run=run, reference=reference, reset=reset)
 
     def _fault(self, got: object, expected: object) -> str | None:
@@ -180,7 +180,7 @@ class RunningCase:
             self._case.reset()
         output = function()
         _finish(output)
-        return correctness.kept(output)
+        return correctness.snapshot(output)
 
 
 def _finish(output: object) -> None:
@@ -190,7 +190,7 @@ def _finish(output: object) -> None:
     timers.synchronizer()()
 
 
-def _finishing(reset: Call) -> Call:
+def _then_finish(reset: Call) -> Call:
     return lambda: _finish(reset())
 
 

@@ -10,7 +10,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-#: Relative, and absolute as a share of the reference's mean size: a fixed 0.01 would pass zeros for a wide softmax.
+#: These are relative tolerances. The absolute one is the same share of the reference's mean size, because a fixed 0.01
+#: would accept zeros as the output of a wide softmax.
 TOLERANCES = {
     "float64": 1e-7, "complex128": 1e-7, "float32": 1e-4, "complex64": 1e-4, "float16": 1e-2, "complex32": 1e-2,
     "bfloat16": 2e-2, "float8": 0.25,
@@ -19,10 +20,10 @@ TOLERANCES = {
 #: An output smaller than this is taken to be what cancellation left of larger numbers.
 _SMALLEST_SCALE = 1e-3
 
-#: Cancellation leaves both signs. So many values, all positive, are small in earnest, as a wide softmax's are.
+#: Cancellation leaves both signs. If this many values are all positive, they really are small, as a softmax's are.
 _MANY = 64
 
-#: The largest values are a mask, and say nothing of the others' rounding, if they are this many times all others.
+#: Values this many times larger than all others are taken for a mask, and left out of the typical size.
 _MASK_GAP = 100
 
 _FLOAT16_SPACING = 2.0**-24
@@ -34,25 +35,25 @@ class Tolerance(NamedTuple):
     atol: float | None = None
 
 
-def kept(output: Any) -> Any:
+def snapshot(output: Any) -> Any:
     """A copy that the reference cannot overwrite."""
     if _is_tensor(output):
         return output.detach().to("cpu", copy=True)
     if isinstance(output, Mapping):
-        return {name: kept(item) for name, item in output.items()}
+        return {name: snapshot(item) for name, item in output.items()}
     if isinstance(output, (list, tuple)):
-        return [kept(item) for item in output]
+        return [snapshot(item) for item in output]
     if dataclasses.is_dataclass(output):
-        return {field.name: kept(getattr(output, field.name)) for field in dataclasses.fields(output)}
+        return {field.name: snapshot(getattr(output, field.name)) for field in dataclasses.fields(output)}
     if isinstance(output, Iterator):
-        return kept(list(output))
+        return snapshot(list(output))
     if hasattr(output, "__array__") and "numpy" in sys.modules:
         return sys.modules["numpy"].array(output.get() if type(output).__module__ == "cupy" else output)
     return copy.copy(output) if isinstance(output, (bytearray, set)) else output
 
 
 def faults(got: Any, expected: Any, tolerance: Tolerance, where: str = "the output") -> Iterator[str]:
-    """Both have been through `kept`."""
+    """Describe each difference between two snapshots."""
     if _is_array(got) or _is_array(expected):
         yield from _of_arrays(got, expected, tolerance, where)
     elif isinstance(got, list) and isinstance(expected, list):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from regress.measure.worker.correctness import Tolerance, faults, kept
+from regress.measure.worker.correctness import Tolerance, faults, snapshot
 
 X = torch.randn(8, 4096, generator=torch.Generator().manual_seed(0))
 NAN = float("nan")
@@ -14,7 +14,7 @@ WIDE = (X.reshape(-1).repeat(12) / 4).softmax(-1)
 
 
 def fault(got, expected, **tolerance):
-    return next(faults(kept(got), kept(expected), Tolerance(**tolerance)), None)
+    return next(faults(snapshot(got), snapshot(expected), Tolerance(**tolerance)), None)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ FOLDERS = {"CUDA_CACHE_PATH": "cuda"} | {k: v for each in COMPILERS.values() for
 SWITCHES = {"CCACHE_DISABLE": "1"} | {k: v for each in COMPILERS.values() for k, v in each.switches.items()}
 DEFAULTS = {k: v for each in COMPILERS.values() for k, v in each.defaults.items()}
 
-_MOST_FOLDERS = 200  # Searched in each place.
+_MOST_FOLDERS = 200  # At most so many folders of each place are searched.
 
 
 def use(folder: Path) -> None:

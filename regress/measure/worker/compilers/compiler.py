@@ -13,21 +13,24 @@ from ..timing.loops import Call
 #: The difference between two readings of all compilers' `counts`. An absent name counts as zero.
 Spent = Mapping[str, float]
 
+#: Each span has a start and an end, by `perf_counter`.
+Spans = Sequence[Sequence[float]]
+
 
 class Compiler:
     """To add a compiler, subclass this and list an instance in `COMPILERS`.
 
     Only `prime` may import the compiler. The other methods read what is already loaded, and may use private parts: if
-    one fails, that costs its answer and gives a caveat.
+    one fails, its answer is lost and the case gets a caveat. `spent` is what the case added to all compilers' `counts`,
+    and `own` is what it added to their `records`.
     """
 
     module: str  #: Its top-level package, which is also its name.
     title: str  #: The name of its cache, for messages.
-    cache_folders: Mapping[str, str] = {}  #: Variables that place a cache, and a folder's name for each.
+    cache_folders: Mapping[str, str] = {}  #: The variables that place a cache, and a folder's name for each.
     switches: Mapping[str, str] = {}  #: Other variables to set, such as those that turn a remote cache off.
     defaults: Mapping[str, str] = {}  #: Variables to set unless the user has.
-    hooked_modules: Sequence[str] = ()  #: Those to `attach` to.
-    counter = ""  #: `counts` has `{counter}_hits` and `{counter}_misses`, which prove a compile cold or warm.
+    hooked_modules: Sequence[str] = ()  #: The modules that `attach` is called for.
     slow_to_start = False  #: Priming saves time even where compile time is not measured.
     compiles_inputs = False  #: Merely making an input compiles something, which is no fault of the set-up.
     timeout_advice = ""  #: What to set if a first call runs out of time.
@@ -36,43 +39,43 @@ class Compiler:
         return self.module in sys.modules
 
     def attach(self, module: Any) -> None:
-        """Once for each of `hooked_modules`, as soon as it is imported, and so before the suite can use it."""
+        """Install hooks in one of `hooked_modules`. This runs as it is imported, before the suite can use it."""
 
     def prime(self, cold: bool) -> None:
-        """Pay what a process's first compile pays and later ones do not. Without `cold`, a cache hit will do."""
+        """Pay the costs that only a process's first compile has. Without `cold`, a cache hit will do."""
 
     def use_cache(self, folder: Path) -> None:
-        """Move what the variables no longer move, once the compiler is loaded."""
+        """Move its caches to `folder`, if the loaded compiler no longer reads `cache_folders`."""
 
     def after_fork(self, folder: Path) -> None:
-        """Keep in `folder`, which is this side's alone, whatever its cases share and lock. Also before an import."""
+        """Move the files that a side's cases share and lock to `folder`. The compiler may not be loaded yet."""
 
     def forget(self) -> None:
-        """Drop what is compiled in memory, lest the next case in this process reuse it."""
+        """Drop the compiled code that is in memory, so that the next case in this process cannot reuse it."""
 
     def can_forget(self, spent: Spent) -> bool:
         """False if `forget` cannot undo this work, so that only a new process compiles it again."""
         return True
 
     def counts(self) -> Mapping[str, float]:
-        """Counters and clocks that only grow, under names of its own. Any growth means that something was compiled."""
+        """Counters and clocks that only grow. Any growth means that something was compiled.
+
+        `{title}_hits` and `{title}_misses`, in lower case, prove that a compile was cold or warm.
+        """
         return {}
 
     def records(self) -> Sequence[Any]:
-        """Objects that compiles have left. Those that were not there before a case are its own."""
+        """The objects that compiles have left behind."""
         return []
 
     def before_first_call(self) -> None:
-        """Only where the first call is measured."""
+        """Prepare for a first call that is timed."""
 
-    def discount(self, frozen: Sequence[Sequence[float]]) -> None:
-        """Take out of its own clock the spans of `perf_counter` for which a sliced first call stood still."""
-
-    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any]) -> None:
-        """Add to `compiled`. An outer compiler comes first."""
+    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any], frozen: Spans) -> None:
+        """Add phases, metrics and refusals to `compiled`. The call was frozen for the spans in `frozen`."""
 
     def describe(self, structure: Structure, spent: Spent, own: Sequence[Any], root: Path) -> None:
-        """Add to `structure`. An outer compiler comes first."""
+        """Add kernels, graph breaks and recompiles to `structure`."""
 
     def is_tuning(self, spent: Spent) -> bool:
         """Whether it chose among variants by timing them, so that another run may choose another."""
@@ -82,17 +85,17 @@ class Compiler:
         return ""
 
     def add_caveats(self, spent: Spent, own: Sequence[Any]) -> None:
-        """After the timing, `warn` of whatever makes the latency another than the user meant."""
+        """After the timing, `warn` if what was timed is not what the user meant."""
 
     def device_wait(self) -> Call | None:
-        """A function that waits for a device that it has started, unless torch or the CUDA driver can."""
+        """A function that waits for a device that it has started. None if torch or the CUDA driver can do that."""
         return None
 
     def finish(self, output: object) -> None:
         """Wait for all work that it has begun, outside the timed calls. `output` is what a call gave, if any."""
 
-    def awaited(self, run: Call, output: object, was_used: bool) -> Call:
-        """`run`, made to wait for its result, if `output` shows that it returns before that is ready."""
+    def make_blocking(self, run: Call, output: object, was_used: bool) -> Call:
+        """Wrap `run` to wait for its result, if `output` shows that it returns before the result is ready."""
         return run
 
 

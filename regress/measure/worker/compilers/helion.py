@@ -15,7 +15,7 @@ from typing import Any
 from ...wire import Compiled, Structure
 from ..caveats import warn
 from . import hooks, kernel_source
-from .compiler import Compiler, Spent
+from .compiler import Compiler, Spans, Spent
 
 METRIC = "helion_compile_time"
 SWITCH = "HELION_MEASURE_COMPILE_TIME"
@@ -28,7 +28,7 @@ _PHASES = {
 
 
 class Helion(Compiler):
-    module, title, counter = "helion", "Helion", "helion"
+    module, title = "helion", "Helion"
     cache_folders = MappingProxyType({"HELION_CACHE_DIR": "helion"})
     #: A full search takes about ten minutes for each shape, and a cold compile would repeat it in every trial.
     defaults = MappingProxyType({EFFORT: "none"})
@@ -56,31 +56,29 @@ class Helion(Compiler):
         return {"helion_hits": counters["autotune"]["cache_hit"], "helion_misses": counters["autotune"]["cache_miss"]}
 
     def records(self) -> list[Any]:
-        """The kernels bound to a shape since the suite was loaded; what is older is frozen, and not searched."""
+        """The kernels bound to a shape since the suite was loaded. `gc.freeze` hides older ones."""
         bound = sys.modules["helion.runtime.kernel"].BoundKernel
         return [each for each in gc.get_objects() if issubclass(type(each), bound)]
 
     def before_first_call(self) -> None:
         self._tracker = _Tracker()
 
-    def discount(self, frozen: Sequence[Sequence[float]]) -> None:
-        if self._tracker is not None:
-            self._tracker.discount(frozen)
-
-    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any]) -> None:
+    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any], frozen: Spans) -> None:
         tracker, self._tracker, bound = self._tracker, None, _bound_kernels(own)
         if bound:
             _refuse(compiled, "Helion's tracker could not be read. Import Helion 1.1 or later before the first call.")
         if tracker is not None:
-            tracker.stop(compiled, bound)
+            tracker.stop(compiled, bound, frozen)
 
     def describe(self, structure: Structure, spent: Spent, own: Sequence[Any], root: Path) -> None:
-        """Of the configuration that was chosen, and not of those that the autotuner tried."""
+        """Add the kernels of the configuration that was chosen, and not of those that the autotuner tried."""
         outer = structure.get("kernels", [])
+        if outer is None:
+            return
         chosen = {Path(each._run.__globals__["__file__"]) for each in _bound_kernels(own) if each._run is not None}
-        for file in sorted(chosen) if outer is not None else ():
+        for file in sorted(chosen):
             found = kernel_source.of_triton(file.read_text(encoding="utf-8"), "/".join(file.parts[-2:]))
-            structure["kernels"] = outer = [*(outer or ()), *found]
+            structure["kernels"] = outer = [*outer, *found]
 
     def is_tuning(self, spent: Spent) -> bool:
         return bool(spent["helion_misses"])
@@ -100,7 +98,7 @@ def _bound_kernels(own: Sequence[Any]) -> list[Any]:
 
 
 class _Tracker:
-    """On for the first call alone, since it also times the lookup that later calls make."""
+    """Helion's tracker is on for the first call alone, since it also times the lookup that later calls make."""
 
     def __init__(self) -> None:
         self._module: Any = sys.modules["helion._compile_time"]
@@ -115,16 +113,14 @@ class _Tracker:
         now = time.perf_counter()
         self._spans.append((name, now - seconds, now))
 
-    def discount(self, frozen: Sequence[Sequence[float]]) -> None:
+    def stop(self, compiled: Compiled, bound: Sequence[Any], frozen: Spans) -> None:
+        """Add the metric and phases, or a refusal if the tracker was off or the compile failed."""
+        del self._module.get_tracker().stop
+        is_on, self._module._enabled = self._module._enabled, self._was_on
         timings = self._module.get_tracker()._timings
         for name, start, end in self._spans:
             timings[name] -= sum(max(0.0, min(end, until) - max(start, since)) for since, until in frozen)
-
-    def stop(self, compiled: Compiled, bound: Sequence[Any]) -> None:
-        """The metric and phases, or a refusal. A tracker that is off reads 0, and a failed compile a partial time."""
-        del self._module.get_tracker().stop
-        is_on, self._module._enabled = self._module._enabled, self._was_on
-        seconds, timings = float(self._module.get_total_time()), self._module.get_tracker()._timings
+        seconds = float(self._module.get_total_time())
         has_kernel = any(each._run is not None for each in bound)
         if not bound and not seconds:
             return

@@ -24,7 +24,7 @@ class AfterImport:
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]  # An earlier finder may be the one that asks.
         others = (finder for finder in later if hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec is not None and isinstance(spec.loader, SourceFileLoader):  # Which is this module's alone.
+        if spec is not None and isinstance(spec.loader, SourceFileLoader):  # No other module shares this loader.
             after(spec.loader, "exec_module", lambda *_: self._then(name))
         return spec
 

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from ...wire import Compiled, Structure
 from ..timing.loops import Call
-from .compiler import Compiler, Spent
+from .compiler import Compiler, Spans, Spent
 from .hooks import PhaseClock
 
-_BACKEND = "/jax/core/compile/backend_compile_duration"  # Also around a read of the cache.
+_BACKEND = "/jax/core/compile/backend_compile_duration"  # JAX also sends this for a read of the cache.
 _HIT = "/jax/compilation_cache/cache_hits"
 _LAST_RESULTS = 4  # Earlier ones are mostly their inputs, and holding them all would cost memory.
 _PHASES = {
@@ -32,12 +32,12 @@ class Executable(NamedTuple):
 
 
 class Jax(Compiler):
-    module, title, counter = "jax", "JAX", "jax"
+    module, title = "jax", "JAX"
     cache_folders = MappingProxyType({"JAX_COMPILATION_CACHE_DIR": "jax"})
     switches = MappingProxyType(
         {
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Else the first side takes three quarters of the GPU.
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Otherwise the first side takes three quarters of the GPU.
         }
     )
     hooked_modules = ("jax",)
@@ -45,7 +45,7 @@ class Jax(Compiler):
 
     def __init__(self) -> None:
         self._clock, self._executables = PhaseClock(), list[Executable]()
-        self._seconds: dict[str, float] = {}  # As of the last compile: a trace that leads to none does not count.
+        self._seconds: dict[str, float] = {}  # Only traces that led to a compile count.
         self._hits, self._folder = 0, ""
 
     def attach(self, module: Any) -> None:
@@ -103,7 +103,7 @@ class Jax(Compiler):
     def records(self) -> list[Any]:
         return list(self._executables)
 
-    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any]) -> None:
+    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any], frozen: Spans) -> None:
         compiled["phases"] |= {phase: spent[phase] for phase in _PHASES.values() if spent[phase]}
 
     def describe(self, structure: Structure, spent: Spent, own: Sequence[Any], root: Path) -> None:
@@ -122,11 +122,11 @@ class Jax(Compiler):
             jax.block_until_ready([output, [array for array in jax.live_arrays() if not array.is_deleted()]])
             jax.effects_barrier()
 
-    def awaited(self, run: Call, output: object, was_used: bool) -> Call:
+    def make_blocking(self, run: Call, output: object, was_used: bool) -> Call:
         wait = sys.modules["jax"].block_until_ready
         if not _has_arrays(output):
             is_on_host = isinstance(output, numbers.Number) or hasattr(output, "__array_interface__")
-            return _awaiting_last_results(run) if was_used and not is_on_host else run
+            return _block_on_last_results(run) if was_used and not is_on_host else run
 
         def one_array() -> object:
             result: Any = run()
@@ -138,15 +138,15 @@ class Jax(Compiler):
         return one_array if hasattr(output, "block_until_ready") else lambda: wait(run())
 
 
-def _awaiting_last_results(run: Call) -> Call:
-    """For a case that stores or drops its arrays. They are caught by the hook with which JAX looks for NaNs."""
+def _block_on_last_results(run: Call) -> Call:
+    """Wrap a case that does not return its arrays. The hook with which JAX looks for NaNs catches them."""
     jax, hook = sys.modules["jax"], sys.modules["jax._src.api"]._post_hook_state
     results: deque[Any] = deque(maxlen=_LAST_RESULTS)
 
     def keep(_function: object, _args: object, _keywords: object, result: object) -> None:
         results.append(result)
 
-    def awaited() -> object:
+    def blocking() -> object:
         previous = hook.swap_local(keep)
         try:
             output = run()
@@ -154,11 +154,11 @@ def _awaiting_last_results(run: Call) -> Call:
             hook.set_local(previous)
         while results:
             for array in jax.tree_util.tree_leaves(results.pop()):
-                if not array.is_deleted():  # As it is once it has been donated.
+                if not array.is_deleted():  # A donated array is deleted.
                     array.block_until_ready()
         return output
 
-    return awaited
+    return blocking
 
 
 def _has_arrays(output: object) -> bool:

@@ -32,7 +32,7 @@ def of_wrapper(source: str) -> list[Kernel]:
     """The kernels that one of Inductor's output modules defines, and its calls into libraries."""
     calls = _DEFINITION.sub("", source)
     buffers = _buffers(calls)
-    found = [_defined(match, calls, buffers) for match in _DEFINITION.finditer(source)]
+    found = [_read_definition(match, calls, buffers) for match in _DEFINITION.finditer(source)]
     names = [name.removeprefix("torch.ops.") for name in _LIBRARY_CALL.findall(calls) if not _NO_WORK.search(name)]
     return found + [_kernel(name, name, [], {"kernel_category": "library"}) for name in names]
 
@@ -47,7 +47,7 @@ def of_triton(source: str, path: str = "") -> list[Kernel]:
     ]
 
 
-def _defined(match: re.Match[str], calls: str, buffers: Mapping[str, int]) -> Kernel:
+def _read_definition(match: re.Match[str], calls: str, buffers: Mapping[str, int]) -> Kernel:
     name, source = match["name"], match["source"]
     ops = re.findall(r"\w+\.(\w+)", _first(r"Original ATen: \[(.*)\]", match["notes"]))
     functions = _jit_functions(source) if match["kind"] == "triton" else {}
@@ -143,6 +143,8 @@ def _bytes(name: str, types: str, calls: str, buffers: Mapping[str, int]) -> int
 
 def _arguments(launch: str, buffers: Mapping[str, int]) -> Iterator[int | None]:
     call = ast.parse(f"run({launch})", mode="eval").body
-    for argument in map(ast.unparse, call.args if isinstance(call, ast.Call) else ()):
+    if not isinstance(call, ast.Call):
+        return
+    for argument in map(ast.unparse, call.args):
         view = re.match(rf"reinterpret_tensor\(\w+, {_TRIPLE}", argument)
         yield _elements(view[1], view[2]) if view else buffers.get(argument)

@@ -38,7 +38,7 @@ COMPILERS: dict[str, Compiler] = {
 
 _primed: set[str] = set()
 _attached: set[str] = set()
-_folder = Path()  #: Of the caches now in use.
+_folder = Path()  #: The caches that are in use now lie here.
 
 
 def loaded() -> list[Compiler]:
@@ -58,7 +58,7 @@ def prime(name: str, *, cold: bool = True) -> None:
 
 
 def use_cache(folder: Path) -> None:
-    """The first folder that a process is given is its own for good, and no case's."""
+    """The first folder that a process is given also keeps the files that all its cases share."""
     global _folder
     _folder = folder
     if _FINDER not in sys.meta_path:
@@ -79,10 +79,10 @@ def forget() -> None:
         compiler.forget()
 
 
-def attempt(probe: Callable[[], _T], failed: Callable[[], None] = lambda: None) -> _T | None:
-    """Probes read private parts of other projects. One that fails costs its answer, and nothing else."""
+def attempt(read: Callable[[], _T], failed: Callable[[], None] = lambda: None) -> _T | None:
+    """Run something that reads private parts of another project. If it fails, give a caveat and return None."""
     try:
-        return probe()
+        return read()
     except Exception as error:
         failed()
         said = f"{type(error).__name__}: {error}".partition("\n")[0][:200]
@@ -91,8 +91,9 @@ def attempt(probe: Callable[[], _T], failed: Callable[[], None] = lambda: None) 
 
 
 def _attach(imported: str | None = None) -> None:
-    """To the module that has just been `imported`, or else to all that are."""
-    for name in [imported] if imported else _HOOKED:
+    """Attach to the module that has just been `imported`, or else to all that are loaded."""
+    names = [imported] if imported else list(_HOOKED)
+    for name in names:
         if name not in _attached and sys.modules.get(name) is not None:
             _attached.add(name)
             attempt(partial(_HOOKED[name].attach, sys.modules[name]))

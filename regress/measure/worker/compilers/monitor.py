@@ -15,7 +15,7 @@ from ...wire import CacheState, Compiled, Remark, Structure
 from ..caveats import warn
 from ..timing.loops import Call
 from . import caches, known
-from .compiler import Compiler, Spent
+from .compiler import Compiler, Spans, Spent
 
 _T = TypeVar("_T")
 
@@ -28,7 +28,7 @@ class _State(NamedTuple):
 
 
 class Monitor:
-    """Made before the set-up. From then on the case has `cache` to itself."""
+    """It is made before the set-up. From then on the case has `cache` to itself."""
 
     def __init__(self, cache: Path, root: Path, measures_compile: bool) -> None:
         self._cache, self._root, self._measures_compile = cache, root, measures_compile
@@ -38,31 +38,33 @@ class Monitor:
         caches.use(cache)
         self._start = self._set_up = self._first = self._paused = self._resumed = self._state()
 
-    def attempt(self, probe: Callable[[], _T]) -> _T | None:
-        """See `known.attempt`."""
-        return known.attempt(probe, failed=partial(setattr, self, "_is_whole", False))
+    def attempt(self, read: Callable[[], _T]) -> _T | None:
+        """As `known.attempt`. A failure also marks the records as incomplete."""
+        return known.attempt(read, failed=partial(setattr, self, "_is_whole", False))
 
     def after_set_up(self) -> None:
-        caches.use(self._cache)  # The set-up may have pointed at the user's.
+        caches.use(self._cache)  # The set-up may have pointed at the user's caches.
         self._set_up = self._state()
-        for compiler in known.loaded() if self._measures_compile else ():
-            self.attempt(compiler.before_first_call)
+        if self._measures_compile:
+            for compiler in known.loaded():
+                self.attempt(compiler.before_first_call)
 
     def to_prime(self, *, used: bool) -> list[str]:
         """The compilers whose start-up is worth paying beforehand.
 
-        Those that the case has `used`, or before its first call those too slow to find out about by a wasted compile.
+        With `used`, they are those that the case has used. Before its first call that is unknown, so they are the
+        loaded ones that are slow to start.
         """
         return [
             compiler.module
-            for compiler in (self._used() if used else known.loaded())
+            for compiler in (self._used_compilers() if used else known.loaded())
             if known.can_be_primed(compiler) and (compiler.slow_to_start or (used and self._measures_compile))
         ]
 
-    def after_first_call(self, cache: CacheState, frozen: Sequence[Sequence[float]] = ()) -> tuple[bool, Compiled]:
-        """Whether the call compiled anything, and what is known of that. `cache` is `cold`, `warm` or `any`."""
+    def after_first_call(self, cache: CacheState, frozen: Spans) -> tuple[bool, Compiled]:
+        """Whether the call compiled anything, and what is known of that."""
         self._first = self._paused = self._resumed = self._state()
-        if self._measures_compile and self._compiled_in_set_up():
+        if self._measures_compile and self._has_compiled_in_set_up():
             warn(
                 "compiled_in_set_up",
                 "Something was compiled during set-up, which compile time leaves out. "
@@ -70,13 +72,14 @@ class Monitor:
             )
         spent, compiled = _difference(self._set_up, self._first), Compiled(phases={}, metrics={}, refusals={})
         self.counters = {name: int(n) for name, n in spent.items() if name.endswith(("_hits", "_misses")) and n}
-        for compiler in known.loaded() if cache != "any" else ():
-            self.attempt(partial(compiler.discount, frozen))
-            self.attempt(partial(compiler.after_first_call, compiled, spent, _new(self._start, self._first)))
+        if cache != "any":
+            own = _new_records(self._start, self._first)
+            for compiler in known.loaded():
+                self.attempt(partial(compiler.after_first_call, compiled, spent, own, frozen))
         if cache != "cold":
             compiled = Compiled(phases={}, metrics={}, refusals={})
-        compiled["refusals"] |= _unproven(cache, spent)
-        return _compiled(self._set_up, self._first), compiled
+        compiled["refusals"] |= _cache_refusals(cache, spent)
+        return _has_compiled(self._set_up, self._first), compiled
 
     @property
     def is_tuned(self) -> bool:
@@ -98,18 +101,18 @@ class Monitor:
         return self._first.modules > self._set_up.modules
 
     def other_caches(self) -> list[str]:
-        """Those that are not the case's own, and were written to while it ran."""
+        """The caches other than the case's own that were written to while it ran."""
         return caches.written_elsewhere(self._began, self._root)
 
-    def awaited(self, run: Call, output: object) -> Call:
+    def make_blocking(self, run: Call, output: object) -> Call:
         """`run` itself, unless `output`, which its first call gave, shows that its results must be waited for."""
         for compiler in known.loaded():
-            run = self.attempt(partial(compiler.awaited, run, output, compiler in self._used())) or run
+            run = self.attempt(partial(compiler.make_blocking, run, output, compiler in self._used_compilers())) or run
         return run
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
-        """What the reference compiles within is no part of the case."""
+    def ignore(self) -> Iterator[None]:
+        """Leave out what is compiled within the block, as by the reference."""
         self._paused = self._state()
         yield
         self._resumed = self._state()
@@ -117,7 +120,7 @@ class Monitor:
     def after_timing(self, inspect: bool) -> Structure | None:
         now = self._state()
         late = _difference(self._first, self._paused) + _difference(self._resumed, now)
-        recompiled = _compiled(self._first, self._paused) or _compiled(self._resumed, now)
+        recompiled = _has_compiled(self._first, self._paused) or _has_compiled(self._resumed, now)
         if recompiled:
             why = "".join(self.attempt(partial(compiler.why_recompiled, late)) or "" for compiler in known.loaded())
             warn(
@@ -126,26 +129,26 @@ class Monitor:
                 "so its latency may include compiling. Give every call the same shapes and arguments.",
             )
         spent = _difference(self._start, self._first) + late
-        own = _new(self._start, self._set_up, but_inputs=True) + _new(self._set_up, self._paused)
-        own += _new(self._resumed, now)
+        own = _new_records(self._start, self._set_up, but_inputs=True) + _new_records(self._set_up, self._paused)
+        own += _new_records(self._resumed, now)
         for compiler in known.loaded():
             self.attempt(partial(compiler.add_caveats, spent, own))
-        # Half of the records would read as kernels that went.
-        if not (inspect and self._is_whole and (recompiled or _compiled(self._start, self._first))):
+        # After a failed reading, the missing records would look like kernels that were removed.
+        if not (inspect and self._is_whole and (recompiled or _has_compiled(self._start, self._first))):
             return None
         structure = Structure()
         for compiler in known.loaded():
             self.attempt(partial(compiler.describe, structure, spent, own, self._root))
         return structure if self._is_whole else {**structure, "kernels": None}
 
-    def _used(self) -> list[Compiler]:
+    def _used_compilers(self) -> list[Compiler]:
         return [known.COMPILERS[name] for name in _active(self._start, self._first)]
 
-    def _compiled_in_set_up(self) -> bool:
+    def _has_compiled_in_set_up(self) -> bool:
         names = _active(self._start, self._set_up)
         if names and all(known.COMPILERS[name].compiles_inputs for name in names):
-            return not _compiled(self._set_up, self._first)
-        return _compiled(self._start, self._set_up)
+            return not _has_compiled(self._set_up, self._first)
+        return _has_compiled(self._start, self._set_up)
 
     def _state(self) -> _State:
         loaded = known.loaded()
@@ -154,37 +157,38 @@ class Monitor:
         return _State(counts, records, caches.count_files(self._cache), len(sys.modules))
 
 
-def _grown(old: _State, new: _State, name: str) -> Counter[str]:
-    """Never below zero, since a suite may reset the compiler's counters."""
+def _growth(old: _State, new: _State, name: str) -> Counter[str]:
+    """The growth of one compiler's counts. It is never below zero, since a suite may reset them."""
     return Counter(new.counts[name]) - Counter(old.counts.get(name, {}))
 
 
 def _difference(old: _State, new: _State) -> Counter[str]:
-    return sum((_grown(old, new, name) for name in new.counts), Counter[str]())
+    return sum((_growth(old, new, name) for name in new.counts), Counter[str]())
 
 
 def _active(old: _State, new: _State) -> list[str]:
-    return [name for name in new.counts if _grown(old, new, name) or _added(old, new, name)]
+    return [name for name in new.counts if _growth(old, new, name) or _added_records(old, new, name)]
 
 
-def _added(old: _State, new: _State, name: str) -> list[Any]:
+def _added_records(old: _State, new: _State, name: str) -> list[Any]:
     before = set(map(id, old.records.get(name, ())))
     return [record for record in new.records[name] if id(record) not in before]
 
 
-def _new(old: _State, new: _State, *, but_inputs: bool = False) -> list[Any]:
+def _new_records(old: _State, new: _State, *, but_inputs: bool = False) -> list[Any]:
     names = [name for name in new.records if not (but_inputs and known.COMPILERS[name].compiles_inputs)]
-    return [record for name in names for record in _added(old, new, name)]
+    return [record for name in names for record in _added_records(old, new, name)]
 
 
-def _compiled(old: _State, new: _State) -> bool:
+def _has_compiled(old: _State, new: _State) -> bool:
     return new.files > old.files or bool(_active(old, new))
 
 
-def _unproven(cache: CacheState, spent: Spent) -> dict[str, Remark]:
-    """Hits beside misses prove nothing amiss: a case may compile one graph twice."""
+def _cache_refusals(cache: CacheState, spent: Spent) -> dict[str, Remark]:
+    """Refuse a compile that was not as cold or as warm as meant. Hits beside misses are fine: a graph may repeat."""
     for compiler in known.loaded():
-        hits, misses, title = spent[f"{compiler.counter}_hits"], spent[f"{compiler.counter}_misses"], compiler.title
+        title = compiler.title
+        hits, misses = spent[f"{title.lower()}_hits"], spent[f"{title.lower()}_misses"]
         if cache == "cold" and hits and not misses:
             message = f"The compile was not cold: {title} found all in a cache. Do not fill or move it in the suite."
             return {"compile_time": ["invalid_value", message]}

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ...wire import Compiled, Structure
 from ..system import forking
 from . import hooks
-from .compiler import Compiler, Spent
+from .compiler import Compiler, Spans, Spent
 
 _PHASES = _PASSES, _TYPING, _LOWERING, _LLVM = "Numba passes", "Numba type inference", "Numba lowering", "LLVM"
 
@@ -24,7 +24,7 @@ class Overload(NamedTuple):
 
 
 class Numba(Compiler):
-    module, title, counter = "numba", "Numba", "numba"
+    module, title = "numba", "Numba"
     cache_folders = MappingProxyType({"NUMBA_CACHE_DIR": "numba"})
     hooked_modules = ("numba",)
 
@@ -90,9 +90,9 @@ class Numba(Compiler):
         self._folder = str(folder / "numba")
 
     def forget(self) -> None:
-        """Numba's own functions too, such as its `np.sum`, which the first case to use them compiles."""
+        """This includes Numba's own functions, such as its `np.sum`, which the first case to use them compiles."""
         for dispatcher, _ in self._overloads:
-            if dispatcher._can_compile:  # Else it was given its signatures, and compiled as it was decorated.
+            if dispatcher._can_compile:  # Otherwise it was given its signatures, and compiled as it was decorated.
                 dispatcher._reset_overloads()
         if self._overloads:
             sys.modules["numba"].core.registry.cpu_target.target_context.cached_internal_func.clear()
@@ -108,18 +108,18 @@ class Numba(Compiler):
     def records(self) -> list[Any]:
         return list(self._overloads)
 
-    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any]) -> None:
+    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any], frozen: Spans) -> None:
         compiled["phases"] |= {phase: spent[phase] for phase in _PHASES if spent[phase]}
 
     def describe(self, structure: Structure, spent: Spent, own: Sequence[Any], root: Path) -> None:
-        if compiles := Counter(id(each.dispatcher) for each in _of_the_user(own)):
+        if compiles := Counter(id(each.dispatcher) for each in _user_overloads(own)):
             structure["recompiles"] = structure.get("recompiles", 0) + compiles.total() - len(compiles)
 
     def why_recompiled(self, spent: Spent) -> str:
-        latest = _of_the_user(self._overloads)[-1:] if spent["numba_misses"] or spent["numba_hits"] else []
+        latest = _user_overloads(self._overloads)[-1:] if spent["numba_misses"] or spent["numba_hits"] else []
         return "".join(f"Numba compiled {each.dispatcher.py_func.__name__}({each.signature})" for each in latest)
 
 
-def _of_the_user(records: Sequence[Any]) -> list[Overload]:
+def _user_overloads(records: Sequence[Any]) -> list[Overload]:
     overloads = (each for each in records if isinstance(each, Overload))
     return [each for each in overloads if not str(each.dispatcher.py_func.__module__).startswith("numba.")]

@@ -14,7 +14,7 @@ from ...wire import Compiled, Structure
 from ..caveats import warn
 from ..system.imports import in_tree
 from . import kernel_source
-from .compiler import Compiler, Spent
+from .compiler import Compiler, Spans, Spent
 
 #: Each of these clocks runs inside the one before it.
 _CLOCKS = ("_compile.compile_inner", "OutputGraph.call_user_compiler", "compile_fx_inner")
@@ -25,7 +25,7 @@ _FROM_CACHE = "AOTAutogradCache.inductor_load"
 
 
 class TorchCompile(Compiler):
-    module, title, counter = "torch", "Inductor", "inductor"
+    module, title = "torch", "Inductor"
     cache_folders = MappingProxyType({"TORCHINDUCTOR_CACHE_DIR": "inductor", "TORCH_EXTENSIONS_DIR": "extensions"})
     switches = MappingProxyType(
         {
@@ -71,7 +71,7 @@ class TorchCompile(Compiler):
             self.attach(codecache)
 
     def forget(self) -> None:
-        """Else a case would reuse another's code, or be compiled for dynamic shapes."""
+        """Otherwise a case would reuse another's code, or be compiled for dynamic shapes."""
         if (dynamo := sys.modules.get("torch._dynamo")) is not None:
             dynamo.reset()
         utils = sys.modules.get("torch._inductor.utils")
@@ -81,9 +81,7 @@ class TorchCompile(Compiler):
             fake.FakeTensorMode.cache_clear()  # The shapes of each operator's results.
 
     def counts(self) -> dict[str, float]:
-        utils = sys.modules.get("torch._dynamo.utils")
-        if utils is None:
-            return {}
+        utils = sys.modules["torch._dynamo.utils"]
         inductor, clocks = utils.counters["inductor"], utils.compilation_time_metrics
         compiles = getattr(sys.modules.get("torch._dynamo.convert_frame"), "FRAME_COMPILE_COUNTER", {})
         tunings = sum(count for name, count in inductor.items() if name.startswith(_TUNINGS))
@@ -104,14 +102,12 @@ class TorchCompile(Compiler):
 
     def records(self) -> list[Any]:
         """Loaded output modules, graph breaks and compiled frames."""
-        utils = sys.modules.get("torch._dynamo.utils")
-        if utils is None:
-            return []
+        utils = sys.modules["torch._dynamo.utils"]
         cache = getattr(sys.modules.get("torch._inductor.codecache"), "PyCodeCache", None)
         modules = () if cache is None else cache.modules if hasattr(cache, "modules") else cache.cache.values()
         return [*modules, *utils.graph_break_reasons, *utils.get_compilation_metrics()]
 
-    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any]) -> None:
+    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any], frozen: Spans) -> None:
         compiled["phases"] |= _phases(spent)
 
     def describe(self, structure: Structure, spent: Spent, own: Sequence[Any], root: Path) -> None:
@@ -169,17 +165,14 @@ def _wrappers(own: Sequence[Any]) -> list[str]:
 
 
 def _graph_breaks(own: Sequence[Any], root: Path) -> list[dict[str, Any]]:
-    """One for each line. A break inside a called function is on record once for every frame above it."""
+    """Each line is listed once. A break inside a called function is on record once for every frame above it."""
     found: dict[tuple[str, int], str] = {}
     for record in own:
         if getattr(record, "user_stack", None):
             stack, reason = [(frame.filename, frame.lineno) for frame in record.user_stack], record.reason
         elif getattr(record, "fail_user_frame_filename", None):  # In a loop, a break gives up on the whole function.
-            stack = [(record.co_filename, record.co_firstlineno)]
-            stack, reason = (
-                [*stack, (record.fail_user_frame_filename, record.fail_user_frame_lineno)],
-                record.fail_reason,
-            )
+            failed = record.fail_user_frame_filename, record.fail_user_frame_lineno
+            stack, reason = [(record.co_filename, record.co_firstlineno), failed], record.fail_reason
         else:
             continue
         found.setdefault(_place(stack, root), _headline(reason))

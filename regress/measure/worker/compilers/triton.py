@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ...wire import Compiled, Structure
 from . import hooks, kernel_source
-from .compiler import Compiler, Spent
+from .compiler import Compiler, Spans, Spent
 
 
 class Compile(NamedTuple):
@@ -40,12 +40,12 @@ def _listen() -> None:
 
 
 class Triton(Compiler):
-    module, title, counter = "triton", "Triton", "triton"
+    module, title = "triton", "Triton"
     cache_folders = MappingProxyType({"TRITON_CACHE_DIR": "triton"})
     hooked_modules = ("triton.runtime.autotuner",)
 
     def __init__(self) -> None:
-        self._autotuners: list[Any] = []  # Once for each configuration that one timed.
+        self._autotuners: list[Any] = []  # An autotuner is listed once for each configuration that it timed.
         self._from_disk: list[Any] = []
 
     def attach(self, module: Any) -> None:
@@ -86,12 +86,12 @@ class Triton(Compiler):
     def records(self) -> list[Any]:
         return list(_seen)
 
-    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any]) -> None:
+    def after_first_call(self, compiled: Compiled, spent: Spent, own: Sequence[Any], frozen: Spans) -> None:
         if spent["triton"] and not any(name == "Dynamo" or name.endswith("autotuning") for name in compiled["phases"]):
             compiled["phases"] |= {"Triton": spent["triton"], "native compile": spent["assembler"]}
 
     def describe(self, structure: Structure, spent: Spent, own: Sequence[Any], root: Path) -> None:
-        """Each function once, however many configurations were tried, less those that an outer compiler handed over."""
+        """Add each function once, however many configurations were tried, unless an outer compiler has added it."""
         outer = structure.get("kernels", [])
         if outer is None:
             return

@@ -15,7 +15,7 @@ from .compiler import Compiler
 
 
 class Warp(Compiler):
-    module, title, counter = "warp", "Warp", "warp"
+    module, title = "warp", "Warp"
     cache_folders = MappingProxyType({"WARP_CACHE_PATH": "warp"})
     hooked_modules = ("warp",)
 

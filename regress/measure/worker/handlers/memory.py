@@ -13,7 +13,7 @@ from ..state import State
 from ..suites.api import Case
 from ..system import gpu_state, memory
 
-#: Any smaller peak is recorded as this. Down there one more frame or tuple would be a change of over 10%.
+#: Any smaller peak is recorded as this. Below it, one more frame or tuple would be a change of over 10%.
 FLOOR = 64 << 10
 #: Peaks are rounded up to this, so that most cases give one value in every trial and are compared exactly.
 GRAIN = 1 << 10

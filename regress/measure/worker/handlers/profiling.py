@@ -87,7 +87,7 @@ def profile_block(state: State, request: wire.ProfileBlock) -> wire.Timing:
 
 def profile_first_call(state: State, _: wire.ProfileFirstCall) -> None:
     sampler = Sampler(Sources(state.project), COMPILE_SAMPLE_S, only_running=True)
-    with sampler.watching():
+    with sampler.watch():
         state.case.first_call()
     _recording.blocks = [(1, _totals(sampler.take()))]
 
@@ -129,7 +129,7 @@ def _watch(state: State, profiler: Profiler, calls: int) -> wire.Timing:
         profiler.resume()
 
     def watched_calls() -> None:
-        with profiler.watching():
+        with profiler.watch():
             plain.time(case.function(reference=False), calls)
 
     plain = replace(timer, name="wall", clock=perf_counter, events=None, reset=timer.reset and reset)

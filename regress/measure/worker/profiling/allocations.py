@@ -45,13 +45,13 @@ class _Tracer:
         self.names: dict[_Place, str] = {}
         self.is_own = lru_cache(maxsize=None)(lambda file: imports.is_project_code(Path(file), root))
 
-    def run(self, case: Case, moved: Callable[[_Place | None], bool]) -> None:
-        """Tells `moved` of each line that the project goes on with, until that gives False."""
+    def run(self, case: Case, on_line: Callable[[_Place | None], bool]) -> None:
+        """Make a call, and tell `on_line` of each line of the project that runs, until it returns False."""
 
         def trace(frame: FrameType, event: str, value: object) -> Any:
             if not self.is_own(frame.f_code.co_filename):
                 return None
-            if not moved(self._place(frame.f_back if event == "return" else frame)):
+            if not on_line(self._place(frame.f_back if event == "return" else frame)):
                 sys.settrace(None)
             return trace
 
@@ -81,7 +81,7 @@ def _in_python(case: Case, tracer: _Tracer) -> Counter[_Place]:
     held: Counter[_Place] = Counter()
     last: _Place | None = None
 
-    def moved(place: _Place | None) -> bool:
+    def on_line(place: _Place | None) -> bool:
         nonlocal last
         now, peak = tracemalloc.get_traced_memory()
         if peak < _NEARLY * first.size or last is None:
@@ -97,7 +97,7 @@ def _in_python(case: Case, tracer: _Tracer) -> Counter[_Place]:
 
     memory.prepare(case.reset)
     with memory.in_python(_FRAMES):
-        tracer.run(case, moved)
+        tracer.run(case, on_line)
     return held
 
 
@@ -105,7 +105,7 @@ def _in_torch(case: Case, tracer: _Tracer) -> Counter[_Place]:
     record = sys.modules["torch"]._C._profiler._RecordFunctionFast
     places: list[_Place | None] = []
 
-    def moved(place: _Place | None) -> bool:
+    def on_line(place: _Place | None) -> bool:
         is_full = len(places) >= _MOST_MARKS  # What comes later is charged to no line.
         with record(f"{_MARK}{len(places)}"):
             places.append(None if is_full else place)
@@ -113,7 +113,7 @@ def _in_torch(case: Case, tracer: _Tracer) -> Counter[_Place]:
 
     memory.prepare(case.reset)
     with memory.in_torch(cpu_only=False) as peak:
-        tracer.run(case, moved)
+        tracer.run(case, on_line)
     marks = [event for event in peak.events if event.name.startswith(_MARK)]
     times = [mark.start_time_ns for mark in marks]
     held: Counter[_Place] = Counter()

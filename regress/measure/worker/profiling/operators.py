@@ -37,7 +37,7 @@ class Operators(Profiler):
         self._mode = type("Watching", (modes.TorchDispatchMode,), methods)
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watch(self) -> Iterator[None]:
         self._spent.clear()
         self._forward.clear()
         with self._mode():
@@ -56,13 +56,13 @@ class Operators(Profiler):
             self._forward.setdefault(core._autograd._get_sequence_nr() - 1, caller)
         stack = caller, forward, (operator.name().partition(".")[0], None, None, True)
         if self._describes:
-            self.inputs[stack].append(", ".join(self._described([*args, *(kwargs or {}).values()])))
+            self.inputs[stack].append(", ".join(self._describe([*args, *(kwargs or {}).values()])))
         start = self.clock()
         output = operator(*args, **kwargs or {})
         self._spent.append((stack, self.clock() - start))
         return output
 
-    def _described(self, values: Sequence[Any]) -> Iterator[str]:
+    def _describe(self, values: Sequence[Any]) -> Iterator[str]:
         for value in values:
             if isinstance(value, self._torch.Tensor):
                 shape = "nested" if value.is_nested else ", ".join(map(str, value.shape))
@@ -71,7 +71,7 @@ class Operators(Profiler):
             elif isinstance(value, self._torch.dtype):
                 yield f"to {str(value).removeprefix('torch.')}"
             elif isinstance(value, (list, tuple)):
-                yield from self._described(value)
+                yield from self._describe(value)
 
 
 class Kernels(Profiler):
@@ -83,7 +83,7 @@ class Kernels(Profiler):
         self.launches: Counter[str] = Counter()
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watch(self) -> Iterator[None]:
         profiler = self._torch.profiler
         with profiler.profile(activities=[profiler.ProfilerActivity.CUDA]) as profile:
             yield

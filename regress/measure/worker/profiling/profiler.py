@@ -63,7 +63,7 @@ class Profiler:
         self.sources, self.clock = sources, clock
         self.is_paused = False  #: What runs now is not timed.
 
-    def watching(self) -> AbstractContextManager[None]:
+    def watch(self) -> AbstractContextManager[None]:
         raise NotImplementedError
 
     def take(self) -> Iterator[tuple[Stack, float]]:

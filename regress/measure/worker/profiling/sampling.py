@@ -34,7 +34,7 @@ class Sampler(Profiler):
         self._frames: dict[tuple[int, int], tuple[Frame, object]] = {}
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watch(self) -> Iterator[None]:
         self._log.clear()
         hide_from_dynamo(self._sample)
         before = signal.signal(signal.SIGALRM, self._sample)

@@ -19,7 +19,7 @@ _LONGEST_COUNT_S = 1.5
 
 
 @contextmanager
-def _tracing(function: Callable[..., Any]) -> Iterator[None]:
+def _trace_with(function: Callable[..., Any]) -> Iterator[None]:
     hide_from_dynamo(function)
     before = sys.gettrace()
     sys.settrace(function)
@@ -40,7 +40,7 @@ class CallCounter(Profiler):
         self._calls: defaultdict[int, int] = defaultdict(int)
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watch(self) -> Iterator[None]:
         deadline = perf_counter() + _LONGEST_COUNT_S
         codes, calls, known = self._codes, self._calls, self.sources.known
 
@@ -60,7 +60,7 @@ class CallCounter(Profiler):
                     return None
             return on_event
 
-        with _tracing(on_event):
+        with _trace_with(on_event):
             yield
 
     def calls(self) -> Counter[Frame]:
@@ -79,7 +79,7 @@ class LineTracer(Profiler):
     _last: float
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watch(self) -> Iterator[None]:
         own = {filename for filename, (_, is_own) in self.sources.known.items() if is_own}
         self._codes: dict[int, CodeType] = {}
         self._spent: defaultdict[tuple[int, ...], float] = defaultdict(float)
@@ -105,7 +105,7 @@ class LineTracer(Profiler):
             return local
 
         self._last = clock()
-        with _tracing(on_event):
+        with _trace_with(on_event):
             yield
 
     def resume(self) -> None:

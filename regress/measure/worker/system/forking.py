@@ -1,4 +1,4 @@
-"""Copy this process, where the copy would work."""
+"""Fork this process, where the child would work."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def die_with_parent() -> None:
 
 
 def is_safe() -> bool:
-    """Whether a copy would work, which it does when no device is open and only one thread need be left."""
+    """Whether a child would work: no device is open, and all other threads can be stopped."""
     if sys.platform != "linux" or _has_device_open():
         return False
     _stop_progress_monitors()
@@ -93,5 +93,5 @@ def fork() -> int:
     sys.stdout.flush()
     sys.stderr.flush()
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # About threads, which `is_safe` counts.
+        warnings.simplefilter("ignore", DeprecationWarning)  # It warns of threads, which `is_safe` has counted.
         return os.fork()

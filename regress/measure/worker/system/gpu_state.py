@@ -31,7 +31,7 @@ _case = SimpleNamespace(on_device=False)
 
 
 def note_use(on_device: bool) -> None:
-    """Whether the running case itself uses a device. That CUDA has started says nothing: priming starts it too."""
+    """Note whether the running case uses a device. That CUDA has started says nothing: priming starts it too."""
     _case.on_device = on_device
 
 
@@ -52,7 +52,7 @@ def release() -> None:
 
 
 def describe() -> dict[str, dict[str, str]]:
-    """Empty for a device that neither torch's CUDA nor nvidia-smi knows."""
+    """The device's hardware, software and info. Empty if neither torch's CUDA nor nvidia-smi knows it."""
     if not _has_torch():
         name = _ask("--query-gpu=name", _pause).strip()
         return {"hardware": {"gpu": name}} if name else {}
@@ -86,7 +86,7 @@ def _pause() -> None:
 
 
 def _device() -> str:
-    """As nvidia-smi names it, for CUDA_VISIBLE_DEVICES renumbers devices."""
+    """The current device as nvidia-smi names it. CUDA numbers devices differently under CUDA_VISIBLE_DEVICES."""
     if not _has_torch():
         return os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
     cuda = sys.modules["torch"].cuda
@@ -111,7 +111,7 @@ def _ask(query: str, meanwhile: Call) -> str:
 
 
 def _workers() -> set[int]:
-    """This process and the other side's: the workers that the same job started, or their copies where they made one."""
+    """This process and the other side's: the workers that the same job started, or their children, if any."""
     parents = {}
     for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):

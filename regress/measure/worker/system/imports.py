@@ -19,7 +19,7 @@ def arrange(root: Path, foreign_roots: Sequence[Path], bytecode: Path) -> None:
     """`foreign_roots` are other checkouts of the project, at which an editable install or PYTHONPATH may point."""
     for foreign in foreign_roots:
         _redirect_children(root, foreign)
-        sys.path[:] = [_moved(entry, foreign, root) for entry in sys.path]
+        sys.path[:] = [_relocate(entry, foreign, root) for entry in sys.path]
     _keep_bytecode_apart(root, bytecode)
     sources = source_folders(root)
     sys.meta_path.insert(0, _TreeFirst(root, sources))
@@ -38,7 +38,7 @@ def origins() -> dict[str, str]:
 
 
 def members(name: str) -> dict[str, object]:
-    """Of a loaded module, without waking a lazy one. `sys.modules` may also hold objects that only pose as modules."""
+    """A loaded module's attributes, read without waking a lazy module. Empty for an object that only poses as one."""
     module = sys.modules.get(name)
     return object.__getattribute__(module, "__dict__") if issubclass(type(module), types.ModuleType) else {}
 
@@ -70,7 +70,7 @@ def is_project_code(path: Path, root: Path) -> bool:
     return in_tree(path, root) and not path.is_relative_to(_WORKER)
 
 
-def _moved(entry: str, foreign: Path, root: Path) -> str:
+def _relocate(entry: str, foreign: Path, root: Path) -> str:
     path = Path(entry).resolve()
     if in_tree(path, foreign) and (root / path.relative_to(foreign)).exists():
         return str(root / path.relative_to(foreign))
@@ -81,7 +81,7 @@ def _redirect_children(root: Path, foreign: Path) -> None:
     """A Python process that a case starts would follow an editable install into the other side's tree."""
     finders = [module for name, module in sys.modules.items() if name.startswith("__editable___")]
     mapped = [str(Path(place).parent) for finder in finders for place in getattr(finder, "MAPPING", {}).values()]
-    own = [moved for entry in (*sys.path, *mapped) if (moved := _moved(entry, foreign, root)) != entry]
+    own = [moved for entry in (*sys.path, *mapped) if (moved := _relocate(entry, foreign, root)) != entry]
     if own:
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*own, os.environ.get("PYTHONPATH")]))
 
@@ -120,12 +120,12 @@ def _keep_bytecode_apart(root: Path, bytecode: Path) -> None:
     The tree also stays free of new files, and both sides load their code the same way.
     """
 
-    def moved(path: str) -> str:
+    def relocate(path: str) -> str:
         return str(bytecode / os.path.relpath(path, root)) if path.endswith(".pyc") else path
 
     class Loader(machinery.SourceFileLoader):
         def get_code(self, fullname: str) -> types.CodeType | None:
-            """PYTHONDONTWRITEBYTECODE asks for a clean tree, which this keeps. It must not cost a compile a trial."""
+            """PYTHONDONTWRITEBYTECODE is ignored. The tree stays clean anyway, and each trial would compile again."""
             asked, sys.dont_write_bytecode = sys.dont_write_bytecode, False
             try:
                 return super().get_code(fullname)
@@ -133,10 +133,10 @@ def _keep_bytecode_apart(root: Path, bytecode: Path) -> None:
                 sys.dont_write_bytecode = asked
 
         def get_data(self, path: str) -> bytes:
-            return super().get_data(moved(path))
+            return super().get_data(relocate(path))
 
         def set_data(self, path: str, data: bytes, *, _mode: int = 0o666) -> None:  # type: ignore[override]
-            super().set_data(moved(path), data)
+            super().set_data(relocate(path), data)
 
     def hook(entry: str) -> machinery.FileFinder:
         if not (Path(entry).is_dir() and in_tree(Path(entry).resolve(), root)):

@@ -40,8 +40,8 @@ def settle() -> None:
 def scatter() -> None:
     """Leave a random pattern of holes in Python's small-object pools and in the C heap.
 
-    The large blocks use up the holes that a fork inherits. Else one side's tensors might fit them in every trial, and
-    the other side's in none.
+    The large blocks use up the holes that a fork inherits. Otherwise one side's tensors might fit them in every trial,
+    and the other side's in none.
     """
     rng = random.Random()
     made = [bytes(size) for size in range(2, 480, 16) for _ in range(rng.randrange(32))]
@@ -52,7 +52,7 @@ def scatter() -> None:
         _free(block)
 
 
-def shifted(function: Callable[[], T], rng: random.Random) -> T:
+def call_shifted(function: Callable[[], T], rng: random.Random) -> T:
     """Call `function` with a random number of blocks of each size taken, and at a random depth of the stack."""
     bits = rng.getrandbits
     taken: list[object] = [object() for _ in range(bits(5))]

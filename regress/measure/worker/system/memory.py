@@ -21,11 +21,11 @@ class Allocation(NamedTuple):
 
 @dataclass
 class Peak:
-    """The most that an allocator held within a `with` block, beyond what it held before. Known once that has ended."""
+    """The most that an allocator held within a `with` block, beyond what it held before. It is set as that ends."""
 
     size: int = 0
-    blocks: list[Allocation] = field(default_factory=list)  #: From torch's profiler: what was held at that moment,
-    events: list[Any] = field(default_factory=list)  #: and all that it recorded, in order.
+    blocks: list[Allocation] = field(default_factory=list)  #: What torch held at the peak.
+    events: list[Any] = field(default_factory=list)  #: All that torch's profiler recorded, in order.
 
 
 def prepare(reset: Call | None) -> None:

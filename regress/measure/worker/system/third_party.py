@@ -1,4 +1,4 @@
-"""Notes which third-party packages a suite imports, so that an ancestor can import them once for all workers.
+"""Notes which third-party packages a suite imports, so that a fork server can import them once for all workers.
 
 While a file loads or a case is set up, `import` statements pass through a recorder. It also notes the variables that
 the suite had set by then, since libraries read some, such as `OMP_NUM_THREADS`, as they are imported.
@@ -26,7 +26,7 @@ from .imports import file_of, in_tree, source_folders
 _SLOW_S = 0.01
 
 
-#: The top-level packages that an ancestor has imported and this worker has not yet asked for, each with the package
+#: The top-level packages that a fork server has imported and this worker has not yet asked for, each with the package
 #: whose import brought it in.
 inherited: dict[str, str] = {}
 
@@ -66,13 +66,13 @@ class Recorder:
 
     def stop(self) -> None:
         hook, self._hook = self._hook, None
-        if hook is not None and builtins.__import__ is hook:  # Else the suite has put its own on top.
+        if hook is not None and builtins.__import__ is hook:  # Otherwise the suite has put its own on top.
             builtins.__import__ = hook.args[0]
 
     def _start(self) -> None:
-        builtins.__import__ = self._hook = partial(self._recorded, builtins.__import__)
+        builtins.__import__ = self._hook = partial(self._record_import, builtins.__import__)
 
-    def _recorded(
+    def _record_import(
         self,
         usual: Callable[..., ModuleType],
         /,
@@ -96,7 +96,7 @@ class Recorder:
         seconds, file = time.perf_counter() - start, file_of(package)
         if file and not in_tree(Path(file), self._root) and (seconds > _SLOW_S or package in inherited):
             variables = {
-                key: value for key, value in changes(self._environ, before).items() if self._is_the_suites(key)
+                key: value for key, value in changes(self._environ, before).items() if self._is_set_by_suite(key)
             }
             self._found.append(
                 Import(
@@ -113,8 +113,8 @@ class Recorder:
             del inherited[each]
         return module
 
-    def _is_the_suites(self, variable: str) -> bool:
-        return variable not in self._own_variables and not variable.startswith("PYTEST_")  # Those name the test.
+    def _is_set_by_suite(self, variable: str) -> bool:
+        return variable not in self._own_variables and not variable.startswith("PYTEST_")  # pytest's own name the test.
 
     def _in_project(self, package: str) -> bool:
         """An installed copy of the project counts, and so does a module that was found within its tree."""

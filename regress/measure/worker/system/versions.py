@@ -14,7 +14,8 @@ def versions(*, everything: bool) -> dict[str, str]:
     # These count wherever they were imported from, and also when only a case imports them.
     always = ("numpy", *known.COMPILERS)
     found = {"python": platform.python_version()}
-    for name in list(sys.modules) if everything else always:
+    names = list(sys.modules) if everything else always
+    for name in names:
         if "." in name or name.startswith("_"):
             continue
         members = imports.members(name)

@@ -11,7 +11,7 @@ from ..system import layout
 from .loops import Call
 from .timers import Timer
 
-#: The kernel counts other threads' time only at its ticks, so a process that has any needs the longer one.
+#: The kernel counts other threads' time only at its ticks, so a process with threads needs a longer warm-up.
 WARM_UP_S = 0.004
 THREADED_WARM_UP_S = 0.01
 
@@ -31,7 +31,7 @@ class Blocks:
         self._rng = random.Random()
 
     def warm_up(self, timer: Timer, run: Call) -> Usage:
-        """Run in growing batches."""
+        """Run in growing batches, and note which threads are busy."""
         self._threads.close()
         self._threads = threads.Threads()
         before, own, everyone = self._threads.read(), time.thread_time(), time.process_time()
@@ -53,7 +53,7 @@ class Blocks:
         return threads.pin(self._busy, [[core] for core in cores])
 
     def time(self, timer: Timer, run: Call, calls: int, lead_in: int) -> Timing:
-        return layout.shifted(lambda: self._time(timer, run, calls, lead_in), self._rng)
+        return layout.call_shifted(lambda: self._time(timer, run, calls, lead_in), self._rng)
 
     def close(self) -> None:
         self.pin([])

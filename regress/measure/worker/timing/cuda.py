@@ -11,13 +11,13 @@ from ..caveats import warn
 from ..suites.api import Refuse
 from .loops import Call
 
-#: Written before each call. It evicts the L2 cache, and keeps the device busy while the host launches the call.
+#: Writing this much before each call evicts the L2 cache, and keeps the device busy while the host launches the call.
 FLUSH_BYTES = 256 * 2**20
 
 #: A graph is meant to leave out the cost of launching. The host's time beyond this much for a call, and for each of
 #: its kernels, is work of its own. Both are about ten times what a launch from Python costs.
 CALL_S, LAUNCH_S = 1e-3, 2e-4
-#: Such work is let pass while it is less than this share of the graph's time.
+#: Such work is allowed while it is less than this share of the graph's time.
 NEGLIGIBLE = 0.02
 
 
@@ -41,7 +41,7 @@ class Events:
             cache = getattr(self._cuda.get_device_properties(self._cuda.current_device()), "L2_cache_size", 0)
             self._flush = self._torch.empty(max(FLUSH_BYTES, 2 * cache), dtype=self._torch.int8, device="cuda")
         if self._is_graph and run not in self._replays:
-            replay = self._captured(run)
+            replay = self._capture(run)
             self._require_whole(run, replay)
             self._replays[run] = replay
         self.time(run, 1)
@@ -59,7 +59,7 @@ class Events:
         self._cuda.synchronize()
         return float(sum(start.elapsed_time(end) for start, end in marks)) / 1000
 
-    def _captured(self, run: Call) -> Call:
+    def _capture(self, run: Call) -> Call:
         """As torch asks, a few calls on a side stream come first, so that libraries set up their workspaces."""
         cuda = self._cuda
         stream = cuda.Stream()
@@ -104,7 +104,7 @@ class Events:
             warn("host_work_skipped", f"Unless it only launches kernels, {message}.")
 
     def _count_kernels(self, call: Call) -> int:
-        """Zero where the profiler cannot see the device.
+        """The count is zero where the profiler cannot see the device.
 
         Copies are left out, since a graph may make them in another way. So are the fills of the random generator's
         seed and offset, which torch adds to a replay.

@@ -1,6 +1,6 @@
 """Wait for an accelerator, and tell whether a case uses one.
 
-The two are apart on purpose. Any device that has started is waited for, which is cheap and never wrong. But priming,
+These are separate questions. Any device that has started is waited for, which is cheap and never wrong. But priming,
 Dynamo and earlier cases start one too, so a case counts as running there only by what it holds or allocates itself.
 """
 
@@ -64,7 +64,7 @@ def _names(code: CodeType) -> list[str]:
 
 
 def _is_on_device(value: Any) -> bool:
-    """By its classes' names, since asking an unknown object for an attribute may run anything."""
+    """This goes by the names of its classes, since asking an unknown object for an attribute may run anything."""
     kinds = {(str(kind.__module__).partition(".")[0], kind.__name__) for kind in type(value).__mro__}
     if ("torch", "Tensor") in kinds:
         return ("torch", "FakeTensor") not in kinds and value.device.type not in ("cpu", "meta")

@@ -22,7 +22,7 @@ class Timer:
     events: cuda.Events | None = None
 
     def prepare(self, run: Call) -> None:
-        """Once for each function, before it is timed."""
+        """Call this once for each function, before it is timed."""
         if self.events is not None:
             self.events.prepare(run)
 
