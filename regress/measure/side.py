@@ -88,9 +88,13 @@ class Side:
         self._unprimable: set[str] = set()
 
     @property
-    def connection(self) -> Connection:
+    def worker(self) -> Worker:
         assert self._worker is not None
-        return self._worker.connection
+        return self._worker
+
+    @property
+    def connection(self) -> Connection:
+        return self.worker.connection
 
     @property
     def is_current(self) -> bool:
@@ -130,16 +134,14 @@ class Side:
 
     def report_imports(self, *, in_case: bool) -> bool:
         """False if the worker has inherited a package that it should have imported itself."""
-        assert self._worker is not None
         imports, self.connection.imports = self.connection.imports, []
-        return self.launcher.learn(self.name, imports, is_fork=self._worker.is_fork, in_case=in_case)
+        return self.launcher.learn(self.name, imports, is_fork=self.worker.is_fork, in_case=in_case)
 
     def expect_files(self) -> None:
         self.connection.send(Expect(list(map(str, self.files))))
 
     def list_cases(self, file: Path) -> Pending[Listing]:
-        assert self._worker is not None
-        self._worker.files.add(file)
+        self.worker.files.add(file)
         self.connection.allow(max(self._options.timeout, LOAD_S))
         return self.connection.send(ListCases(str(file), self.files[file]))
 
@@ -151,29 +153,26 @@ class Side:
 
     def want_primed(self, compilers: Collection[str]) -> bool:
         """Have these primed from now on. True if the present worker lacks one of them."""
-        assert self._worker is not None
         self._wanted_compilers.update(compilers)
         self.launcher.want_primed(compilers, cold=self._options.measure_compile_time)
         return bool(self.unprimed(compilers))
 
     def unprimed(self, compilers: Iterable[str]) -> set[str]:
-        assert self._worker is not None
-        return set(compilers) - self._worker.compilers - self._unprimable
+        return set(compilers) - self.worker.compilers - self._unprimable
 
     def prepare(self) -> None:
         """Begin to get a worker ready without waiting for it, so that two sides load at the same time."""
         if not self.is_current and not self._fork():
             self.start(self._seed)
-        worker = self._worker
-        assert worker is not None and self._interpreter is not None
+        assert self._interpreter is not None
+        worker = self.worker
         if files := [file for file in self._wanted_files if file not in worker.files]:
             worker.files.update(files)
             worker.starting.append((self.connection.send(Load({str(file): self.files[file] for file in files})), None))
         for compiler in sorted(self.unprimed(self._wanted_compilers), key=self._interpreter["compilers"].index):
             worker.compilers.add(compiler)
-            worker.starting.append(
-                (self.connection.send(Prime(compiler, self._options.measure_compile_time)), compiler)
-            )
+            priming = self.connection.send(Prime(compiler, self._options.measure_compile_time))
+            worker.starting.append((priming, compiler))
 
     def wait(self) -> None:
         """Wait for what `prepare` began. Raises Failure."""
@@ -185,9 +184,8 @@ class Side:
         return self.connection.send(Enter())
 
     def finish_entering(self, entering: Pending[int | None]) -> None:
-        assert self._worker is not None
         child = entering.result()
-        self._worker.is_shared = child is None
+        self.worker.is_shared = child is None
         if child is not None:
             self.connection.begin_child(child)
 

@@ -58,8 +58,9 @@ class SessionSides(Sides):
         for record in again:
             record.tuning = Tuning.EVERY_TRIAL
             record.pairs.clear()
-            for side in record.sides.values() if record.apart else ():
-                side.alone.clear()
+            if record.apart:
+                for side in record.sides.values():
+                    side.alone.clear()
         return [record.case for record in again]
 
     def measured(self, *, is_final: bool = False) -> Measured:

@@ -93,7 +93,8 @@ def _run_rounds(
     start, functions = time.monotonic(), list(timed)
     for done in itertools.count(2, 2):
         for backwards in balanced(2, trial.rng):
-            for function in functions[::-1] if backwards else functions:
+            order = functions[::-1] if backwards else functions
+            for function in order:
                 timed[function].blocks.append(_block(function, timed[function], trial))
         spent = time.monotonic() - start
         if spent > max(LONGEST_S, _OVERRUN * planned_s) and (growing := [f for f in timed if timed[f].grows()]):

@@ -27,7 +27,7 @@ def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Par
     if trial.subject != "calls":
         return {}
     if cache == "cold":
-        trial.prime({participant: ready["to_prime"] for participant, ready in trial.ready.items()}, restart=True)
+        trial.prime(trial.ready, restart=True)
     turns, sliced = RecordedTurns(trial.turn), may_slice and _is_sliceable(trial)
     with trial.progress.activity("making first calls" if cache == "any" else "compiling"), _timeout_advice(trial):
         if sliced:
@@ -37,7 +37,7 @@ def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Par
             seconds = trial.ask_each(FirstCall())
     reports = {each: trial.ask(each, AfterFirstCall(cache, turns.frozen(each))) for each in trial.participants}
     try:
-        trial.prime({each: report["to_prime"] for each, report in reports.items()}, restart=cache == "cold")
+        trial.prime(reports, restart=cache == "cold")
     except Restart:
         replace_used_workers(trial, reports)
         raise

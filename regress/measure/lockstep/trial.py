@@ -179,12 +179,12 @@ class Trial:
                     participant.side.finish_leaving(pending)
             self.turn = TurnLock()
 
-    def prime(self, compilers: Mapping[Participant, Collection[str]], *, restart: bool) -> None:
-        """Have these compilers primed from now on. With `restart`, start over if a worker lacked one."""
+    def prime(self, replies: Mapping[Participant, Ready | FirstCallReport], *, restart: bool) -> None:
+        """Have the replies' compilers primed from now on. With `restart`, start over if a worker lacked one."""
         lacked = False
-        for participant, names in compilers.items():
-            self.record.side(participant.name).compilers.update(names)
-            lacked |= participant.side.want_primed(names)
+        for participant, reply in replies.items():
+            self.record.side(participant.name).compilers.update(reply["to_prime"])
+            lacked |= participant.side.want_primed(reply["to_prime"])
         if lacked and restart:
             raise Restart("a compiler had to be primed")
 

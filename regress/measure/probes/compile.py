@@ -102,7 +102,7 @@ def explain(trial: Trial, metric: str, cache: CacheState) -> None:
     trial.enter(cache)
     if trial.subject != "calls":
         return
-    trial.prime({participant: ready["to_prime"] for participant, ready in trial.ready.items()}, restart=True)
+    trial.prime(trial.ready, restart=True)
     if len(trial.participants) > 1 and trial.is_sliceable:
         in_slices(trial.participants, ProfileFirstCall(), trial.turn, trial.rng)
     else:

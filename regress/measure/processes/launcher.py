@@ -126,11 +126,7 @@ class Launcher:
     def want_primed(self, compilers: Iterable[str], *, cold: bool) -> None:
         """Have the fork servers prime these, unless that would start an accelerator, which no fork survives."""
         self._is_cold |= cold
-        can = {
-            name
-            for name in compilers
-            if name in self._packages() and self._unshared.isdisjoint({name, PRIMING.format(name)})
-        }
+        can = {n for n in self._packages().intersection(compilers) if PRIMING.format(n) not in self._unshared}
         if can - self._compilers and self._shares and not has_accelerator():
             self._compilers |= can
             self.generation += 1
@@ -175,11 +171,8 @@ class Launcher:
     def _preload(self, checkout: Checkout) -> bool:
         """Bring all fork servers up to date at once. False if something turned out not to be shareable."""
         imports = self._shared()
-        if any(
-            key not in imports or not _alike(imports[key], each)
-            for a in self._servers
-            for key, each in a.imports.items()
-        ):
+        loaded = [item for server in self._servers for item in server.imports.items()]
+        if any(key not in imports or not _alike(imports[key], each) for key, each in loaded):
             self._retire()
         self._servers += [self._new_server(checkout) for _ in range(self._server_count - len(self._servers))]
         toolchain = str(self._reaper.scratch / "toolchain")
@@ -187,14 +180,9 @@ class Launcher:
         behind = [
             each for each in self._servers if len(each.imports) < len(imports) or each.compilers != self._compilers
         ]
-        pending = [
-            each.connection.send(
-                Preload(
-                    [imports[key] for key in imports if key not in each.imports], compilers, toolchain, self._is_cold
-                )
-            )
-            for each in behind
-        ]
+        missing = [[imports[key] for key in imports if key not in each.imports] for each in behind]
+        requests = [Preload(each, compilers, toolchain, self._is_cold) for each in missing]
+        pending = [server.connection.send(request) for server, request in zip(behind, requests, strict=True)]
         for server, reply in zip(behind, pending, strict=True):
             server.connection.allow(_PRELOAD_S)
             primes = server.compilers != self._compilers

@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import platform
-import re
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from regress.measure.shared import proc
 from regress.measure.shared.threads import allowed_cores
 from regress.model.context import Environment
 
@@ -20,8 +20,8 @@ def describe(environ: Mapping[str, str]) -> Environment:
     asked = environ.get("OMP_NUM_THREADS", "")
     threads = int(asked) if asked.isdecimal() and int(asked) else cores
     info = {"cpu_count": str(cores)}
-    if total := _field("/proc/meminfo", "MemTotal"):
-        info["memory_bytes"] = str(int(total.split()[0]) * 1024)
+    if total := proc.field_bytes("/proc/meminfo", "MemTotal"):
+        info["memory_bytes"] = str(total)
     return Environment(
         hardware={"cpu": _cpu_model(), "arch": platform.machine(), "threads": str(threads)},
         software={"os": platform.system()},
@@ -30,17 +30,16 @@ def describe(environ: Mapping[str, str]) -> Environment:
 
 
 def memory_bytes(pid: int) -> int:
-    return int((_field(f"/proc/{pid}/status", "RssAnon") or "0").split()[0]) * 1024
+    return proc.field_bytes(f"/proc/{pid}/status", "RssAnon") or 0
 
 
 def only_waits(group: int) -> bool:
     """Whether everything in a process group sleeps: on a timer, a socket or a device."""
     if not Path(f"/proc/{group}").is_dir():
         return False
-    newest_first = sorted((int(path.name) for path in Path("/proc").glob("[0-9]*")), reverse=True)
-    for pid in (group, *newest_first):
+    for pid in (group, *sorted(proc.ids(), reverse=True)):  # The newest processes are the likeliest to be busy.
         with contextlib.suppress(OSError):
-            if os.getpgid(pid) == group and any(map(_is_busy, Path(f"/proc/{pid}/task").iterdir())):
+            if os.getpgid(pid) == group and any(proc.stat(task)[0] in "RD" for task in proc.tasks(pid)):
                 return False
     return True
 
@@ -48,20 +47,15 @@ def only_waits(group: int) -> bool:
 def lock_holder(group: int) -> int | None:
     """The process group that holds a file lock on which a process of `group` is blocked."""
     holder = None
-    with contextlib.suppress(OSError):
-        for line in Path("/proc/locks").read_text().splitlines():  # Those who wait follow the holder, after `->`.
-            with contextlib.suppress(OSError, ValueError):
-                pid = int(line.split()[-4])
-                owner = os.getpgid(pid) if pid > 0 else None
-                if "->" not in line:
-                    holder = owner
-                elif owner == group:
-                    return holder
+    for line in proc.read("/proc/locks").splitlines():  # Those who wait follow the holder, after `->`.
+        with contextlib.suppress(OSError, ValueError):
+            pid = int(line.split()[-4])
+            owner = os.getpgid(pid) if pid > 0 else None
+            if "->" not in line:
+                holder = owner
+            elif owner == group:
+                return holder
     return None
-
-
-def _is_busy(task: Path) -> bool:
-    return (task / "stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D")
 
 
 def _cpu_model() -> str:
@@ -70,16 +64,8 @@ def _cpu_model() -> str:
             ["sysctl", "-n", "machdep.cpu.brand_string"], capture_output=True, text=True
         ).stdout.strip()
     name, family, model, maker, part = (
-        _field("/proc/cpuinfo", key) for key in ("model name", "cpu family", "model", "CPU implementer", "CPU part")
+        proc.field("/proc/cpuinfo", key) for key in ("model name", "cpu family", "model", "CPU implementer", "CPU part")
     )
     if name and family:  # A hypervisor may give every generation the same name.
         return f"{name} (family {family}, model {model})"
     return name or (f"Arm {maker} {part}" if part else platform.processor() or "unknown")
-
-
-def _field(path: str, name: str) -> str | None:
-    try:
-        found = re.search(rf"^{name}\s*:\s*(.+)$", Path(path).read_text(errors="replace"), re.MULTILINE)
-    except OSError:
-        return None
-    return " ".join(found[1].split()) if found else None

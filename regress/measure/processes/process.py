@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Final
 
 from regress.config.secrets import Secrets
+from regress.measure.shared import proc
 from regress.model.notes import Note
 from regress.reaper import Reaper
 
@@ -114,11 +115,10 @@ class ForkedProcess(Process):
         self._attach(pid, output, reaper)
 
     def poll(self) -> int | None:
-        try:
-            fields = Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b") ")[2].split()
-        except OSError:  # It died with its fork server.
+        fields = proc.stat(self.pid)
+        if fields[0] == "X":  # It died with its fork server.
             return -signal.SIGKILL
-        return os.waitstatus_to_exitcode(int(fields[-1])) if fields[0] in b"ZX" else None
+        return os.waitstatus_to_exitcode(int(fields[-1])) if fields[0] == "Z" else None
 
 
 def describe_exit(status: int) -> str:

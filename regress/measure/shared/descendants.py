@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
+from . import proc
 
 
 class Descendants:
@@ -11,7 +10,7 @@ class Descendants:
 
     def __init__(self, root: int) -> None:
         self._root = root
-        self._others = _processes()
+        self._others = set(proc.ids())
         self._own: set[int] = set()
         self._last_runnable = ""  #: The folder of the thread that was last seen runnable.
 
@@ -26,13 +25,12 @@ class Descendants:
         return self._none_runs() and self._none_runs()
 
     def _none_runs(self) -> bool:
-        own = self._find()
-        tasks = [f"{pid}/task/{thread}" for pid in own for thread in _list_folder(f"/proc/{pid}/task")]
+        tasks = [task for pid in self._find() for task in proc.tasks(pid)]
         self._last_runnable = next(filter(_is_runnable, tasks), "")
-        return not self._last_runnable and any(_status(task)[0] not in b"ZX" for task in tasks)
+        return not self._last_runnable and any(proc.stat(task)[0] not in "ZX" for task in tasks)
 
     def _find(self) -> set[int]:
-        now = _processes()
+        now = set(proc.ids())
         self._own &= now
         self._others &= now
         parents = {pid: _parent(pid) for pid in now - self._own - self._others}
@@ -42,29 +40,9 @@ class Descendants:
         return self._own
 
 
-def _list_folder(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)  # noqa: PTH208 (paths cost more than the listing)
-    except OSError:
-        return []
-
-
-def _processes() -> set[int]:
-    return {int(name) for name in _list_folder("/proc") if name.isdecimal()}
-
-
-def _status(task: int | str) -> list[bytes]:
-    """The fields of `stat` after the name. The first is the state, and the second the parent."""
-    try:
-        with Path(f"/proc/{task}/stat").open("rb", buffering=0) as file:
-            return file.read(512).rpartition(b") ")[2].split(maxsplit=2) or [b"X", b"0"]
-    except OSError:
-        return [b"X", b"0"]
-
-
 def _parent(pid: int) -> int:
-    return int(_status(pid)[1])
+    return int(proc.stat(pid)[1])
 
 
 def _is_runnable(task: str) -> bool:
-    return _status(task)[0] == b"R"
+    return proc.stat(task)[0] == "R"

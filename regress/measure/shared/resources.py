@@ -6,6 +6,8 @@ import contextlib
 import re
 from pathlib import Path
 
+from . import proc
+
 #: An accelerator's runtime opens one of these as it starts, and from then on does not survive a fork.
 DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/accel", "/dev/davinci_manager")
 
@@ -16,13 +18,10 @@ def has_accelerator() -> bool:
 
 def free_bytes() -> int | None:
     """What a process could still take, within the container's limit if there is one."""
-    try:
-        free = _kilobytes("/proc/meminfo", "MemAvailable")
-    except (OSError, LookupError):
-        return None
-    with contextlib.suppress(OSError, ValueError):
-        used = re.search(r"^anon (\d+)", Path("/sys/fs/cgroup/memory.stat").read_text(), re.MULTILINE)
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - int(used[1] if used else 0))
+    free, limit = proc.field_bytes("/proc/meminfo", "MemAvailable"), proc.read("/sys/fs/cgroup/memory.max")
+    if free is not None and limit.isdecimal():
+        used = re.search(r"^anon (\d+)", proc.read("/sys/fs/cgroup/memory.stat"), re.MULTILINE)
+        return min(free, int(limit) - int(used[1] if used else 0))
     return free
 
 
@@ -30,13 +29,8 @@ def limit_to_free() -> None:
     """Make an allocation that cannot fit fail with its size, before the kernel picks a process to kill."""
     import resource
 
-    free = free_bytes()
-    with contextlib.suppress(OSError, LookupError, ValueError):
-        if free is not None:
-            limit = _kilobytes("/proc/self/status", "VmData") + int(0.9 * free)
-            soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    free, held = free_bytes(), proc.field_bytes("/proc/self/status", "VmData")
+    if free is not None and held is not None:
+        limit, (soft, hard) = held + int(0.9 * free), resource.getrlimit(resource.RLIMIT_DATA)
+        with contextlib.suppress(OSError, ValueError):
             resource.setrlimit(resource.RLIMIT_DATA, (limit if soft < 0 else min(soft, limit), hard))
-
-
-def _kilobytes(file: str, name: str) -> int:
-    return int(re.findall(rf"^{name}:\s*(\d+)", Path(file).read_text(errors="replace"), re.MULTILINE)[0]) * 1024

@@ -9,14 +9,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from .proc import ids, read
+
 TASKS = Path("/proc/self/task")
 
 
 def thread_ids() -> list[int]:
     """This thread comes first."""
     own = threading.get_native_id()
-    others = sorted(int(task.name) for task in TASKS.iterdir()) if TASKS.is_dir() else []
-    return [own, *(thread for thread in others if thread != own)]
+    return [own, *sorted(set(ids(str(TASKS))) - {own})]
 
 
 class Threads:
@@ -69,7 +70,7 @@ def usable_cores(system: Path = Path("/sys")) -> list[int]:
     seen: Counter[str] = Counter()
     ranks = {}
     for core in allowed_cores():
-        siblings = _read(system / f"devices/system/cpu/cpu{core}/topology/thread_siblings_list") or str(core)
+        siblings = read(system / f"devices/system/cpu/cpu{core}/topology/thread_siblings_list") or str(core)
         ranks[core] = seen[siblings]
         seen[siblings] += 1
     return sorted(ranks, key=ranks.__getitem__)[: _quota(system / "fs/cgroup")]
@@ -77,18 +78,11 @@ def usable_cores(system: Path = Path("/sys")) -> list[int]:
 
 def _quota(groups: Path) -> int | None:
     """The fewest cores that this process's control group or one above it allows."""
-    own = next((line[3:] for line in _read(Path("/proc/self/cgroup")).splitlines() if line.startswith("0::")), "/")
-    limits = [_read(groups / str(folder).lstrip("/") / "cpu.max").split() for folder in (Path(own), *Path(own).parents)]
-    limits.append([_read(groups / f"cpu/cpu.cfs_{name}_us") for name in ("quota", "period")])  # Version 1.
+    own = next((line[3:] for line in read("/proc/self/cgroup").splitlines() if line.startswith("0::")), "/")
+    limits = [read(groups / str(folder).lstrip("/") / "cpu.max").split() for folder in (Path(own), *Path(own).parents)]
+    limits.append([read(groups / f"cpu/cpu.cfs_{name}_us") for name in ("quota", "period")])  # Version 1.
     shares = [int(limit[0]) / int(limit[1]) for limit in limits if limit and limit[0].isdecimal()]
     return max(1, int(min(shares))) if shares else None
-
-
-def _read(file: Path) -> str:
-    try:
-        return file.read_text().strip()
-    except OSError:
-        return ""
 
 
 @contextlib.contextmanager

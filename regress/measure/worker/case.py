@@ -41,19 +41,14 @@ class RunningCase:
 
     def ready(self) -> Ready:
         subject = self.subject
+        ready = Ready(subject="quantity", sliceable=False, once=False, to_prime=[], timeout_advice="")
         if isinstance(subject, Program):
-            return Ready(
-                subject="program", sliceable=subject.sliceable, once=subject.once, to_prime=[], timeout_advice=""
-            )
-        if isinstance(subject, Quantity):
-            return Ready(subject="quantity", sliceable=False, once=False, to_prime=[], timeout_advice="")
-        return Ready(
-            subject="calls",
-            sliceable=not self.timer.on_device,
-            once=False,
-            to_prime=self._monitor.to_prime(used=False),
-            timeout_advice=" ".join(filter(None, (compiler.timeout_advice for compiler in known.loaded()))),
-        )
+            ready.update({"subject": "program", "sliceable": subject.sliceable, "once": subject.once})
+        elif isinstance(subject, Case):
+            ready.update({"subject": "calls", "sliceable": not self.timer.on_device})
+            ready["to_prime"] = self._monitor.to_prime(used=False)
+            ready["timeout_advice"] = " ".join(filter(None, (compiler.timeout_advice for compiler in known.loaded())))
+        return ready
 
     def function(self, reference: bool) -> Call:
         return self._case.reference if reference and self._case.reference is not None else self._case.run

@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 from ...wire import Compiled, Structure
@@ -29,9 +28,9 @@ _PHASES = {
 
 class Helion(Compiler):
     module, title = "helion", "Helion"
-    cache_folders = MappingProxyType({"HELION_CACHE_DIR": "helion"})
+    cache_folders = {"HELION_CACHE_DIR": "helion"}
     #: A full search takes about ten minutes for each shape, and a cold compile would repeat it in every trial.
-    defaults = MappingProxyType({EFFORT: "none"})
+    defaults = {EFFORT: "none"}
     timeout_advice = (
         "If Helion was autotuning, give the kernel a config, "
         f"or set {EFFORT}=quick and HELION_AUTOTUNE_BUDGET_SECONDS well below the timeout."

@@ -9,7 +9,6 @@ import sys
 from collections import Counter, deque
 from collections.abc import Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ...wire import Compiled, Structure
@@ -33,13 +32,11 @@ class Executable(NamedTuple):
 
 class Jax(Compiler):
     module, title = "jax", "JAX"
-    cache_folders = MappingProxyType({"JAX_COMPILATION_CACHE_DIR": "jax"})
-    switches = MappingProxyType(
-        {
-            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Otherwise the first side takes three quarters of the GPU.
-        }
-    )
+    cache_folders = {"JAX_COMPILATION_CACHE_DIR": "jax"}
+    switches = {
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Otherwise the first side takes three quarters of the GPU.
+    }
     hooked_modules = ("jax",)
     compiles_inputs = True
 

@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ...wire import Compiled, Structure
@@ -25,7 +24,7 @@ class Overload(NamedTuple):
 
 class Numba(Compiler):
     module, title = "numba", "Numba"
-    cache_folders = MappingProxyType({"NUMBA_CACHE_DIR": "numba"})
+    cache_folders = {"NUMBA_CACHE_DIR": "numba"}
     hooked_modules = ("numba",)
 
     def __init__(self) -> None:

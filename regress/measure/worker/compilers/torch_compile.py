@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 from ...wire import Compiled, Structure
@@ -26,16 +25,14 @@ _FROM_CACHE = "AOTAutogradCache.inductor_load"
 
 class TorchCompile(Compiler):
     module, title = "torch", "Inductor"
-    cache_folders = MappingProxyType({"TORCHINDUCTOR_CACHE_DIR": "inductor", "TORCH_EXTENSIONS_DIR": "extensions"})
-    switches = MappingProxyType(
-        {
-            "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE": "0",
-            "TORCHINDUCTOR_AUTOGRAD_REMOTE_CACHE": "0",
-            "TORCHINDUCTOR_AUTOTUNE_REMOTE_CACHE": "0",
-            "TORCHINDUCTOR_BUNDLED_AUTOTUNE_REMOTE_CACHE": "0",
-            "TORCH_DYNAMO_AUTOMATIC_DYNAMIC_REMOTE_PGO": "0",
-        }
-    )
+    cache_folders = {"TORCHINDUCTOR_CACHE_DIR": "inductor", "TORCH_EXTENSIONS_DIR": "extensions"}
+    switches = {
+        "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE": "0",
+        "TORCHINDUCTOR_AUTOGRAD_REMOTE_CACHE": "0",
+        "TORCHINDUCTOR_AUTOTUNE_REMOTE_CACHE": "0",
+        "TORCHINDUCTOR_BUNDLED_AUTOTUNE_REMOTE_CACHE": "0",
+        "TORCH_DYNAMO_AUTOMATIC_DYNAMIC_REMOTE_PGO": "0",
+    }
     slow_to_start = True
     hooked_modules = ("torch._inductor.codecache",)
     _headers = Path()
@@ -62,7 +59,8 @@ class TorchCompile(Compiler):
         def throwaway(a: Any, b: Any) -> Any:
             return ((a @ b).softmax(-1) * salt).tanh().sum(0)
 
-        for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
+        devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+        for device in devices:
             torch.compile(throwaway, dynamic=False)(torch.ones(3, 19, device=device), torch.ones(19, 37, device=device))
 
     def after_fork(self, folder: Path) -> None:

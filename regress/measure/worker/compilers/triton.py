@@ -6,7 +6,6 @@ import importlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ...wire import Compiled, Structure
@@ -41,7 +40,7 @@ def _listen() -> None:
 
 class Triton(Compiler):
     module, title = "triton", "Triton"
-    cache_folders = MappingProxyType({"TRITON_CACHE_DIR": "triton"})
+    cache_folders = {"TRITON_CACHE_DIR": "triton"}
     hooked_modules = ("triton.runtime.autotuner",)
 
     def __init__(self) -> None:

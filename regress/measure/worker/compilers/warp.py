@@ -6,7 +6,6 @@ import importlib
 import sys
 from collections import Counter
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 from ..timing.loops import Call
@@ -16,7 +15,7 @@ from .compiler import Compiler
 
 class Warp(Compiler):
     module, title = "warp", "Warp"
-    cache_folders = MappingProxyType({"WARP_CACHE_PATH": "warp"})
+    cache_folders = {"WARP_CACHE_PATH": "warp"}
     hooked_modules = ("warp",)
 
     def __init__(self) -> None:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 from types import SimpleNamespace
 
+from ...shared import proc
 from ..caveats import warn
 from ..timing.loops import Call
 
@@ -112,11 +111,7 @@ def _ask(query: str, meanwhile: Call) -> str:
 
 def _workers() -> set[int]:
     """This process and the other side's: the workers that the same job started, or their children, if any."""
-    parents = {}
-    for folder in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if b"boot.py" in (folder / "cmdline").read_bytes():
-                parents[int(folder.name)] = int((folder / "stat").read_bytes().rpartition(b") ")[2].split()[1])
+    parents = {pid: int(proc.stat(pid)[1]) for pid in proc.ids() if "boot.py" in proc.read(f"/proc/{pid}/cmdline")}
 
     def job(pid: int) -> int:
         return job(parents[pid]) if pid in parents else pid

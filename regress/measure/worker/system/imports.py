@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import machinery
 from pathlib import Path
 
+from ...shared import proc
 from ...shared.packages import INSTALLED
 
 _WORKER = Path(__file__).parents[1]
@@ -53,10 +54,7 @@ def libraries() -> list[str]:
 
     One whose file has since been replaced, as by the other side's build, keeps its path.
     """
-    try:
-        lines = Path("/proc/self/maps").read_text(errors="replace").splitlines()
-    except OSError:
-        return []
+    lines = proc.read("/proc/self/maps").splitlines()
     paths = (line[line.index("/") :] for line in lines if ".so" in line and "/" in line)
     return sorted({path.removesuffix(" (deleted)") for path in paths})
 

@@ -95,18 +95,10 @@ class Recorder:
             self._start()
         seconds, file = time.perf_counter() - start, file_of(package)
         if file and not in_tree(Path(file), self._root) and (seconds > _SLOW_S or package in inherited):
-            variables = {
-                key: value for key, value in changes(self._environ, before).items() if self._is_set_by_suite(key)
-            }
+            variables = {k: v for k, v in changes(self._environ, before).items() if self._is_set_by_suite(k)}
+            names = list(fromlist or ())
             self._found.append(
-                Import(
-                    name=name,
-                    fromlist=list(fromlist or ()),
-                    file=file,
-                    variables=variables,
-                    seconds=seconds,
-                    is_first=is_first,
-                )
+                Import(name=name, fromlist=names, file=file, variables=variables, seconds=seconds, is_first=is_first)
             )
             apply(changes(before, os.environ), self._environ)
         for each in [each for each, bringer in inherited.items() if package in (each, bringer)]:
