@@ -41,6 +41,7 @@ class Sample:
     total: float | None = None
     reference: float | None = None
     trend: float = 0.0  #: How much its blocks grew, by `TimedBlocks.trend`.
+    seed: int = 0  #: The hash seed of its process.
 
 
 class Pair(NamedTuple):

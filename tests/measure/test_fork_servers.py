@@ -1,4 +1,4 @@
-"""Workers are forked from ancestors that have imported the third-party packages, and nothing of the project."""
+"""Workers are forked from fork servers that have imported the third-party packages, and nothing of the project."""
 
 import sys
 import venv
@@ -37,16 +37,21 @@ def imports(repo, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_trials_share_two_ancestors_and_each_imports_the_project_itself(cli, repo, imports, tmp_path):
+def test_trials_share_two_fork_servers_and_each_imports_the_project_itself(cli, repo, imports, tmp_path):
     suite(repo, CASES.replace("LOG", repr(str(tmp_path / "log"))))
     repo.commit()
     repo.write("kernel.py", "import os\nLOADED_IN, COST = os.getpid(), 1.5")
     code, rows, _ = checked(cli, *PAIRED, "--trials", 6)
     assert (code, {round(row["change"], 6) for row in rows.values()}) == (1, {0.5})
     libraries, projects = map(set, zip(*map(str.split, (tmp_path / "log").read_text().splitlines()), strict=True))
+<<<<<<< HEAD:tests/measure/test_ancestors.py
     # Each side's first worker, the two ancestors, and two new ones for the three trials that confirm the change.
     assert (imports(), len(libraries)) == (6, 6)
     assert len(projects) == 18
+=======
+    assert (imports(), len(libraries)) == (4, 4)  # Each side's first worker, and the two fork servers.
+    assert len(projects) == 12
+>>>>>>> 48e0075 (Test the tables of handlers and probes, and the bound on restarts):tests/measure/test_fork_servers.py
 
 
 def test_a_library_that_only_set_ups_import_is_shared_too(cli, repo, imports):
@@ -158,7 +163,7 @@ def test_a_package_that_only_head_imports_does_not_reach_base(cli, repo, imports
     assert checked(cli, *PAIRED, "--trials", 3)[1]["case"]["change"] == pytest.approx(9)
 
 
-def test_a_lock_that_a_library_made_in_the_ancestor_is_each_sides_own(cli, repo, imports, tmp_path):
+def test_a_lock_that_a_library_made_in_the_fork_server_is_each_sides_own(cli, repo, imports, tmp_path):
     """tqdm makes one while torch.compile is primed. A frozen side that held it would block the other for ever."""
     library = tmp_path / "libraries/heavy.py"
     library.write_text(library.read_text() + "import multiprocessing\nFREE = multiprocessing.Semaphore(100)\n")
