@@ -15,7 +15,7 @@ from random import Random
 from evaluation.replay_data import key, lockstep_trials, paired_row, table
 from regress.judge.compare import compare
 from regress.judge.planning import undecided
-from regress.measure.processes.launcher import ANCESTORS
+from regress.measure.workers.launcher import FORK_SERVERS
 from regress.model.run import REQUIRED_N, Pairs, Row, Run
 from regress.model.settings import Settings
 
@@ -27,7 +27,7 @@ def check(trials, settings=Settings()):  # noqa: B008
     As in a real check, the first trial has a seed of its own, and the others take turns among fork servers.
     """
     seeds = count()
-    first, servers, started = next(seeds), [next(seeds) for _ in range(ANCESTORS)], 0
+    first, servers, started = next(seeds), [next(seeds) for _ in range(FORK_SERVERS)], 0
     taken, rows = {name: [] for name in trials}, {}
     base = {name: Row(key(name), values=(1.0,) * REQUIRED_N) for name in trials}
     due = dict.fromkeys(trials, REQUIRED_N)

@@ -17,7 +17,6 @@ from regress.action.settings import configured
 from regress.action.workspace import Workspace
 from regress.config.lapsing import without_lapsed
 from regress.judge.acceptance import new_levels
-from regress.measure.progress import Progress
 from regress.model.context import Origin
 from regress.model.notes import Note
 from regress.model.options import Options
@@ -29,6 +28,7 @@ from regress.pipeline.origin import current_origin, run_url
 from regress.pipeline.outputs import Outputs
 from regress.pipeline.redaction import errors_redacted, masked, secrets_of
 from regress.pipeline.request import INTERRUPTED, Checked, CheckRequest
+from regress.progress import Progress
 from regress.reaper import Reaper
 from regress.store.opening import open_store
 from regress.store.store import Store

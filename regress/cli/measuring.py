@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 
 def request_here(options: Options, settings: Settings, store: Store | None = None) -> CheckRequest:
-    from regress.measure.progress import Progress
     from regress.pipeline.origin import current_origin
     from regress.pipeline.redaction import secrets_of
     from regress.pipeline.request import CheckRequest
     from regress.pipeline.streams import safe_log
+    from regress.progress import Progress
 
     progress = Progress(safe_log(sys.stderr, secrets_of(options, os.environ).masked))
     origin = current_origin(Path.cwd(), os.environ, options.shard)

@@ -190,7 +190,7 @@ class Fork(Request[int]):
 class CheckInherited(Request[str | None]):
     """Name a package that this worker got from the fork server, but would itself have loaded from other files."""
 
-    roots: list[str]  #: Every checkout of the project.
+    roots: list[str]  #: Every tree of the project.
 
 
 # One case

@@ -9,13 +9,13 @@ from functools import partial
 from regress.git import Git
 from regress.judge.compare import compare
 from regress.judge.merge import merge
-from regress.measure.processes.launcher import Launcher
-from regress.measure.sides import Sides
-from regress.measure.suite_sides import SuiteSides
+from regress.measure.command.job import CommandSides
+from regress.measure.job import Sides
+from regress.measure.suite.job import SuiteSides
+from regress.measure.workers.launcher import Launcher
 from regress.model.errors import RegressError
 from regress.model.run import Run
 from regress.pipeline.base_commit import choose_base, open_checkouts
-from regress.pipeline.command_sides import CommandSides
 from regress.pipeline.redaction import masked, redacted, secrets_of
 from regress.pipeline.reproduce import reproduce
 from regress.pipeline.request import Checked, CheckRequest

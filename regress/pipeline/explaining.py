@@ -20,7 +20,7 @@ from regress.measure.probes import latency, probe_of
 from regress.measure.probes.compile import PHASES
 from regress.measure.probes.probe import Profiling
 from regress.measure.record import BASE, HEAD, CaseRecord
-from regress.measure.session import Session
+from regress.measure.suite.session import Session
 from regress.model.causes import Explanation, Profile
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, LATENCY
 from regress.model.report import Result
@@ -129,7 +129,7 @@ def _verdicts_kept(session: Session) -> Iterator[None]:
 
 
 def _read(session: Session, file: str) -> tuple[list[bytes], list[bytes]]:
-    old, new = (session.sides[name].checkout.root / file for name in (BASE, HEAD))
+    old, new = (session.sides[name].tree.root / file for name in (BASE, HEAD))
     return _lines_of(old), _lines_of(new)
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from regress.config.masking import masked as masked
 from regress.config.secrets import Secrets
 from regress.config.settings import SETTINGS
-from regress.measure.processes.secrets import withheld
+from regress.config.variables import withheld
 from regress.model.errors import RegressError
 from regress.model.notes import BASE_FAILED, FAILURE_CODES, Note
 from regress.model.options import Options
@@ -35,7 +35,7 @@ def redacted(run: Run, request: CheckRequest) -> Run:
 @contextmanager
 def errors_redacted(request: CheckRequest) -> Iterator[None]:
     """An error from measuring may quote the output of `setup`."""
-    from regress.measure.checkouts.build import BuildFailed
+    from regress.measure.trees.build import BuildFailed
 
     try:
         yield

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from regress.measure.progress import Progress
 from regress.model.context import Origin
 from regress.model.notes import Note
 from regress.model.options import Options
 from regress.model.report import Report
 from regress.model.run import Run
 from regress.model.settings import Settings
+from regress.progress import Progress
 from regress.remote import Remote
 from regress.store.store import Store
 

@@ -16,10 +16,10 @@ from regress.judge.arms import Arm, Arms
 from regress.judge.base_side import absent_rows, gone_cases, holds_base
 from regress.judge.methods.sequential import LOOKS
 from regress.judge.row_settings import limits, limits_of
-from regress.measure.checkouts.checkout import Checkout
+from regress.measure.job import Measured, Sides, Wanted
 from regress.measure.probes import metrics_for
-from regress.measure.sides import Measured, Sides, Wanted
-from regress.measure.suite_sides import SessionSides
+from regress.measure.suite.job import SessionSides
+from regress.measure.trees.tree import Tree
 from regress.model.errors import RegressError
 from regress.model.key import LATENCY, CaseId
 from regress.model.metrics import METRICS
@@ -37,10 +37,10 @@ History = Callable[[Run], Sequence[Run]]
 class Trees(NamedTuple):
     """Each side's code. A function checks it out and builds it, or raises RegressError."""
 
-    head: Callable[[], Checkout]
-    base: Callable[[], Checkout] | None = None
+    head: Callable[[], Tree]
+    base: Callable[[], Tree] | None = None
     base_commit: str | None = None
-    copy_head: Callable[[], Checkout] | None = None  #: A tree like head's that may be changed. By default, head's own.
+    copy_head: Callable[[], Tree] | None = None  #: A tree like head's that may be changed. By default, head's own.
     explained: Callable[[str], str] = str  #: Adds the next step to a reason why base failed.
 
 
@@ -111,7 +111,7 @@ class Schedule:
         main, own = rows(self._sides) or Arm(), rows(self._own_suites) or Arm()
         return Arms(self._sides.suite_diff(), main, rows(self._base_suite), own)
 
-    def _base(self) -> Checkout | None:
+    def _base(self) -> Tree | None:
         assert self._trees.base is not None
         try:
             with self._request.progress.activity("building"):

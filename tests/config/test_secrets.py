@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from regress.config.secrets import Secrets
-from regress.measure.processes.secrets import withheld, without_secrets
+from regress.config.variables import withheld, without_secrets
 
 VALUE = "dummy-0123456789"
 

@@ -5,13 +5,13 @@ from contextlib import closing
 
 import pytest
 
-from regress.measure.checkouts.checkouts import Checkouts
-from regress.measure.discovery import find_files
-from regress.measure.processes.launcher import Launcher
-from regress.measure.progress import Progress
-from regress.measure.side import Side
-from regress.measure.suite_search import find_suite
+from regress.measure.suite.discovery import find_files
+from regress.measure.suite.kinds import find_suite
+from regress.measure.trees.prepare import Trees
+from regress.measure.workers.launcher import Launcher
+from regress.measure.workers.side import Side
 from regress.model.options import Options
+from regress.progress import Progress
 from tests.suites import checked, suite, verdicts
 
 HELPER = """
@@ -71,7 +71,7 @@ def test_a_file_is_a_suite_if_importing_it_would_declare_a_benchmark(repo):
     for name in ("_cases", "public"):
         repo.write(f"benchmarks/{name}.py", "import regress\n@regress.benchmark\ndef a(): ...")
     files = {repo.write(f"benchmarks/file_{index}.py", source): source for index, source in enumerate(SOURCES)}
-    with closing(Checkouts(repo.root, dict(os.environ), Options(), Progress())) as checkouts:
+    with closing(Trees(repo.root, dict(os.environ), Options(), Progress())) as checkouts:
         launcher = Launcher(checkouts.reaper, Progress())
         with closing(Side(checkouts.head, launcher, Options())) as side:
             found = find_files(side, [], seed=1)

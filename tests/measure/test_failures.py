@@ -35,7 +35,7 @@ def test_a_case_that_fails_costs_that_case_alone_and_keeps_its_reason(cli, repo)
 
 
 def test_much_output_is_harmless_and_an_endless_flood_is_ended(cli, repo, monkeypatch):
-    monkeypatch.setattr("regress.measure.processes.connection.FLOOD_BYTES", 32 << 20)
+    monkeypatch.setattr("regress.measure.workers.connection.FLOOD_BYTES", 32 << 20)
     suite(
         repo,
         """

@@ -146,7 +146,7 @@ def test_sides_that_do_not_fit_in_memory_together_alternate(cli, project, monkey
 
 
 def test_without_freezing_or_pinning_it_works_and_says_so(cli, repo, monkeypatch):
-    monkeypatch.setattr("regress.measure.processes.connection.Connection._signal", lambda self, number: False)
+    monkeypatch.setattr("regress.measure.workers.connection.Connection._signal", lambda self, number: False)
     suite(repo, "del os.sched_setaffinity\n@regress.benchmark\ndef case(): return costing(1)")
     repo.commit()
     row = checked(cli, *PAIRED)[1]["case"]

@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from regress.measure.checkouts.build import find_python
+from regress.measure.trees.build import find_python
 from tests.suites import checked, kernel_suite, suite, verdicts
 
 PAIRED = ("--mode", "paired", "--base-ref", "HEAD")

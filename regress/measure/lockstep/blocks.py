@@ -13,7 +13,7 @@ from regress.measure.lockstep import samples
 from regress.measure.lockstep.samples import GROWING, Block, TimedBlocks
 from regress.measure.lockstep.trial import PrecisionGoal, Trial
 from regress.measure.lockstep.turns import NOT_PINNED, Participant, balanced
-from regress.measure.processes.process import Failure
+from regress.measure.process import Failure
 from regress.measure.shared import threads
 from regress.measure.wire import Pin, TimeBlock, Usage, WarmUp
 from regress.model.notes import Note

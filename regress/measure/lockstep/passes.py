@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from regress.measure.lockstep.trial import FirstCalled, Restart, Trial
 from regress.measure.lockstep.turns import Participant, RecordedTurns, in_slices
-from regress.measure.processes.process import Failure
+from regress.measure.process import Failure
 from regress.measure.record import Tuning
 from regress.measure.wire import AfterFirstCall, CacheState, Describe, FirstCall, FirstCallReport, ListOrigins, Verify
 from regress.model.notes import Note

@@ -13,14 +13,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Final, NamedTuple
 
-from regress.measure.checkouts.own_code import WrongCode
 from regress.measure.lockstep.trial import Restart, SidesDoNotFit, Trial, TrialPlan
-from regress.measure.processes.process import Failure
-from regress.measure.progress import Progress
+from regress.measure.process import Failure
 from regress.measure.record import HEAD, CaseRecord, Pairing
-from regress.measure.side import Side
+from regress.measure.trees.own_code import WrongCode
 from regress.measure.wire import Origins
+from regress.measure.workers.side import Side
 from regress.model.notes import Note
+from regress.progress import Progress
 
 #: Each restart settles something for good, such as one compiler or one package, so real cases need only a few.
 MOST_RESTARTS: Final = 30

@@ -15,17 +15,17 @@ from math import inf, log
 from typing import Final, NamedTuple
 
 from regress.measure.lockstep.turns import Participant, TurnLock, interleave
-from regress.measure.processes import machine
-from regress.measure.processes.connection import Pending
-from regress.measure.processes.process import Failure
-from regress.measure.progress import Progress
+from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, CaseRecord, Pair, Pairing, Sample, Tuning
 from regress.measure.shared import resources
-from regress.measure.side import STARTING, Side
 from regress.measure.wire import CacheState, Facts, FirstCallReport, Origins, R, Ready, Request, Subject, TearDown
+from regress.measure.workers import machine
+from regress.measure.workers.connection import Pending
+from regress.measure.workers.side import STARTING, Side
 from regress.model.causes import Profile
 from regress.model.metrics import metric_named
 from regress.model.notes import Note
+from regress.progress import Progress
 
 #: A set-up that takes more memory than this does not fit in a core's caches.
 LARGE_BYTES: Final = 8 << 20

@@ -16,12 +16,12 @@ from itertools import pairwise
 from math import ceil
 from typing import Final, Generic, TypeVar
 
-from regress.measure.processes import machine
-from regress.measure.processes.connection import Connection, Pending
-from regress.measure.processes.process import Failure
+from regress.measure.process import Failure
 from regress.measure.shared import threads
-from regress.measure.side import Side
 from regress.measure.wire import Pin, Request
+from regress.measure.workers import machine
+from regress.measure.workers.connection import Connection, Pending
+from regress.measure.workers.side import Side
 from regress.model.notes import Note
 
 R = TypeVar("R")

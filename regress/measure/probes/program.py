@@ -20,7 +20,7 @@ from regress.measure.lockstep.samples import Block, TimedBlocks
 from regress.measure.lockstep.trial import Trial
 from regress.measure.lockstep.turns import NOT_PINNED, Participant, balanced
 from regress.measure.probes.probe import Probe
-from regress.measure.processes.process import Failure
+from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, Sample
 from regress.measure.shared import threads
 from regress.measure.shared.descendants import Descendants

@@ -10,20 +10,20 @@ from typing import Any, Final
 
 from regress.git import Git
 from regress.judge.compare import compare
-from regress.measure.checkouts.checkout import Checkout
-from regress.measure.checkouts.checkouts import Checkouts
-from regress.measure.processes.launcher import Launcher
-from regress.measure.sides import Sides
-from regress.measure.suite_files import SuiteFiles, moved, with_files
-from regress.measure.suite_search import find_suite
-from regress.measure.suite_sides import SuiteSides
+from regress.measure.command.job import CommandSides
+from regress.measure.job import Sides
+from regress.measure.suite.files import SuiteFiles, moved, with_files
+from regress.measure.suite.job import SuiteSides
+from regress.measure.suite.kinds import find_suite
+from regress.measure.trees.prepare import Trees
+from regress.measure.trees.tree import Tree
+from regress.measure.workers.launcher import Launcher
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.metrics import METRICS, metric_named
 from regress.model.notes import BASE_FAILED, Note
 from regress.model.report import Report
 from regress.model.run import Run
-from regress.pipeline.command_sides import CommandSides
 from regress.pipeline.request import INTERRUPTED, CheckRequest
 from regress.pipeline.schedule import Schedule, Trees
 from regress.reaper import OutOfTime
@@ -39,7 +39,7 @@ class NotBuilt(RegressError):
 class Steps:
     """One for the whole job, so that each commit is built once."""
 
-    def __init__(self, request: CheckRequest, checkouts: Checkouts) -> None:
+    def __init__(self, request: CheckRequest, checkouts: Trees) -> None:
         self.count = 0
         self.skipped: dict[str, str] = {}
         self.explained: dict[str, Run] = {}  #: By head's commit: the steps that looked for causes.
@@ -93,7 +93,7 @@ class Steps:
         paths = [moved(path, self._checkouts.root, new.root) for path in self._paths]
         return bool(SuiteFiles(find_suite(paths, new.cwd, new.root), paths, new).edits_for(old))
 
-    def _pair(self, base: str, head: str) -> tuple[Checkout, Checkout]:
+    def _pair(self, base: str, head: str) -> tuple[Tree, Tree]:
         self._checkouts.reaper.check_time()
         try:
             with self._request.progress.never_silent(), self._request.progress.activity("building"):
@@ -115,7 +115,7 @@ class Steps:
         origin = replace(request.origin, commit=head, branch=None, dirty=False, shard=options.shard)
         return replace(request, options=options, origin=origin)
 
-    def _sides(self, request: CheckRequest, head: Checkout, keys: Collection[Key] | None) -> Sides:
+    def _sides(self, request: CheckRequest, head: Tree, keys: Collection[Key] | None) -> Sides:
         if request.options.command:
             return CommandSides(request, self._checkouts)
         only = None if keys is None else {key.case for key in keys}
@@ -126,7 +126,7 @@ class Steps:
         workspace = self._checkouts.workspace
         return SuiteFiles(find_suite(self._paths, workspace.cwd, workspace.root), self._paths, workspace)
 
-    def _with_workspace_suite(self, tree: Checkout) -> Checkout:
+    def _with_workspace_suite(self, tree: Tree) -> Tree:
         try:
             second = with_files(tree, self._suite.edits_for(tree), self._checkouts.root)
         except RegressError as error:

@@ -11,9 +11,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, Final, Generic, TypeVar
 
-from regress.measure.processes import machine
-from regress.measure.processes.process import POLL_S, Failure, Process, describe_exit
+from regress.measure.process import POLL_S, Failure, Process, describe_exit
 from regress.measure.wire import Import, Message, Request
+from regress.measure.workers import machine
 from regress.model.notes import Note
 from regress.reaper import Reaper
 

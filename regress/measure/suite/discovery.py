@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from regress.measure.processes.connection import Pending
-from regress.measure.processes.process import Failure
-from regress.measure.side import DiscoveredCase, Side
+from regress.measure.process import Failure
 from regress.measure.wire import Listing, Survey
+from regress.measure.workers.connection import Pending
+from regress.measure.workers.side import DiscoveredCase, Side
 from regress.model import units
 from regress.model.context import Shard
 from regress.model.errors import RegressError
@@ -64,11 +64,11 @@ def shown(file: Path, root: Path) -> str:
 
 
 def why_not_loaded(side: Side, file: Path) -> Note:
-    name, (code, reason) = shown(file, side.checkout.root), side.failures[file]
+    name, (code, reason) = shown(file, side.tree.root), side.failures[file]
     if code == "declined":
         return Note("suite_declined", f"{name} declined to run: {reason}")
     if "ModuleNotFoundError" in reason:
-        reason += f". It ran under {side.checkout.python}: install the module there, or use --python or --setup"
+        reason += f". It ran under {side.tree.python}: install the module there, or use --python or --setup"
     return import_failure(name, reason)
 
 
@@ -83,7 +83,7 @@ def refusal(side: Side, file: Path) -> Note:
 def _add(side: Side, file: Path, listing: Listing) -> None:
     side.software |= listing["software"]
     side.used_sizes.update(listing["used_sizes"])
-    root = side.checkout.root
+    root = side.tree.root
     for info in listing["cases"]:
         suite = suite_name(file, root) if info["suite"] is None else info["suite"]
         case = CaseId.of(suite, info["benchmark"], info["params"])

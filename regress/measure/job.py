@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from regress.measure.checkouts.checkout import Checkout
+from regress.measure.trees.tree import Tree
 from regress.model.key import CaseId
 from regress.model.notes import Note
 from regress.model.run import Row
@@ -36,11 +36,11 @@ class Sides:
     #: Values from turns with base differ from those of head alone, which a stored baseline needs.
     takes_turns = True
 
-    def open(self, head: Checkout, base: Callable[[], Checkout | None] | None) -> None:
+    def open(self, head: Tree, base: Callable[[], Tree | None] | None) -> None:
         """Get head ready, and with it base if that is given. `base` gives None if it cannot be built."""
         raise NotImplementedError
 
-    def add_base(self, base: Callable[[], Checkout | None]) -> None:
+    def add_base(self, base: Callable[[], Tree | None]) -> None:
         raise NotImplementedError
 
     @property
@@ -66,7 +66,7 @@ class Sides:
         """How head's suite differs from base's. Only where it does, the next two are called."""
         return SuiteDiff()
 
-    def with_base_suite(self, copy_head: Callable[[], Checkout]) -> Sides:
+    def with_base_suite(self, copy_head: Callable[[], Tree]) -> Sides:
         """Both commits' code under base's suite. Raises RegressError."""
         raise NotImplementedError
 

@@ -20,13 +20,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from regress.measure.checkouts.checkout import Checkout
-from regress.measure.processes.connection import Connection
-from regress.measure.processes.process import Failure, ForkedProcess, Process
-from regress.measure.progress import Progress
+from regress.measure.process import Failure, ForkedProcess, Process
 from regress.measure.shared.packages import package_of
 from regress.measure.shared.resources import has_accelerator
+from regress.measure.trees.tree import Tree
 from regress.measure.wire import PRIMING, Fork, Import, Interpreter, Preload
+from regress.measure.workers.connection import Connection
+from regress.progress import Progress
 from regress.reaper import Reaper
 
 BOOT: Final = Path(__file__).parents[1] / "worker" / "boot.py"
@@ -77,25 +77,25 @@ class Launcher:
         self._server_count = FORK_SERVERS
         self._turns: dict[int, int] = {}  #: For each trial's seed, the number of its fork server.
 
-    def start(self, checkout: Checkout, seed: int, extra_fds: Sequence[int] = ()) -> Connection:
+    def start(self, tree: Tree, seed: int, extra_fds: Sequence[int] = ()) -> Connection:
         """A new interpreter. Raises OSError if it cannot be started."""
 
         def start(pipes: Sequence[int]) -> Process:
-            command = [checkout.python, str(BOOT), *(f"{pipe:04}" for pipe in pipes)]
-            return Process(command, checkout.cwd, self._environ(checkout, seed), self._reaper, [*pipes, *extra_fds])
+            command = [tree.python, str(BOOT), *(f"{pipe:04}" for pipe in pipes)]
+            return Process(command, tree.cwd, self._environ(tree, seed), self._reaper, [*pipes, *extra_fds])
 
         self.hash_seeds[seed] = seed
         return Connection(start, self._reaper)
 
-    def fork(self, checkout: Checkout, interpreter: Interpreter, seed: int) -> Forked | None:
+    def fork(self, tree: Tree, interpreter: Interpreter, seed: int) -> Forked | None:
         """None where there is nothing worth sharing. Both sides get the same fork server for one `seed`."""
         while self._shares:
-            if not self._preload(checkout):
+            if not self._preload(tree):
                 continue
             server = self._servers[self._turns.setdefault(seed, len(self._turns)) % self._server_count]
             self.hash_seeds[seed] = server.seed
             try:
-                return Forked(self._fork(server, checkout, interpreter), set(server.compilers))
+                return Forked(self._fork(server, tree, interpreter), set(server.compilers))
             except (Failure, OSError):  # Something has killed it, as when memory ran out.
                 self.stop_sharing(*self._packages())
         return None
@@ -168,13 +168,13 @@ class Launcher:
     def _shares(self) -> bool:
         return sys.platform == "linux" and len(self._installations) == 1 and _seconds(self._shared()) > WORTH_SHARING_S
 
-    def _preload(self, checkout: Checkout) -> bool:
+    def _preload(self, tree: Tree) -> bool:
         """Bring all fork servers up to date at once. False if something turned out not to be shareable."""
         imports = self._shared()
         loaded = [item for server in self._servers for item in server.imports.items()]
         if any(key not in imports or not _alike(imports[key], each) for key, each in loaded):
             self._retire()
-        self._servers += [self._new_server(checkout) for _ in range(self._server_count - len(self._servers))]
+        self._servers += [self._new_server(tree) for _ in range(self._server_count - len(self._servers))]
         toolchain = str(self._reaper.scratch / "toolchain")
         compilers = sorted(self._compilers)
         behind = [
@@ -197,15 +197,15 @@ class Launcher:
             server.imports, server.compilers = imports, set(compilers)
         return True
 
-    def _new_server(self, checkout: Checkout) -> _ForkServer:
+    def _new_server(self, tree: Tree) -> _ForkServer:
         seed, (ours, theirs) = new_seed(), socket.socketpair()
         with theirs:
-            return _ForkServer(self.start(checkout, seed, [theirs.fileno()]), ours, theirs.fileno(), seed)
+            return _ForkServer(self.start(tree, seed, [theirs.fileno()]), ours, theirs.fileno(), seed)
 
-    def _fork(self, server: _ForkServer, checkout: Checkout, interpreter: Interpreter) -> Connection:
+    def _fork(self, server: _ForkServer, tree: Tree, interpreter: Interpreter) -> Connection:
         ended = [child.process.pid for child in server.children if not child.alive]
         server.children = [child for child in server.children if child.alive]
-        environ = dict(self._environ(checkout, server.seed))
+        environ = dict(self._environ(tree, server.seed))
 
         def start(pipes: Sequence[int]) -> Process:
             ours, theirs = os.pipe()
@@ -214,15 +214,15 @@ class Launcher:
             finally:
                 os.close(theirs)
             server.connection.allow(_PRELOAD_S)
-            pid = server.connection.ask(Fork(server.remote_channel, environ, str(checkout.cwd), interpreter, ended))
+            pid = server.connection.ask(Fork(server.remote_channel, environ, str(tree.cwd), interpreter, ended))
             return ForkedProcess(pid, os.fdopen(ours, "rb"), self._reaper)
 
         server.children.append(Connection(start, self._reaper))
         return server.children[-1]
 
-    def _environ(self, checkout: Checkout, seed: int) -> Mapping[str, str]:
+    def _environ(self, tree: Tree, seed: int) -> Mapping[str, str]:
         fixed = {**self._reaper.marker, "PYTHONHASHSEED": str(seed)}
-        return {"TORCHINDUCTOR_COMPILE_THREADS": "1", **checkout.environ, **fixed}
+        return {"TORCHINDUCTOR_COMPILE_THREADS": "1", **tree.environ, **fixed}
 
 
 def _alike(one: Import, other: Import) -> bool:

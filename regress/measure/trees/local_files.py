@@ -17,8 +17,8 @@ from subprocess import Popen
 from typing import Final, NamedTuple
 
 from regress.git import Git
-from regress.measure.checkouts import large_copies
-from regress.measure.checkouts.libraries import SOURCES
+from regress.measure.trees import large_copies
+from regress.measure.trees.libraries import SOURCES
 
 #: This much is copied at once, smallest files first. The rest is left to `large_copies`.
 COPY_BYTES: Final = 128 << 20

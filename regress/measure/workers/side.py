@@ -10,11 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
-from regress.measure.checkouts.checkout import Checkout
-from regress.measure.processes.connection import Connection, Pending
-from regress.measure.processes.launcher import Launcher
-from regress.measure.processes.process import POLL_S, Failure
+from regress.measure.process import POLL_S, Failure
 from regress.measure.record import HEAD
+from regress.measure.trees.tree import Tree
 from regress.measure.wire import (
     CaseInfo,
     CheckInherited,
@@ -32,6 +30,8 @@ from regress.measure.wire import (
     SetUp,
     Start,
 )
+from regress.measure.workers.connection import Connection, Pending
+from regress.measure.workers.launcher import Launcher
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
 from regress.model.notes import Note
@@ -67,9 +67,9 @@ class Worker:
 
 
 class Side:
-    def __init__(self, checkout: Checkout, launcher: Launcher, options: Options, variant: str = "") -> None:
+    def __init__(self, tree: Tree, launcher: Launcher, options: Options, variant: str = "") -> None:
         """Each `variant` of a checkout has other files in the suite, and so caches of its own."""
-        self.checkout, self.name = checkout, checkout.name
+        self.tree, self.name = tree, tree.name
         self.files: Mapping[Path, str] = {}  #: The suite's files, each with the name of its kind.
         self.cases: dict[CaseId, DiscoveredCase] = {}
         self.ambiguous: dict[CaseId, Note] = {}
@@ -79,7 +79,7 @@ class Side:
         self.facts: dict[str, Facts] = {}  #: Equal facts are stored once, since most cases have the same.
         self.used_sizes: set[str] = set()
         self.launcher, self._options = launcher, options
-        self._folder = checkout.scratch / f"suite{variant}"
+        self._folder = tree.scratch / f"suite{variant}"
         self._worker: Worker | None = None
         self._interpreter: Interpreter | None = None
         self._seed = 0
@@ -116,18 +116,18 @@ class Side:
     def start(self, seed: int) -> None:
         """Start a new interpreter, which has loaded nothing. This waits only for a side's first one."""
         self.close()
-        self._seed, checkout, flag = seed, self.checkout, "--python" if self.name == HEAD else "--base-python"
+        self._seed, tree, flag = seed, self.tree, "--python" if self.name == HEAD else "--base-python"
         try:
-            self._worker = Worker(self.launcher.start(checkout, seed), seed, self.launcher.generation)
+            self._worker = Worker(self.launcher.start(tree, seed), seed, self.launcher.generation)
         except OSError as error:
-            raise RegressError(f"{checkout.python}: {error.strerror}. Give a Python interpreter to {flag}.") from None
+            raise RegressError(f"{tree.python}: {error.strerror}. Give a Python interpreter to {flag}.") from None
         self.connection.allow(LOAD_S)
         if self._interpreter is None:
             try:
                 self._interpreter = self.connection.ask(DescribeInterpreter())
             except Failure as failure:
                 raise RegressError(
-                    f"{checkout.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
+                    f"{tree.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
                 ) from None
             self.launcher.meet(self.name, self._interpreter)
         self._arrange()
@@ -224,13 +224,13 @@ class Side:
 
     def _fork(self) -> bool:
         self.close()
-        while self._interpreter and (forked := self.launcher.fork(self.checkout, self._interpreter, self._seed)):
+        while self._interpreter and (forked := self.launcher.fork(self.tree, self._interpreter, self._seed)):
             self._worker = Worker(
                 forked.connection, self._seed, self.launcher.generation, True, compilers=forked.compilers
             )
             self.connection.allow(LOAD_S)
             try:
-                blamed = self.connection.ask(CheckInherited([str(self.checkout.root), *self._arrange()]))
+                blamed = self.connection.ask(CheckInherited([str(self.tree.root), *self._arrange()]))
             except Failure:
                 return False
             if blamed is None:
@@ -241,11 +241,11 @@ class Side:
 
     def _arrange(self) -> list[str]:
         """Point the worker at this checkout. Returns the roots of the project's other checkouts."""
-        checkout = self.checkout
-        foreign = sorted(map(str, {checkout.other_root, checkout.workspace} - {None, checkout.root}))
-        folders = str(checkout.scratch), str(self._folder / "bytecode")
+        tree = self.tree
+        foreign = sorted(map(str, {tree.other_root, tree.workspace} - {None, tree.root}))
+        folders = str(tree.scratch), str(self._folder / "bytecode")
         tool_path = [str(Path(entry).absolute()) for entry in sys.path]
-        self.connection.send(Start(str(checkout.root), foreign, *folders, list(self._options.size), tool_path))
+        self.connection.send(Start(str(tree.root), foreign, *folders, list(self._options.size), tool_path))
         self.expect_files()
         return foreign
 

@@ -11,9 +11,9 @@ import sys
 from pathlib import Path
 from typing import Final
 
-from regress.measure.checkouts import build
-from regress.measure.checkouts.checkout import Checkout
-from regress.measure.processes.process import describe_exit
+from regress.measure.process import describe_exit
+from regress.measure.trees import build
+from regress.measure.trees.tree import Tree
 from regress.measure.wire import Origins
 from regress.model.errors import RegressError
 from regress.model.notes import Note
@@ -35,15 +35,15 @@ def check_command(command: str) -> None:
 class Harness:
     """One side's runs of the command. After a run that gave no results it runs no more."""
 
-    def __init__(self, checkout: Checkout, command: str, reaper: Reaper, timeout_s: float, *, is_built: bool) -> None:
+    def __init__(self, tree: Tree, command: str, reaper: Reaper, timeout_s: float, *, is_built: bool) -> None:
         """Unless the side `is_built`, its own packages come before any installed copy."""
-        self.checkout = checkout
-        self._sources = [] if is_built else [f for f in (checkout.root / "src", checkout.root) if f.is_dir()]
+        self.tree = tree
+        self._sources = [] if is_built else [f for f in (tree.root / "src", tree.root) if f.is_dir()]
         self.problem: Note | None = None
         self._command = command
         self._reaper = reaper
         self._timeout_s = timeout_s
-        self._probe = checkout.scratch / "probe"
+        self._probe = tree.scratch / "probe"
         self.trials: list[list[Run]] = []  #: What each run wrote.
         self.complaint: str | None = None  #: How a run ended that failed, and still wrote results.
         self._probe.mkdir()
@@ -52,9 +52,9 @@ class Harness:
     def trial(self, seed: int) -> None:
         if self.problem:
             return
-        out = self.checkout.scratch / f"results-{len(self.trials):03}.json"
+        out = self.tree.scratch / f"results-{len(self.trials):03}.json"
         command = self._command.replace(PLACEHOLDER, shlex.quote(str(out)))
-        with contextlib.closing(build.shell(command, self.checkout.cwd, self._environ(seed), self._reaper)) as process:
+        with contextlib.closing(build.shell(command, self.tree.cwd, self._environ(seed), self._reaper)) as process:
             status = process.finish(self._timeout_s)
             if status is None:
                 self._fail("timeout", f"ran for over {self._timeout_s:g} s; fix it or raise --timeout")
@@ -83,9 +83,9 @@ class Harness:
             self._fail("crashed", f"wrote results that cannot be read: {error}")
 
     def _fail(self, code: str, reason: str) -> None:
-        self.problem = self.problem or Note(code, f"On the {self.checkout.name} side, --command {reason}")
+        self.problem = self.problem or Note(code, f"On the {self.tree.name} side, --command {reason}")
 
     def _environ(self, seed: int) -> dict[str, str]:
-        environ = build.activated(self.checkout)
+        environ = build.activated(self.tree)
         path = [str(self._probe), environ.get("PYTHONPATH", ""), *map(str, self._sources)]
         return {**environ, "PYTHONPATH": os.pathsep.join(filter(None, path)), "PYTHONHASHSEED": str(seed)}

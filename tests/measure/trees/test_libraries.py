@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from regress.measure.checkouts import libraries
+from regress.measure.trees import libraries
 
 
 @pytest.mark.parametrize(

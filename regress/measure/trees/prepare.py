@@ -11,19 +11,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Final
 
+from regress.config.variables import without_secrets
 from regress.git import Git
-from regress.measure.checkouts import build
-from regress.measure.checkouts.checkout import Checkout
-from regress.measure.checkouts.clone import Source, check_out, copy_workspace
-from regress.measure.checkouts.local_files import LocalFiles, worth_naming
-from regress.measure.checkouts.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Provenance
-from regress.measure.processes.secrets import without_secrets
-from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD
+from regress.measure.trees import build
+from regress.measure.trees.clone import Source, check_out, copy_workspace
+from regress.measure.trees.local_files import LocalFiles, worth_naming
+from regress.measure.trees.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Provenance
+from regress.measure.trees.tree import Tree
 from regress.measure.worker.suites import saved_files
 from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.options import Options
+from regress.progress import Progress
 from regress.reaper import Reaper
 from regress.remote import Remote
 
@@ -38,7 +38,7 @@ _SOMETHING_IS_MISSING: Final = re.compile(
 )
 
 
-class Checkouts:
+class Trees:
     def __init__(
         self,
         cwd: Path,
@@ -64,7 +64,7 @@ class Checkouts:
         self.progress = progress
         self.caveats: list[Note] = []  #: What the report should say of the checkouts.
         self._remote = remote
-        self._commits: dict[tuple[str, bool], Checkout | RegressError] = {}
+        self._commits: dict[tuple[str, bool], Tree | RegressError] = {}
         self._pairs = 0
         self._unbuilt: list[Path] = []  #: The workspace's build products that another tree lacks.
         self.reaper = Reaper(options.budget)
@@ -79,7 +79,7 @@ class Checkouts:
         self.reaper.close()
 
     @cached_property
-    def head(self) -> Checkout:
+    def head(self) -> Tree:
         options, tree = self._options, self._unbuilt_head(self._scratch(HEAD))
         local = self._local if self._git else None  # Listed before the build adds to them.
         if self._isolate and options.setup and options.python is None:
@@ -91,20 +91,20 @@ class Checkouts:
             self.provenance.add(self._git)
         return tree
 
-    def base(self, commit: str) -> Checkout:
+    def base(self, commit: str) -> Tree:
         """Check `commit` out and build it. Its build goes into an environment of its own, above head's."""
         return self._made(commit, self.head, BASE, BASE, self._options.base_python)
 
     @property
-    def workspace(self) -> Checkout:
+    def workspace(self) -> Tree:
         """The user's tree, without building it."""
         return self._unbuilt_head(self.reaper.scratch)
 
-    def copy_head(self) -> Checkout:
+    def copy_head(self) -> Tree:
         """The workspace as it is now, checked out and built apart from it."""
         return self._made(WORKSPACE, self.head, HEAD, "copy", None)
 
-    def pair(self, base_commit: str, head_commit: str) -> tuple[Checkout, Checkout]:
+    def pair(self, base_commit: str, head_commit: str) -> tuple[Tree, Tree]:
         """Any two commits as base and head, apart from the workspace. A commit is built once, or fails once.
 
         Each call gives new scratch folders, so that no compiler's cache passes from one pair to the next.
@@ -133,12 +133,12 @@ class Checkouts:
         assert self._git is not None
         return LocalFiles(self._git, {self.cwd / self._options.baselines, self.reaper.scratch}, self._failed_copies)
 
-    def _unbuilt_head(self, scratch: Path) -> Checkout:
+    def _unbuilt_head(self, scratch: Path) -> Tree:
         given = self._options.python or ("python3" if self._isolate else None)
         python = build.find_python(given, self.cwd, self._environ)
-        return Checkout(HEAD, self.root, self.cwd, python, scratch, self._environ, workspace=self.root)
+        return Tree(HEAD, self.root, self.cwd, python, scratch, self._environ, workspace=self.root)
 
-    def _at(self, commit: str, *, second: bool) -> Checkout:
+    def _at(self, commit: str, *, second: bool) -> Tree:
         """A commit that is on both sides needs a `second` tree."""
         if (commit, second) not in self._commits:
             folder = f"commit-{len(self._commits):04}"
@@ -152,7 +152,7 @@ class Checkouts:
             raise found
         return found
 
-    def _made(self, commit: str, like: Checkout, name: str, folder: str, python: str | None) -> Checkout:
+    def _made(self, commit: str, like: Tree, name: str, folder: str, python: str | None) -> Tree:
         """A built checkout of `commit`, with the variables of `like`, and its packages unless `python` is given."""
         try:
             scratch = self._scratch(folder)
@@ -188,7 +188,7 @@ class Checkouts:
                 self._note("lfs_pointers", f"{message} If a benchmark reads them, run 'git lfs pull' first.")
         self.provenance.add(replace(remote, config=()).git(root))
 
-    def _with_python(self, tree: Checkout, given: str | None) -> Checkout:
+    def _with_python(self, tree: Tree, given: str | None) -> Tree:
         if given is None:
             return build.in_layered_environment(tree) if self._options.setup else tree
         python = build.find_python(given, tree.cwd, self._environ)
@@ -196,7 +196,7 @@ class Checkouts:
             python = build.find_python(given, self.cwd, self._environ)
         return replace(tree, python=python)
 
-    def _built(self, tree: Checkout) -> Checkout:
+    def _built(self, tree: Tree) -> Tree:
         """The workspace's untracked inputs come after the setup, which might else take head's outputs for its own."""
         local, shared = self._local, []
         try:
@@ -243,7 +243,7 @@ class Checkouts:
             str(other_root) if other_root.is_absolute() and other_root.exists() else part for part, other_root in twins
         )
 
-    def _set_up(self, tree: Checkout, title: str) -> None:
+    def _set_up(self, tree: Tree, title: str) -> None:
         if self._options.setup:
             self.progress.say(f"Setting up {title}")
             build.set_up(tree, self._options.setup, self.reaper)

@@ -11,10 +11,10 @@ from pathlib import Path, PurePosixPath
 from typing import Final
 
 from regress.git import Git
-from regress.measure.checkouts import libraries
-from regress.measure.checkouts.checkout import Checkout
 from regress.measure.record import BASE, HEAD
 from regress.measure.shared.packages import INSTALLED
+from regress.measure.trees import libraries
+from regress.measure.trees.tree import Tree
 from regress.measure.wire import Origins
 from regress.model.notes import Note
 
@@ -68,7 +68,7 @@ class Provenance:
         lines = log.read_text().splitlines() if log and log.exists() else []
         return f"{lines[0]} Set TMPDIR to a fast disk with room. {OUTSIDE_ADVICE}" if lines else None
 
-    def check(self, origins: Mapping[str, Origins], known: Sequence[Checkout]) -> None:
+    def check(self, origins: Mapping[str, Origins], known: Sequence[Tree]) -> None:
         """`origins` has, for some sides, the file of each loaded module and the shared libraries."""
         if BASE in origins and (lack := self.failed_copy()):
             raise WrongCode(lack)
@@ -85,10 +85,10 @@ class Provenance:
         if BASE in origins:
             self._check_copies(origins[BASE], trees[BASE])
 
-    def _of(self, tree: Checkout) -> _Files:
+    def _of(self, tree: Tree) -> _Files:
         return self._files.get(tree.root, _Files({}, {}, (), ()))
 
-    def _check_foreign(self, tree: Checkout, files: Sequence[str]) -> None:
+    def _check_foreign(self, tree: Tree, files: Sequence[str]) -> None:
         foreign = {tree.workspace: "the workspace", tree.other_root: "the other side's tree"}
         for root, name in foreign.items():
             if root is None or root == tree.root:
@@ -98,14 +98,12 @@ class Provenance:
                     place = Path(_real(file)).relative_to(root)
                     raise WrongCode(f"The {tree.name} side loads {place} from {name}. {ADVICE}")
 
-    def _is_own(self, file: str, tree: Checkout) -> bool:
+    def _is_own(self, file: str, tree: Tree) -> bool:
         """The job's scratch folder may lie inside the workspace."""
         places = [tree.scratch, *([tree.root] if tree.root != tree.workspace else [])]
         return any(map(Path(_real(file)).is_relative_to, places))
 
-    def _check_shared(
-        self, in_base: Mapping[str, str], in_head: Mapping[str, str], base: Checkout, head: Checkout
-    ) -> None:
+    def _check_shared(self, in_base: Mapping[str, str], in_head: Mapping[str, str], base: Tree, head: Tree) -> None:
         files = self._of(head)
         for module in in_base.keys() & in_head.keys():
             sources = files.modules if module in files.modules else files.in_submodules
@@ -115,7 +113,7 @@ class Provenance:
             if may_differ and _is_project(module, in_head, sources, head):
                 raise WrongCode(f"Both sides import {module} from one copy, {in_head[module]}. {ADVICE}")
 
-    def _check_one_build(self, shared: Collection[str], base: Checkout, head: Checkout) -> None:
+    def _check_one_build(self, shared: Collection[str], base: Tree, head: Tree) -> None:
         """One build serves both sides only while they have the same native sources."""
         changed = self._changed_sources(base, head)
         for file in sorted(shared) if changed else ():
@@ -133,9 +131,7 @@ class Provenance:
                     raise WrongCode(f"{differs}. Build into a folder inside the tree, so that each side has its own")
             self._passed.add((base.root, head.root, file))
 
-    def _check_unbuilt(
-        self, in_base: Collection[str], in_head: Collection[str], base: Checkout, head: Checkout
-    ) -> None:
+    def _check_unbuilt(self, in_base: Collection[str], in_head: Collection[str], base: Tree, head: Tree) -> None:
         """Without head's library, base may fall back to slower code, beside which any head looks fast."""
         if self._has_setup and self._changed_sources(base, head):  # The library may be new.
             return
@@ -149,13 +145,13 @@ class Provenance:
             if is_lacking and is_old and "cache" not in str(place.parent) and str(place) not in self._of(head).tracked:
                 raise WrongCode(f"Head loads {place}, a build product that base lacks. {BUILD_ADVICE}")
 
-    def _changed_sources(self, base: Checkout, head: Checkout) -> list[str]:
+    def _changed_sources(self, base: Tree, head: Tree) -> list[str]:
         if (base.root, head.root) not in self._changed:
             paths = sorted({*self._of(base).native, *self._of(head).native})
             self._changed[base.root, head.root] = [p for p in paths if not _same(base.root / p, head.root / p)]
         return self._changed[base.root, head.root]
 
-    def _check_copies(self, loaded: Origins, tree: Checkout) -> None:
+    def _check_copies(self, loaded: Origins, tree: Tree) -> None:
         sources = self._of(tree).modules
         for module, file in loaded["modules"].items():
             if module not in sources or not file.endswith(".py") or _is_in(file, tree.root):
@@ -169,7 +165,7 @@ class Provenance:
                 )
 
 
-def _is_project(module: str, modules: Mapping[str, str], sources: Mapping[str, str], tree: Checkout) -> bool:
+def _is_project(module: str, modules: Mapping[str, str], sources: Mapping[str, str], tree: Tree) -> bool:
     """Whether a loaded module is a copy of the project's, and not a library that shares its name."""
     top = module.partition(".")[0]
     family = [name for name in modules if name.partition(".")[0] == top]

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from regress.measure.checkouts import local_files
-from regress.measure.checkouts.checkouts import WORKSPACE, Checkouts
-from regress.measure.checkouts.own_code import WrongCode
-from regress.measure.progress import Progress
+from regress.measure.trees import local_files
+from regress.measure.trees.own_code import WrongCode
+from regress.measure.trees.prepare import WORKSPACE, Trees
 from regress.measure.worker.system.imports import libraries
 from regress.model.errors import RegressError
 from regress.model.options import Options
+from regress.progress import Progress
 from tests.support import Repo
 
 
@@ -27,7 +27,7 @@ def opened(repo, monkeypatch):
     made = []
 
     def open_(root=repo.root, **options):
-        made.append(Checkouts(root, dict(os.environ), Options(**options), Progress()))
+        made.append(Trees(root, dict(os.environ), Options(**options), Progress()))
         return made[-1]
 
     yield open_

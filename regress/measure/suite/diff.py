@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-from regress.measure import discovery
-from regress.measure.side import Side
-from regress.measure.suite_files import moved
+from regress.measure.suite import discovery
+from regress.measure.suite.files import moved
 from regress.measure.worker.suites import KINDS
+from regress.measure.workers.side import Side
 from regress.model.context import Shard
 from regress.model.key import CaseId
 from regress.model.suite_diff import SuiteDiff, likeness, similar_cases
@@ -38,7 +38,7 @@ def diff_suites(
         """A file that only one commit has may have been renamed, so all such files count as one."""
         side, other = (head, base) if case in head.cases else (base, head)
         there = _file_in(other, case, side)
-        return moved(there, other.checkout.root, Path()) if there.exists() else None
+        return moved(there, other.tree.root, Path()) if there.exists() else None
 
     def holds_kernels(case: CaseId) -> bool:
         return KINDS[head.files[head.cases[case].file]].holds_kernels
@@ -79,7 +79,7 @@ def _only_in(side: Side, other: Side) -> set[CaseId]:
 
 def _file_in(other: Side, case: CaseId, side: Side) -> Path:
     """The file that declares `case` on `side`, as a path in the `other` side's tree."""
-    return moved(side.cases[case].file, side.checkout.root, other.checkout.root)
+    return moved(side.cases[case].file, side.tree.root, other.tree.root)
 
 
 def _moves(added: Collection[CaseId], removed: Collection[CaseId]) -> dict[CaseId, CaseId]:

@@ -13,8 +13,8 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from regress.measure.checkouts.checkout import Checkout
-from regress.measure.processes.process import Process, describe_exit
+from regress.measure.process import Process, describe_exit
+from regress.measure.trees.tree import Tree
 from regress.model.errors import RegressError
 from regress.reaper import Reaper
 
@@ -50,12 +50,12 @@ def _usual_python(environ: Mapping[str, str]) -> str:
     return (shutil.which("python3", path=environ.get("PATH")) if is_apart else None) or sys.executable
 
 
-def in_new_environment(tree: Checkout) -> Checkout:
+def in_new_environment(tree: Tree) -> Tree:
     """An empty virtual environment, with pip."""
     return _in_environment(tree, with_pip=True)
 
 
-def in_layered_environment(tree: Checkout) -> Checkout:
+def in_layered_environment(tree: Tree) -> Tree:
     """A virtual environment that sees all of the interpreter's packages, and keeps what is installed to itself."""
     below = json.loads(_python(tree, "-c", _SITE_FOLDERS))
     layered = _in_environment(tree, with_pip=False)
@@ -82,7 +82,7 @@ def _scripts(folder: Path) -> Iterator[Path]:
                 yield path
 
 
-def activated(tree: Checkout) -> dict[str, str]:
+def activated(tree: Tree) -> dict[str, str]:
     """The side's variables for a shell command, in which `python` and `pip` are the side's."""
     folder = Path(tree.python).parent
     environ = {**tree.environ, "PATH": os.pathsep.join(filter(None, [str(folder), tree.environ.get("PATH")]))}
@@ -97,7 +97,7 @@ def shell(command: str, cwd: Path, environ: Mapping[str, str], reaper: Reaper) -
     return Process([*program, "-c", command], cwd, {**environ, **reaper.marker}, reaper)
 
 
-def set_up(tree: Checkout, command: str, reaper: Reaper) -> None:
+def set_up(tree: Tree, command: str, reaper: Reaper) -> None:
     with closing(shell(command, tree.cwd, activated(tree), reaper)) as process:
         if status := process.finish(None):
             raise BuildFailed(
@@ -105,7 +105,7 @@ def set_up(tree: Checkout, command: str, reaper: Reaper) -> None:
             )
 
 
-def _in_environment(tree: Checkout, *, with_pip: bool) -> Checkout:
+def _in_environment(tree: Tree, *, with_pip: bool) -> Tree:
     folder = tree.scratch / "venv"
     _python(tree, "-m", "venv", *([] if with_pip else ["--without-pip"]), str(folder))
     made = replace(tree, python=str(folder / "bin" / "python"))
@@ -113,7 +113,7 @@ def _in_environment(tree: Checkout, *, with_pip: bool) -> Checkout:
     return replace(made, environ=activated(replace(made, environ=activated(tree)) if not with_pip else made))
 
 
-def _python(tree: Checkout, *arguments: str) -> str:
+def _python(tree: Tree, *arguments: str) -> str:
     try:
         done = subprocess.run([tree.python, "-I", *arguments], env=tree.environ, capture_output=True, text=True)
     except OSError as error:

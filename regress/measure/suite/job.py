@@ -7,19 +7,20 @@ from pathlib import Path
 from typing import Final
 
 from regress.git import Git
-from regress.measure import discovery, suite_files
-from regress.measure.checkouts.checkout import Checkout
-from regress.measure.checkouts.own_code import Provenance
+from regress.measure.job import Measured, Sides, Wanted
 from regress.measure.lockstep.trial import PrecisionGoal
 from regress.measure.probes import plan_for
-from regress.measure.processes.launcher import Launcher, new_seed
 from regress.measure.record import BASE, HEAD, Tuning
-from regress.measure.session import Session
-from regress.measure.side import Side
-from regress.measure.sides import Measured, Sides, Wanted
-from regress.measure.suite_diff import diff_suites
-from regress.measure.suite_files import SuiteFiles, moved
+from regress.measure.suite import discovery
+from regress.measure.suite import files as suite_files
+from regress.measure.suite.diff import diff_suites
+from regress.measure.suite.files import SuiteFiles, moved
+from regress.measure.suite.session import Session
+from regress.measure.trees.own_code import Provenance
+from regress.measure.trees.tree import Tree
 from regress.measure.worker.suites import DEFAULT_FOLDER, KINDS
+from regress.measure.workers.launcher import Launcher, new_seed
+from regress.measure.workers.side import Side
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, select
 from regress.model.notes import Note
@@ -82,7 +83,7 @@ class SessionSides(Sides):
             Row(row.key, row.unit, row.better, refusal=discovery.refusal(side, file), environment=row.environment)
             for row in others
             if row.key.case in self._compared and row.key.case not in side.cases
-            for file in [moved(other.cases[row.key.case].file, other.checkout.root, side.checkout.root)]
+            for file in [moved(other.cases[row.key.case].file, other.tree.root, side.tree.root)]
         ]
 
 
@@ -110,7 +111,7 @@ class SuiteSides(SessionSides):
         self._base_errors: list[str] = []
         self._is_open = False
 
-    def open(self, head: Checkout, base: Callable[[], Checkout | None] | None) -> None:
+    def open(self, head: Tree, base: Callable[[], Tree | None] | None) -> None:
         suite_files.require_present(self._options.suite, self._cwd)
         side, seed = Side(head, self._launcher, self._options), new_seed()
         self.session.sides[HEAD] = side
@@ -120,7 +121,7 @@ class SuiteSides(SessionSides):
         self.session.expect(self.cases(), [HEAD])
         self._is_open = True
 
-    def add_base(self, base: Callable[[], Checkout | None]) -> None:
+    def add_base(self, base: Callable[[], Tree | None]) -> None:
         self._list(base(), new_seed(), unlisted=[])
 
     def cases(self) -> list[CaseId]:
@@ -128,17 +129,17 @@ class SuiteSides(SessionSides):
         return discovery.share(self._asked(self._head.cases), self._options.shard)
 
     def edited_since(self, commit: str) -> set[CaseId]:
-        changed = suite_files.changed_since(commit, self._head.checkout)
+        changed = suite_files.changed_since(commit, self._head.tree)
         return set(self._head.cases) if self._files(self._head).may_be_among(changed) else set()
 
     def suite_diff(self) -> SuiteDiff:
         return self._diff
 
-    def with_base_suite(self, copy_head: Callable[[], Checkout]) -> Sides:
+    def with_base_suite(self, copy_head: Callable[[], Tree]) -> Sides:
         base, head, seed = self._own_base, self._head, new_seed()
         assert base is not None
         session, needed = self._new_session(base), {base.cases[case].file for case in self._diff.removed}
-        if not self._files(base).differ_from(head.checkout):
+        if not self._files(base).differ_from(head.tree):
             session.sides[HEAD] = head
             return SessionSides(session, self._options)
         copy = copy_head()
@@ -164,7 +165,7 @@ class SuiteSides(SessionSides):
             found.problems = [note for note in notes if note.code == "import_failed"]
             found.caveats = [*(note for note in notes if note not in found.problems), *head.caveats]
             cases = [*head.cases, *self._diff.removed]
-            found.selection = suite_files.selection(self._paths, self._options.k, head.checkout.root, cases)
+            found.selection = suite_files.selection(self._paths, self._options.k, head.tree.root, cases)
         if is_final:
             found.base_failures += self._base_errors
             found.problems += self._no_case(head)
@@ -187,10 +188,10 @@ class SuiteSides(SessionSides):
     def _asked(self, cases: Collection[CaseId]) -> list[CaseId]:
         return select([case for case in cases if self._only is None or case in self._only], self._options.k)
 
-    def _list(self, base: Checkout | None, seed: int, unlisted: Sequence[Side]) -> None:
+    def _list(self, base: Tree | None, seed: int, unlisted: Sequence[Side]) -> None:
         """Let the sides list their cases. `unlisted` has head if it has still to, and a failure of head is raised."""
         head, own = self._head, self._surveyed(base, seed) if base else None
-        if own and unlisted and not self._files(head, is_listed=False).edits_for(own.checkout):
+        if own and unlisted and not self._files(head, is_listed=False).edits_for(own.tree):
             edits: Sequence[Path] = ()
             self._add([head, own], seed)  # With one suite, both can import at once.
         else:
@@ -203,11 +204,11 @@ class SuiteSides(SessionSides):
     def _add_base(self, own: Side, seed: int) -> Sequence[Path]:
         """Returns the files that base was given."""
         self._add([own], seed)
-        edits = self._files(self._head).edits_for(own.checkout) if self.has_base else []
+        edits = self._files(self._head).edits_for(own.tree) if self.has_base else []
         if edits:
             self.session.sides.pop(BASE).close()
             try:
-                shared = self._under_suite_of(self._head, own.checkout, edits, self._head.files)
+                shared = self._under_suite_of(self._head, own.tree, edits, self._head.files)
                 shared.start(seed)
                 self._add([shared], seed)
             except RegressError as error:
@@ -219,9 +220,9 @@ class SuiteSides(SessionSides):
             error = self.session.add(sides, seed) if sides else None
         self._base_errors += [str(error)] if error else []
 
-    def _surveyed(self, base: Checkout, seed: int) -> Side | None:
+    def _surveyed(self, base: Tree, seed: int) -> Side | None:
         """Base, with the files of its own suite."""
-        side, head = Side(base, self._launcher, self._options), self._head.checkout
+        side, head = Side(base, self._launcher, self._options), self._head.tree
         paths = [moved(path, head.root, base.root) for path in self._paths]
         ours = {moved(file, head.root, base.root): kind for file, kind in self._head.files.items()}
         try:
@@ -247,12 +248,12 @@ class SuiteSides(SessionSides):
 
     def _files(self, side: Side, *, is_listed: bool = True) -> SuiteFiles:
         declaring = {case.file for case in side.cases.values()} if is_listed else side.files
-        paths = [moved(path, self._head.checkout.root, side.checkout.root) for path in self._paths]
-        return SuiteFiles({file: side.files[file] for file in declaring}, paths, side.checkout)
+        paths = [moved(path, self._head.tree.root, side.tree.root) for path in self._paths]
+        return SuiteFiles({file: side.files[file] for file in declaring}, paths, side.tree)
 
-    def _under_suite_of(self, source: Side, tree: Checkout, edits: Sequence[Path], files: Collection[Path]) -> Side:
+    def _under_suite_of(self, source: Side, tree: Tree, edits: Sequence[Path], files: Collection[Path]) -> Side:
         """A side with the code of `tree`, which runs these `files` of the suite of `source`."""
-        root, second = source.checkout.root, suite_files.with_files(tree, edits, source.checkout.root)
+        root, second = source.tree.root, suite_files.with_files(tree, edits, source.tree.root)
         self._provenance.add(Git(second.root, second.environ))
         side = Side(second, self._launcher, self._options)
         side.files = self._present(

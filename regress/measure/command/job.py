@@ -10,14 +10,14 @@ from typing import Final
 
 from regress.judge.merge import merge
 from regress.judge.publishability import is_timed
-from regress.measure.checkouts.checkout import Checkout
-from regress.measure.checkouts.checkouts import Checkouts
-from regress.measure.checkouts.own_code import WrongCode
-from regress.measure.command import Harness, check_command
+from regress.measure.command.harness import Harness, check_command
+from regress.measure.job import Measured, Sides, Wanted
 from regress.measure.lockstep.turns import balanced
-from regress.measure.processes import machine
-from regress.measure.processes.launcher import new_seed
-from regress.measure.sides import Measured, Sides, Wanted
+from regress.measure.trees.own_code import WrongCode
+from regress.measure.trees.prepare import Trees
+from regress.measure.trees.tree import Tree
+from regress.measure.workers import machine
+from regress.measure.workers.launcher import new_seed
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, Key, k_patterns, select
 from regress.model.notes import Note
@@ -34,7 +34,7 @@ _FINE_ENOUGH: Final = 0.002
 class CommandSides(Sides):
     takes_turns = False
 
-    def __init__(self, request: CheckRequest, checkouts: Checkouts) -> None:
+    def __init__(self, request: CheckRequest, checkouts: Trees) -> None:
         options = request.options
         check_command(options.command or "")
         if options.suite:
@@ -46,14 +46,14 @@ class CommandSides(Sides):
         self._wrong_code: Note | None = None
         self._base_failures: list[str] = []
 
-    def open(self, head: Checkout, base: Callable[[], Checkout | None] | None) -> None:
+    def open(self, head: Tree, base: Callable[[], Tree | None] | None) -> None:
         self._add(head)
         if base is not None:
             self.add_base(base)
 
-    def add_base(self, base: Callable[[], Checkout | None]) -> None:
-        if checkout := base():
-            self._add(checkout)
+    def add_base(self, base: Callable[[], Tree | None]) -> None:
+        if tree := base():
+            self._add(tree)
 
     @property
     def has_base(self) -> bool:
@@ -94,15 +94,15 @@ class CommandSides(Sides):
     def close(self) -> None:
         self._request.progress.finish()
 
-    def _add(self, checkout: Checkout) -> None:
+    def _add(self, tree: Tree) -> None:
         options, reaper = self._request.options, self._checkouts.reaper
         built = bool(options.setup or options.base_python)
-        self._harnesses.append(Harness(checkout, options.command or "", reaper, options.timeout, is_built=built))
+        self._harnesses.append(Harness(tree, options.command or "", reaper, options.timeout, is_built=built))
 
     def _check_origins(self) -> None:
         try:
-            origins = {harness.checkout.name: harness.origins() for harness in self._harnesses}
-            self._checkouts.provenance.check(origins, [harness.checkout for harness in self._harnesses])
+            origins = {harness.tree.name: harness.origins() for harness in self._harnesses}
+            self._checkouts.provenance.check(origins, [harness.tree for harness in self._harnesses])
         except WrongCode as fault:
             del self._harnesses[1:]
             if self._request.to_store and not fault.in_head:
@@ -113,7 +113,7 @@ class CommandSides(Sides):
     def _rows(self, harness: Harness) -> dict[Key, Row]:
         rows = merge([merge(runs) for runs in harness.trials]).rows if harness.trials else ()
         chosen = set(select((row.key for row in rows), self._request.options.k))
-        here = machine.describe(harness.checkout.environ).hardware
+        here = machine.describe(harness.tree.environ).hardware
         return {
             row.key: replace(
                 row,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Checkout:
+class Tree:
     name: str  #: `base` or `head`, which are as long as each other.
     root: Path
     cwd: Path  #: Where the user ran regress, within this tree.

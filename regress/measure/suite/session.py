@@ -7,21 +7,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Final
 
-from regress.measure import discovery
-from regress.measure.checkouts.own_code import Provenance
 from regress.measure.lockstep.retries import EXCLUSIVE, Retries
 from regress.measure.lockstep.trial import TrialPlan
 from regress.measure.lockstep.turns import balanced
-from regress.measure.processes import machine
-from regress.measure.processes.launcher import new_seed
-from regress.measure.progress import Progress
 from regress.measure.record import BASE, HEAD, CaseRecord
-from regress.measure.rows import rows_of
-from regress.measure.side import STARTING, Side
+from regress.measure.suite import discovery
+from regress.measure.suite.rows import rows_of
+from regress.measure.trees.own_code import Provenance
 from regress.measure.wire import Origins
+from regress.measure.workers import machine
+from regress.measure.workers.launcher import new_seed
+from regress.measure.workers.side import STARTING, Side
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
 from regress.model.run import Row
+from regress.progress import Progress
 
 #: Processes differ by about as much as a tenth of a second of rounds can resolve, so more rounds pay only where another
 #: trial is dear. They get what starting one costs each case, within these bounds.
@@ -100,7 +100,7 @@ class Session:
 
     def rows(self, name: str) -> list[Row]:
         side = self.sides[name]
-        described = machine.describe(side.checkout.environ)
+        described = machine.describe(side.tree.environ)
         environment = replace(described, software={**described.software, **side.software})
         return [
             row
@@ -117,11 +117,11 @@ class Session:
     def _list_alone(self, side: Side) -> None:
         """A file that loads on one side only may have found a port, a lock or a device taken by the other."""
         (other,) = (each for each in self.sides.values() if each is not side)
-        names = {discovery.shown(file, other.checkout.root) for file in other.files.keys() - other.failures.keys()}
+        names = {discovery.shown(file, other.tree.root) for file in other.files.keys() - other.failures.keys()}
         doubtful = [
             file
             for file, (code, reason) in side.failures.items()
-            if discovery.shown(file, side.checkout.root) in names and code != "declined"
+            if discovery.shown(file, side.tree.root) in names and code != "declined"
             if not reason.startswith(("ImportError", "ModuleNotFoundError", "AttributeError", "NameError", "File "))
         ]
         if doubtful:
@@ -132,4 +132,4 @@ class Session:
             self.exclusive |= any(file not in side.failures for file in doubtful)
 
     def _check_origins(self, origins: Mapping[str, Origins]) -> None:
-        self._provenance.check(origins, [side.checkout for side in self.sides.values()])
+        self._provenance.check(origins, [side.tree for side in self.sides.values()])

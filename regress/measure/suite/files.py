@@ -16,8 +16,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from regress.git import Git
-from regress.measure.checkouts.checkout import Checkout
-from regress.measure.discovery import suite_name
+from regress.measure.suite.discovery import suite_name
+from regress.measure.trees.tree import Tree
 from regress.measure.worker.suites import DEFAULT_FOLDER, KINDS
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, glob_matches, k_patterns, select
@@ -45,7 +45,7 @@ def moved(path: Path, old_root: Path, new_root: Path) -> Path:
     return new_root / path.relative_to(old_root) if path.is_relative_to(old_root) else path
 
 
-def renamed_files(names: Collection[Path], source: Path, target: Checkout) -> dict[Path, Path]:
+def renamed_files(names: Collection[Path], source: Path, target: Tree) -> dict[Path, Path]:
     """For those of `names` in the tree at `source` that git sees as renamed: their names in `target`."""
     if not names:
         return {}
@@ -59,9 +59,9 @@ def renamed_files(names: Collection[Path], source: Path, target: Checkout) -> di
     return {Path(new): Path(old) for old, new in zip(words[1::3], words[2::3], strict=True)}
 
 
-def changed_since(commit: str, checkout: Checkout) -> list[Path]:
+def changed_since(commit: str, tree: Tree) -> list[Path]:
     """From the root: the files that differ from `commit`, new ones included."""
-    git = Git(checkout.root, checkout.environ)
+    git = Git(tree.root, tree.environ)
     differing = git.answer("diff", "--name-only", "--no-renames", "-z", commit, "--")
     names = git.files() if differing is None else differing.split("\0")
     return [Path(name) for name in (*names, *git.files("--others", "--exclude-standard")) if name]
@@ -70,7 +70,7 @@ def changed_since(commit: str, checkout: Checkout) -> list[Path]:
 class SuiteFiles:
     """The files of one tree that declare cases, with what belongs to them. Names are paths from the tree's root."""
 
-    def __init__(self, files: Mapping[Path, str], named: Sequence[Path], tree: Checkout) -> None:
+    def __init__(self, files: Mapping[Path, str], named: Sequence[Path], tree: Tree) -> None:
         """`files` have their kinds, and `named` are the paths that the user gave. Both are paths in `tree`."""
         root = self._root = tree.root
         self._git = Git(root, tree.environ)
@@ -91,10 +91,10 @@ class SuiteFiles:
         """Whether one of these names may belong to the suite."""
         return any(name in self._all_declaring or self._is_in_folder(name) for name in changed)
 
-    def differ_from(self, target: Checkout) -> bool:
+    def differ_from(self, target: Tree) -> bool:
         return any(_differs(name, self._root, target.root) for name in self._all_declaring)
 
-    def edits_for(self, target: Checkout) -> list[Path]:
+    def edits_for(self, target: Tree) -> list[Path]:
         """What `target` needs to run this suite: the declaring files that differ, and new files in the suite's folders.
 
         A file that was only renamed is not new. With it, `target` would run this tree's code in place of its own.
@@ -136,7 +136,7 @@ def _differs(name: Path, source: Path, target: Path) -> bool:
     return ours.is_file() != theirs.is_file()
 
 
-def with_files(tree: Checkout, names: Collection[Path], source: Path) -> Checkout:
+def with_files(tree: Tree, names: Collection[Path], source: Path) -> Tree:
     """A second tree like the built checkout `tree`, but with these files as they are at `source`.
 
     The other files are hard links, so that no build is repeated and no space is taken.
@@ -153,6 +153,6 @@ def with_files(tree: Checkout, names: Collection[Path], source: Path) -> Checkou
                     source / name, root / name
                 )  # Never a link, through which base could write to the user's file.
     except OSError as error:
-        raise RegressError(f"The suite cannot be put into a checkout: {str(error)[:300]}. Check TMPDIR.") from None
+        raise RegressError(f"The suite cannot be put into a tree: {str(error)[:300]}. Check TMPDIR.") from None
     # The first tree counts as foreign, so that an editable install of it leads into the second.
     return replace(tree, root=root, cwd=moved(tree.cwd, tree.root, root), scratch=scratch, other_root=tree.root)

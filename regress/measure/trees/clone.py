@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from regress.git import Git
-from regress.measure.checkouts import filters
+from regress.measure.trees import filters
 from regress.model.errors import RegressError
 from regress.remote import Remote
 

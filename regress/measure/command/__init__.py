@@ -1,0 +1,1 @@
+"""Another harness, which `--command` runs once for each trial."""

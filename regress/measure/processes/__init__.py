@@ -1,1 +1,0 @@
-"""The child processes of a job, and the machine that they run on."""

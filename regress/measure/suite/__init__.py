@@ -1,0 +1,1 @@
+"""Suites that regress runs itself: their files and cases, and their trials."""
