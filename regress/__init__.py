@@ -9,7 +9,7 @@ from regress.version import __version__
 
 if TYPE_CHECKING:
     from regress.api import compare, load
-    from regress.measure.worker.suites.api import Case, Command, Refuse, benchmark
+    from regress.measure import Case, Command, Refuse, benchmark
     from regress.model.errors import RegressError
     from regress.model.report import Report, Result
     from regress.model.run import Row, Run
@@ -19,14 +19,16 @@ __all__ = [
     "__version__", "benchmark", "compare", "load",
 ]  # fmt: skip
 
-_HOMES = ("model.errors", "model.run", "model.report", "measure.worker.suites.api", "api")
+_HOMES = {
+    "RegressError": "model.errors", "Row": "model.run", "Run": "model.run", "Report": "model.report",
+    "Result": "model.report", "compare": "api", "load": "api",
+}  # fmt: skip
 
 
 def __getattr__(name: str) -> object:
     """Import on first use, so that the command line starts quickly."""
-    for home in _HOMES if name in __all__ else ():
-        if (found := getattr(importlib.import_module(f"regress.{home}"), name, None)) is not None:
-            return found
+    if name in __all__:
+        return getattr(importlib.import_module(f"regress.{_HOMES.get(name, 'measure')}"), name)
     raise AttributeError(f"module 'regress' has no attribute {name!r}")
 
 

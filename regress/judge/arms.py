@@ -112,9 +112,11 @@ class Arms:
 
 
 def former_name(case: CaseId, former: CaseId) -> Note:
-    if case.benchmark == former.benchmark:
+    if case.id == former.id:
         return Note("moved", f"Base has this case in {former.suite}. Its stored history starts afresh.")
-    return Note(RENAMED, f"This case is taken for base's {former.id} under a new name, and is compared with it.")
+    return Note(
+        RENAMED, f"This case is taken for base's {former.id} under a new name. If it is not, accept what it shows."
+    )
 
 
 def _noting(row: Row, note: Note) -> Row:

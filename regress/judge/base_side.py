@@ -13,7 +13,7 @@ from regress.model import renames
 from regress.model.key import CaseId, Key, Patterns
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
-from regress.model.suite_diff import similar_cases
+from regress.model.suite_diff import moved_cases, similar_cases
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,14 @@ class BaseSide:
         return self.measured.by_key() if self.measured else History(self.jobs, settings).current()
 
     def follow_renames(self, head: Run, settings: Settings) -> tuple[BaseSide, Run]:
-        """Where a case is gone and a new one of its suite has its parameters, base's rows get the new name."""
+        """Where a case that is gone can be paired with a new one, base's rows get the new name."""
         absent = list(absent_rows(self.expected(settings).values(), head)) if self.stored and self.newest else []
         if not (gone := gone_cases(absent, head)):
             return self, head
         known = {row.key.case for job in ([self.measured] if self.measured else self.jobs) for row in job.rows}
-        former = similar_cases({row.key.case for row in head.rows} - known, gone)
+        added = {row.key.case for row in head.rows} - known
+        former = moved_cases(added, gone)
+        former |= similar_cases(added - former.keys(), gone - {*former.values()})
         later = {old: new for new, old in former.items()}
         keys = {row.key: later[row.key.case].key(row.key.metric) for row in absent if row.key.case in later}
         notes = {new: (former_name(new, old),) for new, old in former.items()}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Final, Literal
 
-from regress.judge.publishability import is_timed, refusal_of
+from regress.judge.publishability import refusal_of
 from regress.judge.row_settings import limits, limits_of
 from regress.model.context import Environment
 from regress.model.key import COMPILE_TIME, LATENCY, Key
@@ -93,7 +93,7 @@ def measurement_is_lost(run: Run, settings: Settings, *, few_trials_asked: bool)
         if refusal := refusal_of(row, row_settings):
             if refusal.code in losses:
                 return True
-        elif run.base is not None and row_settings.gated and is_timed(row) and row.pairs is None:
+        elif run.base is not None and row_settings.gated and row.is_timed and row.pairs is None:
             return True
     return False
 

@@ -14,10 +14,11 @@ from regress.judge.methods.sequential import LOOKS, batch_after, looks, seeds_ne
 from regress.judge.publishability import count, estimate_of, is_lone, samples
 from regress.judge.row_settings import RowSettings, limits_of
 from regress.judge.verdict import TestResult, ends_suspect, is_unconfirmed, rules_out, verdict_alone, worsening
-from regress.model.key import Key
+from regress.model.key import LATENCY, CaseId, Key
 from regress.model.metrics import metric_named
 from regress.model.run import REQUIRED_N, Row, Run
 from regress.model.settings import Settings
+from regress.stats.estimates import median
 from regress.stats.scale import scale_for
 
 #: The looks that an undecided row gets if it seems worse than the threshold, and if it does not.
@@ -103,6 +104,19 @@ def _new_seeds(evidence: RowEvidence, test: TestResult, look: int, level: float)
     if test.shift.df < had < len(seeds) and worsening(test.shift.mean, limits) > limits.log_threshold:
         return _SEEDS_IF_THEY_MATTER  # The seeds, and not the trials, set its degrees of freedom.
     return _NEW_SEEDS if is_raised and test.p_guard == 1.0 else 0
+
+
+def moved(head: Run, settings: Settings) -> list[CaseId]:
+    """The cases whose latency is anywhere near being called changed from base's."""
+    base = head.base.by_key() if head.base else {}
+
+    def shift(row: Row, old: Row | None) -> float:
+        if row.pairs:
+            return abs(median(row.pairs.log_ratios))
+        return abs(median(row.values) / median(old.values) - 1) if old and old.values and row.values else 0.0
+
+    rows = (row for row in head.rows if row.key.metric == LATENCY)
+    return [row.key.case for row in rows if shift(row, base.get(row.key)) > limits_of(row, settings).threshold / 2]
 
 
 def quiet(history: Sequence[Run], settings: Settings) -> frozenset[Key]:

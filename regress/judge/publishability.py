@@ -77,11 +77,6 @@ def samples(row: Row) -> Sequence[float]:
     return row.trials or ((row.summary.mean,) if row.summary else ())
 
 
-def is_timed(row: Row) -> bool:
-    """A time or a rate, as against a count or a size."""
-    return row.unit == "s" or row.unit.endswith("/s")
-
-
 def estimate_of(row: Row, scale: Scale) -> Estimate:
     """The level of a sound row. Rounding sets a floor under its variance, since equal roundings do not average out."""
     values = samples(row)
@@ -157,7 +152,7 @@ def _invalid(row: Row) -> str | None:
     if not values or (isfinite(sum(values)) and min(values) >= _SMALLEST and max(values) <= _LARGEST):
         return None
     # A count or a size may be zero. A time or a rate of zero is how harnesses write a failure.
-    may_be_zero = not is_timed(row)
+    may_be_zero = not row.is_timed
     for value in values:
         if not (_SMALLEST <= value <= _LARGEST or (value == 0 and may_be_zero)):
             return f"{f'{value:g} {row.unit}'.strip()} is not a possible measurement. Check the timer or the harness."

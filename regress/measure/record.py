@@ -9,7 +9,7 @@ from enum import Enum, IntEnum
 from typing import Final, NamedTuple
 
 from regress.measure.wire import Facts
-from regress.model.causes import Explanation, Profile
+from regress.model.causes import Profile
 from regress.model.key import CaseId
 from regress.model.notes import Note
 
@@ -77,7 +77,6 @@ class CaseRecord:
     pairing: Pairing = Pairing.TOGETHER
     tuning: Tuning = Tuning.NONE
     unpairable: Note | None = None  #: Why the sides cannot be compared: they would run the same code.
-    explanations: dict[str, Explanation] = field(default_factory=dict)  #: By metric, for head's rows.
 
     @property
     def apart(self) -> bool:

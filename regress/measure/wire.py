@@ -12,7 +12,7 @@ Order. `[...]` is optional, and `{...}` may be repeated.
     loading       Survey | Expect | ListCases | Load | Prime
     case          Enter SetUp (calls | program | quantity) TearDown Leave
     calls         FirstCall AfterFirstCall (timing | profile | AllocatingLines) | ProfileFirstCall Collect | Verify
-    timing        [ListOrigins] [BeforeTiming {WarmUp | Pin | TimeBlock}] Describe [PeakMemory]
+    timing        [ListOrigins] [BeforeTiming [UseWallClock] {WarmUp | Pin | TimeBlock}] Describe [PeakMemory]
     profile       CountCalls {WarmUp | Pin | ListOperators | ListKernels | BeginProfile {ProfileBlock} Collect}
     program       [ListOrigins] [Trace] {Reset RunProgram} Describe
     quantity      [ListOrigins] ReadQuantity Describe
@@ -256,12 +256,17 @@ class AfterFirstCall(Request[FirstCallReport]):
 
 
 class Checked(TypedDict):
+    timer: str
     has_reference: bool
     shares_inputs: bool  #: The reference may have read what the kernel wrote, so `Verify` is needed.
 
 
 class BeforeTiming(Request[Checked]):
     """Check the output against the reference's, and prepare the timer."""
+
+
+class UseWallClock(Request[None]):
+    """Time the calls by the wall clock, because the other side has another timer."""
 
 
 class Verify(Request[None]):

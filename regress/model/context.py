@@ -43,7 +43,7 @@ class Origin:
     dirty: bool = False  #: The tree had uncommitted changes.
     created: str | None = None  #: UTC, as `2026-01-31T12:00:00Z`.
     job: str | None = None  #: Shared by the shards of one job. Without it, shards are joined by commit.
-    key: str | None = None  #: Names one job of a matrix, whose runs are a series of their own.
     shard: Shard | None = None
     shared_runner: bool = False  #: The machine is known to be shared, as GitHub's hosted runners are.
     ci: Mapping[str, str] = field(default_factory=dict)  #: `workflow`, `workflow_id`, `run_attempt`, `job_id`, `url`.
+    key: str | None = None  #: Names one job of a matrix, whose runs are a series of their own.

@@ -87,6 +87,11 @@ class Row:
     seeds: tuple[int, ...] = ()  #: Beside `values`: each trial's hash seed. Empty if unknown.
 
     @property
+    def is_timed(self) -> bool:
+        """Whether it is a time or a rate, as against a count or a size."""
+        return self.unit == "s" or self.unit.endswith("/s")
+
+    @property
     def trials(self) -> tuple[float, ...]:
         """What is judged and exported: the values measured alone, unless they are too few and lockstep gave more.
 

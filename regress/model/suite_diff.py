@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -25,6 +26,24 @@ class SuiteDiff:
     moved: Mapping[CaseId, CaseId] = field(default_factory=dict)
     #: For an added case, the removed one that it may be under a new name.
     similar: Mapping[CaseId, CaseId] = field(default_factory=dict)
+
+
+def moved_cases(added: Collection[CaseId], removed: Collection[CaseId]) -> dict[CaseId, CaseId]:
+    """Pair the cases that kept their benchmark's name, and only moved to another file or gained parameters.
+
+    A case that could be paired in two ways is not paired.
+    """
+    namesakes: dict[str, list[CaseId]] = {}
+    for old in removed:
+        namesakes.setdefault(old.benchmark, []).append(old)
+    pairs = [
+        (new, old)
+        for new in added
+        for old in namesakes.get(new.benchmark, ())
+        if old.params == new.params or (old.suite == new.suite and {*old.params} < {*new.params})
+    ]
+    counts = Counter(case for pair in pairs for case in pair)
+    return {new: old for new, old in pairs if counts[new] == counts[old] == 1}
 
 
 def similar_cases(

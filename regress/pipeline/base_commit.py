@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from regress.git import Git
-from regress.measure.trees.prepare import Trees
+from regress.measure import Testbed
 from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.pipeline.default_branch import MAIN, DefaultBranch
@@ -43,8 +43,8 @@ def choose_base(request: CheckRequest, git: Git | None) -> BaseCommit:
     return BaseCommit(start.commit, start.commit if measures else None, start.caveats)
 
 
-def open_checkouts(request: CheckRequest) -> Trees:
-    return Trees(
+def open_testbed(request: CheckRequest) -> Testbed:
+    return Testbed(
         request.root, request.environ, request.options, request.progress, isolate=request.isolate, remote=request.remote
     )
 

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
 from regress.git import Git
 from regress.judge.compare import compare
 from regress.judge.merge import merge
-from regress.measure.command.job import CommandSides
-from regress.measure.job import Sides
-from regress.measure.suite.job import SuiteSides
-from regress.measure.workers.launcher import Launcher
+from regress.measure import JobSpec
 from regress.model.errors import RegressError
 from regress.model.run import Run
-from regress.pipeline.base_commit import choose_base, open_checkouts
+from regress.pipeline.base_commit import choose_base, open_testbed
 from regress.pipeline.redaction import masked, redacted, secrets_of
 from regress.pipeline.reproduce import reproduce
 from regress.pipeline.request import Checked, CheckRequest
-from regress.pipeline.schedule import History, Schedule, Trees
+from regress.pipeline.schedule import History, Schedule
 from regress.pipeline.stored import StoredJobs
 
 
@@ -41,22 +37,10 @@ def check(request: CheckRequest) -> Checked:
 
 def measure(request: CheckRequest, base: str | None = None, history: History = lambda run: ()) -> Run:
     """Measure head, and beside it the commit `base` if one is given."""
-    with closing(open_checkouts(request)) as checkouts:
-        sides: Sides
-        if request.options.command:
-            sides = CommandSides(request, checkouts)
-        else:
-            launcher = Launcher(checkouts.reaper, request.progress)
-            sides = SuiteSides(request.options, checkouts.cwd, checkouts.provenance, launcher)
-        trees = Trees(
-            lambda: checkouts.head,
-            partial(checkouts.base, base) if base else None,
-            base,
-            checkouts.copy_head,
-            checkouts.explained,
-        )
-        run = Schedule(request, sides, trees, history).measure()
-        return redacted(replace(run, caveats=(*run.caveats, *checkouts.caveats)), request)
+    with closing(open_testbed(request)) as testbed:
+        job = testbed.open_job(JobSpec(request.options, base, to_store=request.to_store), merge)
+        run = Schedule(request, job, history).measure()
+        return redacted(replace(run, caveats=(*run.caveats, *testbed.caveats)), request)
 
 
 def _read(request: CheckRequest) -> Run:

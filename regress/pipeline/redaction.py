@@ -35,7 +35,7 @@ def redacted(run: Run, request: CheckRequest) -> Run:
 @contextmanager
 def errors_redacted(request: CheckRequest) -> Iterator[None]:
     """An error from measuring may quote the output of `setup`."""
-    from regress.measure.trees.build import BuildFailed
+    from regress.measure import BuildFailed
 
     try:
         yield

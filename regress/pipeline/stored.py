@@ -13,8 +13,7 @@ from functools import cached_property
 from typing import Final
 
 from regress.git import Git
-from regress.judge.publishability import is_timed
-from regress.measure.probes import is_asked_for, probe_of
+from regress.measure import is_asked_for, probe_of
 from regress.model.errors import RegressError
 from regress.model.key import LATENCY, Key
 from regress.model.notes import Note
@@ -141,7 +140,7 @@ class StoredJobs:
 def _is_copy(job: Run, run: Run) -> bool:
     """Whether `job` is `run` itself, saved earlier. No two measurements give the same times."""
     stored = job.by_key()
-    timed = [row for row in run.rows if is_timed(row) and (row.values or row.summary) and row.key in stored]
+    timed = [row for row in run.rows if row.is_timed and (row.values or row.summary) and row.key in stored]
     return bool(timed) and all(
         (row.values, row.summary) == (stored[row.key].values, stored[row.key].summary) for row in timed
     )

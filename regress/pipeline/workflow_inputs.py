@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 
 from regress.config.load import files_in, read_table
 from regress.git import Git
-from regress.measure.suite.kinds import find_suite
+from regress.measure import find_suite
 from regress.measure.worker.suites import KINDS
 from regress.measure.worker.suites.asv import suite as asv
 from regress.model.errors import RegressError

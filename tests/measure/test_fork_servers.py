@@ -44,14 +44,9 @@ def test_trials_share_two_fork_servers_and_each_imports_the_project_itself(cli, 
     code, rows, _ = checked(cli, *PAIRED, "--trials", 6)
     assert (code, {round(row["change"], 6) for row in rows.values()}) == (1, {0.5})
     libraries, projects = map(set, zip(*map(str.split, (tmp_path / "log").read_text().splitlines()), strict=True))
-<<<<<<< HEAD:tests/measure/test_ancestors.py
-    # Each side's first worker, the two ancestors, and two new ones for the three trials that confirm the change.
+    # Each side's first worker, the two fork servers, and two new ones for the three trials that confirm the change.
     assert (imports(), len(libraries)) == (6, 6)
     assert len(projects) == 18
-=======
-    assert (imports(), len(libraries)) == (4, 4)  # Each side's first worker, and the two fork servers.
-    assert len(projects) == 12
->>>>>>> 48e0075 (Test the tables of handlers and probes, and the bound on restarts):tests/measure/test_fork_servers.py
 
 
 def test_a_library_that_only_set_ups_import_is_shared_too(cli, repo, imports):

@@ -23,7 +23,7 @@ def command(json_path: str | None, **flags: Any) -> int:
     """Measure a suite against a second checkout of itself: what can this runner resolve?"""
     from regress.judge.calibration import calibrations
     from regress.judge.outcome import measurement_is_lost
-    from regress.measure.trees.prepare import WORKSPACE
+    from regress.measure import WORKSPACE
     from regress.pipeline.check import measure
     from regress.pipeline.redaction import errors_redacted
     from regress.report.terminal import calibration

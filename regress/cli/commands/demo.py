@@ -53,7 +53,7 @@ def command(folder: str | None, python: str | None) -> int:
 
 def _interpreter(given: str | None) -> tuple[str, bool]:
     """The interpreter for the suite, and whether torch.compile can work under it."""
-    from regress.measure.trees.build import find_python
+    from regress.measure import find_python
 
     python = find_python(given, Path.cwd(), os.environ)
     if not _has(python, "torch"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import log
 
-from regress.judge.publishability import count, is_lone, is_timed, samples
+from regress.judge.publishability import count, is_lone, samples
 from regress.judge.verdict import TestResult
 from regress.model.metrics import metric_named
 from regress.model.run import Row
@@ -15,7 +15,7 @@ from regress.stats.scale import LOG, Scale
 
 def exact_test(rows: Sequence[Row], head: Row) -> TestResult | None:
     """Head against the newest of `rows`, if neither trials nor jobs of one level ever differ."""
-    if is_timed(head) or (new := _constant(head)) is None or (old := _constant(rows[-1])) is None:
+    if head.is_timed or (new := _constant(head)) is None or (old := _constant(rows[-1])) is None:
         return None
     if not metric_named(head.key.metric).exact:
         if not (old.is_integer() and new.is_integer()) or any(_constant(row) != old for row in rows):

@@ -1,17 +1,15 @@
-"""The two sides of `--command`: whole runs of another harness, in balanced order."""
+"""The job of `--command`: whole runs of another harness, in balanced order."""
 
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import log
 from typing import Final
 
-from regress.judge.merge import merge
-from regress.judge.publishability import is_timed
 from regress.measure.command.harness import Harness, check_command
-from regress.measure.job import Measured, Sides, Wanted
+from regress.measure.job import Job, JobSpec, Measured, Wanted
 from regress.measure.lockstep.turns import balanced
 from regress.measure.trees.own_code import WrongCode
 from regress.measure.trees.prepare import Trees
@@ -21,8 +19,7 @@ from regress.measure.workers.launcher import new_seed
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, Key, k_patterns, select
 from regress.model.notes import Note
-from regress.model.run import Pairs, Row
-from regress.pipeline.request import CheckRequest
+from regress.model.run import Pairs, Row, Run
 
 #: The command's cases are known only once it has run, and cannot be run apart. This stands for all of them.
 _WHOLE: Final = CaseId.of("", "--command")
@@ -31,28 +28,29 @@ _WHOLE: Final = CaseId.of("", "--command")
 _FINE_ENOUGH: Final = 0.002
 
 
-class CommandSides(Sides):
+class CommandJob(Job):
     takes_turns = False
 
-    def __init__(self, request: CheckRequest, checkouts: Trees) -> None:
-        options = request.options
+    def __init__(
+        self, spec: JobSpec, trees: Trees, pair: tuple[Tree, Tree] | None, merge: Callable[[Sequence[Run]], Run]
+    ) -> None:
+        super().__init__(spec, trees, pair)
+        options, self._merge = spec.options, merge
         check_command(options.command or "")
         if options.suite:
             raise RegressError("--command runs its own benchmarks, so a suite would be ignored. Give only one of them.")
         if options.shard:
             raise RegressError("--shard cannot split what --command runs. Give each job a command of its own.")
-        self._request, self._checkouts = request, checkouts
         self._harnesses: list[Harness] = []  #: Head's, then base's.
         self._wrong_code: Note | None = None
-        self._base_failures: list[str] = []
 
-    def open(self, head: Tree, base: Callable[[], Tree | None] | None) -> None:
-        self._add(head)
-        if base is not None:
-            self.add_base(base)
+    def open(self, *, with_base: bool) -> None:
+        self._add(self._build_head())
+        if with_base:
+            self.add_base()
 
-    def add_base(self, base: Callable[[], Tree | None]) -> None:
-        if tree := base():
+    def add_base(self) -> None:
+        if tree := self._build_base():
             self._add(tree)
 
     @property
@@ -63,7 +61,7 @@ class CommandSides(Sides):
         return [_WHOLE]
 
     def measure(self, wanted: Mapping[CaseId, Wanted], with_base: bool, trials: int, title: str) -> None:
-        progress, head = self._request.progress, self._harnesses[0]
+        progress, head = self._trees.progress, self._harnesses[0]
         progress.start(f"{title.partition(':')[0]}: the command, {trials} times", trials)
         for backwards in balanced(trials, random.Random()):
             if head.problem or self._wrong_code:
@@ -73,46 +71,45 @@ class CommandSides(Sides):
                 for harness in self._harnesses[::-1] if backwards else self._harnesses:
                     harness.trial(seed)
             progress.advance()
+            self._base_errors += [base.problem.message for base in self._harnesses[1:] if base.problem]
             if is_first:
                 self._check_origins()
 
-    def measured(self, *, is_final: bool = False) -> Measured:
-        found = Measured(base_failures=list(self._base_failures), selection=k_patterns(self._request.options.k))
+    def measured(self) -> Measured:
+        found = Measured(selection=k_patterns(self._options.k))
         if not self._harnesses:
             return replace(found, problems=[Note("no_cases", "The job ended before the command ran.")])
         head, base = self._harnesses[0], self._harnesses[1] if self.has_base else None
         new, old = self._rows(head), self._rows(base) if base else {}
-        if base and base.problem:
-            found.base_failures.append(base.problem.message)
-        elif base:
-            new = {key: _paired(row, old.get(key), len(head.trials)) for key, row in new.items()}
+        if base and not base.problem:
+            new = {key: _with_pairs(row, old.get(key), len(head.trials)) for key, row in new.items()}
         _blame_absent_rows(head, base, new, old)
         if head.problem or not new:
             found.problems.append(head.problem or Note("no_cases", "The command gave no result."))
         return replace(found, head=list(new.values()), base=list(old.values()))
 
     def close(self) -> None:
-        self._request.progress.finish()
+        self._trees.progress.finish()
 
     def _add(self, tree: Tree) -> None:
-        options, reaper = self._request.options, self._checkouts.reaper
+        options, reaper = self._options, self._trees.reaper
         built = bool(options.setup or options.base_python)
         self._harnesses.append(Harness(tree, options.command or "", reaper, options.timeout, is_built=built))
 
     def _check_origins(self) -> None:
         try:
             origins = {harness.tree.name: harness.origins() for harness in self._harnesses}
-            self._checkouts.provenance.check(origins, [harness.tree for harness in self._harnesses])
+            self._trees.provenance.check(origins, [harness.tree for harness in self._harnesses])
         except WrongCode as fault:
             del self._harnesses[1:]
-            if self._request.to_store and not fault.in_head:
-                self._base_failures.append(str(fault))
+            if self.spec.to_store and not fault.in_head:
+                self._base_errors.append(str(fault))
             else:
                 self._wrong_code = fault.note
 
     def _rows(self, harness: Harness) -> dict[Key, Row]:
-        rows = merge([merge(runs) for runs in harness.trials]).rows if harness.trials else ()
-        chosen = set(select((row.key for row in rows), self._request.options.k))
+        rows = self._merge([self._merge(runs) for runs in harness.trials]).rows if harness.trials else ()
+        chosen = set(select((row.key for row in rows), self._options.k))
         here = machine.describe(harness.tree.environ).hardware
         return {
             row.key: replace(
@@ -126,9 +123,9 @@ class CommandSides(Sides):
         }
 
 
-def _paired(new: Row, old: Row | None, trials: int) -> Row:
+def _with_pairs(new: Row, old: Row | None, trials: int) -> Row:
     """Two runs of one trial are neighbours in time, so their ratio is free of slow drift."""
-    if old is None or new.refusal or old.refusal or not is_timed(new) or old.unit != new.unit:
+    if old is None or new.refusal or old.refusal or not new.is_timed or old.unit != new.unit:
         return new
     values = (*new.values, *old.values)
     if not (len(new.values) == len(old.values) == trials > 1 and all(0 < value < float("inf") for value in values)):

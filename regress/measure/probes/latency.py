@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from math import exp
@@ -14,8 +15,9 @@ from regress.measure.lockstep.turns import Participant
 from regress.measure.probes import profile
 from regress.measure.probes.probe import Probe, Profiling
 from regress.measure.record import BASE, HEAD, Sample
-from regress.measure.wire import BeforeTiming
+from regress.measure.wire import BeforeTiming, UseWallClock
 from regress.model.key import LATENCY
+from regress.model.notes import Note
 
 #: A quick profile takes this share of a full one's time. That is enough where exact counts are most of the answer.
 _QUICK: Final = 0.1
@@ -25,6 +27,7 @@ def measure(trial: Trial) -> None:
     if trial.subject != "calls":
         return
     checked = trial.ask_each(BeforeTiming())
+    _agree_on_timer(trial, {each.name: checked[each]["timer"] for each in checked})
     timed = time_blocks([TimedFunction(each) for each in trial.participants], trial, trial.plan.goal)
     for (participant, result), own in zip(trial.results.items(), timed, strict=True):
         result.samples[LATENCY] = Sample(own.value(), own.total(), trend=own.trend())
@@ -35,6 +38,15 @@ def measure(trial: Trial) -> None:
     for participant in trial.participants:
         if checked[participant]["has_reference"] and (participant.name == HEAD or len(timed) == 1):
             _time_reference(trial, participant)
+
+
+def _agree_on_timer(trial: Trial, timers: Mapping[str, str]) -> None:
+    """Two timers do not measure the same thing, as when one side has left the GPU."""
+    if len(set(timers.values())) > 1:
+        trial.ask_each(UseWallClock())
+        message = f"Base's timer is {timers[BASE]} and head's is {timers[HEAD]}, so wall times were compared."
+        for participant in trial.participants:
+            participant.caveats.append(Note("timer_changed", message))
 
 
 def _time_reference(trial: Trial, participant: Participant) -> None:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import ast
-from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
 from regress.measure.suite import discovery
-from regress.measure.suite.files import moved
-from regress.measure.worker.suites import KINDS
+from regress.measure.suite.kinds import KINDS
+from regress.measure.trees.tree import counterpart
 from regress.measure.workers.side import Side
 from regress.model.context import Shard
 from regress.model.key import CaseId
-from regress.model.suite_diff import SuiteDiff, likeness, similar_cases
+from regress.model.suite_diff import SuiteDiff, likeness, moved_cases, similar_cases
 
 #: Names that share this much are those of one benchmark, as `norm` and `rms_norm` or `add(x)` and `add(x, out)` are.
 _SAME_NAME: Final = 0.6
@@ -24,69 +23,65 @@ _SAME_NAME: Final = 0.6
 def diff_suites(
     base: Side,
     head: Side,
-    edited_files: Collection[Path] | None,
+    edited_files: Mapping[Path, bool] | None,
     asked: Callable[[Collection[CaseId]], list[CaseId]],
     shard: Shard | None,
 ) -> SuiteDiff:
     """`base` has listed its own suite. `edited_files` are head's, and None where both commits have the same suite.
 
-    `asked` keeps the cases that the user asked for. A removed case goes to the shard that has its possible new name.
+    `asked` keeps the cases that the user asked for. A case and its possible former name count as one: it is enough
+    that either was asked for, and they go to the same shard.
     """
     added, removed = _only_in(head, base), _only_in(base, head)
+    moves, similar = _former_names(added, head, removed, base)
+    former, wanted = moves | similar, asked(head.cases)
+    by_former_name = {new for new, old in former.items() if asked([old])} - {*wanted}
+    chosen = {*discovery.share(wanted, shard), *discovery.share(by_former_name, shard)}
+    similar = {new: old for new, old in similar.items() if new in chosen}
+    removed = {*discovery.share(asked(removed - {*former.values()}), shard), *similar.values()}
+    added = (added & chosen) - moves.keys()
+    files = {case: head.cases[case].file for case in chosen - added}
+    gates = {**{files[case]: _holds_kernels(case, head) for case in moves if case in chosen}, **(edited_files or {})}
+    declined = (case for case in removed if discovery.file_in(head, case, base) in head.failures)
+    return SuiteDiff(
+        has_edits=edited_files is not None,
+        added=added,
+        removed=removed,
+        declined={case: discovery.refusal(head, case, base) for case in declined},
+        edited={case: gates[file] for case, file in files.items() if file in gates},
+        moved={new: old for new, old in moves.items() if new in chosen},
+        similar=similar,
+    )
+
+
+def _former_names(
+    added: set[CaseId], head: Side, removed: set[CaseId], base: Side
+) -> tuple[dict[CaseId, CaseId], dict[CaseId, CaseId]]:
+    """The added cases that are known to be removed ones under a new name, and those that may be."""
 
     def file_of(case: CaseId) -> Path | None:
         """A file that only one commit has may have been renamed, so all such files count as one."""
         side, other = (head, base) if case in head.cases else (base, head)
-        there = _file_in(other, case, side)
-        return moved(there, other.tree.root, Path()) if there.exists() else None
+        there = discovery.file_in(other, case, side)
+        return counterpart(there, other.tree.root, Path()) if there.exists() else None
 
-    def holds_kernels(case: CaseId) -> bool:
-        return KINDS[head.files[head.cases[case].file]].holds_kernels
-
-    moves = _moves(added, removed)
+    moves = moved_cases(added, removed)
     similar = similar_cases(added - moves.keys(), removed - {*moves.values()}, file_of)
     # A kernel in the suite's own file runs on both commits' code under either name, so only the pair shows its change.
-    moves |= {new: old for new, old in similar.items() if holds_kernels(new) and _is_alike(new, head, old, base)}
-    added, removed, chosen = (
-        added - moves.keys(),
-        removed - {*moves.values()},
-        set(discovery.share(asked(head.cases), shard)),
-    )
-    similar = {new: old for new, old in similar.items() if new in added}
-    followers = {old for new, old in similar.items() if asked([new])}
-    removed = {
-        *discovery.share(asked(removed - followers), shard),
-        *(old for new, old in similar.items() if new in chosen),
-    }
-    files = {case: _file_in(head, case, base) for case in removed}
-    edited = (case for case in chosen - added if case in moves or head.cases[case].file in (edited_files or ()))
-    return SuiteDiff(
-        has_edits=edited_files is not None,
-        added=added & chosen,
-        removed=removed,
-        declined={case: discovery.refusal(head, file) for case, file in files.items() if file in head.failures},
-        edited={case: holds_kernels(case) for case in edited},
-        moved={new: old for new, old in moves.items() if new in chosen},
-        similar={new: old for new, old in similar.items() if new in chosen},
-    )
+    moves |= {new: old for new, old in similar.items() if _holds_kernels(new, head) and _is_alike(new, head, old, base)}
+    return moves, {new: old for new, old in similar.items() if new not in moves}
+
+
+def _holds_kernels(case: CaseId, side: Side) -> bool:
+    return KINDS[side.files[side.cases[case].file]].holds_kernels
 
 
 def _only_in(side: Side, other: Side) -> set[CaseId]:
     """A file that does not import may well declare the case."""
     broken = {file for file, note in other.failures.items() if note.code != "declined"}
-    return {case for case in side.cases.keys() - other.cases.keys() if _file_in(other, case, side) not in broken}
-
-
-def _file_in(other: Side, case: CaseId, side: Side) -> Path:
-    """The file that declares `case` on `side`, as a path in the `other` side's tree."""
-    return moved(side.cases[case].file, side.tree.root, other.tree.root)
-
-
-def _moves(added: Collection[CaseId], removed: Collection[CaseId]) -> dict[CaseId, CaseId]:
-    """A case has moved if its name and parameters have left exactly one file, and have appeared in exactly one."""
-    counts = Counter(case._replace(suite="") for case in (*added, *removed))
-    old = {case._replace(suite=""): case for case in removed}
-    return {case: old[name] for case in added if (name := case._replace(suite="")) in old and counts[name] == 2}
+    return {
+        case for case in side.cases.keys() - other.cases.keys() if discovery.file_in(other, case, side) not in broken
+    }
 
 
 def _is_alike(new: CaseId, head: Side, old: CaseId, base: Side) -> bool:

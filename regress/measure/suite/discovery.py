@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from regress.measure.process import Failure
+from regress.measure.trees.tree import counterpart
 from regress.measure.wire import Listing, Survey
 from regress.measure.workers.connection import Pending
 from regress.measure.workers.side import DiscoveredCase, Side
@@ -63,8 +64,8 @@ def shown(file: Path, root: Path) -> str:
     return file.relative_to(root).as_posix() if file.is_relative_to(root) else file.name
 
 
-def why_not_loaded(side: Side, file: Path) -> Note:
-    name, (code, reason) = shown(file, side.tree.root), side.failures[file]
+def why_not_loaded(side: Side, file: Path, renamed_to: Path | None = None) -> Note:
+    name, (code, reason) = str(renamed_to or shown(file, side.tree.root)), side.failures[file]
     if code == "declined":
         return Note("suite_declined", f"{name} declined to run: {reason}")
     if "ModuleNotFoundError" in reason:
@@ -72,8 +73,14 @@ def why_not_loaded(side: Side, file: Path) -> Note:
     return import_failure(name, reason)
 
 
-def refusal(side: Side, file: Path) -> Note:
-    """The refusal of a case that the side does not list, and that would be in this file."""
+def file_in(side: Side, case: CaseId, other: Side) -> Path:
+    """The file in which the `other` side declares `case`, as a path in the tree of `side`."""
+    return counterpart(other.cases[case].file, other.tree.root, side.tree.root)
+
+
+def refusal(side: Side, case: CaseId, other: Side) -> Note:
+    """Why `side` does not list a case of the `other` side."""
+    file = file_in(side, case, other)
     if file not in side.failures:
         return Note("declined", "The suite does not declare this case on that code.")
     code, reason = side.failures[file]

@@ -9,16 +9,14 @@ from __future__ import annotations
 import filecmp
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from regress.git import Git
 from regress.measure.suite.discovery import suite_name
+from regress.measure.suite.kinds import DEFAULT_FOLDER, KINDS
 from regress.measure.trees.tree import Tree
-from regress.measure.worker.suites import DEFAULT_FOLDER, KINDS
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, glob_matches, k_patterns, select
 
@@ -38,11 +36,6 @@ def selection(paths: Sequence[Path], k: Sequence[str], root: Path, cases: Iterab
     # Where a harness does not name a suite by its path, only the cases themselves tell what lies in `paths`.
     others = (case for case in select(cases, k) if not any(glob_matches(place, case.suite) for place in places))
     return (*patterns, *sorted({f"{case.suite}::{case.id}" for case in others}))
-
-
-def moved(path: Path, old_root: Path, new_root: Path) -> Path:
-    """A path outside the project is the same for every checkout."""
-    return new_root / path.relative_to(old_root) if path.is_relative_to(old_root) else path
 
 
 def renamed_files(names: Collection[Path], source: Path, target: Tree) -> dict[Path, Path]:
@@ -103,20 +96,30 @@ class SuiteFiles:
         new = set(lacking) - renamed_files(lacking, self._root, target).keys()
         return sorted(name for name in self._all_declaring | new if _differs(name, self._root, target.root))
 
-    def edited(self, edits: Collection[Path]) -> set[Path]:
-        """The declaring files that `edits` concern. One that holds kernels may also use another, or a new module."""
-        is_shared = any(self._is_imported(name) if name in self._declaring else name.suffix == ".py" for name in edits)
-        return {
-            self._root / name
-            for name, parts in self._declaring.items()
-            if not parts.isdisjoint(edits) or (is_shared and self._kinds[self._root / name].holds_kernels)
-        }
+    def edited(self, edits: Collection[Path]) -> dict[Path, bool]:
+        """The declaring files that `edits` concern, each with whether the code under test may have changed in them.
 
-    def _is_imported(self, name: Path) -> bool:
+        A new module may be a helper of the suite or a part of the project. So it counts for every file, but for one
+        that was edited and does not import it.
+        """
+        added = [name for name in edits if name.suffix == ".py" and name not in self._all_declaring]
+        modules = {*self._declaring, *self._in_folders()}
+        is_shared = any(self._imports(modules - {name}, name) for name in edits if name in self._declaring)
+        found = {}
+        for name, parts in self._declaring.items():
+            file, is_edited = self._root / name, not parts.isdisjoint(edits)
+            holds_kernels = self._kinds[file].holds_kernels
+            if is_edited:
+                found[file] = holds_kernels or any(self._imports(parts, each) for each in added)
+            elif added or (is_shared and holds_kernels):
+                found[file] = True
+        return found
+
+    def _imports(self, modules: Iterable[Path], name: Path) -> bool:
         stem = re.escape(os.fsencode(name.parent.name if name.stem == "__init__" else name.stem))
         imported = re.compile(rb"(\b(import|from) [^\n]*|\bimport \([^)]*|import_module\([^)]*)\b%s\b" % stem)
-        modules = {self._root / each for each in (*self._declaring, *self._in_folders()) if each != name}
-        return any(imported.search(each.read_bytes()) for each in modules if each.suffix == ".py" and each.is_file())
+        files = (self._root / module for module in modules if module.suffix == ".py")
+        return any(imported.search(file.read_bytes()) for file in files if file.is_file())
 
     def _in_folders(self) -> list[Path]:
         """What git does not ignore: build products must stay each side's own."""
@@ -134,25 +137,3 @@ def _differs(name: Path, source: Path, target: Path) -> bool:
     if ours.is_file() and theirs.is_file():
         return not filecmp.cmp(ours, theirs, shallow=False)
     return ours.is_file() != theirs.is_file()
-
-
-def with_files(tree: Tree, names: Collection[Path], source: Path) -> Tree:
-    """A second tree like the built checkout `tree`, but with these files as they are at `source`.
-
-    The other files are hard links, so that no build is repeated and no space is taken.
-    """
-    scratch = Path(tempfile.mkdtemp(dir=tree.scratch))
-    root = scratch / tree.root.name
-    try:
-        shutil.copytree(tree.root, root, symlinks=True, copy_function=os.link)
-        for name in names:
-            (root / name).unlink(missing_ok=True)
-            if (source / name).is_file():
-                (root / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(
-                    source / name, root / name
-                )  # Never a link, through which base could write to the user's file.
-    except OSError as error:
-        raise RegressError(f"The suite cannot be put into a tree: {str(error)[:300]}. Check TMPDIR.") from None
-    # The first tree counts as foreign, so that an editable install of it leads into the second.
-    return replace(tree, root=root, cwd=moved(tree.cwd, tree.root, root), scratch=scratch, other_root=tree.root)

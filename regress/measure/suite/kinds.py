@@ -1,16 +1,21 @@
-"""Finds a project's suite without a worker. Files are only read, so nothing needs to be built or installed."""
+"""What regress's own process knows of the kinds of suite, which are defined where the worker runs them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from regress.measure.worker.suites import DEFAULT_FOLDER as DEFAULT_FOLDER
+from regress.measure.worker.suites import KINDS as KINDS
 from regress.measure.worker.suites import survey
 from regress.model.errors import RegressError
 
 
 def find_suite(paths: Sequence[Path], cwd: Path, root: Path) -> dict[Path, str]:
-    """The suite's files, with the name of each one's kind. It includes those that only an import could rule out."""
+    """The suite's files, with the name of each one's kind. Nothing is imported, built or installed.
+
+    So it includes the files that only an import could rule out.
+    """
     try:
         found = survey(paths, cwd, root, may_import=False)
     except (OSError, ValueError) as error:

@@ -42,8 +42,6 @@ def rows_of(record: CaseRecord, name: str, info: wire.CaseInfo, environment: Env
         if metric == record.metric:
             row = replace(row, unit=info["unit"], better=cast("Direction | None", info["better"]))
         row = _with_facts(_with_samples(row, record, name), side, metric == record.metric)
-        if name == HEAD and metric in record.explanations:
-            row = replace(row, explanation=record.explanations[metric])
         refusal = side.refusal or side.refusals.get(metric)
         if name == HEAD and record.unpairable and row.values:  # They still serve the stored baseline.
             row = replace(row, caveats=(*row.caveats, record.unpairable))

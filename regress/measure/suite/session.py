@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -91,6 +92,13 @@ class Session:
                 self._progress.advance()
             self._start_s = self._progress.time_spent[STARTING] - before_s
         self._progress.finish()
+
+    def measure_aside(self, plans: Mapping[CaseId, TrialPlan], trials: int, title: str) -> list[CaseRecord]:
+        """Run both sides, and record into copies of the cases' records, so that no verdict can change."""
+        aside = copy.copy(self)
+        aside.records = {case: copy.deepcopy(self.records[case]) for case in plans}
+        aside.measure(plans, [BASE, HEAD], trials, title)
+        return list(aside.records.values())
 
     def renew_seeds(self, count: int) -> None:
         """The next `count` trials get hash seeds that no trial has had."""

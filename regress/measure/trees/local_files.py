@@ -17,6 +17,7 @@ from subprocess import Popen
 from typing import Final, NamedTuple
 
 from regress.git import Git
+from regress.measure.shared.packages import is_environment
 from regress.measure.trees import large_copies
 from regress.measure.trees.libraries import SOURCES
 
@@ -30,8 +31,6 @@ _NOISE: Final = re.compile(
     r"|\.\w+_cache|\.ipynb_checkpoints|\.coverage.*|htmlcov|node_modules|site-packages|torchinductor_.*|torch_compile_debug"
     r"|regress-output|.*(\.py[co]|\.nb[ic]|\.sw[a-p]|\.orig|\.rej|\.bak|~)|\.?#.*"
 )
-#: What marks a virtual environment.
-_ENVIRONMENT_MARKS: Final = ("pyvenv.cfg", "conda-meta")
 _BUILD_FOLDER: Final = re.compile(r"_?build([-_.].*)?|_skbuild|cmake-build.*|bazel-.*|dist")
 _BUILD_MARKS: Final = ("CMakeCache.txt", "build.ninja", ".rustc_info.json")
 _BUILD_FILE: Final = re.compile(r".*\.(so(\.\d+)*|o|a|dylib|dll|pyd|rlib|cubin|ptx|fatbin|hsaco|whl)")
@@ -179,7 +178,7 @@ def _untracked(git: Git) -> Iterator[tuple[Path, bool]]:
 
 def _is_apart(folder: Path) -> bool:
     """A virtual environment, or another worktree."""
-    return (folder / ".git").is_file() or any((folder / mark).exists() for mark in _ENVIRONMENT_MARKS)
+    return (folder / ".git").is_file() or is_environment(folder)
 
 
 def _is_build_folder(folder: Path) -> bool:

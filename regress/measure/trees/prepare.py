@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,12 +15,13 @@ from typing import Final
 from regress.config.variables import without_secrets
 from regress.git import Git
 from regress.measure.record import BASE, HEAD
+from regress.measure.shared import backups
+from regress.measure.shared.packages import is_environment
 from regress.measure.trees import build
 from regress.measure.trees.clone import Source, check_out, copy_workspace
 from regress.measure.trees.local_files import LocalFiles, worth_naming
 from regress.measure.trees.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Provenance
-from regress.measure.trees.tree import Tree
-from regress.measure.worker.suites import saved_files
+from regress.measure.trees.tree import Tree, counterpart
 from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.options import Options
@@ -29,9 +31,6 @@ from regress.remote import Remote
 
 #: In place of a commit: a copy of the workspace as it is now.
 WORKSPACE: Final = "workspace"
-
-#: Variables that may point into the workspace.
-_PLACES: Final = ("PWD", "GITHUB_WORKSPACE", "PYTHONPATH")
 
 _SOMETHING_IS_MISSING: Final = re.compile(
     r"import|module|not ?found|no such file|shared object|no attribute", re.IGNORECASE
@@ -75,12 +74,12 @@ class Trees:
     def close(self) -> None:
         if "_local" in vars(self):
             self._local.close()
-        saved_files.restore(self.root, self.reaper.scratch / HEAD)
+        backups.restore(self.root, self.reaper.scratch / HEAD)
         self.reaper.close()
 
     @cached_property
     def head(self) -> Tree:
-        options, tree = self._options, self._unbuilt_head(self._scratch(HEAD))
+        options, tree = self._options, self._workspace_tree(self._scratch(HEAD))
         local = self._local if self._git else None  # Listed before the build adds to them.
         if self._isolate and options.setup and options.python is None:
             tree = build.in_new_environment(tree)
@@ -93,24 +92,24 @@ class Trees:
 
     def base(self, commit: str) -> Tree:
         """Check `commit` out and build it. Its build goes into an environment of its own, above head's."""
-        return self._made(commit, self.head, BASE, BASE, self._options.base_python)
+        return self._prepare(commit, self.head, BASE, BASE, self._options.base_python)
 
     @property
     def workspace(self) -> Tree:
         """The user's tree, without building it."""
-        return self._unbuilt_head(self.reaper.scratch)
+        return self._workspace_tree(self.reaper.scratch)
 
     def copy_head(self) -> Tree:
         """The workspace as it is now, checked out and built apart from it."""
-        return self._made(WORKSPACE, self.head, HEAD, "copy", None)
+        return self._prepare(WORKSPACE, self.head, HEAD, "copy", None)
 
     def pair(self, base_commit: str, head_commit: str) -> tuple[Tree, Tree]:
         """Any two commits as base and head, apart from the workspace. A commit is built once, or fails once.
 
         Each call gives new scratch folders, so that no compiler's cache passes from one pair to the next.
         """
-        base = self._at(base_commit, second=False)
-        head = self._at(head_commit, second=head_commit == base_commit)
+        base = self._tree_at(base_commit, second=False)
+        head = self._tree_at(head_commit, second=head_commit == base_commit)
         self._pairs += 1
         folder = f"pair-{self._pairs:04}"
         return (
@@ -118,7 +117,28 @@ class Trees:
             replace(head, name=HEAD, other_root=base.root, scratch=self._scratch(f"{folder}/{HEAD}")),
         )
 
-    def explained(self, reason: str) -> str:
+    def with_files(self, tree: Tree, names: Collection[Path], source: Path) -> Tree:
+        """A second tree like the built checkout `tree`, but with these files as they are at `source`.
+
+        The other files are hard links, so that no build is repeated and no space is taken.
+        """
+        scratch = Path(tempfile.mkdtemp(dir=tree.scratch))
+        root = scratch / tree.root.name
+        try:
+            shutil.copytree(tree.root, root, symlinks=True, copy_function=os.link)
+            for name in names:
+                (root / name).unlink(missing_ok=True)
+                if (source / name).is_file():
+                    (root / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(source / name, root / name)  # A link would let base write to the user's file.
+        except OSError as error:
+            raise build.BuildFailed(f"The suite cannot be put into a checkout: {str(error)[:300]}.") from None
+        self.provenance.add(Git(root, tree.environ))
+        # The first tree counts as foreign, so that an editable install of it leads into the second.
+        cwd = counterpart(tree.cwd, tree.root, root)
+        return replace(tree, root=root, cwd=cwd, scratch=scratch, other_root=tree.root)
+
+    def with_advice(self, reason: str) -> str:
         """Why base failed, with the next step where the checkout is the likely cause."""
         if (lack := self.provenance.failed_copy()) and lack not in reason:
             return f"{reason.rstrip('.')}. {lack}."
@@ -126,24 +146,24 @@ class Trees:
         likely = named or (self._unbuilt if _SOMETHING_IS_MISSING.search(reason) else [])
         if not likely or "--setup" in reason:
             return reason
-        return f"{reason.rstrip('.')}. Base lacks the workspace's build of {_listed(likely)}. {BUILD_ADVICE}."
+        return f"{reason.rstrip('.')}. Base lacks the workspace's build of {_first_few(likely)}. {BUILD_ADVICE}."
 
     @cached_property
     def _local(self) -> LocalFiles:
         assert self._git is not None
         return LocalFiles(self._git, {self.cwd / self._options.baselines, self.reaper.scratch}, self._failed_copies)
 
-    def _unbuilt_head(self, scratch: Path) -> Tree:
+    def _workspace_tree(self, scratch: Path) -> Tree:
         given = self._options.python or ("python3" if self._isolate else None)
         python = build.find_python(given, self.cwd, self._environ)
         return Tree(HEAD, self.root, self.cwd, python, scratch, self._environ, workspace=self.root)
 
-    def _at(self, commit: str, *, second: bool) -> Tree:
+    def _tree_at(self, commit: str, *, second: bool) -> Tree:
         """A commit that is on both sides needs a `second` tree."""
         if (commit, second) not in self._commits:
             folder = f"commit-{len(self._commits):04}"
             try:
-                made = self._made(commit, self._unbuilt_head(self.reaper.scratch), commit[:7], folder, None)
+                made = self._prepare(commit, self._workspace_tree(self.reaper.scratch), commit[:7], folder, None)
                 self._commits[commit, second] = made
             except RegressError as error:
                 self._commits[commit, second] = error
@@ -152,7 +172,7 @@ class Trees:
             raise found
         return found
 
-    def _made(self, commit: str, like: Tree, name: str, folder: str, python: str | None) -> Tree:
+    def _prepare(self, commit: str, like: Tree, name: str, folder: str, python: str | None) -> Tree:
         """A built checkout of `commit`, with the variables of `like`, and its packages unless `python` is given."""
         try:
             scratch = self._scratch(folder)
@@ -161,9 +181,9 @@ class Trees:
             self._local.detach(root)
             cwd = root / self.cwd.relative_to(self.root)
             cwd.mkdir(parents=True, exist_ok=True)
-            moved = {key: self._moved(like.environ[key], root) for key in _PLACES if key in like.environ}
-            tree = replace(like, name=name, root=root, cwd=cwd, scratch=scratch, environ={**like.environ, **moved})
-            return self._built(self._with_python(replace(tree, other_root=self.root), python))
+            environ = {key: self._redirect(key, value, root) for key, value in like.environ.items()}
+            tree = replace(like, name=name, root=root, cwd=cwd, scratch=scratch, environ=environ)
+            return self._build(self._with_python(replace(tree, other_root=self.root), python))
         except (OSError, RegressError) as error:
             shutil.rmtree(self.reaper.scratch / folder, ignore_errors=True)  # Head may need the room.
             if isinstance(error, RegressError):
@@ -184,7 +204,7 @@ class Trees:
             self.progress.say(f"Checking out {'base at ' * (name == BASE)}{commit[:7]}")
             remote.obtain(git, commit)
             if pointers := check_out(Source(remote, git, git), commit, root):
-                message = f"Both sides have only Git LFS pointers for {_listed(pointers)}."
+                message = f"Both sides have only Git LFS pointers for {_first_few(pointers)}."
                 self._note("lfs_pointers", f"{message} If a benchmark reads them, run 'git lfs pull' first.")
         self.provenance.add(replace(remote, config=()).git(root))
 
@@ -196,7 +216,7 @@ class Trees:
             python = build.find_python(given, self.cwd, self._environ)
         return replace(tree, python=python)
 
-    def _built(self, tree: Tree) -> Tree:
+    def _build(self, tree: Tree) -> Tree:
         """The workspace's untracked inputs come after the setup, which might else take head's outputs for its own."""
         local, shared = self._local, []
         try:
@@ -208,10 +228,12 @@ class Trees:
             self._set_up(tree, f"{tree.name} again, with the workspace's ignored files")
         if names := worth_naming(sorted({*shared, *local.share(tree.root)})):
             advice = "" if self._options.setup else " If one is generated from the sources, let --setup make it."
-            message = f"Both sides use the workspace's {_listed(names)}, which git ignores or does not track.{advice}"
+            message = (
+                f"Both sides use the workspace's {_first_few(names)}, which git ignores or does not track.{advice}"
+            )
             self._note("untracked_shared", message)
         if local.too_many:
-            message = f"Only the workspace has {_listed(sorted(set(local.too_many)))}, with too many files to copy."
+            message = f"Only the workspace has {_first_few(sorted(set(local.too_many)))}, with too many files to copy."
             self._note("untracked_left_out", f"{message} {OUTSIDE_ADVICE}.")
         if not self._options.setup:
             self._unbuilt = local.lacking(tree.root)
@@ -220,7 +242,7 @@ class Trees:
                 path for path in self._unbuilt if os.access(self.root / path, os.X_OK) and (self.root / path).is_file()
             ]
             if unseen := [path for path in files if tree.name != BASE or ".so" not in path.suffixes]:
-                self._note("not_built", f"Only the workspace has the build of {_listed(unseen)}. {BUILD_ADVICE}.")
+                self._note("not_built", f"Only the workspace has the build of {_first_few(unseen)}. {BUILD_ADVICE}.")
         return tree
 
     def _note(self, code: str, message: str) -> None:
@@ -235,13 +257,21 @@ class Trees:
             raise RegressError(f"{folder}: {error.strerror}. Set TMPDIR to a folder that has room.") from None
         return folder
 
-    def _moved(self, value: str, root: Path) -> str:
-        """Base's counterpart of each path in the workspace, where it has one."""
-        paths = [(part, Path(part)) for part in value.split(os.pathsep)]
-        twins = [(part, root / p.relative_to(self.root) if p.is_relative_to(self.root) else p) for part, p in paths]
-        return os.pathsep.join(
-            str(other_root) if other_root.is_absolute() and other_root.exists() else part for part, other_root in twins
-        )
+    def _redirect(self, variable: str, value: str, root: Path) -> str:
+        """Point each path into the workspace at its counterpart in `root`, so that this side never writes there.
+
+        Python's environments and the scratch folder stay. So does `PATH`, after the counterparts, for installed tools.
+        """
+
+        def redirect(part: str) -> list[str]:
+            path = Path(part)
+            if not path.is_relative_to(self.root) or path.is_relative_to(self.reaper.scratch) or variable == "TMPDIR":
+                return [part]
+            if any(is_environment(folder) for folder in (path, *path.parents) if self.root in folder.parents):
+                return [part]
+            return [str(counterpart(path, self.root, root)), *([part] if variable == "PATH" else [])]
+
+        return os.pathsep.join(each for part in value.split(os.pathsep) for each in redirect(part))
 
     def _set_up(self, tree: Tree, title: str) -> None:
         if self._options.setup:
@@ -249,6 +279,6 @@ class Trees:
             build.set_up(tree, self._options.setup, self.reaper)
 
 
-def _listed(names: Sequence[object], most: int = 5) -> str:
+def _first_few(names: Sequence[object], most: int = 5) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(str, names[:most])) + rest

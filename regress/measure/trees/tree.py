@@ -9,7 +9,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Tree:
-    name: str  #: `base` or `head`, which are as long as each other.
+    name: str  #: `base` or `head`. Paths of equal length keep the two sides' memory layouts alike.
     root: Path
     cwd: Path  #: Where the user ran regress, within this tree.
     python: str
@@ -17,3 +17,8 @@ class Tree:
     environ: Mapping[str, str] = field(repr=False)
     other_root: Path | None = None  #: The other side's root.
     workspace: Path | None = None  #: The user's root, at which an editable install may point.
+
+
+def counterpart(path: Path, root: Path, other_root: Path) -> Path:
+    """The same place in another tree. A path outside the project is the same for every tree."""
+    return other_root / path.relative_to(root) if path.is_relative_to(root) else path

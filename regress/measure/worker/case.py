@@ -112,7 +112,11 @@ class RunningCase:
                 )
         self.timer.prepare(case.run)
         has_reference = case.reference is not None
-        return Checked(has_reference=has_reference, shares_inputs=has_reference and not (case.reset or is_stateful))
+        shares_inputs = has_reference and not (case.reset or is_stateful)
+        return Checked(timer=self.timer.name, has_reference=has_reference, shares_inputs=shares_inputs)
+
+    def use_wall_clock(self) -> None:
+        self.timer = replace(self.timer, name="wall", clock=time.perf_counter, events=None)
 
     def verify(self) -> None:
         reference = self.function(reference=True)

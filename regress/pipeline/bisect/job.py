@@ -9,15 +9,16 @@ from typing import Final
 
 from regress.git import Git
 from regress.judge import bisection as judge
+from regress.measure import BuildFailed, Testbed
 from regress.model.bisection import Bisection
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.report import Result
-from regress.pipeline.base_commit import open_checkouts
+from regress.pipeline.base_commit import open_testbed
 from regress.pipeline.bisect.commits import Commits
 from regress.pipeline.bisect.search import Findings, Search
-from regress.pipeline.bisect.steps import OUT_OF_TIME, NotBuilt, Steps, SuiteSteps
+from regress.pipeline.bisect.steps import OUT_OF_TIME, Steps, SuiteSteps
 from regress.pipeline.redaction import masked, secrets_of
 from regress.pipeline.request import INTERRUPTED, CheckRequest
 from regress.reaper import OutOfTime
@@ -46,15 +47,15 @@ def bisect(request: CheckRequest, good_ref: str, bad_ref: str) -> Bisection:
     commits = Commits(git, request.remote)
     line = commits.line(commits.resolve(good_ref), commits.resolve(bad_ref))
     ends, found = _Ends(), Findings()
-    with closing(open_checkouts(request)) as checkouts:
-        steps = Steps(request, checkouts)
+    with closing(open_testbed(request)) as testbed:
+        steps = Steps(request, testbed)
         try:
-            _compare_ends(ends, steps, line, request)
+            _compare_ends(ends, steps, testbed, line, request)
             followed = judge.to_follow(ends.results.values())
             for own in (False, True):
                 suspects = {r.key: judge.worsening_of(r) for r in followed if (r.key in ends.own_suites) == own}
                 found.add(Search(SuiteSteps(steps, own), commits, request.settings).narrow(line, suspects))
-        except NotBuilt as error:
+        except BuildFailed as error:
             ends.problems = (Note("not_built", f"{error} Or name a GOOD and a BAD that build."),)
         except (KeyboardInterrupt, OutOfTime) as stop:  # Between two steps.
             steps.stop = OUT_OF_TIME if isinstance(stop, OutOfTime) else INTERRUPTED
@@ -70,12 +71,12 @@ def bisect(request: CheckRequest, good_ref: str, bad_ref: str) -> Bisection:
         steps.skipped,
         steps.count,
         tuple(dict.fromkeys(problems)),
-        tuple(dict.fromkeys((*ends.caveats, *checkouts.caveats))),
+        tuple(dict.fromkeys((*ends.caveats, *testbed.caveats))),
     )
     return masked(bisection, secrets_of(request.options, request.environ))
 
 
-def _compare_ends(ends: _Ends, steps: Steps, line: Sequence[str], request: CheckRequest) -> None:
+def _compare_ends(ends: _Ends, steps: Steps, testbed: Testbed, line: Sequence[str], request: CheckRequest) -> None:
     """One suite for all commits cannot see a kernel in the suite's own file, and may not run on old code at all."""
     good, bad = line[0], line[-1]
     if (measured := steps.measure(good, bad, own_suites=False)) is None:
@@ -86,7 +87,7 @@ def _compare_ends(ends: _Ends, steps: Steps, line: Sequence[str], request: Check
     has_failed = bool(shared.problems) or any(
         each.refusal and each.refusal.code == "crashed" for each in shared.results
     )
-    if steps.stop or request.options.command or not (has_failed or steps.has_edited_suite(good, bad)):
+    if steps.stop or request.options.command or not (has_failed or testbed.suite_differs(good, bad)):
         return
     try:
         measured = steps.measure(good, bad, own_suites=True)

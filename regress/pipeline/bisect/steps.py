@@ -5,19 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Final
 
-from regress.git import Git
 from regress.judge.compare import compare
-from regress.measure.command.job import CommandSides
-from regress.measure.job import Sides
-from regress.measure.suite.files import SuiteFiles, moved, with_files
-from regress.measure.suite.job import SuiteSides
-from regress.measure.suite.kinds import find_suite
-from regress.measure.trees.prepare import Trees
-from regress.measure.trees.tree import Tree
-from regress.measure.workers.launcher import Launcher
+from regress.judge.merge import merge
+from regress.measure import JobSpec, Testbed
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.metrics import METRICS, metric_named
@@ -25,28 +17,23 @@ from regress.model.notes import BASE_FAILED, Note
 from regress.model.report import Report
 from regress.model.run import Run
 from regress.pipeline.request import INTERRUPTED, CheckRequest
-from regress.pipeline.schedule import Schedule, Trees
+from regress.pipeline.schedule import Schedule
 from regress.reaper import OutOfTime
 from regress.report import numbers
 
 OUT_OF_TIME: Final = Note("budget_spent", "The budget ran out. Raise --budget to go further.")
 
 
-class NotBuilt(RegressError):
-    """A commit cannot be checked out or built."""
-
-
 class Steps:
     """One for the whole job, so that each commit is built once."""
 
-    def __init__(self, request: CheckRequest, checkouts: Trees) -> None:
+    def __init__(self, request: CheckRequest, testbed: Testbed) -> None:
         self.count = 0
         self.skipped: dict[str, str] = {}
         self.explained: dict[str, Run] = {}  #: By head's commit: the steps that looked for causes.
         self.stop: Note | None = None  #: Why no more is measured.
-        self._request, self._checkouts = request, checkouts
-        self._launcher = Launcher(checkouts.reaper, request.progress)
-        self._paths = [(checkouts.cwd / name).resolve() for name in request.options.suite]
+        self._request, self._testbed = request, testbed
+        self._paths = [(testbed.cwd / name).resolve() for name in request.options.suite]
 
     def measure(
         self, base: str, head: str, keys: Collection[Key] | None = None, *, own_suites: bool, explains: bool = False
@@ -60,11 +47,9 @@ class Steps:
         request = self._narrowed(keys, head)
         try:
             request.progress.say(f"Step {self.count + 1}: {head[:7]} against {base[:7]}")
-            old, new = self._pair(base, head)
-            if not (own_suites or request.options.command):
-                old, new = self._with_workspace_suite(old), self._with_workspace_suite(new)
-            trees = Trees(lambda: new, lambda: old, base, explained=self._checkouts.explained)
-            run = Schedule(request, self._sides(request, new, keys), trees, lambda run: (), explains=explains).measure()
+            only = None if keys is None else {key.case for key in keys}
+            job = self._testbed.open_job(JobSpec(request.options, base, head, not own_suites, only), merge)
+            run = Schedule(request, job, lambda run: (), explains=explains).measure()
         except (KeyboardInterrupt, OutOfTime) as stop:
             self.stop = OUT_OF_TIME if isinstance(stop, OutOfTime) else INTERRUPTED
             return None
@@ -85,25 +70,9 @@ class Steps:
     def say(self, text: str) -> None:
         self._request.progress.say(text)
 
-    def has_edited_suite(self, good: str, bad: str) -> bool:
-        """Whether the two commits differ in a file that the workspace's suite replaces, which may hold a kernel."""
-        if self._request.options.command:
-            return False
-        old, new = self._pair(good, bad)
-        paths = [moved(path, self._checkouts.root, new.root) for path in self._paths]
-        return bool(SuiteFiles(find_suite(paths, new.cwd, new.root), paths, new).edits_for(old))
-
-    def _pair(self, base: str, head: str) -> tuple[Tree, Tree]:
-        self._checkouts.reaper.check_time()
-        try:
-            with self._request.progress.never_silent(), self._request.progress.activity("building"):
-                return self._checkouts.pair(base, head)
-        except RegressError as error:
-            raise NotBuilt(str(error)) from None
-
     def _narrowed(self, keys: Collection[Key] | None, head: str) -> CheckRequest:
         """Paths within the project lead into head's tree, and metrics that nobody follows are left out."""
-        request, root, cwd = self._request, self._checkouts.root, self._checkouts.cwd
+        request, root, cwd = self._request, self._testbed.root, self._testbed.cwd
         suite = (os.path.relpath(path, cwd) if path.is_relative_to(root) else str(path) for path in self._paths)
         options = replace(request.options, suite=tuple(suite), mode="paired")
         if keys is not None:
@@ -114,25 +83,6 @@ class Steps:
             options = replace(options, shard=None, **unused)
         origin = replace(request.origin, commit=head, branch=None, dirty=False, shard=options.shard)
         return replace(request, options=options, origin=origin)
-
-    def _sides(self, request: CheckRequest, head: Tree, keys: Collection[Key] | None) -> Sides:
-        if request.options.command:
-            return CommandSides(request, self._checkouts)
-        only = None if keys is None else {key.case for key in keys}
-        return SuiteSides(request.options, head.cwd, self._checkouts.provenance, self._launcher, only=only)
-
-    @cached_property
-    def _suite(self) -> SuiteFiles:
-        workspace = self._checkouts.workspace
-        return SuiteFiles(find_suite(self._paths, workspace.cwd, workspace.root), self._paths, workspace)
-
-    def _with_workspace_suite(self, tree: Tree) -> Tree:
-        try:
-            second = with_files(tree, self._suite.edits_for(tree), self._checkouts.root)
-        except RegressError as error:
-            raise NotBuilt(str(error)) from None
-        self._checkouts.provenance.add(Git(second.root, second.environ))
-        return second
 
 
 @dataclass(frozen=True)

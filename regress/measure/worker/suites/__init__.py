@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from ...shared.packages import is_environment
 from ..caveats import warn
 from . import indirect
 from .asv import Asv
@@ -107,8 +108,7 @@ def _modules(folder: Path) -> Iterator[Path]:
 
 
 def _is_searched(folder: Path) -> bool:
-    is_environment = any((folder / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
-    return folder.name[0] != "." and folder.name not in _NOT_SEARCHED and not is_environment
+    return folder.name[0] != "." and folder.name not in _NOT_SEARCHED and not is_environment(folder)
 
 
 def _files(path: Path, passed_over: frozenset[str] = frozenset()) -> Iterator[Path]:

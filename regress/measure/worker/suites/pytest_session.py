@@ -94,10 +94,12 @@ class Session:
             raise translated(cause or error, self._root)
         if not modules:
             raise LookupError("pytest does not collect this file")
-        self._session.items = items
+        self._session.items, collected = items, list(items)
         self._config.hook.pytest_collection_modifyitems(session=self._session, config=self._config, items=items)
         imports_codspeed = b"pytest_codspeed" in file.read_bytes()
-        tests = (item for item in items if isinstance(item, pytest.Function))
+        for item in set(collected) - set(items):  # It stays a case, so that a check notices when it is newly left out.
+            item.add_marker(pytest.mark.skip(reason="pytest's settings or a hook deselect it"))
+        tests = (item for item in dict.fromkeys([*items, *collected]) if isinstance(item, pytest.Function))
         return [self._declared(item, imports_codspeed) for item in tests if _fixtures(item) or _is_marked(item)]
 
     def _declared(self, item: pytest.Function, imports_codspeed: bool) -> Declared:

@@ -2,7 +2,7 @@
 
 The script writes real files, and so behaves as it does under `python script.py`. Python's audit events announce each
 write, move and removal beforehand, whichever function makes it. The worker may be killed at any time, so it is the
-parent that calls `restore` when the job ends.
+parent that calls `backups.restore` when the job ends.
 """
 
 from __future__ import annotations
@@ -11,16 +11,14 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ...shared.backups import CREATED, ORIGINALS
 from ..system.imports import in_tree
 from .kind import Project
-
-#: In a side's scratch folder: copies of the files that were there, and an empty file for each that was not.
-_ORIGINALS, _CREATED = "originals", "created"
 
 #: For each event, the positions of the paths that it changes.
 _CHANGES = {
@@ -42,7 +40,7 @@ def kept(project: Project, is_result: Callable[[], bool]) -> Iterator[None]:
     def keep(file: Path) -> None:
         if not in_tree(file, project.root) or file.is_relative_to(project.scratch) or file.suffix == ".pyc":
             return
-        original, created = (project.scratch / name / file.relative_to(project.root) for name in (_ORIGINALS, _CREATED))
+        original, created = (project.scratch / name / file.relative_to(project.root) for name in (ORIGINALS, CREATED))
         if original.exists() or created.exists():
             return
         if file.is_file():
@@ -60,22 +58,6 @@ def kept(project: Project, is_result: Callable[[], bool]) -> Iterator[None]:
 def unwatched() -> AbstractContextManager[None]:
     """What a timed function writes is part of its work."""
     return _listener(None)
-
-
-def restore(root: Path, scratch: Path) -> None:
-    for name in (_CREATED, _ORIGINALS):
-        for entry in [path for path in (scratch / name).rglob("*") if path.is_file()]:
-            file = root / entry.relative_to(scratch / name)
-            if name == _CREATED:
-                with suppress(OSError):  # It may have become a folder.
-                    file.unlink()
-            elif not (file.is_file() and _stamp(file) == _stamp(entry)):
-                file.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(entry, file)
-
-
-def _stamp(file: Path) -> tuple[int, int]:
-    return file.stat().st_size, file.stat().st_mtime_ns
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
+from ...shared import backups
 from . import saved_files
 from .kind import Project
 from .python_files import package_root
@@ -60,7 +61,7 @@ class Script:
         raise NotImplementedError
 
     def run(self) -> None:
-        saved_files.restore(self.project.root, self.project.scratch)  # Every run finds the same files.
+        backups.restore(self.project.root, self.project.scratch)  # Every run finds the same files.
         top = package_root(self.file)
         package = ".".join(self.file.parent.relative_to(top).parts)
         vars(self.module).update(__file__=str(self.file), __package__=package or None)

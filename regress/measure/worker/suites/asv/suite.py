@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ....shared.packages import is_environment
 from ...system.tool_packages import borrow_privately
 
 DEFAULT_FOLDER = "benchmarks"
@@ -76,7 +77,7 @@ def _configs(folder: Path, depth: int) -> list[Path]:
 def _own_folders(parent: Path, names: list[str]) -> Iterator[Path]:
     """Not a submodule, an environment or a copy of other people's code."""
     for folder in (parent / name for name in sorted(names) if not _NOT_SEARCHED.fullmatch(name)):
-        if not any(os.path.lexists(folder / mark) for mark in (".git", "pyvenv.cfg", "conda-meta")):
+        if not (os.path.lexists(folder / ".git") or is_environment(folder)):
             yield folder
 
 
