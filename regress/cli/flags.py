@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 import click
 
-from regress.cli.output import warn
 from regress.config.settings import SETTINGS, chosen
 from regress.model.entry import Setting
 from regress.model.options import DEFAULT_SUITE, Options
@@ -21,14 +20,12 @@ if TYPE_CHECKING:
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-def setting_flags(*names: str, without: Sequence[str] = (), unused: Sequence[str] = ()) -> Callable[[_F], _F]:
+def setting_flags(*names: str, without: Sequence[str] = ()) -> Callable[[_F], _F]:
     """Gives a command `--config`, and the settings with these names or in these groups, except those `without`.
 
-    Its function takes them as `**flags`, for `configure`. The `unused` do nothing in this command, but a release
-    accepted them: they give a warning, and are left out of the help.
+    Its function takes them as `**flags`, for `configure`.
     """
-    parameters = [_parameter(each) for each in chosen(*names) if each.name not in (*without, *unused)]
-    parameters += [_parameter(each, hidden=True, expose_value=False, callback=_unused) for each in chosen(*unused)]
+    parameters = [_parameter(each) for each in chosen(*names) if each.name not in without]
     parameters.append(
         click.option("--config", metavar="FILE", help="The settings file. Default: regress.toml, else pyproject.toml.")
     )
@@ -41,18 +38,13 @@ def setting_flags(*names: str, without: Sequence[str] = (), unused: Sequence[str
     return decorate
 
 
-def _parameter(setting: Setting, **extra: Any) -> Callable[[Any], Any]:
+def _parameter(setting: Setting) -> Callable[[Any], Any]:
     if setting.name == "suite":
         return click.argument(setting.name, nargs=-1, metavar=setting.metavar)
     if setting.metavar is None:
-        return click.option(f"{setting.flag}/--no-{setting.key}", default=None, help=setting.description, **extra)
+        return click.option(f"{setting.flag}/--no-{setting.key}", default=None, help=setting.description)
     text = setting.description + (" May be repeated." if setting.many else "")
-    return click.option(setting.flag, metavar=setting.metavar, multiple=setting.many, help=text, **extra)
-
-
-def _unused(context: click.Context, parameter: click.Parameter, value: object) -> None:
-    if value:
-        warn(f"{parameter.opts[0]} has no effect on `regress {context.info_name}`. Leave it out.")
+    return click.option(setting.flag, metavar=setting.metavar, multiple=setting.many, help=text)
 
 
 #: The groups of `regress check`, for it and for commands that take its flags.

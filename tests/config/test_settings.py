@@ -60,11 +60,9 @@ def test_the_reproduce_line_has_no_defaults_and_no_credential():
 @pytest.mark.parametrize(
     ("command", "flag"), [("compare", "--baselines"), ("calibrate", "--fail-on"), ("run", "--base-python")]
 )
-def test_a_released_flag_that_does_nothing_is_accepted_with_a_warning_and_hidden(cli, repo, command, flag):
-    assert flag not in cli(command, "--help").out
-    outcome = cli(command, flag, "x", *(["-o", "run.json"] if command == "run" else []))
-    assert f"warning: {flag} has no effect on `regress {command}`" in outcome.err
-    assert "No such option" not in outcome.err
+def test_a_command_refuses_a_flag_that_would_do_nothing(cli, repo, command, flag):
+    outcome = cli(command, flag, "x")
+    assert (outcome.code, "No such option" in outcome.err) == (2, True)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])

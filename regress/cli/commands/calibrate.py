@@ -17,7 +17,7 @@ TRIALS: Final = 10
 
 
 @click.command("calibrate")
-@setting_flags("measuring", "judging", unused=["accept", "fail_on", "ignore_environment", "drift", "resolution"])
+@setting_flags("measuring", "judging", without=["accept", "fail_on", "ignore_environment", "drift", "resolution"])
 @click.option("--json", "json_path", metavar="FILE", help="Write the rows as JSON; - is stdout.")
 def command(json_path: str | None, **flags: Any) -> int:
     """Measure a suite against a second checkout of itself: what can this runner resolve?"""

@@ -17,7 +17,7 @@ _Files = tuple[str, ...]
 @click.argument("files", nargs=-1, metavar="[BASE] [HEAD]")
 @click.option("--base", multiple=True, metavar="FILE...", help="The files, folders or globs of the old side.")
 @click.option("--head", multiple=True, metavar="FILE...", help="The files, folders or globs of the new side.")
-@setting_flags("judging", unused=["baselines"])
+@setting_flags("judging")
 @reporting
 def command(
     files: _Files,

@@ -14,7 +14,7 @@ from regress.cli.output import STDOUT, deliver, save, say
 
 @click.command("run")
 @click.option("-o", "--output", required=True, metavar="FILE", help="Where to write the run; - is stdout.")
-@setting_flags("measuring", "required_n", unused=["base_python"])
+@setting_flags("measuring", "required_n", without=["base_python"])
 def command(output: str, **flags: Any) -> int:
     """Measure a suite and write its trials. The default suite is benchmarks/."""
     from regress.judge.outcome import measurement_is_lost
