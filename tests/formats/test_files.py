@@ -136,7 +136,6 @@ def test_convert_replaces_no_input_and_writes_nothing_when_there_is_nothing(cli,
 
 
 @pytest.mark.parametrize("others", [5, 5000])
-def test_a_stray_byte_in_utf8_is_an_error_and_renames_no_row(read, others):
+def test_a_stray_byte_in_utf8_renames_no_row(read, others):
     table = "benchmark,value,unit\ngröße,20.0,ms\n" + "other,10.0,ms\n" * others
-    with pytest.raises(RegressError, match=r"results: .*mixed or unknown encoding"):
-        read(b"GPU at 61\xb0C\n" + table.encode())
+    assert read(b"GPU at 61\xb0C\n" + table.encode()) == read(table)

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
 import io
-import math
+import json
 import re
 import zlib
-from typing import Final
-
-import charset_normalizer
+from contextlib import suppress
+from typing import Any, Final
 
 from regress.formats.io import limits
 from regress.formats.io.files import too_large
 from regress.model.errors import RegressError
 
-#: Among all the encodings that it knows, the library takes Windows-1252, which Excel calls ANSI, for Big5.
-_ENCODINGS: Final = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-#: An accented, Greek or Cyrillic letter, a symbol or a Chinese character in UTF-8.
-_UTF8_CHARACTER: Final = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|[\xe2-\xe9][\x80-\xbf]{2}")
 _PACKED: Final = {
     b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or export the sheet as CSV",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
@@ -26,6 +22,14 @@ _PACKED: Final = {
     b"BZh9": "compressed with bzip2. Unpack it first",
 }
 _COLOUR: Final = re.compile(r"\x1b\[[0-9;]*[mK]")
+
+
+def _as_windows_1252(error: Any) -> tuple[str, int]:
+    """Excel's plain CSV is Windows-1252, whose accented letters and µ are not valid UTF-8."""
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
 
 
 def decode(data: bytes, name: str) -> str:
@@ -59,19 +63,13 @@ def _gunzip(data: bytes, name: str) -> bytes:
 
 
 def _characters(data: bytes, name: str) -> str:
-    # Tables of figures look like noise to the library, so its verdict on that is switched off, and the order decides.
-    fitting = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := data.decode(json.detect_encoding(data), errors="windows-1252")):
+            return text
+    raise RegressError(
+        f"{name}: holds binary data, or text of an unknown encoding. "
+        "Check that it is the result file, and save it as UTF-8."
     )
-    texts = (each for each in fitting if "\0" not in str(each))
-    found = min(texts, key=lambda each: (each.encoding != "utf_8", each.encoding != "cp1252", each), default=None)
-    # One stray byte makes UTF-8 pass for Windows-1252, in which its rows would have other names.
-    if found is None or (found.encoding == "cp1252" and _UTF8_CHARACTER.search(data)):
-        raise RegressError(
-            f"{name}: holds binary data, or text of a mixed or unknown encoding. "
-            "Check that it is the result file, and save it as UTF-8."
-        )
-    return str(found)
 
 
 def utf8(data: bytes, name: str) -> str:
