@@ -45,6 +45,8 @@ from regress.model.run import Run
 
 
 class Reader(Protocol):
+    """A module. If one benchmark may have several keys in its format, it also has a `NAMING` that says how."""
+
     def matches(self, source: Source) -> bool: ...
 
     def read(self, source: Source) -> list[Run]:
@@ -191,12 +193,17 @@ def _read(source: Source, format_name: str, reader: Reader) -> list[Run]:
 def _checked(runs: list[Run], source: Source, format_name: str) -> list[Run]:
     if format_name == "regress":  # Its own run may be empty and say why, and knows where its rows came from.
         return runs
-    runs = [run for run in runs if run.rows]
+    runs = [with_naming(run) for run in runs if run.rows]
     if not runs:
         raise Damaged(f"{source.name}: is a {format_name} file that holds no results. Check that the benchmarks ran.")
     if sum(len(run.rows) for run in runs) > limits.MAX_ROWS:
         raise Damaged(str(source.too_many_rows()))
     return runs
+
+
+def with_naming(run: Run) -> Run:
+    naming = getattr(READERS.get(run.format), "NAMING", None)
+    return replace(run, naming=naming) if naming else run
 
 
 def _known() -> str:

@@ -16,7 +16,9 @@ from regress.model.context import Origin
 from regress.model.key import LATENCY, Key
 from regress.model.notes import REFUSAL_CODES, Note
 from regress.model.report import RowSummary
-from regress.model.run import Row, Run
+from regress.model.run import Naming, Row, Run
+
+NAMING: Final = Naming(respelt=True)
 
 _CASE: Final = ("label", "dtype", "regime")
 #: With fewer distinct values than this, a common step is more likely chance than the timer's tick.

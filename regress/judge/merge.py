@@ -43,6 +43,7 @@ def _join(runs: Sequence[Run]) -> Run:
         rows=tuple(found[0][0] if len(found) == 1 else _pooled(found) for found in groups.values()),
         origin=_origin([run.origin for run in runs]),
         format=runs[0].format,
+        naming=runs[0].naming,
         problems=_distinct(run.problems for run in runs),
         caveats=(*_distinct(run.caveats for run in runs), *_mixed_commits(runs)),
         accepted=_distinct(run.accepted for run in runs),

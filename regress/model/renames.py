@@ -8,7 +8,8 @@ the device. That leaves two cases in which one benchmark has two keys.
 - The rows are *variants* that a comparison may set against each other, such as KernelBench's eager and compiled
   timings, or one kernel on two GPUs. Whether the two can be compared is then for the judge to say.
 
-Two keys are paired only where nothing else could be meant, and never if both were measured at one commit.
+Each reader says in its `Naming` which of these apply. Two keys are paired only where nothing else could be meant, and
+never if both were measured at one commit.
 """
 
 from __future__ import annotations
@@ -16,34 +17,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Final
 
 from regress.model import spelling
 from regress.model.context import Protocol
 from regress.model.key import Key, Patterns
-from regress.model.run import Row, Run
-
-_SUITE: Final = ""  #: Stands for the suite among the names of parameters.
-
-#: Formats whose keys may lack a suite or a parameter that another file of the same benchmarks has.
-_PARTLY_NAMED: Final = frozenset(
-    {"go", "github-action-benchmark", "hud", "kernelindex", "tritonbench", "pytest-codspeed"}
-)
-#: For each format, the parts of a key in which variants differ, from the least telling to the most.
-_VARIANTS: Final[Mapping[str, tuple[str, ...]]] = {
-    "asv": (_SUITE,),
-    "go": ("procs",),
-    "hud": ("arch", "device"),
-    "kernelbench": ("mode",),
-    "kernelindex": ("setup", "implementation"),
-    "nvbench": ("Device",),
-    "perf-report": (_SUITE,),
-}
-#: In a history, variants are series of their own, but for digests that change with the code and its packages.
-_VARIANTS_IN_TIME: Final = {"kernelindex": _VARIANTS["kernelindex"]}
-#: Formats whose readers spell numbers in one way, which a suite's own parameters need not follow.
-_RESPELT: Final = frozenset({"csv", "trials"})
-
+from regress.model.run import SUITE, Naming, Row, Run
 
 #: For each key, the commits at which it was measured. A job without a commit has its place instead.
 _Seen = dict[Key, set[str | int]]
@@ -53,14 +31,14 @@ def like(head: Run, earlier: Sequence[Run]) -> list[Run]:
     """The earlier jobs, in which each row that one of `head` continues has that row's key."""
     if bare := _by_bare_masks(head):
         earlier = [renamed(job, bare) if job.by_key().keys().isdisjoint(bare.values()) else job for job in earlier]
-    formats = {head.format, *(job.format for job in earlier)}
-    if formats.isdisjoint({*_PARTLY_NAMED, *_VARIANTS, *_RESPELT}):
+    namings = {job.format: job.naming for job in (head, *earlier)}
+    if set(namings.values()) == {Naming()}:
         return list(earlier)
     seen: _Seen = {}
     for place, job in enumerate(earlier):
         _note(seen, job, place)
     keys = {row.key for row in head.rows}
-    renames = _renames(seen.keys() - keys, keys, seen, formats, _VARIANTS)
+    renames = _renames(seen.keys() - keys, keys, seen, namings, in_history=False)
     return [renamed(job, renames) for job in earlier]
 
 
@@ -71,12 +49,12 @@ def as_history(jobs: Iterable[Run]) -> Iterator[Run]:
     splits no series.
     """
     seen: _Seen = {}
-    formats: set[str] = set()
+    namings: dict[str, Naming] = {}
     first_key: dict[Key, Key] = {}
     replaced: set[Key] = set()
     first_protocol: dict[Key, Protocol | None] = {}
     for place, job in enumerate(jobs):
-        formats.add(job.format)
+        namings[job.format] = job.naming
         if job.format == "regress":
             yield job
             continue
@@ -88,7 +66,7 @@ def as_history(jobs: Iterable[Run]) -> Iterator[Run]:
             first_key = {key: root for key, root in first_key.items() if root not in roots}
             replaced -= returned
         if fresh:
-            for old, new in _renames(seen.keys() - keys - replaced, fresh, seen, formats, _VARIANTS_IN_TIME).items():
+            for old, new in _renames(seen.keys() - keys - replaced, fresh, seen, namings, in_history=True).items():
                 first_key[new] = first_key.get(old, old)
                 replaced.add(old)
         named = renamed(job, first_key)
@@ -138,14 +116,17 @@ def _note(seen: _Seen, job: Run, place: int) -> None:
 
 
 def _renames(
-    old: set[Key], new: set[Key], seen: _Seen, formats: set[str], variants: Mapping[str, Sequence[str]]
+    old: set[Key], new: set[Key], seen: _Seen, namings: Mapping[str, Naming], *, in_history: bool
 ) -> dict[Key, Key]:
     """Keys that are alike are paired first, and then those that are alike but for more and more of their variants."""
-    partly = not formats.isdisjoint(_PARTLY_NAMED)
-    parts = [part for name in sorted(formats) for part in variants.get(name, ())]
+    each = [naming for _, naming in sorted(namings.items())]
+    partly = any(naming.partial for naming in each)
+    parts = [part for naming in each if naming.variants_share_series or not in_history for part in naming.variants]
+    if not old or not (partly or parts or any(naming.respelt for naming in each)):
+        return {}
     renames: dict[Key, Key] = {}
     taken: dict[Key, list[Key]] = {}
-    for count in range(len(parts) + 1) if old and (partly or parts or formats & _RESPELT) else ():
+    for count in range(len(parts) + 1):
         successors: dict[Key, list[Key]] = {}
         for earlier, later in _alike(old - renames.keys(), new, parts[:count], partly):
             successors.setdefault(earlier, []).append(later)
@@ -179,7 +160,7 @@ def _alike(old: set[Key], new: set[Key], ignored: Sequence[str], partly: bool) -
                         index.setdefault(tuple(params[name] for name in shared), []).append(key)
                     for later, params in laters:
                         for key in index.get(tuple(params[name] for name in shared), ()):
-                            if _SUITE in ignored or _suites_agree(key.suite, later.suite, partly):
+                            if SUITE in ignored or _suites_agree(key.suite, later.suite, partly):
                                 yield key, later
 
 

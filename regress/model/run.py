@@ -103,6 +103,20 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
+class Naming:
+    """What a reader says of its keys: how two of them may differ and still name one benchmark."""
+
+    partial: bool = False  #: A key may lack a suite or a parameter that another file of the same benchmarks has.
+    respelt: bool = False  #: The reader spells numbers in one way, which a suite's own parameters need not follow.
+    #: The parameters in which variants differ, from the least telling to the most. `SUITE` stands for the suite.
+    variants: tuple[str, ...] = ()
+    variants_share_series: bool = False  #: In a history too, as digests do that change with the code.
+
+
+SUITE: Final = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
     """The rows of one job, or of one shard or file of it."""
 
@@ -115,6 +129,7 @@ class Run:
     selection: tuple[str, ...] = ()  #: Patterns for `Key.matches` if only some cases were asked for.
     #: The other side, where it was measured in the same job. Its own `base` has head's side of the removed cases.
     base: Run | None = None
+    naming: Naming = field(default=Naming(), compare=False)  #: It follows from `format`, and so is not stored.
 
     def __post_init__(self) -> None:
         seen: set[Key] = set()

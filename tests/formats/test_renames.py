@@ -1,7 +1,10 @@
 """Which earlier row a later one continues."""
 
+from dataclasses import replace
+
 import pytest
 
+from regress.formats.registry import with_naming
 from regress.model.context import Origin, Protocol
 from regress.model.key import Key
 from regress.model.renames import as_history, like
@@ -13,7 +16,7 @@ def key(suite="", **params):
 
 
 def job(format_name, *keys, commit=None):
-    return Run(tuple(Row(each, values=(1.0,)) for each in keys), Origin(commit), format_name)
+    return with_naming(Run(tuple(Row(each, values=(1.0,)) for each in keys), Origin(commit), format_name))
 
 
 def keys_of(jobs):
@@ -60,7 +63,7 @@ def test_environments_that_were_measured_at_one_commit_are_never_each_other_s_pa
 def test_a_history_keeps_the_first_name_and_protocol_and_what_was_accepted():
     old = job("hud", key(tp=1))
     later = [Row(key(tp=1, flag=0), values=(1.0,), protocol=Protocol({"timer": timer})) for timer in ("wall", "cpu")]
-    first, second, third = as_history([old, *(Run((row,), format="hud", accepted=(row.key.id,)) for row in later)])
+    first, second, third = as_history([old, *(replace(old, rows=(row,), accepted=(row.key.id,)) for row in later)])
     assert first.rows == second.rows == old.rows
     assert (third.rows[0].key, third.rows[0].protocol) == (key(tp=1), later[1].protocol)
     assert any(map(key(tp=1).matches, second.accepted))

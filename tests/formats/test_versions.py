@@ -72,7 +72,7 @@ FULL_REPORT = replace(REPORT, base=FULL_SIDE, results=(FULL_RESULT,), time_spent
 def test_the_examples_set_every_field_so_that_none_can_be_left_out_of_a_format(full):
     for field in fields(full):
         default = field.default_factory() if callable(field.default_factory) else field.default
-        assert getattr(full, field.name) != default, field.name
+        assert getattr(full, field.name) != default or not field.compare, field.name
 
 
 def test_the_fields_that_version_1_gained_are_written_and_read_back():

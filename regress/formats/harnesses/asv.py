@@ -18,7 +18,9 @@ from regress.model import spelling, units
 from regress.model.context import Environment, Origin, Workload
 from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.run import Row, Run, Summary
+from regress.model.run import SUITE, Naming, Row, Run, Summary
+
+NAMING: Final = Naming(variants=(SUITE,))
 
 #: Files that asv keeps beside its results.
 COMPANIONS: Final = ("benchmarks.json", "machine.json")

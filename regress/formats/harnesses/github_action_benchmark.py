@@ -16,7 +16,9 @@ from regress.model import units
 from regress.model.context import Origin
 from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.run import Direction, Row, Run
+from regress.model.run import Direction, Naming, Row, Run
+
+NAMING: Final = Naming(partial=True)
 
 FORMAT: Final = "github-action-benchmark"
 

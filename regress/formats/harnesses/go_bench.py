@@ -14,7 +14,9 @@ from regress.model import units
 from regress.model.context import Environment
 from regress.model.key import LATENCY, Key
 from regress.model.notes import Note
-from regress.model.run import Row, Run
+from regress.model.run import Naming, Row, Run
+
+NAMING: Final = Naming(partial=True, variants=("procs",))
 
 _NAME: Final = r"Benchmark(?![a-z])\S*"
 _NUMBER: Final = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|NaN|Inf)"

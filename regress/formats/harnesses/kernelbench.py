@@ -11,7 +11,9 @@ from regress.formats.io import fields, rows
 from regress.formats.io.source import Source
 from regress.model.context import Environment
 from regress.model.key import Key
-from regress.model.run import Row, Run, Summary
+from regress.model.run import Naming, Row, Run, Summary
+
+NAMING: Final = Naming(variants=("mode",))
 
 SUITE: Final = "kernelbench"
 

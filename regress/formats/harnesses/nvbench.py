@@ -14,7 +14,9 @@ from regress.model import spelling
 from regress.model.context import Environment, Protocol
 from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.run import Row, Run, Summary
+from regress.model.run import Naming, Row, Run, Summary
+
+NAMING: Final = Naming(variants=("Device",))
 
 #: A state's time is that of the first of these measurements that it has, on this clock.
 _MEASUREMENTS: Final = {"cold": "gpu", "cpu_only": "cpu", "batch": "gpu"}

@@ -13,7 +13,9 @@ from regress.formats.io.source import Source
 from regress.model import spelling, units
 from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.run import Row, Run
+from regress.model.run import SUITE, Naming, Row, Run
+
+NAMING: Final = Naming(variants=(SUITE,))
 
 #: Newer Triton heads a line `NAME (YLABEL)`. Either part may hold brackets of its own.
 _LABELLED: Final = re.compile(r"(.+?) \(((?:[^()]|\([^()]*\))*)\)")

@@ -10,7 +10,9 @@ from regress.formats.io import fields, rows
 from regress.formats.io.source import Source
 from regress.formats.native.common import Json
 from regress.model.context import Environment, Origin, Protocol
-from regress.model.run import Row, Run, Summary
+from regress.model.run import Naming, Row, Run, Summary
+
+NAMING: Final = Naming(partial=True)
 
 _PROTOCOL: Final = Protocol({"timer": "perf_counter"})
 

@@ -11,7 +11,9 @@ from regress.formats.io.source import Source
 from regress.formats.native.common import Json
 from regress.model import spelling, units
 from regress.model.key import Key
-from regress.model.run import Row, Run
+from regress.model.run import Naming, Row, Run
+
+NAMING: Final = Naming(partial=True)
 
 _UNITS: Final = {
     **dict.fromkeys(("latency", "walltime", "compile_time", "cuda_time"), "ms"),

@@ -20,7 +20,9 @@ from regress.model import spelling
 from regress.model.context import Environment, Origin, Workload
 from regress.model.key import CaseId, Key
 from regress.model.notes import Note
-from regress.model.run import Evidence, Row, Run, Summary
+from regress.model.run import Evidence, Naming, Row, Run, Summary
+
+NAMING: Final = Naming(partial=True, variants=("arch", "device"))
 
 _ACCURACY: Final = "accuracy"
 _DEFAULT_BACKEND: Final = ("backend", "triton")

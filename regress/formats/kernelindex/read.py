@@ -17,7 +17,9 @@ from regress.model.context import Environment, Origin, Protocol, Workload
 from regress.model.key import LATENCY, Key
 from regress.model.notes import REFUSAL_CODES, Note
 from regress.model.pooling import pooled
-from regress.model.run import Evidence, Row, Run, Summary
+from regress.model.run import Evidence, Naming, Row, Run, Summary
+
+NAMING: Final = Naming(partial=True, variants=("setup", "implementation"), variants_share_series=True)
 
 API_VERSION: Final = "kernelindex.dev/v1alpha1"
 

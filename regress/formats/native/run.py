@@ -116,9 +116,9 @@ def _run(data: Json) -> Run:
     )
     if run.format == "regress":
         return in_base_units(run)
-    from regress.formats.native.released import upgraded  # It brings in the readers, which most stores never need.
+    from regress.formats.native.migration import migrate  # It brings in the readers, which most stores never need.
 
-    return upgraded(run)
+    return migrate(run)
 
 
 def matches(source: Source) -> bool:

@@ -16,7 +16,9 @@ from regress.model.context import Origin
 from regress.model.key import Key
 from regress.model.metrics import METRICS
 from regress.model.notes import REFUSAL_CODES, Note
-from regress.model.run import Evidence, Row, Run, Summary
+from regress.model.run import Evidence, Naming, Row, Run, Summary
+
+NAMING: Final = Naming(respelt=True)
 
 _HINT: Final = re.compile("value", re.IGNORECASE)
 _TOTALS: Final = ("total", "sum", "average", "mean")

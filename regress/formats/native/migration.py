@@ -1,8 +1,8 @@
-"""Gives the rows that the first release imported from other tools the keys that their readers give now.
+"""Migrates a stored run of another tool's results, so that its rows are those that the tool's reader gives today.
 
-That release put a package, an environment or a configuration in a key only where another row had the same name. It
-kept those facts with the row, so the key can be made anew. A row that has today's key is left as it is, and so runs
-need no mark of their age. What a stored row no longer holds is left to `regress.model.renames`.
+Earlier releases left a package, an environment or a configuration out of some keys. They kept those facts with the row,
+so the key can be made anew. A row that has today's key is left as it is, and so runs need no mark of their age. What a
+stored row no longer holds is left to `regress.model.renames`.
 """
 
 from __future__ import annotations
@@ -17,14 +17,15 @@ from regress.formats.hud.read import rows_of as hud_rows
 from regress.formats.hud.write import unit_of
 from regress.formats.io.rows import in_base_units
 from regress.formats.kernelindex.read import with_digests
+from regress.formats.registry import with_naming
 from regress.model import spelling, units
 from regress.model.key import Key
 from regress.model.renames import renamed
 from regress.model.run import Row, Run
 
 
-def upgraded(run: Run) -> Run:
-    run = in_base_units(run)
+def migrate(run: Run) -> Run:
+    run = with_naming(in_base_units(run))
     rows = [_row(row, run.format) for row in run.rows]
     is_go = run.format in ("go", "github-action-benchmark")
     pairs = list(zip(run.rows, go_bench.with_true_procs(rows) if is_go else rows, strict=True))
