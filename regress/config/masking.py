@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from itertools import chain
 from operator import attrgetter
@@ -18,7 +18,8 @@ _Value = TypeVar("_Value")
 
 def masked(value: _Value, secrets: Secrets) -> _Value:
     """Texts that differ stay different, so that no two rows get one id. A value without a secret is not copied."""
-    texts = set(_texts([value]))
+    texts: set[str | Note] = set()
+    _gather([value], texts)
     names = {text for text in texts if isinstance(text, str)}
     changes: dict[str | Note, str | Note] = {}
     for note in (text for text in texts if isinstance(text, Note)):
@@ -33,20 +34,23 @@ def masked(value: _Value, secrets: Secrets) -> _Value:
     return cast(_Value, _rebuild(value, changes)) if changes else value
 
 
-def _texts(items: list[Any]) -> Iterator[str | Note]:
+def _gather(items: list[Any], texts: set[str | Note]) -> None:
     """Goes through all items of a type at once, which for many rows is far quicker than one row after another."""
-    for kind in set(map(type, items)) - {float, int, type(None), Origin}:
-        alike: list[Any] = [item for item in items if type(item) is kind]
+    kinds = set(map(type, items))
+    for kind in kinds - {float, int, type(None), Origin}:
+        alike: list[Any] = items if len(kinds) == 1 else [item for item in items if type(item) is kind]
         if issubclass(kind, str | Note):
-            yield from alike
+            texts.update(alike)
         elif issubclass(kind, Mapping):
-            yield from _texts([*chain.from_iterable(alike), *chain.from_iterable(each.values() for each in alike)])
+            alike = list(filter(None, alike))
+            _gather([*chain.from_iterable(alike), *chain.from_iterable(each.values() for each in alike)], texts)
         elif issubclass(kind, tuple | list):
-            yield from _texts(list(chain.from_iterable(alike)))
+            _gather(list(chain.from_iterable(alike)), texts)
         elif is_dataclass(kind):
             distinct = dict(zip(map(id, alike), alike, strict=True)).values()
             for field in fields(kind):
-                yield from _texts(list(map(attrgetter(field.name), distinct)))
+                if "float" not in str(field.type):  # Samples are most of a run, and hold no text.
+                    _gather(list(map(attrgetter(field.name), distinct)), texts)
 
 
 def _rebuild(item: Any, changes: Mapping[str | Note, str | Note]) -> Any:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from math import dist, inf, sqrt
 from statistics import fmean
 from statistics import median as median
@@ -56,10 +60,20 @@ class SequentialEstimate(Estimate):
 
 @cache
 def _special() -> Any:
-    """SciPy's special functions for single numbers, which spare the overhead of a ufunc. Importing them is slow."""
-    from scipy.special import cython_special
+    """SciPy's special functions for single numbers, which spare the overhead of a ufunc.
 
-    return cython_special
+    The package `scipy.special` takes three times as long to import as this extension of it, which does not need it. So
+    an empty package stands in while the extension loads. If a release of SciPy does need it, the plain import follows.
+    """
+    package, extension = "scipy.special", "scipy.special.cython_special"
+    if package not in sys.modules and (spec := find_spec(package)):
+        sys.modules[package] = module_from_spec(spec)
+        try:
+            with suppress(ImportError, AttributeError):
+                import_module(extension)
+        finally:
+            del sys.modules[package]
+    return import_module(extension)
 
 
 def mean_of(values: Sequence[float]) -> Estimate:
