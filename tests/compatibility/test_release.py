@@ -1,56 +1,65 @@
-"""What was written against the release keeps working, and what it stored still serves as a baseline."""
+"""The names that a release's user docs showed keep working, and what each release stored still serves as a baseline."""
 
+import inspect
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
+import regress
+from regress.cli.main import regress as program
 from tests.compatibility import record
 
-RELEASE = "6861d21"
-ROOT = Path(__file__).parents[2]
-COMMITTED = Path(__file__).parent / "released"
+HERE = Path(__file__).parent
+JSON_OUTPUTS = {
+    "report": ["compare", "run.json", "run.json"],
+    "show": ["show", "run.json"],
+    "history": ["history", "run.json"],
+    "calibration": ["calibrate", "--trials", "2", "--required-n", "2"],
+}
 
 
-def recorded(installed, source, folder):
-    environ = {name: value for name, value in os.environ.items() if not name.startswith(("GIT", "RUNNER_"))}
-    environ |= {"PYTHONPATH": str(installed), "GIT_CONFIG_GLOBAL": os.devnull}
-    subprocess.run([sys.executable, record.__file__, source, folder], env=environ, check=True)
-    return folder
+def flags(command, path="regress"):
+    yield from ((path, name) for each in command.params for name in (*each.opts, *each.secondary_opts))
+    for name in getattr(command, "commands", ()):
+        yield from flags(command.commands[name], f"{path} {name}")
 
 
-def surface(folder):
-    return set((folder / "surface.txt").read_text().splitlines())
+def python_names():
+    for name in regress.__all__:
+        yield "regress module", name
+        found = getattr(regress, name)
+        yield from ((name, attribute) for attribute in dir(found))
+        if name in ("Case", "Command", "benchmark", "compare"):
+            yield from ((f"{name}()", keyword) for keyword in inspect.signature(found).parameters)
 
 
-@pytest.fixture(scope="module", params=["committed", pytest.param("installed", marks=pytest.mark.slow)])
-def released(request, tmp_path_factory):
-    """What the release recorded. In a clone that lacks it, the committed record stands in."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    if request.param == "committed" or archive.returncode:
-        return COMMITTED
-    source, installed, folder = map(tmp_path_factory.mktemp, ("source", "installed", "recorded"))
-    subprocess.run(["tar", "-xC", source], input=archive.stdout, check=True)
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", installed, source], check=True)
-    assert surface(recorded(installed, source, folder)) == surface(COMMITTED)
-    return folder
+def members(value, path):
+    for name, each in value.items() if isinstance(value, dict) else ():
+        yield path, name
+        yield from members(each, f"{path}.{name}")
+    for each in value if isinstance(value, list) else ():
+        yield from members(each, f"{path}[]")
 
 
-@pytest.fixture(scope="module")
-def today(tmp_path_factory):
-    return surface(recorded(ROOT, ROOT, tmp_path_factory.mktemp("today")))
+def test_every_documented_flag_input_output_python_name_and_json_member_is_still_there(cli, tmp_path, monkeypatch):
+    record.make_project(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    cli("run", "-o", "run.json")
+    action = yaml.safe_load((HERE.parents[1] / "action.yml").read_text())
+    today = {*flags(program), *python_names()}
+    today.update((f"action.yml {part}", name) for part in ("inputs", "outputs") for name in action[part])
+    for kind, words in JSON_OUTPUTS.items():
+        today.update(members(json.loads(cli(*words, "--json", "-").out), kind))
+    lines = (line.split(": ") for line in (HERE / "documented.txt").read_text().splitlines())
+    assert {(place, name) for place, names in lines for name in names.split()} - today == set()
 
 
-def test_every_released_flag_input_output_api_name_and_json_field_is_still_there(released, today):
-    assert sorted(surface(released) - today) == []
-
-
+@pytest.mark.parametrize("released", sorted(HERE.glob("stores/*")), ids=lambda folder: folder.name)
 @pytest.mark.parametrize("store", ["baselines", f"git:{record.BRANCH}"])
-def test_runs_that_the_release_stored_are_a_baseline_for_what_is_measured_today(
+def test_runs_that_a_release_stored_are_a_baseline_for_what_is_measured_today(
     released, store, cli, tmp_path, monkeypatch
 ):
     record.make_project(tmp_path)
@@ -62,7 +71,7 @@ def test_runs_that_the_release_stored_are_a_baseline_for_what_is_measured_today(
     record.git(tmp_path, "switch", "-qc", "slower")
     (tmp_path / "kernels.py").write_text("COST = {2: 0.0015}\n")
     record.git(tmp_path, "commit", "-qam", "Slow one size down")
-    elsewhere = ["--ignore-environment", "*"] if released == COMMITTED else []  # Recorded on another machine.
+    elsewhere = ["--ignore-environment", "*"]  # Recorded on another machine.
     outcome = cli("check", "--mode", "stored", "--baselines", store, "--json", "-", *elsewhere)
     results = {each["id"]: each for each in json.loads(outcome.out)["results"]}
     assert (outcome.code, results["work[size=2]"]["verdict"]) == (1, "regressed"), outcome.err
