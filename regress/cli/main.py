@@ -72,7 +72,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled job cleans up as after Ctrl-C.
-    gc.set_threshold(200_000, 50, 100)  # Rows and results hold no cycles, and scanning them is slow.
+    gc.set_threshold(2_000_000, 50, 100)  # Rows and results hold no cycles, and scanning them is slow.
     code = run(sys.argv[1:])
     gc.freeze()  # Otherwise Python scans every object once more as it ends.
     sys.exit(code)

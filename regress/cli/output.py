@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 STDOUT: Final = "-"
 
+#: From here on, HUD records take long enough to be worth a second process.
+_MANY_ROWS: Final = 2000
+
 _Command = TypeVar("_Command", bound=Callable[..., object])
 
 
@@ -100,6 +103,10 @@ def emit(
 
         return dumps(report)
 
+    def hud() -> None:
+        if hud_dir is not None:
+            write_hud(Path(hud_dir), head, settings, head.origin)
+
     to_stderr = STDOUT in (json_path, markdown_path, run_path)
     return deliver(
         BY_GATE[report.gate],
@@ -107,9 +114,27 @@ def emit(
         lambda: None if run_path is None else save(head, run_path),
         lambda: None if json_path is None else write(json_path, report_json()),
         lambda: None if markdown_path is None else write(markdown_path, markdown.render(report).encode()),
-        lambda: None if hud_dir is None else write_hud(Path(hud_dir), head, settings, head.origin),
+        _start_early(hud) if hud_dir is not None and len(head.rows) >= _MANY_ROWS and os.name == "posix" else hud,
         lambda: None if profile_dir is None else save_profiles(profile_dir, head),
     )
+
+
+def _start_early(writer: Callable[[], None]) -> Callable[[], None]:
+    """Start `writer` in a fork, beside the other outputs, and return what waits for it.
+
+    If the fork fails, the writer runs again in this process, where its error is reported.
+    """
+    try:
+        child = os.fork()
+    except OSError:
+        return writer
+    if child:
+        return lambda: writer() if os.waitpid(child, 0)[1] else None
+    try:
+        writer()
+        os._exit(0)
+    finally:
+        os._exit(1)
 
 
 def save_profiles(folder: str, run: Run) -> None:

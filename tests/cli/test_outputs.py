@@ -76,3 +76,15 @@ def test_a_terminal_that_cannot_be_written_costs_neither_the_files_nor_the_exit_
     with Path("/dev/full").open("wb") as full:
         assert subprocess.run(command, stdout=full, stderr=full).returncode == 1
     assert json.loads((tmp_path / "r.json").read_text())["outcome"] == "regressed"
+
+
+def test_hud_records_that_a_second_process_writes_are_the_same_and_its_failure_is_reported(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.csv").write_text("benchmark,value,unit\n" + "".join(f"a,1.0{n},ms\n" for n in range(5)))
+    cli("compare", "a.csv", "a.csv", "--hud", "here")
+    monkeypatch.setattr("regress.cli.output._MANY_ROWS", 1)
+    assert cli("compare", "a.csv", "a.csv", "--hud", "forked").code == 0
+    assert (tmp_path / "forked/regress.json").read_text() == (tmp_path / "here/regress.json").read_text()
+    (tmp_path / "blocked/regress.json").mkdir(parents=True)
+    outcome = cli("compare", "a.csv", "a.csv", "--hud", "blocked")
+    assert (outcome.code, outcome.err.count("regress.json")) == (2, 1)
