@@ -21,7 +21,7 @@ from regress.model.run import Run
 from regress.reaper import Reaper
 
 PLACEHOLDER: Final = "{out}"
-_PROBE: Final = Path(__file__).parent / "shared" / "sitecustomize.py"
+_PROBE: Final = Path(__file__).parents[1] / "shared" / "sitecustomize.py"
 
 
 def check_command(command: str) -> None:
