@@ -45,7 +45,7 @@ def decide(rows: Sequence[RowEvidence], head: Run, settings: Settings, keep_hist
             continue
         if decision.verdict == "inconclusive" and not lacks_own_trials(evidence.row, evidence.own_suites):
             decision = decision.noting(*why_undecided(decision.test, evidence.limits, settings.alpha, family))
-        found.append(results.tested(evidence, decision, keep_history))
+        found.append(results.tested(evidence, decision, family, keep_history))
     return found
 
 

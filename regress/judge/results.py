@@ -37,7 +37,7 @@ _SUSPECT: Final = Note(
 )
 
 
-def tested(evidence: RowEvidence, decision: Decision, keep_history: bool) -> Result:
+def tested(evidence: RowEvidence, decision: Decision, family: int, keep_history: bool) -> Result:
     test, verdict, notes = decision
     row, limits, scale = evidence.row, evidence.limits, test.scale
     before = evidence.window.rows[-1] if test is evidence.stored else evidence.base_row
@@ -54,7 +54,7 @@ def tested(evidence: RowEvidence, decision: Decision, keep_history: bool) -> Res
     if not exact and not scale.unit and worsening(test.shift.mean, limits) < -_TENFOLD:
         caveats += (_IMPLAUSIBLE,)
     is_undecided = limits.gated and verdict == "inconclusive"
-    is_suspect = is_undecided and ends_suspect(test, limits)
+    is_suspect = is_undecided and ends_suspect(test, limits, family)
     if is_suspect:
         caveats += (_SUSPECT,)
     ratios, explanation = speedups(row, limits), _explanation(evidence, decision)

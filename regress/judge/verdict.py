@@ -91,13 +91,16 @@ def rules_out(shift: Estimate, limits: RowSettings, size: float) -> bool:
     return worsening(shift.mean, limits) + shift.margin() < log1p(size)
 
 
-def ends_suspect(test: TestResult, limits: RowSettings) -> bool:
-    """Whether an undecided row must not pass: it is worse than the resolution, and its interval excludes zero.
+def ends_suspect(test: TestResult, limits: RowSettings, family: int = 1) -> bool:
+    """Whether an undecided row must not pass: it is worse than the resolution, and its interval excludes no change.
 
-    Where a caveat says that one job cannot show a change, as of a lone value, only a gross one counts.
+    Against stored jobs or files no fresh trials can clear a row that is off by chance, so there the interval allows
+    for the `family` of rows. A lone value cannot show a change by itself. Neither limit holds for a gross change.
     """
-    least = max(log1p(limits.resolution), test.shift.margin(), 0.0 if test.may_change else GROSS)
-    return limits.gated and worsening(test.shift.mean, limits) > least
+    worse = worsening(test.shift.mean, limits)
+    by_chance = test.shift.margin(0.025 / max(1, family)) if test.looks == 1 else 0.0
+    least = max(log1p(limits.resolution), test.shift.margin(), min(by_chance, GROSS) if test.may_change else GROSS)
+    return limits.gated and worse > least
 
 
 def is_unconfirmed(test: TestResult, limits: RowSettings, alpha: float, family: int) -> bool:

@@ -178,3 +178,10 @@ def test_quiet_needs_five_comparable_jobs_with_little_drift():
 def test_a_quiet_row_is_settled_when_a_worsening_of_the_threshold_is_ruled_out(level, done):
     assert bool(settled(jobs(*STEADY), run(at(level)), Settings())) == done
     assert not settled(jobs(*STEADY[:4]), run(at(level)), Settings())
+
+
+@pytest.mark.parametrize(("others", "gate"), [(0, "lost"), (30, "pass")])
+def test_an_undecided_worsening_against_the_store_must_allow_for_the_other_rows(others, gate):
+    steady = [at(1, f"other{index}") for index in range(others)]
+    report = judge([run(at(1), *steady)], run(at(1.115), *steady), with_limits(drift=0.05))
+    assert (report.results[0].verdict, report.gate) == ("inconclusive", gate)

@@ -106,7 +106,7 @@ def test_untracked_inputs_are_copied_and_named_but_not_builds_noise_or_new_code(
     assert "workspace's _version.py, data/, weights.npy, which" in checkouts.caveats[0].message
     (root / "data/1.txt").write_text("base's")
     assert (repo.root / "data/1.txt").read_text() == "mine"
-    assert "fast.so. A build is never shared. Give --setup" in checkouts.explained("No module named 'fast'")
+    assert "fast.so. A build is never shared. Give --setup" in checkouts.with_advice("No module named 'fast'")
     assert checkouts.explained("division by zero") == "division by zero"
 
 
