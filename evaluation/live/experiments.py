@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import random
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -30,6 +32,15 @@ def slower(repository: Repository, index: int, *, repetitions: int, flags: Seque
     slowed = _chosen(index, 6)
     _change(repository, index, slowed, repetitions, (repetitions + 1, repetitions + 1))
     yield _timed("regress", partial(tools.regress, repository, *flags), slowed)
+
+
+def release(repository: Repository, index: int, *, count: int) -> Iterator[Line]:
+    """+5% in `count` cases, checked by this regress and by the one under RELEASE_PYTHON, in either order."""
+    slowed = _chosen(index, count) if count else []
+    _change(repository, index, slowed, 20, (21, 21))
+    runs = [("regress", sys.executable), ("release", os.environ["RELEASE_PYTHON"])]
+    for name, python in runs[:: 1 if index % 4 in (0, 3) else -1]:
+        yield _timed(name, partial(tools.regress, repository, python=python), slowed)
 
 
 def rare(repository: Repository, index: int) -> Iterator[Line]:
@@ -76,6 +87,8 @@ EXPERIMENTS: dict[str, Experiment] = {
     "peers": partial(peers, names=("regress", "pytest-benchmark", "pyperf")),
     "slower": partial(slower, repetitions=20),
     "unchanged": unchanged,
+    "release-slower": partial(release, count=6),
+    "release-unchanged": partial(release, count=0),
     "rare": rare,
     "small": partial(slower, repetitions=50, flags=("--threshold", "1%")),
     "tiny": partial(slower, repetitions=100, flags=("--threshold", "0.5%")),

@@ -12,7 +12,7 @@ from typing import Any
 from regress.measure.worker.timing.loops import time_calls
 
 Line = dict[str, Any]
-FLAGGED = ("regressed", "improved")
+FLAGGED = ("regressed", "improved", "lost")
 
 
 def tables(lines: Sequence[Line]) -> Iterator[str]:

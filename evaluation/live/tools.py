@@ -22,14 +22,14 @@ THRESHOLD = 0.02  # regress's default, given to every tool.
 Rows = dict[str, dict[str, object]]
 
 
-def regress(repository: Repository, *flags: str, metric: str = "latency") -> Rows:
-    command = [sys.executable, "-m", "regress", "check", "--base-ref", "HEAD^", "--json", "-", *flags]
+def regress(repository: Repository, *flags: str, metric: str = "latency", python: str = sys.executable) -> Rows:
+    command = [python, "-m", "regress", "check", "--base-ref", "HEAD^", "--json", "-", *flags]
     done = subprocess.run(command, cwd=repository.root, capture_output=True, text=True)
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, 1, 3):
         raise RuntimeError(done.stderr)
     return {
         row["params"].get("name", row["benchmark"]): {
-            "verdict": row["verdict"],
+            "verdict": "lost" if row["lost"] else row["verdict"],
             "change": row["change"],
             "n": row["n_head"],
             "seconds": row["head"],
