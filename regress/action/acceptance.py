@@ -1,7 +1,8 @@
 """The label that declares a pull request's regressions and losses intended.
 
 It accepts the findings that the comment showed when it was given. The first run to see a new label copies them into the
-comment's record, where later runs, the merge queue and the push after the merge find them.
+comment's record, where later runs, the merge queue and the push after the merge find them. Only where no comment
+can hold a verdict does the label accept whatever is found, and then in the one commit that it was given to.
 """
 
 from __future__ import annotations
@@ -58,7 +59,9 @@ def apply_labels(step: Step, head: str, report: Report, settings: Settings) -> L
         if not asked and not step.event.pull:
             continue
         earlier = comment.read(step, pull.number)
-        record = _next_record(step, pull, earlier, report, accepts_report=_given_to_this_head(step, pull))
+        if asked and earlier is None and step.event.pull and comment.can_hold(step, pull.number, findings(report)):
+            earlier = Record()  # Nothing was shown so far.
+        record = _next_record(step, pull, earlier, report)
         # A pull request has passed its check by the time that it is merged, even if it has no comment to say with what.
         unlimited = not step.event.pull and (earlier is None or earlier.shared)
         grants += [Grant(asked, None if unlimited else record.granted)] if asked else []
@@ -66,8 +69,8 @@ def apply_labels(step: Step, head: str, report: Report, settings: Settings) -> L
     can_help = report.outcome == "regressed" or any(result.lost for result in report.results)
     if step.event.is_proposal and report.gate != "pass" and can_help:
         advice = (
-            f"The label {label} accepts only what was shown when it was given, and what the description names if it "
-            "names any. To accept this too, remove the label and add it again."
+            f"The label {label} was given before this was shown, or the description names other cases. It accepts "
+            "only cases and sizes that were shown first. To accept these, remove the label and add it again."
             if grants
             else f"If this is intended, a maintainer can accept it with the label {label}."
         )
@@ -78,21 +81,21 @@ def apply_labels(step: Step, head: str, report: Report, settings: Settings) -> L
 def relayed_record(step: Step, pull: PullRequest, report: Report) -> Record:
     """The record for a report that a run without a token to comment has judged, and applied the label to."""
     accepted = replace(report, results=tuple(filter(is_accepted, report.results)))
-    record = _next_record(step, pull, comment.read(step, pull.number), accepted, accepts_report=True)
+    record = _next_record(step, pull, comment.read(step, pull.number), accepted, is_relayed=True)
     return replace(record, shown=findings(report))
 
 
 def _next_record(
-    step: Step, pull: PullRequest, earlier: Record | None, report: Report, *, accepts_report: bool
+    step: Step, pull: PullRequest, earlier: Record | None, report: Report, *, is_relayed: bool = False
 ) -> Record:
-    """`accepts_report`: where no earlier verdict is on record, the label counts for this one."""
     asked = _asked(pull, step.inputs.accept_label)
     record = Record(findings(report), shared=earlier is not None and earlier.shared)
     if not asked:
         return record
     event = _label_event(step, pull)
     if earlier is None or earlier.shared:
-        return replace(record, granted=narrow(record.shown, asked) if accepts_report else (), label_event=event)
+        counts = is_relayed or _given_to_this_head(step, pull)
+        return replace(record, granted=narrow(record.shown, asked) if counts else (), label_event=event)
     if event and earlier.label_event:
         is_new = event > earlier.label_event
     else:
@@ -126,8 +129,12 @@ def _given_to_this_head(step: Step, pull: PullRequest) -> bool:
     then = step.event.pull
     if then is None or then.head != pull.head:
         return False
-    is_new = step.event.text("action") in ("opened", "")
-    return is_new or _started_by_label(step) or not then.has_label(step.inputs.accept_label)
+    label = step.inputs.accept_label
+    if step.event.text("action") in ("opened", "") or _started_by_label(step) or not then.has_label(label):
+        return True
+    with suppress(GitHubError):
+        return step.github is not None and github_pulls.is_labelled_since_push(step.github, pull, label)
+    return False
 
 
 def _current_pulls(step: Step, head: str) -> tuple[Step, list[PullRequest]]:

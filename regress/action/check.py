@@ -16,7 +16,7 @@ from regress.action.runtime.step import Step
 from regress.action.settings import configured
 from regress.action.workspace import Workspace
 from regress.config.lapsing import without_lapsed
-from regress.judge.acceptance import new_levels
+from regress.judge.acceptance import new_levels, unspent
 from regress.model.context import Origin
 from regress.model.notes import Note
 from regress.model.options import Options
@@ -88,7 +88,7 @@ def _deliver(step: Step, plan: _Plan, files: Files, judged: Report, run: Run | N
     written = files.write(outputs, report, run, plan.settings)
     step.runner.stage(written)
     if run is not None:
-        stored = replace(run, accepted=new_levels(report, grants))
+        stored = replace(run, accepted=new_levels(report, grants), unspent=unspent(report, plan.settings))
         outputs.attempt(lambda: keep(step, plan.store, plan.checkout, stored))
         outputs.attempt(lambda: dashboard.publish(step, plan.store, plan.checkout, plan.settings))
     if "hud-dir" in written:  # Otherwise the folder may hold an earlier job's records.
@@ -117,8 +117,6 @@ def _planned(step: Step, host: Host) -> Iterator[_Plan]:
         if base:
             checkout.obtain(base)
         options = replace(options, python=options.python or host.python)
-        settings, lapsed = without_lapsed(settings, options, checkout.git, step.workspace, base, checkout.obtain)
-        fingerprint = reuse.fingerprint(step, checkout, base, options, settings)
         with open_store(
             options.baselines,
             step.workspace,
@@ -127,6 +125,10 @@ def _planned(step: Step, host: Host) -> Iterator[_Plan]:
             remote=checkout.remote,
             history=checkout.history(*filter(None, [checkout.head if step.event.stores else None, base])),
         ) as store:
+            settings, lapsed = without_lapsed(
+                settings, options, checkout.git, step.workspace, base, store.runs_of, checkout.obtain
+            )
+            fingerprint = reuse.fingerprint(step, checkout, base, options, settings)
             yield _Plan(checkout, base, options, settings, store, fingerprint, (*notices, *lapsed))
 
 

@@ -61,8 +61,8 @@ def loads(comment: str) -> Record | None:
 
 def _findings(data: Any) -> list[Finding]:
     return [
-        Finding(Key.of(suite, benchmark, dict(params), metric), kind, float(size))
-        for (suite, benchmark, params, metric), kind, size in data
+        Finding(Key.of(suite, benchmark, dict(params), metric), kind, float(size), float(margin))
+        for (suite, benchmark, params, metric), kind, size, margin in data
     ]
 
 

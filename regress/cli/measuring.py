@@ -44,7 +44,8 @@ def drop_lapsed(request: CheckRequest) -> tuple[CheckRequest, list[Note]]:
     base = choose_base(request, git).named
     if base and base == git.resolve("HEAD") and not git.is_dirty():  # Stored runs judge the commit that was merged.
         base = git.resolve("HEAD^")
-    settings, caveats = without_lapsed(request.settings, request.options, git, request.root, base)
+    runs_of = request.store.runs_of if request.store else lambda commit: []
+    settings, caveats = without_lapsed(request.settings, request.options, git, request.root, base, runs_of)
     return replace(request, settings=settings), caveats
 
 

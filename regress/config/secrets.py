@@ -2,15 +2,17 @@
 
 A credential is the value of a variable that is named like one, or has a well-known shape. No recogniser is complete, so
 the commands `setup` and `command` are never printed. Where a program repeats one of their lines, or a word of theirs
-that looks random, that is masked too.
+that looks random, that is masked too. In their own output, so is each of their arguments.
 """
 
 from __future__ import annotations
 
 import base64
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Final
 from urllib.parse import quote, unquote
 
@@ -50,6 +52,10 @@ _SHAPES: Final = tuple(
         r"[?&](?i:[\w-]*(?:signature|token)|sig|(?:api_?)?key)=([\w%.~+/=-]{12,})",
     )
 )
+
+_SHELL_WORD: Final = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'";&|()])+|[\n;&|(]""")
+#: What a build is told to do, which its errors repeat.
+_VERBS: Final = ("install", "build", "test", "bench", "pytest", "python", "clone", "update", "sync", "import", "from")
 
 _SHORTEST: Final = 4  #: A shorter value cannot be told from ordinary text.
 _SHORTEST_INSIDE_WORDS: Final = 8
@@ -102,6 +108,18 @@ def secret_values(environ: Mapping[str, str]) -> dict[str, str]:
                 found.setdefault(line.strip(), name)
         found.update((match[1], "") for match in _shapes_in(value))
     return found
+
+
+def arguments(script: str, cwd: Path) -> Iterator[str]:
+    """The words of a shell script and their parts, but for programs, the names of flags, and paths that exist."""
+    is_program = True
+    for word in _SHELL_WORD.findall(script.replace("\\\n", "")):
+        if word in "\n;&|(" or (is_program and "=" not in word):
+            is_program = word in "\n;&|("
+            continue
+        value = re.sub(r"^(--[\w-]+=?|-?\w+=|-\w)", "", re.sub(r"""\\(.)|(['"])(.*?)\2""", r"\1\3", word, flags=re.S))
+        parts = (value, *re.split(r"""[\s'"=:@,;&()]+""", value))
+        yield from (part for part in parts if part not in _VERBS and not os.access(cwd / part, os.F_OK))
 
 
 class Secrets:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from math import isfinite, log, log1p
+from math import hypot, isfinite, log1p
 from typing import Final, NamedTuple
 
 from regress.judge.outcome import conclude
 from regress.judge.row_settings import limits
 from regress.model.key import Key, Patterns
-from regress.model.notes import MEND_BASE, Note
+from regress.model.notes import MEND_BASE, PROBABLY_WORSE, Note
 from regress.model.report import Report, Result
 from regress.model.run import Run
 from regress.model.settings import Acceptance, Settings
@@ -29,7 +29,8 @@ class Finding(NamedTuple):
 
     key: Key
     kind: str  #: `regressed`, or what was lost: a refusal's code, else the verdict.
-    size: float  #: The far end of its interval, as the logarithm of a ratio. Zero where nothing was compared.
+    size: float  #: The logarithm of a ratio, without its sign. Zero where nothing was compared.
+    margin: float  #: How much further its interval reaches.
 
 
 class Grant(NamedTuple):
@@ -53,7 +54,7 @@ def apply_acceptances(results: Iterable[Result], head: Run, settings: Settings) 
 def findings(report: Report) -> list[Finding]:
     """The report's regressions and losses, accepted or not."""
     found = (each for each in report.results if _is_open(each) or is_accepted(each))
-    return [Finding(each.key, _kind(each), max(_sizes(each))) for each in found]
+    return [Finding(each.key, _kind(each), *_size(each)) for each in found]
 
 
 def narrow(found: Iterable[Finding], asked: Sequence[Acceptance]) -> list[Finding]:
@@ -78,12 +79,15 @@ def apply_grants(report: Report, grants: Sequence[Grant], settings: Settings) ->
     def judge(result: Result) -> Result:
         # A worsening is covered by its size, however sure either job was of it. A loss covers only a loss of its kind.
         kinds = ("inconclusive", "regressed") if result.method else (_kind(result),)
-        sizes = [finding.size for finding in shown[result.key] if finding.kind in kinds]
-        if not sizes or _note(result.key, unlimited):
+        earlier = [finding for finding in shown[result.key] if finding.kind in kinds]
+        if not earlier or _note(result.key, unlimited):
             return _accept(result, unlimited)
-        least = min(_sizes(result)) if result.verdict == "regressed" else _sizes(result)[0]
         # Several pull requests that land together may each slow the same case, so their sizes add up.
-        if least <= sum(sizes) * (1 + _LEEWAY) + limits(result.key, settings).log_threshold:
+        allowed = sum(each.size for each in earlier) * (1 + _LEEWAY) + limits(result.key, settings).log_threshold
+        (size, margin), margins = _size(result), [each.margin for each in earlier]
+        if result.verdict != "regressed":  # Its interval may be so wide that it would excuse any size.
+            margin = min(margin, max(margins))
+        if size <= allowed + hypot(margin, *margins):  # Independent errors add in squares.
             return _accept(result, asked)
         return replace(result, caveats=(*result.caveats, _ENLARGED))
 
@@ -111,6 +115,13 @@ def new_levels(report: Report, grants: Sequence[Grant]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each.key.full_id for each in report.results if has_moved(each)))
 
 
+def unspent(report: Report, settings: Settings) -> tuple[str, ...]:
+    """The `accept` patterns that excused nothing. A job after a merge may lack power, so a likely worsening counts."""
+    worse = [each.key for each in report.results if {_ACCEPTED, PROBABLY_WORSE} & {note.code for note in each.caveats}]
+    entries = () if report.outcome == "no_baseline" or report.problems else settings.accept
+    return tuple(pattern for pattern, _ in entries if not any(key.matches(pattern) for key in worse))
+
+
 def _is_open(result: Result) -> bool:
     return result.verdict == "regressed" or result.lost
 
@@ -136,10 +147,11 @@ def _kind(result: Result) -> str:
     return result.refusal.code if result.refusal else result.verdict
 
 
-def _sizes(result: Result) -> list[float]:
-    """The change, then the ends of its interval. Each is the logarithm of a ratio, without its sign."""
+def _size(result: Result) -> tuple[float, float]:
+    """A finding's size and margin."""
     if result.method is None:
-        return [0.0]
+        return 0.0, 0.0
     if result.change is None or result.change <= -1:  # There is no ratio from or to zero, so take the difference.
-        return [log1p(abs((result.head or 0) - (result.base or 0)))]
-    return [abs(log(1 + each)) for each in (result.change, *(result.interval or ())) if each > -1 and isfinite(each)]
+        return log1p(abs((result.head or 0) - (result.base or 0))), 0.0
+    sizes = [abs(log1p(each)) for each in (result.change, *(result.interval or ())) if each > -1 and isfinite(each)]
+    return sizes[0], max(sizes) - sizes[0]

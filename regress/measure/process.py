@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Final
 
-from regress.config.secrets import Secrets
+from regress.config.secrets import Secrets, arguments
 from regress.measure.shared import proc
 from regress.model.notes import Note
 from regress.reaper import Reaper
@@ -34,7 +34,7 @@ class Failure(Exception):
 class Process:
     """It has a process group of its own, so that Ctrl-C reaches only regress, and a kill reaches its children."""
 
-    _script: Sequence[str] = ()  #: What a shell was given to run, which its output may repeat.
+    _script, _cwd = "", Path()  #: What a shell was given to run, which its output may repeat, and where.
 
     def __init__(
         self, command: Sequence[str], cwd: Path, environ: Mapping[str, str], reaper: Reaper, fds: Sequence[int] = ()
@@ -49,7 +49,7 @@ class Process:
             pass_fds=fds,
             start_new_session=True,
         )
-        self._script = command[-1:] if "-c" in command[-2:] else ()
+        self._script, self._cwd = command[-1] if "-c" in command[-2:] else "", cwd
         assert self._child.stdout is not None
         self._attach(self._child.pid, self._child.stdout, reaper)
 
@@ -92,7 +92,8 @@ class Process:
         for _ in range(8):
             self.wait_for([], 0)
         # Masked first: once the text is respaced and cut, a secret may no longer be found in it.
-        text = Secrets(os.environ, self._script).masked(self._tail.decode(errors="replace"))
+        secrets = Secrets(os.environ, [self._script], arguments(self._script, self._cwd))
+        text = secrets.masked(self._tail.decode(errors="replace"))
         if fatal := re.search(r'Fatal Python error: .*?File "([^"]*)", line (\d+)', text, re.DOTALL):
             before = " ".join(text[: fatal.start()].split())[-300:]
             return f" at {Path(fatal[1]).name}:{fatal[2]}" + (f". Last output: {before}" if before else "")

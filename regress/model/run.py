@@ -130,6 +130,7 @@ class Run:
     #: The other side, where it was measured in the same job. Its own `base` has head's side of the removed cases.
     base: Run | None = None
     naming: Naming = field(default=Naming(), compare=False)  #: It follows from `format`, and so is not stored.
+    unspent: tuple[str, ...] = ()  #: Patterns of the `accept` entries that have excused nothing up to this commit.
 
     def __post_init__(self) -> None:
         seen: set[Key] = set()

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Final, Literal, NamedTuple
 
-from regress.judge.outcome import JUDGED, Answer, answer_of, is_newly_declined, is_uncompared
+from regress.judge.acceptance import is_accepted
+from regress.judge.outcome import Answer, answer_of, is_newly_declined, is_uncompared
 from regress.model.key import CaseId, Key
-from regress.model.notes import BASE_FAILED, FAILURE_CODES, MISMATCH_CODES, PROBABLY_WORSE
+from regress.model.notes import BASE_FAILED, FAILURE_CODES, MISMATCH_CODES, PROBABLY_WORSE, unimportable_file
 from regress.model.report import Report, Result, SideInfo
 from regress.report.escape import plain
 from regress.report.numbers import age, counted
@@ -35,7 +36,6 @@ _NEWLY_DECLINED: Final = "newly declined"
 _OPEN: Final = (_SUSPECT, "inconclusive", "missing", _NEWLY_DECLINED, *dict.fromkeys(_REFUSALS.values()), "refused")
 _ORDER: Final = ("unchanged", "improved", "accepted", _UNGATED, "new", *_OPEN)
 _OPENINGS: Final[Mapping[Answer, tuple[Tone, str]]] = {
-    "lost": ("lost", "Evidence lost in"),
     "no_baseline": ("none", "No baseline yet for"),
     "nothing_judged": ("none", "Nothing was judged in"),
     "nothing_gated": ("none", "Nothing is gated in"),
@@ -61,12 +61,23 @@ def headline(report: Report, quote: Callable[[str], str] = plain) -> Headline:
         if report.problems or any(result.lost for result in report.results):
             text += ", and evidence lost"
         return Headline("bad", text, _listed(counts, _ORDER))
-    tone, text = _opening(answer, report, counts)
-    named = ("accepted", *(["new"] if answer == "clean" else []), *_OPEN)
-    if open_rows := _listed(counts, named):
-        text += f": {open_rows}"
-    if tone == "unsure":
-        text += _uncompared(report, quote)
+    named: tuple[str, ...] = ()
+    tone: Tone
+    if answer == "lost":
+        tone, text = "lost", _losses(report, quote)
+    elif not report.results:
+        tone, text = "none", "There are no results to judge"
+    elif answer == "undecided" and all(is_accepted(r) or r.verdict == "new" for r in report.results if r.gated):
+        tone, text = "unsure", f"Accepted without a verdict: {_cases(report, is_accepted, quote)}"
+    else:
+        tone, text = _OPENINGS[answer]
+        text = "No unintended regression in" if answer == "clean" and counts["accepted"] else text
+        text += f" {counted(len(report.results), 'result')}"
+        named = ("accepted", *(["new"] if answer == "clean" else []), *_OPEN)
+        if open_rows := _listed(counts, named):
+            text += f": {open_rows}"
+        if tone == "unsure" and (cases := _cases(report, is_uncompared, quote)):
+            text += f". Not compared: {cases}"
     if report.gate == "fail":
         tone, text = "bad", f"Failed by the fail-on setting. {text}"
     return Headline(tone, text, _listed(counts, (kind for kind in _ORDER if kind not in named)))
@@ -91,26 +102,25 @@ def _against_reference(report: Report, counts: Counter[str]) -> Headline:
     return Headline("bad" if report.gate == "fail" else "none", text, ", ".join(rest))
 
 
-def _opening(answer: Answer, report: Report, counts: Counter[str]) -> tuple[Tone, str]:
-    tone, words = _OPENINGS[answer]
-    if answer == "lost" and not report.results:
-        return tone, "Evidence lost, and no results"
-    if answer == "lost" and not any(result.verdict in JUDGED for result in report.results):
-        words = "Evidence lost, nothing judged in"
-    elif answer == "clean" and counts["accepted"]:
-        words = "No unintended regression in"
-    return tone, f"{words} {counted(len(report.results), 'result')}"
+def _losses(report: Report, quote: Callable[[str], str]) -> str:
+    uncompared = _cases(report, lambda result: result.lost and result.verdict != "inconclusive", quote)
+    undecided = _cases(report, lambda result: result.lost and result.verdict == "inconclusive", quote)
+    files = dict.fromkeys(map(unimportable_file, report.problems))
+    parts = list(dict.fromkeys(quote(file) if file else "part of the suite" for file in files))
+    uncompared = ", ".join(filter(None, [uncompared, *(parts if len(parts) <= 3 else ["part of the suite"])]))
+    if not report.results and not any(files):
+        return "Nothing was compared"
+    if not undecided:  # An early release did not mark the rows that were lost.
+        return f"Not compared: {uncompared or _cases(report, is_uncompared, quote) or 'part of the suite'}"
+    return f"Not decided: {undecided}" + (f". Not compared: {uncompared}" if uncompared else "")
 
 
-def _uncompared(report: Report, quote: Callable[[str], str]) -> str:
+def _cases(report: Report, is_meant: Callable[[Result], bool], quote: Callable[[str], str]) -> str:
     """The first few cases by name. One that has several such rows is named once."""
     cases: dict[CaseId, Key] = {}
-    for result in sorted(filter(is_uncompared, report.results), key=lambda result: not result.gated):
+    for result in sorted(filter(is_meant, report.results), key=lambda result: not result.gated):
         cases.setdefault(result.key.case, result.key)
-    if not cases:
-        return ""
-    names = Names(result.key for result in report.results)
-    return f". Not compared: {names.several(list(cases.values()), 0, quote)}"
+    return Names(result.key for result in report.results).several(list(cases.values()), 0, quote)
 
 
 def _kind(result: Result) -> str:

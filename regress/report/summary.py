@@ -144,6 +144,8 @@ def reproduce(report: Report, ordered: Sequence[Result], names: Names) -> str:
     patterns = list(dict.fromkeys(with_bare_masks(names(result.key)) for result in failed))[:_MOST_PATTERNS]
     if not patterns:
         return ""
+    if any(note.code == "may_be_renamed" for result in failed for note in result.caveats):
+        patterns = []  # It takes the new case too, to lose the one that is gone.
     for pattern in patterns:  # `?` matches the character that cannot be printed.
         words += ("-k", "".join(char if char.isprintable() else "?" for char in pattern))
     command = shlex.join(words)

@@ -58,6 +58,9 @@ class Store:
     def load(self, entries: Sequence[Entry]) -> list[Run]:
         return [masked(run, self.secrets) for run in self._load([entry.path for entry in entries])]
 
+    def runs_of(self, commit: str) -> list[Run]:
+        return self.load([entry for entry in self.entries() if entry.commit and commit.startswith(entry.commit)])
+
     def save_all(self, runs: Sequence[Run], keep: int | None = None) -> list[bool]:
         """Save in one change, which with `keep` also prunes. False for a run of which the store has a sound copy."""
         entries = {entry.digest: entry for entry in self.entries()}

@@ -84,7 +84,7 @@ def push_again(forge, github):
     """Push another commit to pull request 1, and give the job that this starts."""
 
     def push():
-        github.pulls[1]["head"]["sha"] = forge.commit(branch="topic")
+        github.push(forge.commit(branch="topic"))
         return forge.pull_request(github.pulls[1], action="synchronize")
 
     return push

@@ -1,5 +1,6 @@
 """GitHub's REST API for one repository, on loopback, with faults on demand."""
 
+import itertools
 import json
 import re
 import threading
@@ -18,6 +19,7 @@ PULLS = "/repos/{owner}/{repo}/pulls"
 PULL = "/repos/{owner}/{repo}/pulls/{pull_number}"
 COMMIT_PULLS = "/repos/{owner}/{repo}/commits/{commit_sha}/pulls"
 TIMELINE = "/repos/{owner}/{repo}/issues/{issue_number}/timeline"
+ACTIVITY = "/repos/{owner}/{repo}/activity"
 USER = "/user"
 
 
@@ -34,7 +36,7 @@ class FakeGitHub:
         self.description = description
         self.comments, self.pulls, self.requests, self.faults, self.violations = [], {}, [], [], []
         self.login, self.read_only, self._last_id = BOT, False, 0
-        self.timeline = []
+        self.timeline, self._pushed, self._seconds = [], None, itertools.count()
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.fake = self
@@ -65,13 +67,22 @@ class FakeGitHub:
             "merged_at": None,
             "merge_commit_sha": None,
         }
+        self.push(head, number)
         return self.pulls[number]
+
+    def push(self, head, number=1):
+        self.pulls[number]["head"]["sha"] = head
+        self._pushed = {"after": head, "timestamp": self._now()}
+
+    def _now(self):
+        return "2026-01-31T12:{:02}:{:02}Z".format(*divmod(next(self._seconds), 60))
 
     def label(self, name, action="labeled"):
         """Add or remove a label of pull request 1."""
         others = [label for label in self.pulls[1]["labels"] if label["name"] != name]
         self.pulls[1]["labels"] = [*others, {"name": name}] if action == "labeled" else others
-        self.timeline.append({"id": len(self.timeline) + 1, "event": action, "label": {"name": name}})
+        event = {"id": len(self.timeline) + 1, "event": action, "label": {"name": name}, "created_at": self._now()}
+        self.timeline.append(event)
 
     def sent(self, verb):
         return sum(request[0] == verb for request in self.requests)
@@ -125,8 +136,8 @@ class FakeGitHub:
             return 204, None
         if route == PULL and int(name) in self.pulls:
             return 200, self.pulls[int(name)]
-        if route == TIMELINE:
-            return 200, self.timeline
+        if route in (TIMELINE, ACTIVITY):
+            return 200, self.timeline if route == TIMELINE else [self._pushed]
         if route == PULLS:
             return 200, [pull for pull in self.pulls.values() if (pull["state"], _head(pull)) == _wanted(query)]
         if route == COMMIT_PULLS:
@@ -147,7 +158,7 @@ def _wanted(query):
 
 
 def _route(path):
-    for route in (COMMENTS, COMMENT, PULLS, PULL, COMMIT_PULLS, TIMELINE, USER):
+    for route in (COMMENTS, COMMENT, PULLS, PULL, COMMIT_PULLS, TIMELINE, ACTIVITY, USER):
         pattern = re.sub(r"\{\w+\}", "([0-9a-f]+)", route.replace("{owner}/{repo}", REPOSITORY))
         if found := re.fullmatch(PREFIX + pattern, path):
             return route, next(iter(found.groups()), None)

@@ -26,15 +26,17 @@ def test_a_description_alone_accepts_nothing(action, main, propose):
     assert (job.code, "takes the label" in job.summary) == (1, True)
 
 
-def test_a_description_narrows_the_label_and_gives_the_reason(github, action, main, propose):
-    job = action(propose(labels=LABEL, body="regress-accept: kernel handles NaN now"), results(kernel=1.2, other=1.2))
+def test_a_description_narrows_the_label_and_gives_the_reason(github, action, main, propose, label):
+    action(propose(body="regress-accept: kernel handles NaN now"), results(kernel=1.2, other=1.2))
+    job = action(label(), results(kernel=1.2, other=1.2))
     assert (job.code, job.verdicts) == (1, {"kernel": "accepted", "other": "regressed"})
     assert "handles NaN now" in github.comments[0]["body"]
 
 
 def test_a_rerun_sees_a_label_that_was_added_since(github, action, main, propose):
-    job = propose()
-    github.pulls[1]["labels"] = [{"name": "slower-ok"}]
+    job = action(propose(), results(kernel=1.2))
+    github.label("slower-ok")
+    job.environ["GITHUB_RUN_ATTEMPT"] = "2"
     assert action(job, results(kernel=1.2), accept_label="slower-ok").code == 0
 
 
@@ -42,10 +44,10 @@ def test_without_the_api_the_events_labels_count(action, main, propose):
     assert action(propose(labels=LABEL), results(kernel=1.2), github_token="").verdicts["kernel"] == "accepted"
 
 
-def test_after_the_merge_the_new_level_is_the_baseline(forge, github, action, main, propose):
+def test_after_the_merge_the_new_level_is_the_baseline(forge, github, action, main, propose, label):
     for level in (1.001, 0.999, 1.002, 0.998):
         action(forge.job("schedule", main), results(kernel=level, other=level))
-    assert action(propose(labels=LABEL), results(kernel=1.2, other=1)).code == 0
+    assert [action(job(), results(kernel=1.2, other=1)).code for job in (propose, label)] == [1, 0]
 
     queue = f"refs/heads/gh-readonly-queue/main/pr-1-{main}"
     group = forge.job("merge_group", forge.merged(queue), {"merge_group": {"base_sha": main, "head_ref": queue}}, queue)
@@ -85,6 +87,21 @@ def test_a_label_given_during_a_run_does_not_accept_what_that_run_finds(action, 
     assert action(waiting, results(kernel=1.1, other=2)).code == 1
 
 
+@pytest.mark.parametrize("at_opening", [True, False])
+def test_a_label_given_before_the_first_verdict_must_be_given_again(github, action, main, propose, label, at_opening):
+    for job in (propose(labels=LABEL if at_opening else ()), label()):
+        assert action(job, results(kernel=1.2, other=1)).code == 1
+        assert "was given before this was shown" in github.comments[0]["body"]
+    github.label("regress-accept", "unlabeled")
+    assert action(label(), results(kernel=1.2, other=1)).code == 0
+
+
+def test_with_a_token_that_cannot_comment_the_label_counts_for_its_commit(github, action, main, propose, push_again):
+    github.read_only = True
+    assert action(propose(labels=LABEL), results(kernel=1.2, other=1)).code == 0
+    assert action(push_again(), results(kernel=1.2, other=1)).code == 1
+
+
 def test_neither_a_failed_run_nor_an_edited_description_changes_what_is_accepted(
     github, action, main, propose, push_again, label
 ):
@@ -97,8 +114,8 @@ def test_neither_a_failed_run_nor_an_edited_description_changes_what_is_accepted
 
 def test_without_a_comment_the_label_counts_for_its_own_commit(forge, github, action, main, propose, push_again, label):
     propose()
-    jobs = (label, push_again, lambda: label("docs"))
-    assert [action(job(), results(kernel=1.2, other=1), comment=False).code for job in jobs] == [0, 1, 1]
+    jobs = (label, lambda: label("gpu"), push_again, lambda: label("docs"))
+    assert [action(job(), results(kernel=1.2, other=1), comment=False).code for job in jobs] == [0, 0, 1, 1]
     queue = f"refs/heads/gh-readonly-queue/main/pr-1-{main}"
     group = forge.job("merge_group", forge.merged(queue), {"merge_group": {"base_sha": main, "head_ref": queue}}, queue)
     assert action(group, results(kernel=1.2, other=1), comment=False).code == 0
@@ -106,8 +123,10 @@ def test_without_a_comment_the_label_counts_for_its_own_commit(forge, github, ac
 
 def test_an_accept_entry_excuses_one_change(forge, action, main, propose):
     entry = forge.commit({"regress.toml": 'accept = ["kernel"]'})
+    unrelated = forge.commit({"other.py": "code"})
+    assert action(forge.push(unrelated, entry), results(kernel=1, other=1)).code == 0
     assert action(propose(), results(kernel=1.2, other=1)).code == 0
-    assert action(forge.push(forge.merged("refs/heads/main"), entry), results(kernel=1.2, other=1)).code == 0
+    assert action(forge.push(forge.merged("refs/heads/main"), unrelated), results(kernel=1.2, other=1)).code == 0
     later = action(propose(branch="next", number=2), results(kernel=12, other=1))
     assert (later.code, "has lapsed" in later.summary) == (1, True)
 

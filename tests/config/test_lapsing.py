@@ -20,6 +20,7 @@ TOOL = '[tool.regress]\naccept = ["kernel"]'
         ([ENTRY | CODE, {}, {}], {}, False),
         ([ENTRY, CODE], {}, True),
         ([ENTRY, CODE, {}], {}, False),
+        ([ENTRY, {"README.md": "hi"}, CODE], {}, True),
         ([ENTRY | CODE, {"regress.toml": ENTRY["regress.toml"].replace("32", "64")}], {}, True),
         ([{"pyproject.toml": PROJECT % 1 + TOOL}, CODE], {}, True),
         ([{"pyproject.toml": PROJECT % 2 + TOOL}, CODE], {}, False),
@@ -33,5 +34,5 @@ def test_an_entry_holds_until_its_change_is_in_base(repo, commits, flags, holds)
         repo.commit()
     options, settings = resolve(read_table(files_in(repo.root)), flags)
     git = Git.around(repo.root, os.environ)
-    left, caveats = without_lapsed(settings, options, git, repo.root, git.resolve("HEAD^"))
+    left, caveats = without_lapsed(settings, options, git, repo.root, git.resolve("HEAD^"), lambda commit: [])
     assert (bool(left.accept), [note.code for note in caveats]) == (holds, [] if holds else ["acceptance_lapsed"])

@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from regress.config.secrets import Secrets
+from regress.config.secrets import Secrets, arguments
 from regress.config.variables import withheld, without_secrets
 
 VALUE = "dummy-0123456789"
@@ -82,6 +82,28 @@ def test_a_setting_that_is_named_with_a_credentials_word_is_neither_withheld_nor
 )
 def test_a_short_or_oddly_named_credential_is_withheld(assignment):
     assert without_secrets(dict([assignment.split("=")])) == {}
+
+
+@pytest.mark.parametrize(
+    ("script", "said", "shown"),
+    [
+        (
+            "python fetch.py --password hunter",
+            "fetch.py: unknown: --password hunter",
+            "fetch.py: unknown: --password ***",
+        ),
+        (
+            "X=hunter cmak --key=dummy && mysql -pswordfish",
+            "cmak mysql hunter dummy swordfish",
+            "cmak mysql *** *** ***",
+        ),
+        ("curl \\\n 'me:p@ss word' -H \"Key: dummy\"", "me:p@ss word, dummy", "***, ***"),
+        ("pip install -e .", "install failed: a.c:3: error", "install failed: a.c:3: error"),
+    ],
+)
+def test_a_commands_own_output_does_not_repeat_its_arguments(tmp_path, script, said, shown):
+    (tmp_path / "fetch.py").touch()
+    assert Secrets({}, values=arguments(script, tmp_path)).masked(said) == shown
 
 
 def test_what_a_program_repeats_of_a_command_is_masked_but_not_its_ordinary_words():

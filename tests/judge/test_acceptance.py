@@ -1,3 +1,4 @@
+import random
 from dataclasses import replace
 
 import pytest
@@ -43,6 +44,7 @@ def granted(*results):
         (slower(0.1), slower(0.12), "pass"),
         (slower(0.1), slower(0.15), "fail"),
         (slower(0.1), slower(0.15, margin=0.04), "pass"),
+        (slower(0.1, margin=0.095), slower(0.35, margin=0.115), "fail"),
         (slower(9), slower(11), "pass"),
         (slower(9), slower(14), "fail"),
         (slower(-0.2, better="higher"), slower(-0.21, better="higher"), "pass"),
@@ -62,6 +64,13 @@ def granted(*results):
 )
 def test_a_grant_covers_its_kind_of_finding_at_about_its_size(shown, later, gate):
     assert apply_grants(report_of(later), granted(shown), Settings()).gate == gate
+
+
+@pytest.mark.parametrize("error", [0.005, 0.02, 0.05])
+def test_the_same_slowdown_measured_again_nearly_always_passes(error):
+    noise = random.Random(0)
+    pairs = [[slower(noise.gauss(0.2, error), margin=1.96 * error) for _ in range(2)] for _ in range(500)]
+    assert sum(apply_grants(report_of(b), granted(a), Settings()).gate != "pass" for a, b in pairs) <= 5
 
 
 def test_pull_requests_that_land_together_add_their_sizes():

@@ -69,7 +69,7 @@ def test_a_shard_whose_base_failed_is_lost_evidence_whatever_the_others_compared
     assert judge([], merge([broken, shard(2, run(at(1, "other"), caveats=(FAILED,)))])).gate == "lost"
     report = judge([], merge([broken, shard(2, lockstep(FINE))]))
     assert (report.outcome, report.gate) == ("lost", "lost")
-    assert headline(report)[:2] == ("lost", "Evidence lost in 2 results: 1 not measured in base")
+    assert headline(report)[:2] == ("lost", "Not compared: kernel")
 
 
 @pytest.mark.parametrize("head", [run(at(1), caveats=(FAILED,)), lockstep(at(1), base=[refused("crashed")])])

@@ -113,7 +113,7 @@ def test_shards_and_patterns_choose_cases(cli, repo):
         (["nowhere"], 2, "nowhere: there is no such suite"),
         (["--python", "/no/python"], 2, "/no/python"),
         (["--python", "/bin/false"], 2, "cannot run suites"),
-        (["--setup", "echo no compiler; exit 4"], 2, "no compiler"),
+        (["--setup", "ls --color=never Hunter2-dummy"], 2, "'***': No such file"),
         (["-k", "other"], 3, "None of the 1 cases matches"),
     ],
 )

@@ -35,7 +35,7 @@ def test_a_command_that_runs_head_on_both_sides_is_wrong_code(cli, repo, log):
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        ("echo no device; exit 7 # {out}", "exited with code 7. Last output: no device"),
+        ("echo no dummy-key; exit 7 # {out}", "exited with code 7. Last output: no ***"),
         ("true {out}", "wrote nothing"),
         ("echo prose > {out}", "cannot be read"),
         ("sleep 600 # {out}", "raise --timeout"),

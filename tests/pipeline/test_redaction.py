@@ -45,7 +45,7 @@ def test_a_failed_build_quotes_no_credential_and_names_what_was_withheld(cli, re
     monkeypatch.setenv("MYAPIKEY", "dummy-other-key")
     repo.write("regress.toml", f"setup = 'A_TOKEN={SECRET}; echo refused $A_TOKEN; false'")
     outcome = checked(cli, repo)
-    assert ("refused ***" in outcome.err, "MYAPIKEY" in outcome.err) == (True, True)
+    assert ("Last output: *** ***" in outcome.err, "MYAPIKEY" in outcome.err) == (True, True)
 
 
 def test_a_benchmark_that_is_named_after_its_command_line_is_masked(cli, repo):

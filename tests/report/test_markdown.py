@@ -98,6 +98,11 @@ def test_the_shell_reads_the_reproduce_command_back_as_a_pattern_for_the_row(nam
     assert slow.key.matches(pattern)
 
 
+def test_a_possible_rename_is_reproduced_with_the_whole_suite():
+    gone = result("old", "missing", lost=True, caveats=(Note("may_be_renamed", "It is gone."),))
+    assert "`regress check`" in render(report(gone, result("fresh", "new"), reproduce=("regress", "check")))
+
+
 def test_only_a_regress_command_is_offered():
     assert "Reproduce" not in render(replace(typical(), reproduce=("sh", "-c", "true")))
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from regress.action import record as records
 from regress.action.record import Record
 from regress.action.runtime.step import Step
+from regress.judge.acceptance import Finding
 from regress.model.report import Report
 from regress.publish.github import pulls
 from regress.publish.github.client import Forbidden, GitHub, GitHubError
@@ -50,6 +52,15 @@ def post(step: Step, number: int, stamp: Stamp, report: Report, record: Record) 
     outcome = "left as a later run wrote it" if posted == "superseded" else posted
     step.runner.say(f"The comment on pull request {number} was {outcome}.")
     return True
+
+
+def can_hold(step: Step, number: int, shown: Sequence[Finding]) -> bool:
+    """Whether a comment can record these findings. Only writing one tells whether the token may."""
+    with suppress(GitHubError):
+        if step.github and step.inputs.comment and records.dumps(Record(shown)):
+            head = _current_head(step.github, number)
+            return bool(_comment(step, step.github, number).post("The verdict follows.", step.stamp, head))
+    return False
 
 
 def withdraw(step: Step, number: int, stamp: Stamp, reason: str, url: str) -> None:

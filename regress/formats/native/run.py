@@ -71,6 +71,7 @@ def _members(run: Run) -> dict[str, str]:
         "caveats": notes_json(run.caveats),
         "accepted": run.accepted,
         "selection": run.selection,
+        "unspent": run.unspent,
     }
     members = {name: json_text.stable(value) for name, value in present(facts).items()}
     members["environments"] = json_text.array(environments.entries, json_text.stable)
@@ -112,6 +113,7 @@ def _run(data: Json) -> Run:
         caveats=notes_from(data.get("caveats", ())),
         accepted=tuple(data.get("accepted", ())),
         selection=tuple(data.get("selection", ())),
+        unspent=tuple(data.get("unspent", ())),
         base=_run(data["base"]) if "base" in data else None,
     )
     if run.format == "regress":

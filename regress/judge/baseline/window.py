@@ -91,12 +91,13 @@ class History:
         return Window(rows, steps_of(rows, limits, accepted) if len(rows) > 1 else (), shared, newest, obstacle)
 
     def current(self) -> dict[Key, Row]:
-        """The rows that the suite last had: those of the newest whole job, and of partial jobs since."""
+        """The rows that the suite last had. A job that ran to its end drops those that it was asked for and lacks."""
         found: dict[Key, Row] = {}
-        for job, by_key in zip(reversed(self.jobs), reversed(self._rows), strict=True):
-            found = {**by_key, **found}
-            if not (job.selection or job.problems or job.origin.shard):
-                break
+        for job, by_key in zip(self.jobs, self._rows, strict=True):
+            if not (job.problems or job.origin.shard):
+                asked = Patterns(job.selection or ["*"], by_key)
+                found = {key: row for key, row in found.items() if key not in by_key and not asked.match(key)}
+            found |= by_key
         return found
 
     def _obstacle(self, row: Row, like: Row, limits: RowSettings) -> Note | None:

@@ -47,8 +47,8 @@ class GitHub:
         self._url, self._token, self._timeout_s = url.rstrip("/"), token, timeout_s
         self._sleep = sleep
 
-    def get(self, path: str) -> Any:
-        return self._repeat("GET", path)[1]
+    def get(self, path: str, **query: str) -> Any:
+        return self._repeat("GET", path, query=query)[1]
 
     def pages(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
         # Page numbers, not the `Link` addresses: behind a proxy those name a host that must not get the token.

@@ -15,6 +15,7 @@ class PullRequest:
     head: str
     base: str  #: May be older than the commit that GitHub merged onto.
     base_branch: str
+    head_branch: str
     head_repository: str  #: Empty once a fork is deleted.
     labels: tuple[str, ...]
     description: str
@@ -32,6 +33,7 @@ class PullRequest:
                 head=head.get("sha") or "",
                 base=base.get("sha") or "",
                 base_branch=base.get("ref") or "",
+                head_branch=head.get("ref") or "",
                 head_repository=(head.get("repo") or {}).get("full_name") or "",
                 labels=tuple(label["name"] for label in data.get("labels") or ()),
                 description=data.get("body") or "",
@@ -47,9 +49,19 @@ def by_number(github: GitHub, number: int) -> PullRequest:
 
 def label_event(github: GitHub, number: int, label: str) -> int:
     """The id of the event that last gave `label`, or zero. Ids grow with time."""
+    return max((event["id"] for event in _label_events(github, number, label)), default=0)
+
+
+def is_labelled_since_push(github: GitHub, pull: PullRequest, label: str) -> bool:
+    """The timeline dates a commit as its author does, so the time of the push comes from the branch's activity."""
+    pushes = github.get(f"/repos/{pull.head_repository}/activity", ref=f"refs/heads/{pull.head_branch}")
+    given = max((event["created_at"] for event in _label_events(github, pull.number, label)), default="")
+    return bool(pushes) and pushes[0]["after"] == pull.head and given > pushes[0]["timestamp"]
+
+
+def _label_events(github: GitHub, number: int, label: str) -> list[dict[str, Any]]:
     events = github.pages(f"{github.repository_path}/issues/{number}/timeline")
-    given = (event for event in events if event.get("event") == "labeled")
-    return max((event["id"] for event in given if event["label"]["name"].lower() == label.lower()), default=0)
+    return [e for e in events if e.get("event") == "labeled" and e["label"]["name"].lower() == label.lower()]
 
 
 def by_head(github: GitHub, repository: str, branch: str, commit: str) -> list[PullRequest]:
