@@ -30,8 +30,8 @@ def test_every_request_has_a_handler():
 
 def test_a_new_metric_is_its_probe_and_its_entry(cli, repo, monkeypatch):
     def measure(trial):
-        for participant, origins in trial.ask_each(wire.ListOrigins()).items():
-            trial.results[participant].samples["modules"] = Sample(1.0 + ("extra" in origins["modules"]))
+        for side, origins in trial.ask_each(wire.ListOrigins()).items():
+            trial.results[side].samples["modules"] = Sample(1.0 + ("extra" in origins["modules"]))
 
     monkeypatch.setitem(metrics.METRICS, "modules", metrics.Metric("modules", "modules", "count", 0.1))
     monkeypatch.setattr(probes, "PROBES", (*probes.PROBES, Probe(("modules",), measure)))

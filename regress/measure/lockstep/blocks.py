@@ -12,10 +12,11 @@ from typing import Final, NamedTuple
 from regress.measure.lockstep import samples
 from regress.measure.lockstep.samples import GROWING, Block, TimedBlocks
 from regress.measure.lockstep.trial import PrecisionGoal, Trial
-from regress.measure.lockstep.turns import NOT_PINNED, Participant, balanced
+from regress.measure.lockstep.turns import NOT_PINNED, balanced
 from regress.measure.process import Failure
 from regress.measure.shared import threads
 from regress.measure.wire import Pin, TimeBlock, Usage, WarmUp
+from regress.measure.workers.side import Side
 from regress.model.notes import Note
 from regress.model.words import counted
 
@@ -38,7 +39,7 @@ _SETTLING_S: Final = 0.4
 
 
 class TimedFunction(NamedTuple):
-    participant: Participant
+    side: Side
     reference: bool = False  #: Time the case's reference, not the case.
 
 
@@ -65,11 +66,11 @@ def time_blocks(functions: Sequence[TimedFunction], trial: Trial, goal: Precisio
     usages = _warm_up_until_settled(functions, trial)
     busy = max(usage["threads"] for usage in usages)
     computes = all(usage["computes"] for usage in usages)
-    participants = list(dict.fromkeys(function.participant for function in functions))
-    cores = _pin(participants, busy, trial) if (len(participants) > 1 or busy > 1) and computes else []
+    sides = list(dict.fromkeys(function.side for function in functions))
+    cores = _pin(sides, busy, trial) if (len(sides) > 1 or busy > 1) and computes else []
     if len(cores) > 1:  # Until now two threads may have shared a core, and waited for each other.
         usages = _warm_up(functions, trial)
-    slowest = block_plan(max(usage["call_s"] for usage in usages), PAIRED_ROUNDS if len(participants) > 1 else ROUNDS)
+    slowest = block_plan(max(usage["call_s"] for usage in usages), PAIRED_ROUNDS if len(sides) > 1 else ROUNDS)
     has_reference = any(function.reference for function in functions)
     plans = [block_plan(usage["call_s"]) if has_reference else slowest for usage in usages]
     timed = [TimedBlocks([], plan.calls, plan.lead_in, computes and busy == 1) for plan in plans]
@@ -77,13 +78,13 @@ def time_blocks(functions: Sequence[TimedFunction], trial: Trial, goal: Precisio
     # With this process on the same core, it never goes idle between two blocks.
     with threads.confine(0, cores if len(cores) == 1 else ()):
         _run_rounds(dict(zip(functions, timed, strict=True)), trial, slowest.rounds, planned_s, goal)
-    for participant in participants:
+    for side in sides:
         if cores:
-            trial.ask(participant, Pin([]))
+            trial.ask(side, Pin([]))
         if len(cores) > 1 and not any(each.is_undisturbed for each in timed):
-            participant.caveats.append(_too_many_threads(busy, "other processes kept taking some of its cores"))
+            side.trial_caveats.append(_too_many_threads(busy, "other processes kept taking some of its cores"))
         if not has_reference and len(timed[0].blocks) * (slowest.calls + slowest.lead_in) < ENOUGH_CALLS:
-            participant.caveats.append(FEW_CALLS)
+            side.trial_caveats.append(FEW_CALLS)
     return timed
 
 
@@ -99,7 +100,7 @@ def _run_rounds(
         spent = time.monotonic() - start
         if spent > max(LONGEST_S, _OVERRUN * planned_s) and (growing := [f for f in timed if timed[f].grows()]):
             for function in growing:
-                function.participant.caveats.append(GROWING)
+                function.side.trial_caveats.append(GROWING)
             return
         if done >= fewest and (
             len(timed) == 1 or spent >= goal.patience_s or samples.error(*timed.values()) <= goal.precision
@@ -115,21 +116,21 @@ def _warm_up_until_settled(functions: Sequence[TimedFunction], trial: Trial) -> 
 
 
 def _warm_up(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:
-    return [trial.ask(participant, WarmUp(reference)) for participant, reference in functions]
+    return [trial.ask(side, WarmUp(reference)) for side, reference in functions]
 
 
-def _pin(participants: Sequence[Participant], busy: int, trial: Trial) -> list[int]:
+def _pin(sides: Sequence[Side], busy: int, trial: Trial) -> list[int]:
     """Pin both sides' busy threads to the same cores. Returns those cores, or none if they could not be pinned."""
     allowed, usable = threads.allowed_cores(), _usable_cores()
     if allowed and busy > len(usable):
-        for participant in participants:
-            participant.caveats.append(_too_many_threads(busy, f"this job may use {counted(len(usable), 'core')}"))
+        for side in sides:
+            side.trial_caveats.append(_too_many_threads(busy, f"this job may use {counted(len(usable), 'core')}"))
         return []
     chosen = [trial.rng.choice(allowed)] if allowed and busy == 1 else usable[:busy]
-    pinned = [trial.ask(participant, Pin(chosen)) for participant in participants]
-    if len(participants) > 1 and not all(pinned):
-        for participant in participants:
-            participant.caveats.append(NOT_PINNED)
+    pinned = [trial.ask(side, Pin(chosen)) for side in sides]
+    if len(sides) > 1 and not all(pinned):
+        for side in sides:
+            side.trial_caveats.append(NOT_PINNED)
     return chosen if any(pinned) else []
 
 
@@ -142,10 +143,10 @@ def _too_many_threads(busy: int, cores: str) -> Note:
 
 
 def _block(function: TimedFunction, plan: TimedBlocks, trial: Trial) -> Block:
-    participant = trial.turn.give(function.participant)
-    block = Block(**participant.ask(TimeBlock(plan.calls, plan.lead_in, function.reference)))
+    side = trial.turn.give(function.side)
+    block = Block(**side.ask(TimeBlock(plan.calls, plan.lead_in, function.reference)))
     if not (isfinite(block.seconds + block.lead) and block.seconds > 0):
-        with participant.blame():
+        with side.blame():
             reason = f"the timer gave {block.seconds:g} s for a block; it must count up in seconds"
             raise Failure("invalid_value", reason)
     return block

@@ -6,22 +6,23 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from regress.measure.lockstep.trial import FirstCalled, Restart, Trial
-from regress.measure.lockstep.turns import Participant, RecordedTurns, in_slices
+from regress.measure.lockstep.turns import RecordedTurns, in_slices
 from regress.measure.process import Failure
 from regress.measure.record import Tuning
 from regress.measure.wire import AfterFirstCall, CacheState, Describe, FirstCall, FirstCallReport, ListOrigins, Verify
+from regress.measure.workers.side import Side
 from regress.model.notes import Note
 
 
 def begin(trial: Trial, cache: CacheState = "any") -> None:
     """Set the case up, and make its first call."""
-    for participant, first in first_calls(trial, cache, may_slice=cache == "cold").items():
-        trial.results[participant].first_call = first
+    for side, first in first_calls(trial, cache, may_slice=cache == "cold").items():
+        trial.results[side].first_call = first
         if first.report["is_tuned"]:
             trial.record.tuning = max(trial.record.tuning, Tuning.EVERY_TRIAL if cache == "cold" else Tuning.CACHED)
 
 
-def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Participant, FirstCalled]:
+def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Side, FirstCalled]:
     """Set the case up afresh and call it. The result is empty for a program or a quantity."""
     trial.enter(cache)
     if trial.subject != "calls":
@@ -31,11 +32,11 @@ def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Par
     turns, sliced = RecordedTurns(trial.turn), may_slice and _is_sliceable(trial)
     with trial.progress.activity("making first calls" if cache == "any" else "compiling"), _timeout_advice(trial):
         if sliced:
-            calls = in_slices(trial.participants, FirstCall(), turns, trial.rng)
+            calls = in_slices(trial.sides, FirstCall(), turns, trial.rng)
             seconds = {each: call.seconds if call.turns > 1 else call.pending.result() for each, call in calls.items()}
         else:
             seconds = trial.ask_each(FirstCall())
-    reports = {each: trial.ask(each, AfterFirstCall(cache, turns.frozen(each))) for each in trial.participants}
+    reports = {each: trial.ask(each, AfterFirstCall(cache, turns.frozen(each))) for each in trial.sides}
     try:
         trial.prime(reports, restart=cache == "cold")
     except Restart:
@@ -44,9 +45,9 @@ def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Par
     return {each: FirstCalled(seconds[each], report, sliced) for each, report in reports.items()}
 
 
-def replace_used_workers(trial: Trial, reports: Mapping[Participant, FirstCallReport]) -> None:
+def replace_used_workers(trial: Trial, reports: Mapping[Side, FirstCallReport]) -> None:
     """A worker that ran the case itself, and cannot forget the compiled code, would never compile it again."""
-    lasting = [each.side for each, report in reports.items() if report["has_compiled"] and not report["can_forget"]]
+    lasting = [side for side, report in reports.items() if report["has_compiled"] and not report["can_forget"]]
     stale = [side for side in lasting if side.shares_worker]
     if stale:
         trial.leave()
@@ -55,22 +56,22 @@ def replace_used_workers(trial: Trial, reports: Mapping[Participant, FirstCallRe
 
 
 def check_origins(trial: Trial) -> None:
-    if any(map(trial.is_first, trial.participants)):
+    if any(map(trial.is_first, trial.sides)):
         trial.check_origins({each.name: origins for each, origins in trial.ask_each(ListOrigins()).items()})
 
 
 def describe(trial: Trial) -> None:
-    for participant, result in trial.results.items():
-        facts = trial.ask(participant, Describe(inspect=trial.is_first(participant)))
-        result.facts = facts if facts["structure"] else participant.side.facts.setdefault(repr(facts), facts)
+    for side, result in trial.results.items():
+        facts = trial.ask(side, Describe(inspect=trial.is_first(side)))
+        result.facts = facts if facts["structure"] else side.facts.setdefault(repr(facts), facts)
 
 
 def verify(trial: Trial) -> None:
     """Check the output again from a new set-up: a wrong kernel that overwrites its input misleads the reference."""
-    for participant, result in trial.results.items():
-        if result.shares_inputs and trial.is_first(participant):
-            trial.enter("any", [participant])
-            participant.ask(Verify())
+    for side, result in trial.results.items():
+        if result.shares_inputs and trial.is_first(side):
+            trial.enter("any", [side])
+            side.ask(Verify())
 
 
 @contextmanager
@@ -86,6 +87,6 @@ def _timeout_advice(trial: Trial) -> Iterator[None]:
 
 def _is_sliceable(trial: Trial) -> bool:
     """Freezing upsets an autotuner's timings on a device. So there an earlier trial must have shown that none runs."""
-    has_compiled = all(trial.record.side(each.name).has_compile for each in trial.participants)
+    has_compiled = all(trial.record.side(each.name).has_compile for each in trial.sides)
     tunes_nothing = has_compiled and trial.record.tuning != Tuning.EVERY_TRIAL
-    return len(trial.participants) > 1 and (tunes_nothing or trial.is_sliceable)
+    return len(trial.sides) > 1 and (tunes_nothing or trial.is_sliceable)

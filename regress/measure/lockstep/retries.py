@@ -83,7 +83,7 @@ class Retries:
             except Restart as restart:
                 reason = f"its trial started over {MOST_RESTARTS} times, the last time because {restart}"
             except Failure as failure:
-                return _Failed(next(each.side for each in trial.participants if each.failure is failure), failure)
+                return _Failed(next(each for each in trial.sides if each.failure is failure), failure)
             else:
                 return None
         return _Failed(next((side for side in sides if side.name == HEAD), sides[0]), Failure("crashed", reason))

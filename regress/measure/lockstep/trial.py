@@ -1,6 +1,6 @@
 """One trial of one case, on one side or on two in lockstep.
 
-A trial is a list of *passes*. A pass is a function that takes the `Trial`, asks its participants for something, and
+A trial is a list of *passes*. A pass is a function that takes the `Trial`, asks its sides for something, and
 writes what it learns into their results. It works on the case as the pass before left it, or calls `Trial.enter` for
 a new set-up. Results reach the case's record only if every pass succeeds.
 """
@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from math import inf, log
 from typing import Final, NamedTuple
 
-from regress.measure.lockstep.turns import Participant, TurnLock, interleave
+from regress.measure.lockstep.turns import TurnLock, interleave
 from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, CaseRecord, Pair, Pairing, Sample, Tuning
 from regress.measure.shared import resources
@@ -87,12 +87,14 @@ class Trial:
     ) -> None:
         self.record, self.plan, self.rng, self.check_origins = record, plan, rng, check_origins
         self.progress = progress
-        self.participants = [Participant(side) for side in sides]
-        self.results = {participant: TrialResult() for participant in self.participants}
+        self.sides = list(sides)
+        for side in sides:
+            side.failure, side.trial_caveats = None, []
+        self.results = {side: TrialResult() for side in sides}
         self.log_ratios: dict[str, float] = {}  #: By metric. Without one, the ratio of the two values is used.
-        self.ready: dict[Participant, Ready] = {}  #: The sides that have the case set up now.
+        self.ready: dict[Side, Ready] = {}  #: The sides that have the case set up now.
         self.turn = TurnLock()
-        self._entered: list[Participant] = []
+        self._entered: list[Side] = []
 
     @property
     def subject(self) -> Subject:
@@ -102,19 +104,19 @@ class Trial:
     def is_sliceable(self) -> bool:
         return all(ready["sliceable"] for ready in self.ready.values())
 
-    def ask(self, participant: Participant, request: Request[R]) -> R:
+    def ask(self, side: Side, request: Request[R]) -> R:
         """Give a side the turn, and wait for its reply."""
-        return self.turn.give(participant).ask(request)
+        return self.turn.give(side).ask(request)
 
-    def ask_each(self, request: Request[R]) -> dict[Participant, R]:
-        return {participant: self.ask(participant, request) for participant in self.participants}
+    def ask_each(self, request: Request[R]) -> dict[Side, R]:
+        return {side: self.ask(side, request) for side in self.sides}
 
-    def profile(self, participant: Participant, metric: str | None = None) -> Profile:
-        return self.record.side(participant.name).profiles[metric or self.record.metric]
+    def profile(self, side: Side, metric: str | None = None) -> Profile:
+        return self.record.side(side.name).profiles[metric or self.record.metric]
 
-    def is_first(self, participant: Participant) -> bool:
+    def is_first(self, side: Side) -> bool:
         """Whether this is the side's first trial of the case."""
-        return self.record.side(participant.name).facts is None
+        return self.record.side(side.name).facts is None
 
     def run(self) -> None:
         """If this raises Failure, the side that caused it has it as its `failure`."""
@@ -123,124 +125,123 @@ class Trial:
                 each(self)
             self.leave()
         except Exception:
-            blamed = {participant: participant.failure for participant in self.participants}
+            blamed = {side: side.failure for side in self.sides}
             with suppress(Failure):
                 self.leave()
-            for participant, failure in blamed.items():  # A failure while leaving only follows from the first.
-                participant.failure = failure
+            for side, failure in blamed.items():  # A failure while leaving only follows from the first.
+                side.failure = failure
             raise
         self._commit()
 
-    def enter(self, cache: CacheState, participants: Sequence[Participant] | None = None) -> None:
+    def enter(self, cache: CacheState, sides: Sequence[Side] | None = None) -> None:
         """Set the case up afresh."""
         self.leave()
-        participants = participants or self.participants
+        sides = sides or self.sides
         with self.progress.activity(STARTING):
-            for participant in participants:
-                participant.side.prepare()
-            for participant in participants:
-                with participant.blame():
-                    participant.side.wait()
-            if not all(participant.side.is_current for participant in participants):
+            for side in sides:
+                side.prepare()
+            for side in sides:
+                with side.blame():
+                    side.wait()
+            if not all(side.is_current for side in sides):
                 raise Restart("the sides came from different fork servers")
         with self.progress.activity("setting cases up"):
-            self._entered = list(participants)  # Forking takes a while, so both sides do it at once.
-            for participant, entering in [(each, each.side.begin_entering()) for each in participants]:
-                with participant.blame():
-                    participant.side.finish_entering(entering)
+            self._entered = list(sides)  # Forking takes a while, so both sides do it at once.
+            for side, entering in [(each, each.begin_entering()) for each in sides]:
+                with side.blame():
+                    side.finish_entering(entering)
             try:
-                together = self.record.pairing == Pairing.INTERLEAVED and len(participants) > 1
-                (self._set_up_together if together else self._set_up_in_turn)(participants, cache)
+                together = self.record.pairing == Pairing.INTERLEAVED and len(sides) > 1
+                (self._set_up_together if together else self._set_up_in_turn)(sides, cache)
             except Failure:
-                self._require_sound_imports(participants)  # An inherited package may have caused the failure.
+                self._require_sound_imports(sides)  # An inherited package may have caused the failure.
                 raise
-        self._require_sound_imports(participants)
-        for participant, ready in self.ready.items():
+        self._require_sound_imports(sides)
+        for side, ready in self.ready.items():
             if ready["subject"] != self.subject:
-                with participant.blame():
+                with side.blame():
                     raise Failure("declined", "one side times a function and the other a program")
 
     def leave(self) -> None:
         """Tear the case down, which may fail, and end its processes."""
         try:
-            for participant in [each for each in self.ready if each.connection.alive and not each.connection.pending]:
-                if participant.failure is None:
-                    self.ask(participant, TearDown())
-                    del self.ready[participant]
+            for side in [each for each in self.ready if each.connection.alive and not each.connection.pending]:
+                if side.failure is None:
+                    self.ask(side, TearDown())
+                    del self.ready[side]
         finally:
             entered, self._entered, leaving = self._entered, [], []
-            for participant in entered:
-                participant.caveats += participant.connection.caveats
-                participant.connection.caveats.clear()
-                is_open = self.ready.pop(participant, None) is not None
-                leaving.append(participant.side.begin_leaving(discard=is_open or participant.failure is not None))
-            for participant, pending in zip(entered, leaving, strict=True):
+            for side in entered:
+                side.trial_caveats += side.connection.caveats
+                side.connection.caveats.clear()
+                is_open = self.ready.pop(side, None) is not None
+                leaving.append(side.begin_leaving(discard=is_open or side.failure is not None))
+            for side, pending in zip(entered, leaving, strict=True):
                 if pending is not None:
-                    participant.side.finish_leaving(pending)
+                    side.finish_leaving(pending)
             self.turn = TurnLock()
 
-    def prime(self, replies: Mapping[Participant, Ready | FirstCallReport], *, restart: bool) -> None:
+    def prime(self, replies: Mapping[Side, Ready | FirstCallReport], *, restart: bool) -> None:
         """Have the replies' compilers primed from now on. With `restart`, start over if a worker lacked one."""
         lacked = False
-        for participant, reply in replies.items():
-            self.record.side(participant.name).compilers.update(reply["to_prime"])
-            lacked |= participant.side.want_primed(reply["to_prime"])
+        for side, reply in replies.items():
+            self.record.side(side.name).compilers.update(reply["to_prime"])
+            lacked |= side.want_primed(reply["to_prime"])
         if lacked and restart:
             raise Restart("a compiler had to be primed")
 
-    def _require_sound_imports(self, participants: Sequence[Participant]) -> None:
-        are_sound = [participant.side.report_imports(in_case=True) for participant in participants]
+    def _require_sound_imports(self, sides: Sequence[Side]) -> None:
+        are_sound = [side.report_imports(in_case=True) for side in sides]
         if not all(are_sound):
             raise Restart("a worker inherited a package that it must import itself")
 
-    def _set_up_in_turn(self, participants: Sequence[Participant], cache: CacheState) -> None:
-        first, *others = participants
+    def _set_up_in_turn(self, sides: Sequence[Side], cache: CacheState) -> None:
+        first, *others = sides
         before = machine.memory_bytes(first.connection.pid)
         self.ready[first] = first.result(self._begin(first, cache))
-        for participant in others:
+        for side in others:
             held, free = machine.memory_bytes(first.connection.pid), resources.free_bytes()
             if free is not None and held > free:
                 raise SidesDoNotFit
-            self.ready[participant] = participant.result(self._begin(participant, cache))
+            self.ready[side] = side.result(self._begin(side, cache))
             # Memory that went to imports says nothing about the size of the case's data.
-            imports = first.side.unprimed(self.ready[first]["to_prime"]) or any(
+            imports = first.unprimed(self.ready[first]["to_prime"]) or any(
                 each["seconds"] > 0.1 for each in first.connection.imports
             )
             if held - before > LARGE_BYTES and not imports and self.is_sliceable:
                 self.record.pairing = Pairing.INTERLEAVED
                 raise Restart("its set-up takes much memory")
 
-    def _set_up_together(self, participants: Sequence[Participant], cache: CacheState) -> None:
-        begun = {participant: self._begin(participant, cache) for participant in participants}
+    def _set_up_together(self, sides: Sequence[Side], cache: CacheState) -> None:
+        begun = {side: self._begin(side, cache) for side in sides}
         interleave(begun, self.turn)
-        for participant, pending in begun.items():
+        for side, pending in begun.items():
             with suppress(Failure):
-                if participant.failure is None:
-                    self.ready[participant] = participant.result(pending)
-        for participant in participants:
-            if participant.failure is not None:
-                raise participant.failure
+                if side.failure is None:
+                    self.ready[side] = side.result(pending)
+        for side in sides:
+            if side.failure is not None:
+                raise side.failure
 
-    def _begin(self, participant: Participant, cache: CacheState) -> Pending[Ready]:
-        self.turn.give(participant)
+    def _begin(self, side: Side, cache: CacheState) -> Pending[Ready]:
+        self.turn.give(side)
         empty = cache == "cold" or (cache == "any" and self.record.tuning == Tuning.EVERY_TRIAL)
-        with participant.blame():
-            return participant.side.set_up(self.record.case, empty_cache=empty, measures_compile=cache != "any")
+        with side.blame():
+            return side.set_up(self.record.case, empty_cache=empty, measures_compile=cache != "any")
 
     def _commit(self) -> None:
-        for participant, result in self.results.items():
-            side = self.record.side(participant.name)
-            side.phases += [result.phases] if result.phases else []
-            seed = participant.side.hash_seed
-            result.samples = {metric: replace(sample, seed=seed) for metric, sample in result.samples.items()}
+        for side, result in self.results.items():
+            kept = self.record.side(side.name)
+            kept.phases += [result.phases] if result.phases else []
+            result.samples = {metric: replace(sample, seed=side.hash_seed) for metric, sample in result.samples.items()}
             if not self.plan.explains:
-                side.facts = side.facts or result.facts
-                side.counters = result.counters | side.counters
-                side.refusals |= result.refusals
-                side.caveats |= {note.code: note for note in participant.caveats}
-                side.compiles += [] if result.compiles is None else [result.compiles]
+                kept.facts = kept.facts or result.facts
+                kept.counters = result.counters | kept.counters
+                kept.refusals |= result.refusals
+                kept.caveats |= {note.code: note for note in side.trial_caveats}
+                kept.compiles += [] if result.compiles is None else [result.compiles]
         if not self.plan.explains:
-            self._commit_samples({participant.name: result.samples for participant, result in self.results.items()})
+            self._commit_samples({side.name: result.samples for side, result in self.results.items()})
 
     def _commit_samples(self, found: Mapping[str, Mapping[str, Sample]]) -> None:
         """Only times are stored as pairs. A size or a count may be zero, and does not drift with the machine."""

@@ -9,22 +9,20 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
-from typing import Final, Generic, TypeVar
+from typing import Final, Generic
 
 from regress.measure.process import Failure
 from regress.measure.shared import threads
-from regress.measure.wire import Pin, Request
+from regress.measure.wire import Pin, R, Request
 from regress.measure.workers import machine
-from regress.measure.workers.connection import Connection, Pending
+from regress.measure.workers.connection import Pending
 from regress.measure.workers.side import Side
 from regress.model.notes import Note
-
-R = TypeVar("R")
 
 SLICE_S: Final = 0.02
 
@@ -35,62 +33,32 @@ NOT_FROZEN = Note("not_frozen", "The idle side could not be frozen, so its threa
 NOT_PINNED = Note("not_pinned", "The sides could not be pinned to the same cores, so small changes are harder to see.")
 
 
-class Participant:
-    """One side's part in one trial of one case."""
-
-    def __init__(self, side: Side) -> None:
-        self.side = side
-        self.name = side.name
-        self.failure: Failure | None = None
-        self.caveats: list[Note] = []
-
-    @property
-    def connection(self) -> Connection:
-        return self.side.connection
-
-    @contextmanager
-    def blame(self) -> Iterator[None]:
-        """Record a failure within the block as this side's, and let it end the trial."""
-        try:
-            yield
-        except Failure as failure:
-            self.failure = failure
-            raise
-
-    def ask(self, request: Request[R]) -> R:
-        return self.result(self.connection.send(request))
-
-    def result(self, pending: Pending[R]) -> R:
-        with self.blame():
-            return pending.result()
-
-
 class TurnLock:
     def __init__(self) -> None:
-        self._holder: Participant | None = None
+        self._holder: Side | None = None
 
-    def give(self, participant: Participant) -> Participant:
-        """Freeze whoever ran last, and let `participant` run."""
-        if participant is not self._holder:
+    def give(self, side: Side) -> Side:
+        """Freeze whoever ran last, and let `side` run."""
+        if side is not self._holder:
             if self._holder is not None and not self._holder.connection.freeze():
-                participant.caveats.append(NOT_FROZEN)
-            participant.connection.thaw()
-            self._holder = participant
-        return participant
+                side.trial_caveats.append(NOT_FROZEN)
+            side.connection.thaw()
+            self._holder = side
+        return side
 
 
 class RecordedTurns(TurnLock):
     """Notes when each side was frozen, by `perf_counter`, which is one clock for all processes."""
 
     def __init__(self, lock: TurnLock) -> None:
-        self._lock, self._turns = lock, list[tuple[Participant, float]]()
+        self._lock, self._turns = lock, list[tuple[Side, float]]()
 
-    def give(self, participant: Participant) -> Participant:
-        self._turns.append((participant, time.perf_counter()))
-        return self._lock.give(participant)
+    def give(self, side: Side) -> Side:
+        self._turns.append((side, time.perf_counter()))
+        return self._lock.give(side)
 
-    def frozen(self, participant: Participant) -> list[list[float]]:
-        return [[start, end] for (holder, start), (_, end) in pairwise(self._turns) if holder is not participant]
+    def frozen(self, side: Side) -> list[list[float]]:
+        return [[start, end] for (holder, start), (_, end) in pairwise(self._turns) if holder is not side]
 
 
 def balanced(rounds: int, rng: random.Random) -> list[bool]:
@@ -106,35 +74,33 @@ class Sliced(Generic[R]):
     turns: int = 0
 
 
-def in_slices(
-    participants: Sequence[Participant], request: Request[R], turn: TurnLock, rng: random.Random
-) -> dict[Participant, Sliced[R]]:
+def in_slices(sides: Sequence[Side], request: Request[R], turn: TurnLock, rng: random.Random) -> dict[Side, Sliced[R]]:
     """Let all answer `request` at once, in turns."""
     cores = threads.allowed_cores()
     core = [rng.choice(cores)] if cores else []
-    work: dict[Participant, Sliced[R]] = {}
-    running = list(participants)
+    work: dict[Side, Sliced[R]] = {}
+    running = list(sides)
     while running:
-        for participant in list(running):
-            turn.give(participant)
+        for side in list(running):
+            turn.give(side)
             start = time.perf_counter()
-            if participant not in work:
-                work[participant] = Sliced(participant.connection.send(request))
-            own = work[participant]
-            is_done = _take_turn(participant, own.pending)
+            if side not in work:
+                work[side] = Sliced(side.connection.send(request))
+            own = work[side]
+            is_done = _take_turn(side, own.pending)
             own.seconds, own.turns = own.seconds + time.perf_counter() - start, own.turns + 1
             if is_done:
-                participant.result(own.pending)
-                running.remove(participant)
+                side.result(own.pending)
+                running.remove(side)
             # Only work that goes on is pinned: most first calls compile nothing, and may size a pool by the cores.
-            elif own.turns == 1 and not threads.pin([participant.connection.pid], [core]):
-                participant.caveats.append(NOT_PINNED)
-    for participant in participants:
-        turn.give(participant).ask(Pin([]))
+            elif own.turns == 1 and not threads.pin([side.connection.pid], [core]):
+                side.trial_caveats.append(NOT_PINNED)
+    for side in sides:
+        turn.give(side).ask(Pin([]))
     return work
 
 
-def interleave(begun: Mapping[Participant, Pending[R]], turn: TurnLock) -> None:
+def interleave(begun: Mapping[Side, Pending[R]], turn: TurnLock) -> None:
     """Run set-ups in very short turns on one core, until all have answered or failed.
 
     Linux hands out its most scattered pages first, from a list for each core, and a memory-bound kernel ran up to 20%
@@ -143,19 +109,19 @@ def interleave(begun: Mapping[Participant, Pending[R]], turn: TurnLock) -> None:
     cores, running = threads.allowed_cores(), dict(begun)
     with threads.confine(0, cores[:-1]):
         while running:
-            for participant, pending in list(running.items()):
+            for side, pending in list(running.items()):
                 # It is pinned only while it wakes: a set-up that saw one core would size its thread pools for one.
-                with threads.confine(participant.connection.pid, cores[-1:]):
-                    turn.give(participant)
-                with suppress(Failure), participant.blame():
+                with threads.confine(side.connection.pid, cores[-1:]):
+                    turn.give(side)
+                with suppress(Failure), side.blame():
                     pending.is_done(SET_UP_SLICE_S)
-                if participant.failure or pending.message is not None:
-                    del running[participant]
+                if side.failure or pending.message is not None:
+                    del running[side]
 
 
-def _take_turn(participant: Participant, pending: Pending[R]) -> bool:
+def _take_turn(side: Side, pending: Pending[R]) -> bool:
     """A side that only sleeps keeps its turn: its sleep would pass while it was frozen, and go uncounted."""
-    with participant.blame():
-        while not (is_done := pending.is_done(SLICE_S)) and machine.only_waits(participant.connection.pid):
+    with side.blame():
+        while not (is_done := pending.is_done(SLICE_S)) and machine.only_waits(side.connection.pid):
             pass
     return is_done

@@ -7,11 +7,12 @@ from typing import Final
 
 from regress.measure.lockstep import passes
 from regress.measure.lockstep.trial import FirstCalled, Trial, TrialPlan, TrialResult
-from regress.measure.lockstep.turns import Participant, in_slices
+from regress.measure.lockstep.turns import in_slices
 from regress.measure.probes import profile
 from regress.measure.probes.probe import Probe, Profiling
 from regress.measure.record import Sample
 from regress.measure.wire import LONG_FIRST_CALL_S, CacheState, FirstCallReport, ProfileFirstCall
+from regress.measure.workers.side import Side
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, LATENCY
 from regress.model.metrics import HELION_COMPILE_TIME
 from regress.model.notes import Note
@@ -32,7 +33,7 @@ NOT_WARM: Final = Note("declined", "The compile was not warm: the code was still
 def measure(trial: Trial) -> None:
     """The cold call is the trial's first call, which has been made by now."""
     compiled = {}
-    for participant, result in trial.results.items():
+    for side, result in trial.results.items():
         if result.first_call is None:
             continue
         report = result.first_call.report
@@ -40,20 +41,20 @@ def measure(trial: Trial) -> None:
         _keep(result, COMPILE_TIME, result.first_call)
         if not result.first_call.was_sliced:  # Clocks inside a sliced process count its frozen time too.
             result.phases = report["compiled"]["phases"]
-        result.compiles = report["has_compiled"] or _is_unknown_compile(trial, participant, report)
+        result.compiles = report["has_compiled"] or _is_unknown_compile(trial, side, report)
         if result.compiles:
-            compiled[participant] = report
+            compiled[side] = report
     passes.replace_used_workers(trial, compiled)
     # A worker that does not fork may still hold an unknown compiler's code in memory, and nothing would show it.
-    can_repeat = any(report["has_compiled"] or not each.side.shares_worker for each, report in compiled.items())
+    can_repeat = any(report["has_compiled"] or not each.shares_worker for each, report in compiled.items())
     if can_repeat and COMPILE_TIME_WARM in trial.plan.metrics:
         _measure_warm(trial)
         passes.replace_used_workers(trial, compiled)
 
 
 def _measure_warm(trial: Trial) -> None:
-    for participant, first in passes.first_calls(trial, "warm", may_slice=True).items():
-        result = trial.results[participant]
+    for side, first in passes.first_calls(trial, "warm", may_slice=True).items():
+        result = trial.results[side]
         _keep(result, COMPILE_TIME_WARM, first)
         if result.counters[COMPILE_TIME] and not first.report["counters"]:
             result.refusals[COMPILE_TIME_WARM] = NOT_WARM
@@ -64,30 +65,30 @@ def _keep(result: TrialResult, metric: str, first: FirstCalled) -> None:
     result.refusals |= {name: Note(*remark) for name, remark in first.report["compiled"]["refusals"].items()}
 
 
-def _is_unknown_compile(trial: Trial, participant: Participant, report: FirstCallReport) -> bool:
+def _is_unknown_compile(trial: Trial, side: Side, report: FirstCallReport) -> bool:
     """Whether the first call was so much slower than later ones that an unknown compiler must have run.
 
     Once a cache is suspected, the answer stays yes. The judge refuses a row whose first trial is far slower than the
     rest, and could not do so if the row vanished.
     """
-    side, samples = trial.record.side(participant.name), trial.results[participant].samples
+    earlier, samples = trial.record.side(side.name), trial.results[side].samples
     seconds, caches = samples[COMPILE_TIME].value, report["other_caches"]
-    if "unknown_compiler" in side.caveats and side.caveats["unknown_compiler"] != _SLOW_FIRST_CALL:
+    if "unknown_compiler" in earlier.caveats and earlier.caveats["unknown_compiler"] != _SLOW_FIRST_CALL:
         return True
     if LATENCY not in samples:
-        return side.has_compile
+        return earlier.has_compile
     if seconds < max(LONG_FIRST_CALL_S, LONG_FIRST_CALL_RATIO * samples[LATENCY].value):
         return False
     if report["on_device"] and not caches:  # A device loads its libraries at their first use.
         return False
-    if side.compiles:
-        participant.caveats.append(_SLOW_FIRST_CALL)
+    if earlier.compiles:
+        side.trial_caveats.append(_SLOW_FIRST_CALL)
     elif caches:
-        participant.caveats.append(_with_hint(f"It wrote to {' and '.join(caches)}."))
+        side.trial_caveats.append(_with_hint(f"It wrote to {' and '.join(caches)}."))
     elif seconds >= SURE_FIRST_CALL_S and not report["imported"]:  # A first import also writes its bytecode.
-        participant.caveats.append(_with_hint("Any cache of its own lies outside TMPDIR and the usual places."))
+        side.trial_caveats.append(_with_hint("Any cache of its own lies outside TMPDIR and the usual places."))
     else:
-        participant.caveats.append(_SLOW_FIRST_CALL)
+        side.trial_caveats.append(_SLOW_FIRST_CALL)
     return True
 
 
@@ -103,17 +104,17 @@ def explain(trial: Trial, metric: str, cache: CacheState) -> None:
     if trial.subject != "calls":
         return
     trial.prime(trial.ready, restart=True)
-    if len(trial.participants) > 1 and trial.is_sliceable:
-        in_slices(trial.participants, ProfileFirstCall(), trial.turn, trial.rng)
+    if len(trial.sides) > 1 and trial.is_sliceable:
+        in_slices(trial.sides, ProfileFirstCall(), trial.turn, trial.rng)
     else:
         trial.ask_each(ProfileFirstCall())
-    for participant, batches in profile.collect(trial, [[0]]).items():
-        trial.profile(participant, metric).stacks += batches
+    for side, batches in profile.collect(trial, [[0]]).items():
+        trial.profile(side, metric).stacks += batches
 
 
 def _time_phases(trial: Trial) -> None:
-    for participant, first in passes.first_calls(trial, "cold", may_slice=False).items():
-        trial.results[participant].phases = first.report["compiled"]["phases"]
+    for side, first in passes.first_calls(trial, "cold", may_slice=False).items():
+        trial.results[side].phases = first.report["compiled"]["phases"]
 
 
 #: A cold compile that is not sliced, so that the compiler's own clocks tell which phase grew.

@@ -11,11 +11,11 @@ from typing import Final
 from regress.measure.lockstep import samples
 from regress.measure.lockstep.blocks import TimedFunction, time_blocks
 from regress.measure.lockstep.trial import PrecisionGoal, Trial
-from regress.measure.lockstep.turns import Participant
 from regress.measure.probes import profile
 from regress.measure.probes.probe import Probe, Profiling
 from regress.measure.record import BASE, HEAD, Sample
 from regress.measure.wire import BeforeTiming, UseWallClock
+from regress.measure.workers.side import Side
 from regress.model.key import LATENCY
 from regress.model.notes import Note
 
@@ -28,16 +28,16 @@ def measure(trial: Trial) -> None:
         return
     checked = trial.ask_each(BeforeTiming())
     _agree_on_timer(trial, {each.name: checked[each]["timer"] for each in checked})
-    timed = time_blocks([TimedFunction(each) for each in trial.participants], trial, trial.plan.goal)
-    for (participant, result), own in zip(trial.results.items(), timed, strict=True):
+    timed = time_blocks([TimedFunction(each) for each in trial.sides], trial, trial.plan.goal)
+    for (side, result), own in zip(trial.results.items(), timed, strict=True):
         result.samples[LATENCY] = Sample(own.value(), own.total(), trend=own.trend())
-        result.shares_inputs = checked[participant]["shares_inputs"]
+        result.shares_inputs = checked[side]["shares_inputs"]
     if len(timed) > 1:
-        by_name = {participant.name: own for participant, own in zip(trial.participants, timed, strict=True)}
+        by_name = {side.name: own for side, own in zip(trial.sides, timed, strict=True)}
         trial.log_ratios[LATENCY] = samples.log_ratio(by_name[BASE], by_name[HEAD])
-    for participant in trial.participants:
-        if checked[participant]["has_reference"] and (participant.name == HEAD or len(timed) == 1):
-            _time_reference(trial, participant)
+    for side in trial.sides:
+        if checked[side]["has_reference"] and (side.name == HEAD or len(timed) == 1):
+            _time_reference(trial, side)
 
 
 def _agree_on_timer(trial: Trial, timers: Mapping[str, str]) -> None:
@@ -45,15 +45,15 @@ def _agree_on_timer(trial: Trial, timers: Mapping[str, str]) -> None:
     if len(set(timers.values())) > 1:
         trial.ask_each(UseWallClock())
         message = f"Base's timer is {timers[BASE]} and head's is {timers[HEAD]}, so wall times were compared."
-        for participant in trial.participants:
-            participant.caveats.append(Note("timer_changed", message))
+        for side in trial.sides:
+            side.trial_caveats.append(Note("timer_changed", message))
 
 
-def _time_reference(trial: Trial, participant: Participant) -> None:
+def _time_reference(trial: Trial, side: Side) -> None:
     """This comes after the case's own blocks, so that an edit to the reference cannot move the case's latency."""
-    functions = [TimedFunction(participant), TimedFunction(participant, reference=True)]
+    functions = [TimedFunction(side), TimedFunction(side, reference=True)]
     speedup = exp(samples.log_ratio(*time_blocks(functions, trial, PrecisionGoal())))
-    found = trial.results[participant].samples
+    found = trial.results[side].samples
     found[LATENCY] = replace(found[LATENCY], reference=found[LATENCY].value * speedup)
 
 

@@ -17,12 +17,12 @@ _OF_A_PROGRAM: Final = Note("no_peak_memory", "Peak memory is measured only for 
 
 
 def measure(trial: Trial) -> None:
-    for participant, result in trial.results.items():
+    for side, result in trial.results.items():
         if trial.subject == "program":
-            participant.caveats.append(_OF_A_PROGRAM)
+            side.trial_caveats.append(_OF_A_PROGRAM)
         elif trial.subject == "calls":
             with trial.progress.activity("measuring memory"):
-                answer = trial.ask(participant, PeakMemory())
+                answer = trial.ask(side, PeakMemory())
             if isinstance(answer, str):
                 result.refusals[PEAK_MEMORY] = Note("crashed", f"{answer} (while its memory was traced)")
             else:
@@ -32,8 +32,8 @@ def measure(trial: Trial) -> None:
 def explain(trial: Trial) -> None:
     """Give each side a profile of one batch, whose values are bytes."""
     passes.begin(trial)
-    for participant, lines in trial.ask_each(AllocatingLines()).items():
-        profile = trial.profile(participant, PEAK_MEMORY)
+    for side, lines in trial.ask_each(AllocatingLines()).items():
+        profile = trial.profile(side, PEAK_MEMORY)
         profile.stacks = [{(Frame(name, file, line),): size for name, file, line, size in lines}]
 
 

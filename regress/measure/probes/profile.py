@@ -16,7 +16,7 @@ from typing import Final
 from regress.measure.lockstep import passes
 from regress.measure.lockstep.samples import ENOUGH_UNDISTURBED
 from regress.measure.lockstep.trial import Trial
-from regress.measure.lockstep.turns import Participant, balanced
+from regress.measure.lockstep.turns import balanced
 from regress.measure.shared import threads
 from regress.measure.wire import (
     BeginProfile,
@@ -31,6 +31,7 @@ from regress.measure.wire import (
     Usage,
     WarmUp,
 )
+from regress.measure.workers.side import Side
 from regress.model.causes import Frame, Operation, Stack
 
 BLOCK_S: Final = 0.004
@@ -50,7 +51,7 @@ _MOST_BIAS: Final = 0.015
 #: A round counts as disturbed if a side waited for a core for more than this share of it.
 _DISTURBED: Final = 0.1
 
-_Usages = dict[Participant, Usage]
+_Usages = dict[Side, Usage]
 
 
 def calls(trial: Trial, share: float = 1.0) -> None:
@@ -59,9 +60,9 @@ def calls(trial: Trial, share: float = 1.0) -> None:
     if trial.subject != "calls":
         return
     counts = trial.ask_each(CountCalls())
-    for participant, count in counts.items():
+    for side, count in counts.items():
         found = count["calls"]
-        trial.profile(participant).calls = None if found is None else {Frame(*frame): n for frame, n in found}
+        trial.profile(side).calls = None if found is None else {Frame(*frame): n for frame, n in found}
     timer, on_device = count["timer"], any(each["on_device"] for each in counts.values())
     # Under a dispatch mode, compiled code would not run as it does.
     is_eager = all(count["has_torch"] and not count["is_compiled"] for count in counts.values())
@@ -74,11 +75,11 @@ def calls(trial: Trial, share: float = 1.0) -> None:
         traces = not trial.record.apart and _can_trace_lines(list(counts.values()), usages)
         method: Method = "lines" if traces else "samples"
         seconds = share * (SECONDS[method] - (SECONDS["operators"] if is_eager else 0))
-        for participant, batches in _take_turns(trial, method, usages, seconds).items():
-            trial.profile(participant).stacks = batches
+        for side, batches in _take_turns(trial, method, usages, seconds).items():
+            trial.profile(side).stacks = batches
     if has_operators and not on_device:
-        for participant, batches in _take_turns(trial, "operators", usages, share * SECONDS["operators"]).items():
-            trial.profile(participant).operators = [{_operation(s): t for s, t in each.items()} for each in batches]
+        for side, batches in _take_turns(trial, "operators", usages, share * SECONDS["operators"]).items():
+            trial.profile(side).operators = [{_operation(s): t for s, t in each.items()} for each in batches]
     if on_device:
         _kernels(trial, usages)
 
@@ -101,8 +102,8 @@ def _warm_up(trial: Trial) -> _Usages:
 
 def _list_operators(trial: Trial) -> bool:
     listed = trial.ask_each(ListOperators())
-    for participant, found in listed.items():
-        trial.profile(participant).inputs = {_operation(tuple(Frame(*f) for f in s)): runs for s, runs in found}
+    for side, found in listed.items():
+        trial.profile(side).inputs = {_operation(tuple(Frame(*f) for f in s)): runs for s, runs in found}
     return any(listed.values())
 
 
@@ -113,32 +114,30 @@ def _operation(stack: Stack) -> Operation:
 
 def _kernels(trial: Trial, usages: _Usages) -> None:
     launches = trial.ask_each(ListKernels())
-    for participant, batches in _take_turns(trial, "kernels", usages, SECONDS["kernels"]).items():
-        profile = trial.profile(participant)
-        profile.launches = launches[participant]
+    for side, batches in _take_turns(trial, "kernels", usages, SECONDS["kernels"]).items():
+        profile = trial.profile(side)
+        profile.launches = launches[side]
         profile.kernels = [{stack[0].name: seconds for stack, seconds in batch.items()} for batch in batches]
 
 
-def _take_turns(
-    trial: Trial, method: Method, usages: _Usages, seconds: float
-) -> dict[Participant, list[dict[Stack, float]]]:
+def _take_turns(trial: Trial, method: Method, usages: _Usages, seconds: float) -> dict[Side, list[dict[Stack, float]]]:
     """Rounds of one block a side. Whether a round is kept depends on the scheduler alone, and not on its times."""
     one_thread = all(usage["computes"] and usage["threads"] == 1 for usage in usages.values())
     trial.ask_each(BeginProfile(method, one_thread))
-    blocks = {participant: _block(usage["call_s"], usages) for participant, usage in usages.items()}
+    blocks = {side: _block(usage["call_s"], usages) for side, usage in usages.items()}
     waits: list[float] = []
-    leads: dict[Participant, list[float]] = {participant: [] for participant in blocks}
-    deadline = time.monotonic() + seconds * len(trial.participants) / 2
+    leads: dict[Side, list[float]] = {side: [] for side in blocks}
+    deadline = time.monotonic() + seconds * len(trial.sides) / 2
     while len(waits) < FEWEST_ROUNDS or time.monotonic() < deadline:
         for backwards in balanced(2, trial.rng):
-            order = trial.participants[:: -1 if backwards else 1]
+            order = trial.sides[:: -1 if backwards else 1]
             timings = [trial.ask(each, blocks[each]) for each in order]
             waits.append(max(timing["delay"] / timing["seconds"] for timing in timings))
-            for participant, timing in zip(order, timings, strict=True):
-                leads[participant].append(timing["lead"])
-    for participant, block in blocks.items():
+            for side, timing in zip(order, timings, strict=True):
+                leads[side].append(timing["lead"])
+    for side, block in blocks.items():
         if method == "lines" and block.lead_in:
-            trial.profile(participant).call_s = median(leads[participant]) / block.lead_in
+            trial.profile(side).call_s = median(leads[side]) / block.lead_in
     least_wait = sorted(waits)[max(FEWEST_ROUNDS, ceil(ENOUGH_UNDISTURBED * len(waits))) - 1]
     kept = [index for index, wait in enumerate(waits) if one_thread or wait <= max(_DISTURBED, least_wait)]
     batches = min(BATCHES, len(kept))
@@ -152,10 +151,10 @@ def _block(call_s: float, usages: _Usages) -> ProfileBlock:
     return ProfileBlock(count, ceil(count / 10) if count > 1 else 0)
 
 
-def collect(trial: Trial, batches: list[list[int]]) -> dict[Participant, list[dict[Stack, float]]]:
+def collect(trial: Trial, batches: list[list[int]]) -> dict[Side, list[dict[Stack, float]]]:
     found = {}
-    for participant, reply in trial.ask_each(Collect(batches)).items():
+    for side, reply in trial.ask_each(Collect(batches)).items():
         frames = [Frame(*frame) for frame in reply["frames"]]
         stacks = [tuple(map(frames.__getitem__, stack)) for stack in reply["stacks"]]
-        found[participant] = [{stacks[index]: seconds for index, seconds in batch} for batch in reply["seconds"]]
+        found[side] = [{stacks[index]: seconds for index, seconds in batch} for batch in reply["seconds"]]
     return found

@@ -18,13 +18,14 @@ from typing import Final
 from regress.measure.lockstep import samples
 from regress.measure.lockstep.samples import Block, TimedBlocks
 from regress.measure.lockstep.trial import Trial
-from regress.measure.lockstep.turns import NOT_PINNED, Participant, balanced
+from regress.measure.lockstep.turns import NOT_PINNED, balanced
 from regress.measure.probes.probe import Probe
 from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, Sample
 from regress.measure.shared import threads
 from regress.measure.shared.descendants import Descendants
 from regress.measure.wire import Reset, RunProgram, Trace
+from regress.measure.workers.side import Side
 from regress.model.key import LATENCY
 from regress.model.notes import Note
 
@@ -46,21 +47,21 @@ WHOLE_RUNS: Final = Note(
 def measure(trial: Trial) -> None:
     if trial.subject != "program":
         return
-    participants, goal = trial.participants, trial.plan.goal
-    if any(map(trial.is_first, participants)):
+    sides, goal = trial.sides, trial.plan.goal
+    if any(map(trial.is_first, sides)):
         trial.check_origins({each.name: origins for each, origins in trial.ask_each(Trace()).items() if origins})
-    blocks: dict[Participant, list[Block]] = {each: [] for each in participants}
+    blocks: dict[Side, list[Block]] = {each: [] for each in sides}
     timed = {each.name: TimedBlocks(own, calls=1, lead_in=0, one_thread=False) for each, own in blocks.items()}
 
     def add_round(backwards: bool) -> None:
-        order = participants[::-1] if backwards else participants
-        for participant, seconds in zip(order, _round(order, trial), strict=True):
-            blocks[participant].append(Block(seconds))
+        order = sides[::-1] if backwards else sides
+        for side, seconds in zip(order, _round(order, trial), strict=True):
+            blocks[side].append(Block(seconds))
 
     once = any(ready["once"] for ready in trial.ready.values())
     start = time.monotonic()
     add_round(backwards=False)  # The session balances who comes first in a trial.
-    rounds = 1 if once else rounds_for((time.monotonic() - start) / len(participants))
+    rounds = 1 if once else rounds_for((time.monotonic() - start) / len(sides))
     if rounds > 1:
         for backwards in [True, *balanced(rounds - 2, trial.rng)]:
             add_round(backwards)
@@ -68,8 +69,8 @@ def measure(trial: Trial) -> None:
     while len(timed) > 1 and time.monotonic() < deadline and samples.error(*timed.values()) > goal.precision:
         for backwards in balanced(2, trial.rng):
             add_round(backwards)
-    for participant, result in trial.results.items():
-        result.samples[trial.record.metric] = Sample(timed[participant.name].value())
+    for side, result in trial.results.items():
+        result.samples[trial.record.metric] = Sample(timed[side.name].value())
     if len(timed) > 1:
         trial.log_ratios[trial.record.metric] = samples.log_ratio(timed[BASE], timed[HEAD])
 
@@ -83,10 +84,10 @@ def rounds_for(run_s: float) -> int:
 class _Run:
     """One run of one side's program."""
 
-    def __init__(self, participant: Participant, cores: list[int]) -> None:
-        self.participant = participant
-        self._processes = Descendants(participant.connection.pid)
-        self._pending = participant.connection.send(RunProgram(cores))
+    def __init__(self, side: Side, cores: list[int]) -> None:
+        self.side = side
+        self._processes = Descendants(side.connection.pid)
+        self._pending = side.connection.send(RunProgram(cores))
         self._is_sliced = bool(cores)
         self._asleep_s = 0.0
 
@@ -94,7 +95,7 @@ class _Run:
         """Whether the run has ended. One that sleeps keeps its turn, or its sleep would pass while it was frozen."""
         last = time.perf_counter()
         end, slept = last + SLICE_S, False
-        with self.participant.blame():
+        with self.side.blame():
             while slept or last < end:
                 is_done = self._pending.is_done(SAMPLE_S)
                 sleeps, now = not is_done and self._processes.all_wait(), time.perf_counter()
@@ -106,40 +107,40 @@ class _Run:
         return False
 
     def seconds(self) -> float:
-        ran = self.participant.result(self._pending)
+        ran = self.side.result(self._pending)
         if self._is_sliced and not ran["pinned"]:
-            self.participant.caveats.append(NOT_PINNED)
+            self.side.trial_caveats.append(NOT_PINNED)
         seconds = ran["reading"]
         if seconds is None:
             seconds = ran["cpu_s"] + self._asleep_s if self._is_sliced else ran["wall_s"]
         if not (isfinite(seconds) and seconds > 0):
-            with self.participant.blame():
+            with self.side.blame():
                 raise Failure("invalid_value", f"the program's time is {seconds:g} s. Was its work optimised away?")
         return seconds
 
 
-def _round(order: Sequence[Participant], trial: Trial) -> list[float]:
+def _round(order: Sequence[Side], trial: Trial) -> list[float]:
     cores = threads.allowed_cores()
     if not (cores and trial.is_sliceable):
-        return [_whole_run(participant, trial) for participant in order]
-    for participant in order:
-        trial.ask(participant, Reset())
-    core, runs, running = [trial.rng.choice(cores)], dict[Participant, _Run](), list(order)
+        return [_whole_run(side, trial) for side in order]
+    for side in order:
+        trial.ask(side, Reset())
+    core, runs, running = [trial.rng.choice(cores)], dict[Side, _Run](), list(order)
     while running:
-        for participant in list(running):
-            trial.turn.give(participant)
-            if participant not in runs:
-                runs[participant] = _Run(participant, core)
-            if runs[participant].take_turn():
-                running.remove(participant)
+        for side in list(running):
+            trial.turn.give(side)
+            if side not in runs:
+                runs[side] = _Run(side, core)
+            if runs[side].take_turn():
+                running.remove(side)
     return [run.seconds() for run in runs.values()]
 
 
-def _whole_run(participant: Participant, trial: Trial) -> float:
-    if len(trial.participants) > 1:
-        participant.caveats.append(WHOLE_RUNS)
-    trial.ask(participant, Reset())
-    return _Run(participant, []).seconds()
+def _whole_run(side: Side, trial: Trial) -> float:
+    if len(trial.sides) > 1:
+        side.trial_caveats.append(WHOLE_RUNS)
+    trial.ask(side, Reset())
+    return _Run(side, []).seconds()
 
 
 PROBE: Final = Probe((LATENCY,), measure)

@@ -16,10 +16,10 @@ from regress.model.key import LATENCY
 def measure(trial: Trial) -> None:
     if trial.subject != "quantity":
         return
-    for participant, value in trial.ask_each(ReadQuantity()).items():
-        factor = participant.side.cases[trial.record.case].factor
+    for side, value in trial.ask_each(ReadQuantity()).items():
+        factor = side.cases[trial.record.case].factor
         sample = Sample(nan if value is None else units.scaled(value, factor))
-        trial.results[participant].samples[trial.record.metric] = sample
+        trial.results[side].samples[trial.record.metric] = sample
 
 
 PROBE: Final = Probe((LATENCY,), measure)

@@ -24,7 +24,7 @@ def find_files(side: Side, paths: Sequence[Path], seed: int) -> dict[Path, str]:
         found = side.connection.ask(Survey(list(map(str, paths))))
     except Failure as failure:
         raise RegressError(f"The suite's files cannot be read: {failure}. Check their permissions.") from None
-    side.caveats += side.connection.caveats  # They name the files that were passed over.
+    side.job_caveats += side.connection.caveats  # They name the files that were passed over.
     side.connection.caveats.clear()
     return {Path(file): kind for file, kind in found.items()}
 

@@ -108,7 +108,7 @@ class SuiteJob(SuiteComparison, Job):
         if head := self._session.sides.get(HEAD):
             notes = [discovery.why_not_loaded(head, file) for file in head.failures]
             found.problems = list(filter(unimportable_file, notes))
-            found.caveats = [*(note for note in notes if note not in found.problems), *head.caveats]
+            found.caveats = [*(note for note in notes if note not in found.problems), *head.job_caveats]
             found.caveats += self._unmatched_sizes()
             cases = [*head.cases, *self._diff.removed]
             found.selection = selection(self._paths, self._options.k, head.tree.root, cases)

@@ -9,15 +9,13 @@ import signal
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any, Final, Generic, TypeVar
+from typing import Any, Final, Generic
 
 from regress.measure.process import POLL_S, Failure, Process, describe_exit
-from regress.measure.wire import Import, Message, Request
+from regress.measure.wire import Import, Message, R, Request
 from regress.measure.workers import machine
 from regress.model.notes import Note
 from regress.reaper import Reaper
-
-R = TypeVar("R")
 
 FLOOD_BYTES: Final = 512 << 20
 _LOCKED_OUT_S: Final = 0.5

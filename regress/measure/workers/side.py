@@ -5,31 +5,16 @@ from __future__ import annotations
 import hashlib
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
+from regress.measure import wire
 from regress.measure.process import POLL_S, Failure
 from regress.measure.record import HEAD
 from regress.measure.trees.tree import Tree
-from regress.measure.wire import (
-    CaseInfo,
-    CheckInherited,
-    DescribeInterpreter,
-    Enter,
-    Expect,
-    Facts,
-    Interpreter,
-    Leave,
-    ListCases,
-    Listing,
-    Load,
-    Prime,
-    Ready,
-    SetUp,
-    Start,
-)
 from regress.measure.workers.connection import Connection, Pending
 from regress.measure.workers.launcher import Launcher
 from regress.model.errors import RegressError
@@ -47,7 +32,7 @@ STARTING: Final = "starting workers"
 
 class DiscoveredCase(NamedTuple):
     file: Path
-    info: CaseInfo
+    info: wire.CaseInfo
     factor: float = 1.0  #: This converts the case's readings to `info`'s unit.
 
 
@@ -67,21 +52,22 @@ class Worker:
 
 
 class Side:
-    def __init__(self, tree: Tree, launcher: Launcher, options: Options, variant: str = "") -> None:
-        """Each `variant` of a checkout has other files in the suite, and so caches of its own."""
+    def __init__(self, tree: Tree, launcher: Launcher, options: Options) -> None:
         self.tree, self.name = tree, tree.name
         self.files: Mapping[Path, str] = {}  #: The suite's files, each with the name of its kind.
         self.cases: dict[CaseId, DiscoveredCase] = {}
         self.ambiguous: dict[CaseId, Note] = {}
         self.failures: dict[Path, Note] = {}  #: The files that did not load.
-        self.caveats: list[Note] = []
+        self.job_caveats: list[Note] = []
+        self.trial_caveats: list[Note] = []  #: About the case of the running trial.
+        self.failure: Failure | None = None  #: What ended the running trial, if this side caused it.
         self.software: dict[str, str] = {}
-        self.facts: dict[str, Facts] = {}  #: Equal facts are stored once, since most cases have the same.
+        self.facts: dict[str, wire.Facts] = {}  #: Equal facts are stored once, since most cases have the same.
         self.used_sizes: set[str] = set()
         self.launcher, self._options = launcher, options
-        self._folder = tree.scratch / f"suite{variant}"
+        self._folder = tree.scratch / "suite"
         self._worker: Worker | None = None
-        self._interpreter: Interpreter | None = None
+        self._interpreter: wire.Interpreter | None = None
         self._seed = 0
         self._wanted_files: list[Path] = []
         self._wanted_compilers: set[str] = set()
@@ -113,6 +99,22 @@ class Side:
     def shares_worker(self) -> bool:
         return self._worker is not None and self._worker.is_shared
 
+    @contextmanager
+    def blame(self) -> Iterator[None]:
+        """Record a failure within the block as this side's, and let it end the trial."""
+        try:
+            yield
+        except Failure as failure:
+            self.failure = failure
+            raise
+
+    def ask(self, request: wire.Request[wire.R]) -> wire.R:
+        return self.result(self.connection.send(request))
+
+    def result(self, pending: Pending[wire.R]) -> wire.R:
+        with self.blame():
+            return pending.result()
+
     def start(self, seed: int) -> None:
         """Start a new interpreter, which has loaded nothing. This waits only for a side's first one."""
         self.close()
@@ -124,7 +126,7 @@ class Side:
         self.connection.allow(LOAD_S)
         if self._interpreter is None:
             try:
-                self._interpreter = self.connection.ask(DescribeInterpreter())
+                self._interpreter = self.connection.ask(wire.DescribeInterpreter())
             except Failure as failure:
                 raise RegressError(
                     f"{tree.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
@@ -138,12 +140,12 @@ class Side:
         return self.launcher.learn(self.name, imports, is_fork=self.worker.is_fork, in_case=in_case)
 
     def expect_files(self) -> None:
-        self.connection.send(Expect(list(map(str, self.files))))
+        self.connection.send(wire.Expect(list(map(str, self.files))))
 
-    def list_cases(self, file: Path) -> Pending[Listing]:
+    def list_cases(self, file: Path) -> Pending[wire.Listing]:
         self.worker.files.add(file)
         self.connection.allow(max(self._options.timeout, LOAD_S))
-        return self.connection.send(ListCases(str(file), self.files[file]))
+        return self.connection.send(wire.ListCases(str(file), self.files[file]))
 
     def begin_trial(self, seed: int, cases: Iterable[CaseId], compilers: Collection[str]) -> None:
         """From now on, workers load only the files of `cases`, and prime only `compilers`."""
@@ -168,10 +170,12 @@ class Side:
         worker = self.worker
         if files := [file for file in self._wanted_files if file not in worker.files]:
             worker.files.update(files)
-            worker.starting.append((self.connection.send(Load({str(file): self.files[file] for file in files})), None))
+            worker.starting.append(
+                (self.connection.send(wire.Load({str(file): self.files[file] for file in files})), None)
+            )
         for compiler in sorted(self.unprimed(self._wanted_compilers), key=self._interpreter["compilers"].index):
             worker.compilers.add(compiler)
-            priming = self.connection.send(Prime(compiler, self._options.measure_compile_time))
+            priming = self.connection.send(wire.Prime(compiler, self._options.measure_compile_time))
             worker.starting.append((priming, compiler))
 
     def wait(self) -> None:
@@ -181,7 +185,7 @@ class Side:
 
     def begin_entering(self) -> Pending[int | None]:
         self.connection.allow(LOAD_S)
-        return self.connection.send(Enter())
+        return self.connection.send(wire.Enter())
 
     def finish_entering(self, entering: Pending[int | None]) -> None:
         child = entering.result()
@@ -189,13 +193,13 @@ class Side:
         if child is not None:
             self.connection.begin_child(child)
 
-    def set_up(self, case: CaseId, *, empty_cache: bool, measures_compile: bool) -> Pending[Ready]:
+    def set_up(self, case: CaseId, *, empty_cache: bool, measures_compile: bool) -> Pending[wire.Ready]:
         """The case has caches of its own, which outlast the trial."""
         info, cache = self.cases[case].info, self._folder / hashlib.sha256(repr(case).encode()).hexdigest()[:16]
         if empty_cache:
             shutil.rmtree(cache, ignore_errors=True)
         self.connection.allow(info["timeout_s"] or self._options.timeout)
-        return self.connection.send(SetUp(info["handle"], str(cache), measures_compile))
+        return self.connection.send(wire.SetUp(info["handle"], str(cache), measures_compile))
 
     def begin_leaving(self, *, discard: bool) -> Pending[None] | None:
         """With `discard`, the case may have left a shared worker or its device in any state."""
@@ -205,7 +209,7 @@ class Side:
             return None
         self.connection.thaw()
         self.connection.allow(LEAVE_S)
-        return self.connection.send(Leave())
+        return self.connection.send(wire.Leave())
 
     def finish_leaving(self, leaving: Pending[None]) -> None:
         try:
@@ -230,7 +234,7 @@ class Side:
             )
             self.connection.allow(LOAD_S)
             try:
-                blamed = self.connection.ask(CheckInherited([str(self.tree.root), *self._arrange()]))
+                blamed = self.connection.ask(wire.CheckInherited([str(self.tree.root), *self._arrange()]))
             except Failure:
                 return False
             if blamed is None:
@@ -245,7 +249,7 @@ class Side:
         foreign = sorted(map(str, {tree.other_root, tree.workspace} - {None, tree.root}))
         folders = str(tree.scratch), str(self._folder / "bytecode")
         tool_path = [str(Path(entry).absolute()) for entry in sys.path]
-        self.connection.send(Start(str(tree.root), foreign, *folders, list(self._options.size), tool_path))
+        self.connection.send(wire.Start(str(tree.root), foreign, *folders, list(self._options.size), tool_path))
         self.expect_files()
         return foreign
 
@@ -259,6 +263,6 @@ class Side:
             if compiler is None:
                 raise
             message = f"Priming {compiler} failed, so compile times include its start-up: {failure}"
-            self.caveats.append(Note("unprimed", message))
+            self.job_caveats.append(Note("unprimed", message))
             self._unprimable.add(compiler)
             self.prepare()
