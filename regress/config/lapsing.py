@@ -55,7 +55,7 @@ def without_lapsed(
 def _files(git: Git, folder: Path, config: str | None) -> list[str]:
     """The repository's files that may hold the settings."""
     usual = (each / name for each in (folder, *folder.parents) for name in ("regress.toml", "pyproject.toml"))
-    paths = (path.resolve() for path in ([folder / config] if config else usual))
+    paths = [(folder / config).resolve()] if config else map(Path.resolve, usual)
     return [path.relative_to(git.root).as_posix() for path in paths if path.is_relative_to(git.root)]
 
 

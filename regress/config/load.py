@@ -46,7 +46,8 @@ def files_in(folder: Path) -> Callable[[str], bytes | None]:
 
 def read_table(read: Callable[[str], bytes | None], path: str | None = None) -> Table:
     """The settings in `path`, else in regress.toml, else in pyproject.toml. `read` gives None for an absent file."""
-    for name in [path] if path else ["regress.toml", "pyproject.toml"]:
+    names = [path] if path else ["regress.toml", "pyproject.toml"]
+    for name in names:
         data = read(name)
         if data is not None:
             return _checked(_section(data, name), name)

@@ -45,7 +45,8 @@ class Arms:
     def needing_own_suites(self) -> dict[CaseId, CaseId]:
         """Base's name for each case of head that must also be compared with each commit's own suite."""
         diff, unmeasured = self.diff, self._unmeasured_on_base()
-        cases = [case for case in (*diff.edited, *(unmeasured if diff.has_edits else ())) if case not in diff.added]
+        affected = [*diff.edited, *unmeasured] if diff.has_edits else list(diff.edited)
+        cases = [case for case in affected if case not in diff.added]
         running = _running(self.base_suite.head) if self.base_suite else set(diff.removed)
         renamed = {new: old for new, old in diff.similar.items() if new in unmeasured and old not in running}
         return {**{case: diff.moved.get(case, case) for case in cases}, **renamed}

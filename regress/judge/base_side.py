@@ -43,7 +43,8 @@ class BaseSide:
         absent = list(absent_rows(self.expected(settings).values(), head)) if self.stored and self.newest else []
         if not (gone := gone_cases(absent, head)):
             return self, head
-        known = {row.key.case for job in ([self.measured] if self.measured else self.jobs) for row in job.rows}
+        jobs = [self.measured] if self.measured else self.jobs
+        known = {row.key.case for job in jobs for row in job.rows}
         added = {row.key.case for row in head.rows} - known
         former = moved_cases(added, gone)
         former |= similar_cases(added - former.keys(), gone - {*former.values()})

@@ -108,8 +108,8 @@ def _without_changed_units(absent: list[Row], rows: Sequence[RowEvidence]) -> li
     """Where a format names the metric by its unit, a change of unit looks like one row gone and one new: refuse it."""
     gone = {row.key.case: row for row in absent if row.key.metric in UNNAMED_METRICS}
     matched = set()
-    for evidence in rows if gone else ():
-        is_new = not (evidence.is_tested or evidence.refusal) and evidence.row.key.metric in UNNAMED_METRICS
+    for evidence in rows:
+        is_new = evidence.row.key.metric in UNNAMED_METRICS and not (evidence.is_tested or evidence.refusal)
         if is_new and (old := gone.pop(evidence.row.key.case, None)) and old.unit != evidence.row.unit:
             evidence.refusal = mismatch(old, evidence.row)
             matched.add(old.key)

@@ -36,7 +36,7 @@ class Wanted(NamedTuple):
 
 
 @dataclass
-class Measured:
+class Measurements:
     head: Sequence[Row] = ()
     base: Sequence[Row] = ()
     problems: list[Note] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Comparison:
     def measure(self, wanted: Mapping[CaseId, Wanted], with_base: bool, trials: int, title: str) -> None:
         raise NotImplementedError
 
-    def measured(self) -> Measured:
+    def measurements(self) -> Measurements:
         """All that the trials have given so far."""
         raise NotImplementedError
 
@@ -78,7 +78,7 @@ class Comparison:
 
 
 class Job(Comparison):
-    """The comparison under head's suite, and the source of the others."""
+    """The comparison under head's suite. Where the suites differ, it also makes the comparisons under the others."""
 
     #: Values from turns with base differ from those of head alone, which a stored baseline needs.
     takes_turns = True
@@ -101,7 +101,7 @@ class Job(Comparison):
         raise NotImplementedError
 
     def cases(self) -> list[CaseId]:
-        """Those of head's that were asked for."""
+        """Head's cases that the user asked for."""
         raise NotImplementedError
 
     def may_have_edited_suite(self) -> bool:

@@ -51,7 +51,9 @@ class Pair(NamedTuple):
 
 
 @dataclass(slots=True)
-class SideRecord:
+class Observations:
+    """What the trials of one case have shown on one side."""
+
     alone: defaultdict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
     phases: list[dict[str, float]] = field(default_factory=list)  #: One entry for each unsliced cold compile.
     compiles: list[bool] = field(default_factory=list)  #: For each cold first call, whether it compiled.
@@ -72,7 +74,7 @@ class SideRecord:
 class CaseRecord:
     case: CaseId
     metric: str  #: What the case itself gives: its latency, unless it reads some other quantity.
-    sides: dict[str, SideRecord] = field(default_factory=dict)
+    sides: dict[str, Observations] = field(default_factory=dict)
     pairs: defaultdict[str, list[Pair]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
     pairing: Pairing = Pairing.TOGETHER
     tuning: Tuning = Tuning.NONE
@@ -87,11 +89,11 @@ class CaseRecord:
         if HEAD in self.sides:
             self.side(HEAD).caveats[why.code] = why
 
-    def taking_part(self, names: Sequence[str]) -> list[str]:
+    def active_sides(self, names: Sequence[str]) -> list[str]:
         """Those of the named sides that can have another trial."""
         if self.unpairable and len(names) > 1:
             return []
         return [name for name in names if name in self.sides and not self.sides[name].refusal]
 
-    def side(self, name: str) -> SideRecord:
-        return self.sides.setdefault(name, SideRecord())
+    def side(self, name: str) -> Observations:
+        return self.sides.setdefault(name, Observations())

@@ -35,9 +35,11 @@ def _words(setting: Setting, options: Options) -> Iterator[str]:
         yield setting.flag if getattr(options, setting.name) else f"--no-{setting.key}"
         return
     value = getattr(options, setting.name) if setting.repeat == "always" else given
-    for item in value if isinstance(value, tuple | list) else [value]:
+    items = value if isinstance(value, tuple | list) else [value]
+    for item in items:
         # An Action's input gives several values on lines of their own.
-        for text in filter(None, map(str.strip, str(item).splitlines())) if setting.many else [str(item)]:
+        texts = filter(None, map(str.strip, str(item).splitlines())) if setting.many else [str(item)]
+        for text in texts:
             yield from (text,) if setting.name == "suite" else (setting.flag, text)
 
 

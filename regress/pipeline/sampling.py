@@ -17,7 +17,7 @@ from regress.pipeline.request import CheckRequest
 
 def run_of(comparison: Comparison, request: CheckRequest) -> Run:
     """The trials so far, as the judge takes them."""
-    found = comparison.measured()
+    found = comparison.measurements()
     base = Run(tuple(found.base)) if found.base else None
     return Run(tuple(found.head), request.origin, selection=found.selection, base=base)
 
@@ -61,7 +61,7 @@ class Sampler:
     def _family(self) -> int:
         """How many tests the judge will correct for, with those of the comparisons that are still to come."""
         diff = self._job.suite_diff()
-        gated = [row.key.case for row in self._job.measured().head if limits_of(row, self._settings).gated]
+        gated = [row.key.case for row in self._job.measurements().head if limits_of(row, self._settings).gated]
         shards = self._options.shard.count if self._options.shard else 1
         return shards * (len(gated) + sum(diff.edited.get(case, False) for case in gated) + len(diff.removed))
 

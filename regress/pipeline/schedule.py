@@ -109,7 +109,7 @@ class Schedule:
 
     def _arms(self) -> Arms:
         def rows(arm: Comparison) -> Arm:
-            found, causes = arm.measured(), self._explanations.get(arm, {})
+            found, causes = arm.measurements(), self._explanations.get(arm, {})
             head = (replace(row, explanation=causes[row.key]) if row.key in causes else row for row in found.head)
             return Arm.of(found.base, head)
 
@@ -117,7 +117,7 @@ class Schedule:
         return Arms(self._job.suite_diff(), rows(self._job), base_suite, own or Arm())
 
     def _final_run(self) -> Run:
-        job, origin, found = self._job, self._request.origin, self._job.measured()
+        job, origin, found = self._job, self._request.origin, self._job.measurements()
         joined, removed = self._arms().join() if job.has_base else (Arm.of((), found.head), [])
         base = Run(
             tuple(map(self._with_advice, joined.base.values())),

@@ -121,8 +121,8 @@ class _Search:
 
     def best(self) -> tuple[list[Entry], int]:
         """The files of the newest jobs with the best fit that any has, and that fit."""
-        for least in (_SAME_MACHINE, _SAME_ROW) if self._wanted else ():
-            if chosen := self._newest(least):
+        for least in (_SAME_MACHINE, _SAME_ROW):
+            if self._wanted and (chosen := self._newest(least)):
                 return chosen, least
         return self._newest(_UNLIKE), _UNLIKE
 

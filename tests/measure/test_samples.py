@@ -9,7 +9,7 @@ import pytest
 from regress.measure.lockstep import samples
 from regress.measure.lockstep.blocks import ENOUGH_CALLS, FEWEST_ROUNDS, block_plan
 from regress.measure.lockstep.samples import Block, TimedBlocks
-from regress.measure.lockstep.turns import balanced
+from regress.measure.lockstep.turns import balanced_order
 from regress.measure.worker.system import layout
 from regress.measure.worker.timing import loops
 
@@ -62,7 +62,7 @@ def test_long_calls_get_few_pairs():
 
 
 def test_every_two_rounds_have_both_orders():
-    orders = balanced(40, random.Random(2))
+    orders = balanced_order(40, random.Random(2))
     assert all(a != b for a, b in zip(orders[::2], orders[1::2], strict=True))
     assert set(orders[::2]) == {True, False}
 

@@ -65,7 +65,8 @@ def _history(document: Json, source: Source) -> list[Run]:
         raise source.error(f"has no suite {source.suite}. Pick one of: {', '.join(suites)}.")
     source.within_limit(sum(len(entry["benches"]) for entries in suites.values() for entry in entries))
     jobs: dict[str, list[tuple[str, Json]]] = {}
-    for suite in [source.suite] if source.suite else suites:
+    chosen = [source.suite] if source.suite else suites
+    for suite in chosen:
         counts = Counter[str]()
         for entry in suites[suite]:
             counts[commit := fields.name(entry["commit"]["id"])] += 1
@@ -100,7 +101,9 @@ def _shared_names(runs: list[Run], source: Source, suites: list[str]) -> tuple[N
 def _rows(suite: str, entry: Json) -> Iterator[Row]:
     groups: dict[Key, list[Row]] = {}
     found = list(_benches(entry))
-    for row in go_bench.with_true_procs(found) if entry.get("tool") == "go" else found:
+    if entry.get("tool") == "go":
+        found = list(go_bench.with_true_procs(found))
+    for row in found:
         groups.setdefault(rows.with_params(row.key, fields.texts({"suite": suite})), []).append(row)
     for key, group in groups.items():
         row = replace(group[0], key=key)

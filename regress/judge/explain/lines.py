@@ -31,7 +31,8 @@ class Lines:
         if file not in self._files:
             old, new = self._read(file)
             moved, edited = self._files[file] = {}, set()
-            for tag, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes() if old != new else ():
+            opcodes = SequenceMatcher(None, old, new).get_opcodes() if old != new else []
+            for tag, start, end, first, last in opcodes:
                 final = min(max(first + 1, last), len(new) or len(old))
                 moved |= {n + 1: Place(min(first + 1 + n - start, final), tag != "equal") for n in range(start, end)}
                 edited.update(range(first + 1, last + 1) if tag != "equal" else ())

@@ -9,8 +9,8 @@ from math import log
 from typing import Final
 
 from regress.measure.command.harness import Harness, check_command
-from regress.measure.job import Job, JobSpec, Measured, Wanted
-from regress.measure.lockstep.turns import balanced
+from regress.measure.job import Job, JobSpec, Measurements, Wanted
+from regress.measure.lockstep.turns import balanced_order
 from regress.measure.trees.own_code import WrongCode
 from regress.measure.trees.prepare import Trees
 from regress.measure.trees.tree import Tree
@@ -63,20 +63,21 @@ class CommandJob(Job):
     def measure(self, wanted: Mapping[CaseId, Wanted], with_base: bool, trials: int, title: str) -> None:
         progress, head = self._trees.progress, self._harnesses[0]
         progress.start(f"{title.partition(':')[0]}: the command, {trials} times", trials)
-        for backwards in balanced(trials, random.Random()):
+        for backwards in balanced_order(trials, random.Random()):
             if head.problem or self._wrong_code:
                 return
             seed, is_first = new_seed(), not head.trials
+            order = self._harnesses[::-1] if backwards else self._harnesses
             with progress.activity("running the command"):
-                for harness in self._harnesses[::-1] if backwards else self._harnesses:
+                for harness in order:
                     harness.trial(seed)
             progress.advance()
             self._base_errors += [base.problem.message for base in self._harnesses[1:] if base.problem]
             if is_first:
                 self._check_origins()
 
-    def measured(self) -> Measured:
-        found = Measured(selection=k_patterns(self._options.k))
+    def measurements(self) -> Measurements:
+        found = Measurements(selection=k_patterns(self._options.k))
         if not self._harnesses:
             return replace(found, problems=[Note("no_cases", "The job ended before the command ran.")])
         head, base = self._harnesses[0], self._harnesses[1] if self.has_base else None
@@ -139,15 +140,15 @@ def _with_pairs(new: Row, old: Row | None, trials: int) -> Row:
 def _blame_absent_rows(head: Harness, base: Harness | None, new: dict[Key, Row], old: dict[Key, Row]) -> None:
     """A harness that failed and still wrote results has lost the rows that only the other side has, or unknown ones."""
 
-    def refused(row: Row, complaint: str) -> Row:
+    def crashed_row(row: Row, complaint: str) -> Row:
         return Row(row.key, row.unit, row.better, refusal=Note("crashed", complaint))
 
     absent = {key: row for key, row in old.items() if key not in new}
     if base and base.complaint:
-        old.update({key: refused(row, base.complaint) for key, row in new.items() if key not in old})
+        old.update({key: crashed_row(row, base.complaint) for key, row in new.items() if key not in old})
     if head.complaint and absent:
-        new.update({key: refused(row, head.complaint) for key, row in absent.items()})
+        new.update({key: crashed_row(row, head.complaint) for key, row in absent.items()})
     elif head.complaint and not any(row.refusal for row in new.values()):
         whole = Row(_WHOLE.key())
-        new[whole.key] = refused(whole, head.complaint)
-        old.update({whole.key: refused(whole, base.complaint)} if base and base.complaint else {})
+        new[whole.key] = crashed_row(whole, head.complaint)
+        old.update({whole.key: crashed_row(whole, base.complaint)} if base and base.complaint else {})

@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 from regress.measure.lockstep import samples
 from regress.measure.lockstep.samples import GROWING, Block, TimedBlocks
 from regress.measure.lockstep.trial import PrecisionGoal, Trial
-from regress.measure.lockstep.turns import NOT_PINNED, balanced
+from regress.measure.lockstep.turns import NOT_PINNED, balanced_order
 from regress.measure.process import Failure
 from regress.measure.shared import threads
 from regress.measure.wire import Pin, TimeBlock, Usage, WarmUp
@@ -20,6 +20,7 @@ from regress.measure.workers.side import Side
 from regress.model.notes import Note
 from regress.model.words import counted
 
+#: A block is a run of calls that is timed as one, and aims to last this long.
 BLOCK_S: Final = 0.001
 ROUNDS: Final = 30
 #: Two sides need fewer, since a pair cancels the machine's noise and noisy pairs get more rounds.
@@ -46,7 +47,7 @@ class TimedFunction(NamedTuple):
 class BlockPlan(NamedTuple):
     rounds: int
     calls: int
-    lead_in: int
+    lead_in: int  #: The calls before each block, which warm the caches after the other side's turn.
 
 
 def block_plan(call_s: float, rounds: int = ROUNDS) -> BlockPlan:
@@ -93,7 +94,7 @@ def _run_rounds(
 ) -> None:
     start, functions = time.monotonic(), list(timed)
     for done in itertools.count(2, 2):
-        for backwards in balanced(2, trial.rng):
+        for backwards in balanced_order(2, trial.rng):
             order = functions[::-1] if backwards else functions
             for function in order:
                 timed[function].blocks.append(_block(function, timed[function], trial))

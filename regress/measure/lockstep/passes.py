@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from regress.measure.lockstep.trial import FirstCalled, Restart, Trial
+from regress.measure.lockstep.trial import FirstCallResult, Restart, Trial
 from regress.measure.lockstep.turns import RecordedTurns, in_slices
 from regress.measure.process import Failure
 from regress.measure.record import Tuning
@@ -22,7 +22,7 @@ def begin(trial: Trial, cache: CacheState = "any") -> None:
             trial.record.tuning = max(trial.record.tuning, Tuning.EVERY_TRIAL if cache == "cold" else Tuning.CACHED)
 
 
-def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Side, FirstCalled]:
+def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Side, FirstCallResult]:
     """Set the case up afresh and call it. The result is empty for a program or a quantity."""
     trial.enter(cache)
     if trial.subject != "calls":
@@ -36,13 +36,13 @@ def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Sid
             seconds = {each: call.seconds if call.turns > 1 else call.pending.result() for each, call in calls.items()}
         else:
             seconds = trial.ask_each(FirstCall())
-    reports = {each: trial.ask(each, AfterFirstCall(cache, turns.frozen(each))) for each in trial.sides}
+    reports = {each: trial.ask(each, AfterFirstCall(cache, turns.frozen_spans(each))) for each in trial.sides}
     try:
         trial.prime(reports, restart=cache == "cold")
     except Restart:
         replace_used_workers(trial, reports)
         raise
-    return {each: FirstCalled(seconds[each], report, sliced) for each, report in reports.items()}
+    return {each: FirstCallResult(seconds[each], report, sliced) for each, report in reports.items()}
 
 
 def replace_used_workers(trial: Trial, reports: Mapping[Side, FirstCallReport]) -> None:

@@ -33,7 +33,7 @@ EXCLUSIVE: Final = Note(
 )
 
 
-class _Failed(NamedTuple):
+class _SideFailure(NamedTuple):
     side: Side
     failure: Failure
 
@@ -50,7 +50,7 @@ class Retries:
         done: set[str] = set()
         # One attempt may separate the sides. Every other one finishes or refuses a side.
         for _ in range(len(names) + 1):
-            waiting = [self.sides[name] for name in record.taking_part(names) if name not in done]
+            waiting = [self.sides[name] for name in record.active_sides(names) if name not in done]
             if not waiting:
                 return
             sides = waiting[:1] if record.apart else waiting
@@ -71,7 +71,7 @@ class Retries:
                 else:
                     self._handle_failure(record, sides, plan, failed)
 
-    def _attempt(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan) -> _Failed | None:
+    def _attempt(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan) -> _SideFailure | None:
         for idle in self.sides.values():
             if idle not in sides and (self.exclusive or (record.apart and idle.shares_worker)):
                 idle.close()
@@ -83,12 +83,12 @@ class Retries:
             except Restart as restart:
                 reason = f"its trial started over {MOST_RESTARTS} times, the last time because {restart}"
             except Failure as failure:
-                return _Failed(next(each for each in trial.sides if each.failure is failure), failure)
+                return _SideFailure(next(each for each in trial.sides if each.failure is failure), failure)
             else:
                 return None
-        return _Failed(next((side for side in sides if side.name == HEAD), sides[0]), Failure("crashed", reason))
+        return _SideFailure(next((side for side in sides if side.name == HEAD), sides[0]), Failure("crashed", reason))
 
-    def _handle_failure(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan, failed: _Failed) -> None:
+    def _handle_failure(self, record: CaseRecord, sides: Sequence[Side], plan: TrialPlan, failed: _SideFailure) -> None:
         """Refuse the side, unless the other side's presence made it fail."""
         is_paired, (side, failure) = len(sides) > 1, failed
         if is_paired and failure.memory:

@@ -59,7 +59,7 @@ class TimedBlocks:
         return [(b.seconds - b.delay if b.delay < b.seconds else b.seconds) / self.calls for b in self.blocks]
 
     def value(self) -> float:
-        return median(_undisturbed(self.times(), [block.is_undisturbed for block in self.blocks]))
+        return median(_drop_disturbed(self.times(), [block.is_undisturbed for block in self.blocks]))
 
     def trend(self) -> float:
         """The log ratio of the last third of the blocks to the first, or 0 unless the middle third lies between."""
@@ -83,10 +83,13 @@ class TimedBlocks:
         """The mean seconds of all calls. Unlike the median, it shows a rare slow call."""
         undisturbed, usual = self.is_undisturbed, self.value()
 
-        def own(seconds: float, delay: float, calls: int) -> float:
+        def without_delay(seconds: float, delay: float, calls: int) -> float:
             return max(seconds - delay, min(seconds, usual * calls)) if undisturbed or self.one_thread else seconds
 
-        spent = sum(own(b.seconds, b.delay, self.calls) + own(b.lead, b.lead_delay, self.lead_in) for b in self.blocks)
+        spent = sum(
+            without_delay(b.seconds, b.delay, self.calls) + without_delay(b.lead, b.lead_delay, self.lead_in)
+            for b in self.blocks
+        )
         return spent / (len(self.blocks) * (self.calls + self.lead_in))
 
 
@@ -113,11 +116,11 @@ def error(one: TimedBlocks, other: TimedBlocks) -> float:
 
 def _log_ratios(base: TimedBlocks, head: TimedBlocks) -> Sequence[float]:
     ratios = [log(ours / theirs) for theirs, ours in zip(base.times(), head.times(), strict=True)]
-    return _undisturbed(
+    return _drop_disturbed(
         ratios, [a.is_undisturbed and b.is_undisturbed for a, b in zip(base.blocks, head.blocks, strict=True)]
     )
 
 
-def _undisturbed(values: Sequence[float], undisturbed: Sequence[bool]) -> Sequence[float]:
+def _drop_disturbed(values: Sequence[float], undisturbed: Sequence[bool]) -> Sequence[float]:
     kept = [value for value, keep in zip(values, undisturbed, strict=True) if keep]
     return kept if len(kept) >= max(3, ENOUGH_UNDISTURBED * len(values)) else values

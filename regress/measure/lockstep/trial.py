@@ -55,7 +55,7 @@ class SidesDoNotFit(Exception):
     """The second side would not fit in memory beside the first."""
 
 
-class FirstCalled(NamedTuple):
+class FirstCallResult(NamedTuple):
     seconds: float
     report: FirstCallReport
     was_sliced: bool
@@ -69,7 +69,7 @@ class TrialResult:
     refusals: dict[str, Note] = field(default_factory=dict)
     counters: dict[str, dict[str, int]] = field(default_factory=dict)
     phases: dict[str, float] = field(default_factory=dict)
-    first_call: FirstCalled | None = None  #: None for a program or a quantity.
+    first_call: FirstCallResult | None = None  #: None for a program or a quantity.
     compiles: bool | None = None  #: None unless a cold first call was measured.
     facts: Facts | None = None
     shares_inputs: bool = False
@@ -205,7 +205,7 @@ class Trial:
                 raise SidesDoNotFit
             self.ready[side] = side.result(self._begin(side, cache))
             # Memory that went to imports says nothing about the size of the case's data.
-            imports = first.unprimed(self.ready[first]["to_prime"]) or any(
+            imports = first.compilers_to_prime(self.ready[first]["to_prime"]) or any(
                 each["seconds"] > 0.1 for each in first.connection.imports
             )
             if held - before > LARGE_BYTES and not imports and self.is_sliceable:

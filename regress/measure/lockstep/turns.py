@@ -57,35 +57,37 @@ class RecordedTurns(TurnLock):
         self._turns.append((side, time.perf_counter()))
         return self._lock.give(side)
 
-    def frozen(self, side: Side) -> list[list[float]]:
+    def frozen_spans(self, side: Side) -> list[list[float]]:
         return [[start, end] for (holder, start), (_, end) in pairwise(self._turns) if holder is not side]
 
 
-def balanced(rounds: int, rng: random.Random) -> list[bool]:
+def balanced_order(rounds: int, rng: random.Random) -> list[bool]:
     """For each round, whether the order is reversed. Every two rounds have both orders, so that a trend cancels."""
     flips = [rng.random() < 0.5 for _ in range(ceil(rounds / 2))]
     return [order for flip in flips for order in (flip, not flip)][:rounds]
 
 
 @dataclass
-class Sliced(Generic[R]):
+class SlicedWork(Generic[R]):
     pending: Pending[R]
     seconds: float = 0.0  #: The sum of its turns.
     turns: int = 0
 
 
-def in_slices(sides: Sequence[Side], request: Request[R], turn: TurnLock, rng: random.Random) -> dict[Side, Sliced[R]]:
-    """Let all answer `request` at once, in turns."""
+def in_slices(
+    sides: Sequence[Side], request: Request[R], turn: TurnLock, rng: random.Random
+) -> dict[Side, SlicedWork[R]]:
+    """Send `request` to all sides, and let them work on it in turns on one core."""
     cores = threads.allowed_cores()
     core = [rng.choice(cores)] if cores else []
-    work: dict[Side, Sliced[R]] = {}
+    work: dict[Side, SlicedWork[R]] = {}
     running = list(sides)
     while running:
         for side in list(running):
             turn.give(side)
             start = time.perf_counter()
             if side not in work:
-                work[side] = Sliced(side.connection.send(request))
+                work[side] = SlicedWork(side.connection.send(request))
             own = work[side]
             is_done = _take_turn(side, own.pending)
             own.seconds, own.turns = own.seconds + time.perf_counter() - start, own.turns + 1

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Final
 
 from regress.measure.lockstep import passes
-from regress.measure.lockstep.trial import FirstCalled, Trial, TrialPlan, TrialResult
+from regress.measure.lockstep.trial import FirstCallResult, Trial, TrialPlan, TrialResult
 from regress.measure.lockstep.turns import in_slices
 from regress.measure.probes import profile
 from regress.measure.probes.probe import Probe, Profiling
@@ -60,7 +60,7 @@ def _measure_warm(trial: Trial) -> None:
             result.refusals[COMPILE_TIME_WARM] = NOT_WARM
 
 
-def _keep(result: TrialResult, metric: str, first: FirstCalled) -> None:
+def _keep(result: TrialResult, metric: str, first: FirstCallResult) -> None:
     result.samples[metric], result.counters[metric] = Sample(first.seconds), first.report["counters"]
     result.refusals |= {name: Note(*remark) for name, remark in first.report["compiled"]["refusals"].items()}
 

@@ -16,7 +16,7 @@ from typing import Final
 from regress.measure.lockstep import passes
 from regress.measure.lockstep.samples import ENOUGH_UNDISTURBED
 from regress.measure.lockstep.trial import Trial
-from regress.measure.lockstep.turns import balanced
+from regress.measure.lockstep.turns import balanced_order
 from regress.measure.shared import threads
 from regress.measure.wire import (
     BeginProfile,
@@ -38,13 +38,14 @@ BLOCK_S: Final = 0.004
 FEWEST_ROUNDS: Final = 6
 BATCHES: Final = 24
 
-#: These are for both sides together. A case that has operators gives a part of it to them.
+#: The time for each method, for both sides together. The operators' time is taken out of that of samples or lines.
 SECONDS: Final[dict[Method, float]] = {"samples": 3.4, "lines": 2.4, "operators": 1.0, "kernels": 0.8}
 
 #: Following one line or call adds about this much to the time that is read.
 EVENT_S: Final = 4e-7
 
-#: Lines are followed if that adds at most the first share of a call, and to one side at most the second share more.
+#: Lines are traced only if that adds at most `_MOST_OVERHEAD` of a call, and the two sides' overheads differ by
+#: at most `_MOST_BIAS`.
 _MOST_OVERHEAD: Final = 0.5
 _MOST_BIAS: Final = 0.015
 
@@ -129,7 +130,7 @@ def _take_turns(trial: Trial, method: Method, usages: _Usages, seconds: float) -
     leads: dict[Side, list[float]] = {side: [] for side in blocks}
     deadline = time.monotonic() + seconds * len(trial.sides) / 2
     while len(waits) < FEWEST_ROUNDS or time.monotonic() < deadline:
-        for backwards in balanced(2, trial.rng):
+        for backwards in balanced_order(2, trial.rng):
             order = trial.sides[:: -1 if backwards else 1]
             timings = [trial.ask(each, blocks[each]) for each in order]
             waits.append(max(timing["delay"] / timing["seconds"] for timing in timings))

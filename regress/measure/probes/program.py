@@ -18,7 +18,7 @@ from typing import Final
 from regress.measure.lockstep import samples
 from regress.measure.lockstep.samples import Block, TimedBlocks
 from regress.measure.lockstep.trial import Trial
-from regress.measure.lockstep.turns import NOT_PINNED, balanced
+from regress.measure.lockstep.turns import NOT_PINNED, balanced_order
 from regress.measure.probes.probe import Probe
 from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, Sample
@@ -63,11 +63,11 @@ def measure(trial: Trial) -> None:
     add_round(backwards=False)  # The session balances who comes first in a trial.
     rounds = 1 if once else rounds_for((time.monotonic() - start) / len(sides))
     if rounds > 1:
-        for backwards in [True, *balanced(rounds - 2, trial.rng)]:
+        for backwards in [True, *balanced_order(rounds - 2, trial.rng)]:
             add_round(backwards)
     deadline = time.monotonic() + (0 if once else goal.patience_s)
     while len(timed) > 1 and time.monotonic() < deadline and samples.error(*timed.values()) > goal.precision:
-        for backwards in balanced(2, trial.rng):
+        for backwards in balanced_order(2, trial.rng):
             add_round(backwards)
     for side, result in trial.results.items():
         result.samples[trial.record.metric] = Sample(timed[side.name].value())

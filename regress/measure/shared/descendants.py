@@ -21,7 +21,7 @@ class Descendants:
         """Whether there are some, and none runs or is ready to: they wait for a timer, a disk or something outside."""
         if self._last_runnable and _is_runnable(self._last_runnable):
             return False
-        # This looks twice, since one process may wake another that has already been looked at.
+        # This checks twice, since one process may wake another that has already been checked.
         return self._none_runs() and self._none_runs()
 
     def _none_runs(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
-from regress.measure.job import Comparison, Measured, Wanted
+from regress.measure.job import Comparison, Measurements, Wanted
 from regress.measure.lockstep.trial import PrecisionGoal, TrialPlan
 from regress.measure.probes import latency, plan_for, probe_of
 from regress.measure.probes.compile import PHASES
@@ -18,11 +18,11 @@ from regress.model.causes import Profile
 from regress.model.key import LATENCY, CaseId, Key
 from regress.model.run import Row
 
-#: A trial aims to know its ratio to this share of the threshold. At that, the first test decides a change of the
-#: resolution's size.
+#: A trial aims for a standard error of this share of the threshold. The first test can then decide a change as small
+#: as the resolution.
 PRECISION: Final = 0.25
 
-#: So many compiles that are not sliced tell which phase grew.
+#: The number of unsliced compiles that are timed to tell which phase grew.
 PHASE_TRIALS: Final = 3
 
 
@@ -41,9 +41,11 @@ class SuiteComparison(Comparison):
             self._session.renew_seeds(min(new_seeds, trials))
         self._session.measure(plans, [BASE, HEAD] if with_base else [HEAD], trials, title)
 
-    def measured(self) -> Measured:
+    def measurements(self) -> Measurements:
         head, base = (self._session.rows(name) if name in self._session.sides else [] for name in (HEAD, BASE))
-        return Measured(head + self._unlisted(HEAD, BASE, base), base + self._unlisted(BASE, HEAD, head))
+        return Measurements(
+            head + self._rows_for_unlisted(HEAD, BASE, base), base + self._rows_for_unlisted(BASE, HEAD, head)
+        )
 
     def start_over_if_tuned(self, cases: Collection[CaseId]) -> list[CaseId]:
         records = filter(None, map(self._session.records.get, cases))
@@ -86,7 +88,7 @@ class SuiteComparison(Comparison):
         probe = probe_of(key.metric)
         return probe.explain.get(key.metric) if probe else None
 
-    def _unlisted(self, name: str, other: str, rows: Sequence[Row]) -> list[Row]:
+    def _rows_for_unlisted(self, name: str, other: str, rows: Sequence[Row]) -> list[Row]:
         """A refused row for each of the `other` side's `rows` whose case this side does not list."""
         sides = self._session.sides
         lacking = [row for row in rows if row.key.case in self._compared and row.key.case not in sides[name].cases]

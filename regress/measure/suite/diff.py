@@ -24,21 +24,21 @@ def diff_suites(
     base: Side,
     head: Side,
     edited_files: Mapping[Path, bool] | None,
-    asked: Callable[[Collection[CaseId]], list[CaseId]],
+    select: Callable[[Collection[CaseId]], list[CaseId]],
     shard: Shard | None,
 ) -> SuiteDiff:
     """`base` has listed its own suite. `edited_files` are head's, and None where both commits have the same suite.
 
-    `asked` keeps the cases that the user asked for. A case and its possible former name count as one: it is enough
+    `select` keeps the cases that the user asked for. A case and its possible former name count as one: it is enough
     that either was asked for, and they go to the same shard.
     """
     added, removed = _only_in(head, base), _only_in(base, head)
     moves, similar = _former_names(added, head, removed, base)
-    former, wanted = moves | similar, asked(head.cases)
-    by_former_name = {new for new, old in former.items() if asked([old])} - {*wanted}
-    chosen = {*discovery.share(wanted, shard), *discovery.share(by_former_name, shard)}
+    former, wanted = moves | similar, select(head.cases)
+    by_former_name = {new for new, old in former.items() if select([old])} - {*wanted}
+    chosen = {*discovery.cases_of_shard(wanted, shard), *discovery.cases_of_shard(by_former_name, shard)}
     similar = {new: old for new, old in similar.items() if new in chosen}
-    removed = {*discovery.share(asked(removed - {*former.values()}), shard), *similar.values()}
+    removed = {*discovery.cases_of_shard(select(removed - {*former.values()}), shard), *similar.values()}
     added = (added & chosen) - moves.keys()
     files = {case: head.cases[case].file for case in chosen - added}
     gates = {**{files[case]: _holds_kernels(case, head) for case in moves if case in chosen}, **(edited_files or {})}

@@ -50,7 +50,7 @@ def finish_listing(side: Side, first: Pending[Listing] | None, seed: int) -> Non
         side.close()
 
 
-def share(cases: Iterable[CaseId], shard: Shard | None) -> list[CaseId]:
+def cases_of_shard(cases: Iterable[CaseId], shard: Shard | None) -> list[CaseId]:
     """Deal the sorted cases out in turn, so that each shard gets some of every benchmark's sizes."""
     return sorted(cases) if shard is None else sorted(cases)[shard.index - 1 :: shard.count]
 
@@ -60,12 +60,12 @@ def suite_name(file: Path, root: Path) -> str:
     return file.relative_to(root).with_suffix("").as_posix() if file.is_relative_to(root) else file.stem
 
 
-def shown(file: Path, root: Path) -> str:
+def display_name(file: Path, root: Path) -> str:
     return file.relative_to(root).as_posix() if file.is_relative_to(root) else file.name
 
 
 def why_not_loaded(side: Side, file: Path, renamed_to: Path | None = None) -> Note:
-    name, (code, reason) = str(renamed_to or shown(file, side.tree.root)), side.failures[file]
+    name, (code, reason) = str(renamed_to or display_name(file, side.tree.root)), side.failures[file]
     if code == "declined":
         return Note("suite_declined", f"{name} declined to run: {reason}")
     if "ModuleNotFoundError" in reason:
@@ -95,12 +95,12 @@ def _add(side: Side, file: Path, listing: Listing) -> None:
         suite = suite_name(file, root) if info["suite"] is None else info["suite"]
         case = CaseId.of(suite, info["benchmark"], info["params"])
         if case in side.cases and (other := side.cases[case].file) != file:  # Their harness names them alike.
-            names = f"{shown(other, root)} and {shown(file, root)}"
+            names = f"{display_name(other, root)} and {display_name(file, root)}"
             side.ambiguous[case] = Note("declined", f"{names} both have this case. Name one of them as the suite.")
             continue
         if case in side.cases:
             raise RegressError(
-                f"{shown(file, root)} declares {case.id} twice. Give each case a name or parameters of its own."
+                f"{display_name(file, root)} declares {case.id} twice. Give each case a name or parameters of its own."
             )
         factor = 1.0
         if not info["metric"]:  # Named by its unit, as the readers name another harness's rows.

@@ -96,7 +96,7 @@ class SuiteFiles:
         new = set(lacking) - renamed_files(lacking, self._root, target).keys()
         return sorted(name for name in self._all_declaring | new if _differs(name, self._root, target.root))
 
-    def edited(self, edits: Collection[Path]) -> dict[Path, bool]:
+    def affected_files(self, edits: Collection[Path]) -> dict[Path, bool]:
         """The declaring files that `edits` concern, each with whether the code under test may have changed in them.
 
         A new module may be a helper of the suite or a part of the project. So it counts for every file, but for one

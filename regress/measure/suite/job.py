@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
-from regress.measure.job import Comparison, Job, JobSpec, Measured
+from regress.measure.job import Comparison, Job, JobSpec, Measurements
 from regress.measure.record import BASE, HEAD
 from regress.measure.suite import discovery
 from regress.measure.suite.comparison import SuiteComparison
@@ -67,7 +67,7 @@ class SuiteJob(SuiteComparison, Job):
 
     def cases(self) -> list[CaseId]:
         """Shards split head's cases, so that all agree on the split whether or not they measure base."""
-        return discovery.share(self._asked(self._head.cases), self._options.shard)
+        return discovery.cases_of_shard(self._select(self._head.cases), self._options.shard)
 
     def may_have_edited_suite(self) -> bool:
         changed = changed_since(self.spec.base, self._head.tree) if self.spec.base else []
@@ -103,8 +103,8 @@ class SuiteJob(SuiteComparison, Job):
         session.sides[HEAD] = self._head
         return SuiteComparison(session)
 
-    def measured(self) -> Measured:
-        found = super().measured()
+    def measurements(self) -> Measurements:
+        found = super().measurements()
         if head := self._session.sides.get(HEAD):
             notes = [discovery.why_not_loaded(head, file) for file in head.failures]
             found.problems = list(filter(unimportable_file, notes))
@@ -125,7 +125,7 @@ class SuiteJob(SuiteComparison, Job):
     def _head(self) -> Side:
         return self._session.sides[HEAD]
 
-    def _asked(self, cases: Collection[CaseId]) -> list[CaseId]:
+    def _select(self, cases: Collection[CaseId]) -> list[CaseId]:
         only = self.spec.only
         return select([case for case in cases if only is None or case in only], self._options.k)
 
@@ -162,7 +162,9 @@ class SuiteJob(SuiteComparison, Job):
         head, files = self._head, self._files(self._head)
         edits = files.edits_for(base.tree)
         self._own_base = base
-        self._diff = diff_suites(base, head, files.edited(edits) if edits else None, self._asked, self._options.shard)
+        self._diff = diff_suites(
+            base, head, files.affected_files(edits) if edits else None, self._select, self._options.shard
+        )
         later = {base.tree.root / old: new for new, old in self._former_names(head.failures, base.tree).items()}
         notes = (discovery.why_not_loaded(base, file, later.get(file)) for file in base.failures)
         self._base_problems = list(filter(unimportable_file, notes))

@@ -11,7 +11,7 @@ from typing import Final, cast
 from regress.measure import wire
 from regress.measure.lockstep.samples import trend_caveats
 from regress.measure.probes import probe_of
-from regress.measure.record import BASE, HEAD, CaseRecord, Pair, Sample, SideRecord
+from regress.measure.record import BASE, HEAD, CaseRecord, Observations, Pair, Sample
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT
 from regress.model.metrics import metric_named
@@ -107,7 +107,7 @@ def _pairs(pairs: Sequence[Pair]) -> Pairs:
     )
 
 
-def _with_facts(row: Row, side: SideRecord, is_own: bool) -> Row:
+def _with_facts(row: Row, side: Observations, is_own: bool) -> Row:
     """Adds what the worker said of the case. `is_own` is false for a metric that is measured beside the case's own."""
     facts, metric, machine = side.facts, row.key.metric, row.environment
     caveats = [n for n in side.caveats.values() if n.code in _ABOUT_BOTH or (n.code in _ABOUT_COMPILES) != is_own]

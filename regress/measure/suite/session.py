@@ -10,7 +10,7 @@ from typing import Final
 
 from regress.measure.lockstep.retries import EXCLUSIVE, Retries
 from regress.measure.lockstep.trial import TrialPlan
-from regress.measure.lockstep.turns import balanced
+from regress.measure.lockstep.turns import balanced_order
 from regress.measure.record import BASE, HEAD, CaseRecord
 from regress.measure.suite import discovery
 from regress.measure.suite.rows import rows_of
@@ -24,8 +24,8 @@ from regress.model.key import CaseId
 from regress.model.run import Row
 from regress.progress import Progress
 
-#: Processes differ by about as much as a tenth of a second of rounds can resolve, so more rounds pay only where another
-#: trial is dear. They get what starting one costs each case, within these bounds.
+#: The least and the most time for a case's extra rounds. A tenth of a second already resolves the difference between
+#: two processes, so more pays only if a new trial is costly. A case gets its share of the workers' start-up time.
 PATIENCE_S: Final = (0.1, 0.6)
 
 
@@ -74,14 +74,14 @@ class Session:
         """Each trial has fresh workers, a seed that the sides share, and an order of cases of its own."""
         self.expect(plans, names)
         self._progress.start(title, trials * len(plans))
-        orders = {case: balanced(trials, self._rng) for case in plans}
+        orders = {case: balanced_order(trials, self._rng) for case in plans}
         retries = Retries(self.sides, self.exclusive, self._rng, self._progress, self._check_origins)
         for index in range(trials):
             if self._seed_used and not all(plan.explains for plan in plans.values()):
                 self._seed = new_seed()
             self._seed_used = True
             for side in map(self.sides.__getitem__, names):
-                own = [case for case in plans if side.name in self.records[case].taking_part(names)]
+                own = [case for case in plans if side.name in self.records[case].active_sides(names)]
                 compilers = {name for case in own for name in self.records[case].side(side.name).compilers}
                 side.begin_trial(self._seed, own, compilers)
             patience_s = min(PATIENCE_S[1], max(PATIENCE_S[0], self._start_s / len(plans)))
@@ -125,11 +125,11 @@ class Session:
     def _list_alone(self, side: Side) -> None:
         """A file that loads on one side only may have found a port, a lock or a device taken by the other."""
         (other,) = (each for each in self.sides.values() if each is not side)
-        names = {discovery.shown(file, other.tree.root) for file in other.files.keys() - other.failures.keys()}
+        names = {discovery.display_name(file, other.tree.root) for file in other.files.keys() - other.failures.keys()}
         doubtful = [
             file
             for file, (code, reason) in side.failures.items()
-            if discovery.shown(file, side.tree.root) in names and code != "declined"
+            if discovery.display_name(file, side.tree.root) in names and code != "declined"
             if not reason.startswith(("ImportError", "ModuleNotFoundError", "AttributeError", "NameError", "File "))
         ]
         if doubtful:

@@ -14,7 +14,7 @@ from regress.remote import Remote
 
 
 @dataclass(frozen=True)
-class Source:
+class Repository:
     """Where a repository's objects come from."""
 
     remote: Remote
@@ -23,9 +23,9 @@ class Source:
     urls: Sequence[str] = field(default=(), repr=False)  #: Where a submodule's commit may be fetched, in order.
 
 
-def check_out(source: Source, commit: str, folder: Path) -> list[str]:
+def check_out(source: Repository, commit: str, folder: Path) -> list[str]:
     """Returns the LFS files that stay pointers, as they are in the workspace."""
-    pointers = _one_repository(source, commit, folder)
+    pointers = _check_out_one(source, commit, folder)
     for path, pinned, inner in _submodules(source, source.remote.git(folder)):
         try:
             pointers += [f"{path}/{name}" for name in check_out(inner, pinned, folder / path)]
@@ -36,7 +36,7 @@ def check_out(source: Source, commit: str, folder: Path) -> list[str]:
 
 def copy_workspace(git: Git, remote: Remote, folder: Path) -> None:
     """HEAD, with the edits and new files that are not committed yet."""
-    _one_repository(Source(remote, git, git), git.run("rev-parse", "HEAD"), folder)
+    _check_out_one(Repository(remote, git, git), git.run("rev-parse", "HEAD"), folder)
     changed = git.paths("diff", "--name-only", "--no-renames", "-z", "HEAD")
     for name in [*changed, *git.files("--others", "--exclude-standard")]:
         source, copy = git.root / name, folder / name
@@ -55,13 +55,13 @@ def copy_workspace(git: Git, remote: Remote, folder: Path) -> None:
             copy_workspace(inner, remote.beside(own.url, own), folder / path)
 
 
-def _one_repository(source: Source, commit: str, folder: Path) -> list[str]:
+def _check_out_one(source: Repository, commit: str, folder: Path) -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
     remote = source.remote
     apart = remote.git(folder, ("core.hooksPath", "/dev/null"), *filters.WITHOUT_LFS)
     apart.run("init", "--quiet", "--template=", f"--object-format={remote.object_format}")
     if source.objects:
-        _borrow(remote.git(source.objects.root), source.objects, apart, commit)
+        _borrow_objects(remote.git(source.objects.root), source.objects, apart, commit)
     if source.urls and apart.resolve(commit) is None:
         remote = _fetch(source, apart, commit)
     apart.run("checkout", "--quiet", "--detach", commit)
@@ -70,7 +70,7 @@ def _one_repository(source: Source, commit: str, folder: Path) -> list[str]:
     return pointers
 
 
-def _borrow(with_token: Git, git: Git, apart: Git, commit: str) -> None:
+def _borrow_objects(with_token: Git, git: Git, apart: Git, commit: str) -> None:
     """The tags are copied too, so that a build can ask git for a version."""
     common, own = git.common_folder(), apart.root / ".git"
     for folder in ("objects/info", "info"):
@@ -88,7 +88,7 @@ def _borrow(with_token: Git, git: Git, apart: Git, commit: str) -> None:
     apart.attempt("update-ref", "--stdin", stdin=f"{tags}\n".encode() if tags else b"")
 
 
-def _fetch(source: Source, apart: Git, commit: str) -> Remote:
+def _fetch(source: Repository, apart: Git, commit: str) -> Remote:
     """Fetch a submodule's commit into the new checkout. Returns the remote that had it."""
     for url in source.urls:
         remote = replace(source.remote, url=url)
@@ -110,12 +110,12 @@ def _fetch(source: Source, apart: Git, commit: str) -> Remote:
     )
 
 
-def _submodules(source: Source, apart: Git) -> list[tuple[str, str, Source]]:
+def _submodules(source: Repository, apart: Git) -> list[tuple[str, str, Repository]]:
     """The path, commit and source of each. One that the workspace has not checked out stays empty here too."""
     workspace = source.workspace
     present = workspace.submodules() if workspace else {}
-    there = {name: about.get("path", "") for name, about in _declared(workspace).items()} if workspace else {}
-    declared = {about.get("path"): (name, about) for name, about in _declared(apart).items()}
+    there = {name: about.get("path", "") for name, about in _read_gitmodules(workspace).items()} if workspace else {}
+    declared = {about.get("path"): (name, about) for name, about in _read_gitmodules(apart).items()}
     found = []
     for path in apart.submodules():
         name, about = declared.get(path, ("", {}))
@@ -124,17 +124,17 @@ def _submodules(source: Source, apart: Git) -> list[tuple[str, str, Source]]:
         is_unused = place in present or (present and not any(present.values())) or about.get("update") == "none"
         if twin is None and (is_unused or not about.get("url")):
             continue
-        objects = twin or _left_behind(source.objects, name)
+        objects = twin or _removed_submodule(source.objects, name)
         own = Remote.of(objects) if objects else None
         recorded = [source.remote.beside(about["url"]).url] if about.get("url") else []
         urls = [*([own.url] if own else []), *recorded]
         urls = list(dict.fromkeys(each for url in urls for each in (source.remote.over_http(url), url)))
-        inner = Source(source.remote.beside(urls[0], own), objects, twin, urls)
+        inner = Repository(source.remote.beside(urls[0], own), objects, twin, urls)
         found.append((path, apart.run("rev-parse", f"HEAD:{path}"), inner))
     return found
 
 
-def _declared(git: Git) -> dict[str, dict[str, str]]:
+def _read_gitmodules(git: Git) -> dict[str, dict[str, str]]:
     """What .gitmodules says of each submodule, by name."""
     found: dict[str, dict[str, str]] = {}
     for key, value in git.settings(r"^submodule\.", "--file", ".gitmodules"):
@@ -143,7 +143,7 @@ def _declared(git: Git) -> dict[str, dict[str, str]]:
     return found
 
 
-def _left_behind(parent: Git | None, name: str) -> Git | None:
+def _removed_submodule(parent: Git | None, name: str) -> Git | None:
     """git keeps the repository of a submodule that was removed."""
     if (
         parent is None

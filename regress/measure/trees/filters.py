@@ -32,23 +32,23 @@ _POINTER: Final = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\
 
 def apply(apart: Git, remote: Remote, workspace: Git | None) -> list[str]:
     """Returns the LFS files that stay pointers, because the workspace has only pointers for them."""
-    stored = [path for path in _filtered(apart, "lfs") if _oid(apart.root / path)]
+    stored = [path for path in _files_with_filter(apart, "lfs") if _oid(apart.root / path)]
     kept = _pointers_in(workspace, stored) if workspace and stored else set()
     wanted = [path for path in stored if path not in kept]
     if workspace:
         for name in _own_filters(workspace):
-            _through_workspace(apart, workspace, wanted if name == "lfs" else _filtered(apart, name))
+            _through_workspace(apart, workspace, wanted if name == "lfs" else _files_with_filter(apart, name))
         for path in wanted:
             if (oid := _oid(apart.root / path)) and oid == _sha256(workspace.root / path):
                 shutil.copyfile(workspace.root / path, apart.root / path)
     if missing := [path for path in wanted if _oid(apart.root / path)]:
         _download(apart, remote, workspace, missing)
     # Without its filter, git would take each file for edited, and a build would call its version dirty.
-    apart.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=_listed(wanted))
+    apart.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=_nul_separated(wanted))
     return sorted(kept)
 
 
-def _filtered(git: Git, name: str) -> list[str]:
+def _files_with_filter(git: Git, name: str) -> list[str]:
     paths = git.paths("ls-files", "-z", f":(attr:filter={name})")
     return [path for path in paths if not (git.root / path).is_symlink()]
 
@@ -73,7 +73,7 @@ def _through_workspace(apart: Git, workspace: Git, paths: Sequence[str]) -> None
 
 def _pointers_in(workspace: Git, paths: Sequence[str]) -> set[str]:
     """A file that the workspace lacks follows its other LFS files."""
-    others = [workspace.root / path for path in _filtered(workspace, "lfs")]
+    others = [workspace.root / path for path in _files_with_filter(workspace, "lfs")]
     filled = [file for file in others if file.is_file() and file.stat().st_size]
     only_pointers = bool(filled) and all(map(_oid, filled))
     return {path for path in paths if (_oid(file) if (file := workspace.root / path).is_file() else only_pointers)}
@@ -91,7 +91,7 @@ def _download(apart: Git, remote: Remote, workspace: Git | None, paths: Sequence
         (apart.root / path).unlink()
     try:
         listed = ("--pathspec-from-file=-", "--pathspec-file-nul")
-        done = git.attempt("--literal-pathspecs", "checkout", "--quiet", *listed, stdin=_listed(paths))
+        done = git.attempt("--literal-pathspecs", "checkout", "--quiet", *listed, stdin=_nul_separated(paths))
     finally:
         shutil.rmtree(storage, ignore_errors=True)  # Its error logs list the environment, with the token.
     if done.returncode:
@@ -102,7 +102,7 @@ def _download(apart: Git, remote: Remote, workspace: Git | None, paths: Sequence
         )
 
 
-def _listed(paths: Sequence[str]) -> bytes:
+def _nul_separated(paths: Sequence[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 

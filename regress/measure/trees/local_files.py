@@ -58,7 +58,7 @@ class LocalFiles:
         self.products: list[Path] = []  #: Build products and build folders, from the workspace's root.
         self.too_many: list[str] = []  #: Folders that are left out for their number of files.
         self._helpers: list[Popen[bytes]] = []
-        for top, is_ignored in _untracked(git):
+        for top, is_ignored in _untracked_paths(git):
             found = list(islice(self._walk(top, is_ignored, frozenset()), FOLDER_FILES + 1))
             name = f"{top.relative_to(self._root)}{'/' * top.is_dir()}"
             if len(found) > FOLDER_FILES:
@@ -87,7 +87,7 @@ class LocalFiles:
             is_in_workspace = target.is_relative_to(self._root)
             if not (is_in_workspace or target.is_file() or target.is_dir()):
                 continue
-            # Else git would take the link for edited, and a build would call its version dirty.
+            # Otherwise git would take the link for edited, and a build would call its version dirty.
             Git(link.parent, self._environ).attempt("update-index", "--assume-unchanged", "--", link.name)
             link.unlink()
             if is_in_workspace:
@@ -151,7 +151,7 @@ class LocalFiles:
                 # A new source file that is not added yet is part of the change.
                 elif not _OWN_OUTPUT.search(start) and (is_ignored or path.suffix not in {".py", *SOURCES}):
                     yield path, path.stat()
-            elif path.is_dir() and path.resolve() not in above and not _is_apart(path):
+            elif path.is_dir() and path.resolve() not in above and not _is_environment_or_worktree(path):
                 if _is_build_folder(path):
                     self.products.append(path.relative_to(self._root))
                     return
@@ -163,21 +163,22 @@ def worth_naming(names: Iterable[str]) -> list[str]:
     return [name for name in names if not _UNREMARKABLE.fullmatch(Path(name).name)]
 
 
-def _untracked(git: Git) -> Iterator[tuple[Path, bool]]:
+def _untracked_paths(git: Git) -> Iterator[tuple[Path, bool]]:
     """Each outermost file or folder, and whether git ignores it."""
     others = ("--others", "--exclude-standard", "--directory")
     ignored = {git.root / name for name in git.files(*others, "--ignored")}
     untracked = {git.root / name for name in git.files(*others, "--no-empty-directory")}
     for path in sorted(ignored | untracked):
         within = [folder for folder in path.parents if git.root in folder.parents]
-        if ignored.isdisjoint(within) and not any(_is_apart(f) or _NOISE.fullmatch(f.name) for f in within):
+        if ignored.isdisjoint(within) and not any(
+            _is_environment_or_worktree(f) or _NOISE.fullmatch(f.name) for f in within
+        ):
             yield path, path in ignored
     for inner in filter(None, git.submodules().values()):
-        yield from _untracked(inner)
+        yield from _untracked_paths(inner)
 
 
-def _is_apart(folder: Path) -> bool:
-    """A virtual environment, or another worktree."""
+def _is_environment_or_worktree(folder: Path) -> bool:
     return (folder / ".git").is_file() or is_environment(folder)
 
 

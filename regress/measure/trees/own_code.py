@@ -116,7 +116,9 @@ class Provenance:
     def _check_one_build(self, shared: Collection[str], base: Tree, head: Tree) -> None:
         """One build serves both sides only while they have the same native sources."""
         changed = self._changed_sources(base, head)
-        for file in sorted(shared) if changed else ():
+        if not changed:
+            return
+        for file in sorted(shared):
             if (base.root, head.root, file) in self._passed:
                 continue
             differs = f"{changed[0]} differs between the sides, but both load one build, {file}"

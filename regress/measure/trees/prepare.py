@@ -18,7 +18,7 @@ from regress.measure.record import BASE, HEAD
 from regress.measure.shared import backups
 from regress.measure.shared.packages import is_environment
 from regress.measure.trees import build
-from regress.measure.trees.clone import Source, check_out, copy_workspace
+from regress.measure.trees.clone import Repository, check_out, copy_workspace
 from regress.measure.trees.local_files import LocalFiles, worth_naming
 from regress.measure.trees.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Provenance
 from regress.measure.trees.tree import Tree, counterpart
@@ -203,7 +203,7 @@ class Trees:
         else:
             self.progress.say(f"Checking out {'base at ' * (name == BASE)}{commit[:7]}")
             remote.obtain(git, commit)
-            if pointers := check_out(Source(remote, git, git), commit, root):
+            if pointers := check_out(Repository(remote, git, git), commit, root):
                 message = f"Both sides have only Git LFS pointers for {_first_few(pointers)}."
                 self._note("lfs_pointers", f"{message} If a benchmark reads them, run 'git lfs pull' first.")
         self.provenance.add(replace(remote, config=()).git(root))

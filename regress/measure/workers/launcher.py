@@ -32,11 +32,11 @@ from regress.reaper import Reaper
 BOOT: Final = Path(__file__).parents[1] / "worker" / "boot.py"
 
 FORK_SERVERS: Final = 2
-#: Imports that take less in all are repeated in every trial, which then has a hash seed of its own.
+#: If the imports take less than this in all, no fork server is used, and every trial has a hash seed of its own.
 WORTH_SHARING_S: Final = 0.3
 _PRELOAD_S: Final = 600.0
 
-#: By module and the names taken from it, in the order in which they were first made.
+#: Imports in the order in which they were first made. The key is the module, and the names taken from it.
 _Imports = dict[tuple[str, ...], Import]
 
 
@@ -55,7 +55,7 @@ class _ForkServer:
     children: list[Connection] = field(default_factory=list)
 
 
-class Forked(NamedTuple):
+class ForkedWorker(NamedTuple):
     connection: Connection
     compilers: set[str]  #: Those that are primed.
 
@@ -87,39 +87,39 @@ class Launcher:
         self.hash_seeds[seed] = seed
         return Connection(start, self._reaper)
 
-    def fork(self, tree: Tree, interpreter: Interpreter, seed: int) -> Forked | None:
+    def fork(self, tree: Tree, interpreter: Interpreter, seed: int) -> ForkedWorker | None:
         """None where there is nothing worth sharing. Both sides get the same fork server for one `seed`."""
-        while self._shares:
+        while self._can_fork:
             if not self._preload(tree):
                 continue
             server = self._servers[self._turns.setdefault(seed, len(self._turns)) % self._server_count]
             self.hash_seeds[seed] = server.seed
             try:
-                return Forked(self._fork(server, tree, interpreter), set(server.compilers))
+                return ForkedWorker(self._fork(server, tree, interpreter), set(server.compilers))
             except (Failure, OSError):  # Something has killed it, as when memory ran out.
                 self.stop_sharing(*self._packages())
         return None
 
-    def meet(self, side: str, interpreter: Interpreter) -> None:
-        """A new side, in place of any earlier one of its name. Different installations of Python share nothing."""
+    def add_side(self, side: str, interpreter: Interpreter) -> None:
+        """This replaces any earlier side of that name. Sides with different installations of Python share nothing."""
         self._asked[side] = {}
         self._installations.add(interpreter["installation"])
 
-    def learn(self, side: str, imports: Sequence[Import], *, is_fork: bool, in_case: bool) -> bool:
+    def record_imports(self, side: str, imports: Sequence[Import], *, is_fork: bool, in_case: bool) -> bool:
         """Take note of a worker's imports. False if it has inherited a package that it would have loaded otherwise."""
         if not imports:
             return True
-        asked, before_s, is_sound = self._asked[side], _seconds(self._shared()), True
+        asked, before_s, is_sound = self._asked[side], _seconds(self._common_imports()), True
         for each in imports:
             package = package_of(each["name"])
             first = next((other for other in asked.values() if package_of(other["name"]) == package), each)
-            if package not in self._unshared and each["is_first"] and not _alike(first, each):
+            if package not in self._unshared and each["is_first"] and not _is_same_import(first, each):
                 self.stop_sharing(package)
                 is_sound = is_sound and not is_fork
-            elif _alike(first, each):
+            elif _is_same_import(first, each):
                 asked.setdefault((each["name"], *each["fromlist"]), each)
         # Until the next trial, every other case might pay for them again.
-        if in_case and _seconds(self._shared()) - before_s > WORTH_SHARING_S and self._shares:
+        if in_case and _seconds(self._common_imports()) - before_s > WORTH_SHARING_S and self._can_fork:
             self.generation += 1
         return is_sound
 
@@ -127,7 +127,7 @@ class Launcher:
         """Have the fork servers prime these, unless that would start an accelerator, which no fork survives."""
         self._is_cold |= cold
         can = {n for n in self._packages().intersection(compilers) if PRIMING.format(n) not in self._unshared}
-        if can - self._compilers and self._shares and not has_accelerator():
+        if can - self._compilers and self._can_fork and not has_accelerator():
             self._compilers |= can
             self.generation += 1
 
@@ -152,27 +152,32 @@ class Launcher:
                 server.connection.close()
         self._servers = []
 
-    def _shared(self) -> _Imports:
+    def _common_imports(self) -> _Imports:
         """What every side imports alike. A package that only one imports may change how the others behave."""
         first, *others = self._asked.values()
         return {
             key: each
             for key, each in first.items()
-            if package_of(key[0]) not in self._unshared and all(key in o and _alike(o[key], each) for o in others)
+            if package_of(key[0]) not in self._unshared
+            and all(key in o and _is_same_import(o[key], each) for o in others)
         }
 
     def _packages(self) -> set[str]:
-        return {package_of(key[0]) for key in self._shared()}
+        return {package_of(key[0]) for key in self._common_imports()}
 
     @property
-    def _shares(self) -> bool:
-        return sys.platform == "linux" and len(self._installations) == 1 and _seconds(self._shared()) > WORTH_SHARING_S
+    def _can_fork(self) -> bool:
+        return (
+            sys.platform == "linux"
+            and len(self._installations) == 1
+            and _seconds(self._common_imports()) > WORTH_SHARING_S
+        )
 
     def _preload(self, tree: Tree) -> bool:
         """Bring all fork servers up to date at once. False if something turned out not to be shareable."""
-        imports = self._shared()
+        imports = self._common_imports()
         loaded = [item for server in self._servers for item in server.imports.items()]
-        if any(key not in imports or not _alike(imports[key], each) for key, each in loaded):
+        if any(key not in imports or not _is_same_import(imports[key], each) for key, each in loaded):
             self._retire()
         self._servers += [self._new_server(tree) for _ in range(self._server_count - len(self._servers))]
         toolchain = str(self._reaper.scratch / "toolchain")
@@ -225,7 +230,7 @@ class Launcher:
         return {"TORCHINDUCTOR_COMPILE_THREADS": "1", **tree.environ, **fixed}
 
 
-def _alike(one: Import, other: Import) -> bool:
+def _is_same_import(one: Import, other: Import) -> bool:
     return (one["file"], one["variables"]) == (other["file"], other["variables"])
 
 

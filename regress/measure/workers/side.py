@@ -131,13 +131,13 @@ class Side:
                 raise RegressError(
                     f"{tree.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
                 ) from None
-            self.launcher.meet(self.name, self._interpreter)
+            self.launcher.add_side(self.name, self._interpreter)
         self._arrange()
 
     def report_imports(self, *, in_case: bool) -> bool:
         """False if the worker has inherited a package that it should have imported itself."""
         imports, self.connection.imports = self.connection.imports, []
-        return self.launcher.learn(self.name, imports, is_fork=self.worker.is_fork, in_case=in_case)
+        return self.launcher.record_imports(self.name, imports, is_fork=self.worker.is_fork, in_case=in_case)
 
     def expect_files(self) -> None:
         self.connection.send(wire.Expect(list(map(str, self.files))))
@@ -157,9 +157,9 @@ class Side:
         """Have these primed from now on. True if the present worker lacks one of them."""
         self._wanted_compilers.update(compilers)
         self.launcher.want_primed(compilers, cold=self._options.measure_compile_time)
-        return bool(self.unprimed(compilers))
+        return bool(self.compilers_to_prime(compilers))
 
-    def unprimed(self, compilers: Iterable[str]) -> set[str]:
+    def compilers_to_prime(self, compilers: Iterable[str]) -> set[str]:
         return set(compilers) - self.worker.compilers - self._unprimable
 
     def prepare(self) -> None:
@@ -173,7 +173,9 @@ class Side:
             worker.starting.append(
                 (self.connection.send(wire.Load({str(file): self.files[file] for file in files})), None)
             )
-        for compiler in sorted(self.unprimed(self._wanted_compilers), key=self._interpreter["compilers"].index):
+        for compiler in sorted(
+            self.compilers_to_prime(self._wanted_compilers), key=self._interpreter["compilers"].index
+        ):
             worker.compilers.add(compiler)
             priming = self.connection.send(wire.Prime(compiler, self._options.measure_compile_time))
             worker.starting.append((priming, compiler))

@@ -22,8 +22,9 @@ class Commits:
 
     def resolve(self, ref: str) -> str:
         git = self._git
-        for more in _DEEPER if _IN_HISTORY.fullmatch(ref) else ():
-            if git.resolve(ref) is None and git.is_shallow() and (tip := self._remote.branch(git)):
+        for more in _DEEPER:
+            may_be_deeper = _IN_HISTORY.fullmatch(ref) and git.resolve(ref) is None and git.is_shallow()
+            if may_be_deeper and (tip := self._remote.branch(git)):
                 self._remote.obtain(git, tip[1])
                 self._remote.deepen(git, tip[1], more)
         if commit := git.resolve(ref):

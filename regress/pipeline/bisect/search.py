@@ -108,8 +108,9 @@ class Search:
         fresh, found = _worsenings(report, suspects), Findings()
         regressed = [key for key in fresh if _verdict(fresh[key]) == "regressed"]
         # A merge is to blame only if no commit of the branch is, as when the two sides of it clash.
-        for branch in self._commits.merged(parent, commit) if regressed else ():
-            found.culprits += self.narrow(branch, self._suspected(self._measured(branch, regressed))).culprits
+        if regressed:
+            for branch in self._commits.merged(parent, commit):
+                found.culprits += self.narrow(branch, self._suspected(self._measured(branch, regressed))).culprits
         if report and (own := tuple(r for r in report.results if r.key in regressed and not found.blames(r.key))):
             found.culprits.append(Culprit(commit, parent, self._commits.subject(commit), replace(report, results=own)))
         for key, earlier in suspects.items():

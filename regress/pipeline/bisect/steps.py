@@ -105,8 +105,10 @@ class SuiteSteps:
         if measured is None:
             return None
         report, _ = measured
+        if self.has_stopped:
+            return report
         results = {result.key: result for result in report.results}
-        for key in keys if not self.has_stopped else ():
+        for key in keys:
             if (result := results.get(key)) and result.method:
                 self.steps.say(f"  {key.id}, {key.metric}: {result.verdict}, {numbers.percent(result.change)}")
             else:

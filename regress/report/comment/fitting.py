@@ -33,8 +33,10 @@ def fit(blocks: Sequence[Block], limit: int) -> str:
 
 def _filled(block: Block, room: int) -> str:
     room -= _size(block.before) + _size(block.after) + 4 + (_ROOM_FOR_A_COUNT if block.count > 1 else 0)
+    if not block.count:
+        return ""
     kept = []
-    for line in block.lines if block.count else ():
+    for line in block.lines:
         room -= _size(line) + 1
         if room < 0:
             break

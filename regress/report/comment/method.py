@@ -54,7 +54,8 @@ def _settings(settings: ReportSettings) -> dict[str, str]:
 
 
 def _fields(title: str, base: Mapping[str, str], head: Mapping[str, str]) -> Iterator[str]:
-    for side, fields in ((" of base", base), (" of head", head)) if base and base != head else (("", head),):
+    sides = {" of base": base, " of head": head} if base and base != head else {"": head}
+    for side, fields in sides.items():
         if fields:
             listed = ", ".join(code(f"{name} {value}", 100) for name, value in sorted(fields.items())[:30])
             yield f"- {title}{side}: {listed}"

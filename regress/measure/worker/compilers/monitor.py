@@ -55,9 +55,10 @@ class Monitor:
         With `used`, they are those that the case has used. Before its first call that is unknown, so they are the
         loaded ones that are slow to start.
         """
+        compilers = self._used_compilers() if used else known.loaded()
         return [
             compiler.module
-            for compiler in (self._used_compilers() if used else known.loaded())
+            for compiler in compilers
             if known.can_be_primed(compiler) and (compiler.slow_to_start or (used and self._measures_compile))
         ]
 

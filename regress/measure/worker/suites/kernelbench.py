@@ -48,9 +48,10 @@ class KernelBench(SuiteKind):
                 case = _case(module, candidate, regime)
             measure(case)
 
+        regimes = ["eager", "compile", "new"] if hasattr(candidate, "ModelNew") else ["eager", "compile"]
         return [
             Declared(file.stem, labels({**chosen.changed, "regime": regime}, project.root), partial(enter, regime))
-            for regime in ("eager", "compile", *(["new"] if hasattr(candidate, "ModelNew") else []))
+            for regime in regimes
         ]
 
 

@@ -35,7 +35,7 @@ _COROUTINE = (
 
 
 @dataclass(frozen=True)
-class Manner:
+class FixtureOptions:
     """How a test asks to be timed."""
 
     root: Path
@@ -44,7 +44,7 @@ class Manner:
     is_codspeed: bool  #: That plugin returns the first call's result, and pytest-benchmark the last's.
 
 
-def translated(error: BaseException, root: Path) -> BaseException:
+def translate_error(error: BaseException, root: Path) -> BaseException:
     """A test's outcome as a case's."""
     if isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception)):
         return Refuse(f"skipped: {error.msg}" if error.msg else "skipped")
@@ -62,7 +62,7 @@ def translated(error: BaseException, root: Path) -> BaseException:
 class BenchmarkFixture:
     enabled, disabled, skipped, has_error = True, False, False, False
 
-    def __init__(self, item: pytest.Item, manner: Manner, measure: Measure) -> None:
+    def __init__(self, item: pytest.Item, options: FixtureOptions, measure: Measure) -> None:
         callspec, marker = getattr(item, "callspec", None), item.get_closest_marker("benchmark")
         self.name, self.fullname = item.name, item.nodeid
         self.param, self.params = getattr(callspec, "id", None), getattr(callspec, "params", None)
@@ -71,7 +71,7 @@ class BenchmarkFixture:
         self.stats: Stats | None = None
         self.is_used = False
         self.asked_calls: int | None = None  #: By `pedantic`.
-        self._item, self._manner, self._measure = item, manner, measure
+        self._item, self._options, self._measure = item, options, measure
 
     def __call__(self, target: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return self._time(_Rounds(target, args, kwargs))
@@ -109,30 +109,30 @@ class BenchmarkFixture:
     def _time(self, rounds: _Rounds) -> Any:
         if self.is_used:
             raise RuntimeError("the benchmark fixture can be used only once in a test")
-        self.is_used, manner, target = True, self._manner, rounds.target
+        self.is_used, options, target = True, self._options, rounds.target
         results: list[object] = []
 
         def run() -> object:
             try:
                 result = target(*rounds.args, **rounds.kwargs)
             except OUTCOMES as error:
-                raise translated(error, manner.root) from None
+                raise translate_error(error, options.root) from None
             if not results:
                 if inspect.iscoroutine(result):
                     result.close()
                     raise Refuse(_COROUTINE)
-                results.append(result if manner.is_codspeed else None)
+                results.append(result if options.is_codspeed else None)
             return result
 
         def reset() -> None:
             try:
                 rounds.advance()
             except OUTCOMES as error:
-                raise translated(error, manner.root) from None
+                raise translate_error(error, options.root) from None
 
-        case = Case(run, reset=reset if rounds.setup or rounds.teardown else None, timer=manner.timer)
+        case = Case(run, reset=reset if rounds.setup or rounds.teardown else None, timer=options.timer)
         collects = gc.isenabled()
-        if manner.disable_gc:
+        if options.disable_gc:
             gc.disable()
         try:
             self._measure(case)
@@ -142,7 +142,7 @@ class BenchmarkFixture:
         result, seconds = _last_calls(case)
         rounds.finish()
         self.stats = Stats(self, seconds)
-        return results[0] if manner.is_codspeed else result
+        return results[0] if options.is_codspeed else result
 
 
 @dataclass

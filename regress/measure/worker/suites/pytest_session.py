@@ -30,7 +30,7 @@ from .. import caveats
 from .api import Incorrect, Refuse
 from .kind import Declared, Measure, Project
 from .pytest import FIXTURES, MARKERS, Home
-from .pytest_fixture import BenchmarkFixture, Manner, translated
+from .pytest_fixture import BenchmarkFixture, FixtureOptions, translate_error
 from .python_files import source_hash
 
 _Wrapper = Generator[None, Any, None]
@@ -77,9 +77,9 @@ class Session:
         try:
             self._config = _configured(files, home, project.scratch / "pytest", self._plugin)
         except ConftestImportFailure as error:
-            raise translated(error.__cause__ or error, self._root) from None
+            raise translate_error(error.__cause__ or error, self._root) from None
         except pytest.skip.Exception as error:
-            raise translated(error, self._root) from None
+            raise translate_error(error, self._root) from None
         self._session = pytest.Session.from_config(self._config)
         self._config.hook.pytest_sessionstart(session=self._session)
         self._session.perform_collect(list(map(str, files)))
@@ -91,7 +91,7 @@ class Session:
         items = [item for module in modules for item in self._session.genitems(module)]
         for error in self._plugin.errors:
             cause = error.__cause__ if isinstance(error, pytest.Collector.CollectError) else None
-            raise translated(cause or error, self._root)
+            raise translate_error(cause or error, self._root)
         if not modules:
             raise LookupError("pytest does not collect this file")
         self._session.items, collected = items, list(items)
@@ -111,20 +111,20 @@ class Session:
         asked.update(marker.kwargs if marker else {})
         timer = getattr(asked["timer"], "target", asked["timer"])  # pytest-benchmark wraps its option's value.
         timer = pkgutil.resolve_name(timer) if isinstance(timer, str) else timer
-        manner = Manner(
+        options = FixtureOptions(
             self._root, None if timer is time.perf_counter else timer, bool(asked["disable_gc"]), is_codspeed
         )
         return Declared(
             name.replace(f"{self._root}/", ""),  # The sides have different roots.
             {},
-            partial(self._enter, item, manner),
+            partial(self._enter, item, options),
             partial(source_hash, getattr(item.function, "__func__", item.function)),
             suite=suite or item.path.name,
-            protocol={"disable_gc": "true"} if manner.disable_gc else {},
+            protocol={"disable_gc": "true"} if options.disable_gc else {},
         )
 
-    def _enter(self, item: pytest.Function, manner: Manner, measure: Measure) -> None:
-        fixture = self._plugin.fixture = BenchmarkFixture(item, manner, measure)
+    def _enter(self, item: pytest.Function, options: FixtureOptions, measure: Measure) -> None:
+        fixture = self._plugin.fixture = BenchmarkFixture(item, options, measure)
         self._plugin.errors.clear()
         self._session.items = [item]
         with pytest.MonkeyPatch.context() as patch:
@@ -145,7 +145,7 @@ class Session:
     def _explained(self, error: BaseException, fixture: BenchmarkFixture, item: pytest.Function) -> BaseException:
         if isinstance(error, pytest.FixtureLookupError):
             return LookupError(f"{item.name} needs the fixture {error.argname!r}. Install the plugin that has it")
-        found = translated(error, self._root)
+        found = translate_error(error, self._root)
         if isinstance(found, Incorrect) and fixture.asked_calls is not None:
             return Incorrect(f"{found}. Note that regress makes more calls than the {fixture.asked_calls} asked for.")
         return found

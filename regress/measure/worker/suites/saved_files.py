@@ -77,7 +77,8 @@ def _listen() -> None:
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _CHANGES and (listener := _listeners[-1]):
         for path in changed_paths(event, arguments):
-            for file in list(path.rglob("*")) if path.is_dir() and event in ("shutil.rmtree", "os.rename") else [path]:
+            files = list(path.rglob("*")) if path.is_dir() and event in ("shutil.rmtree", "os.rename") else [path]
+            for file in files:
                 listener(file)
 
 

@@ -89,7 +89,8 @@ class _Point:
 
 
 def _points(mark: Any, keywords: Mapping[str, object]) -> Iterator[_Point]:
-    for plot in [mark.benchmarks] if hasattr(mark.benchmarks, "x_vals") else mark.benchmarks:
+    plots = [mark.benchmarks] if hasattr(mark.benchmarks, "x_vals") else mark.benchmarks
+    for plot in plots:
         for x in plot.x_vals:
             values = x if isinstance(x, (list, tuple)) else [x] * len(plot.x_names)
             if len(values) != len(plot.x_names):
@@ -180,7 +181,9 @@ class _Entering(_Replay):
         self._in_point = self.is_measured = False
 
     def on_report(self, mark: Any, keywords: Mapping[str, object]) -> None:
-        for point in _points(mark, keywords) if self._kind == "point" else ():
+        if self._kind != "point":
+            return
+        for point in _points(mark, keywords):
             if self._is_next():
                 self.enter(point)
 

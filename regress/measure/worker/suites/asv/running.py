@@ -145,7 +145,8 @@ def _timed_in_new_interpreters(benchmark: Any, project: Project) -> Case:
     """Each call starts an interpreter, and moves the case's clock on by that interpreter's own reading."""
     arguments, calls, clock = benchmark._build_params(), max(1, benchmark.number), 0.0
     code = benchmark.func(*arguments)
-    for part in code if isinstance(code, tuple) else [code]:
+    parts = code if isinstance(code, tuple) else [code]
+    for part in parts:
         _import_as(textwrap.dedent(part))
     # Both sides get fresh bytecode, and the user's tree gets none.
     os.environ["PYTHONPYCACHEPREFIX"] = str(project.scratch / "asv-bytecode")

@@ -44,7 +44,9 @@ def enter(benchmark: Any, suite: Suite, project: Project, *, is_tracked: bool) -
     if error:
         raise error
     benchmark.set_cache(result)
-    for module in modules if is_tracked else ():  # The check that a side runs its own code sees this process alone.
+    if not is_tracked:
+        return
+    for module in modules:  # The check that a side runs its own code sees this process alone.
         with contextlib.suppress(Exception):
             importlib.import_module(module)
 

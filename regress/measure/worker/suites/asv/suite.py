@@ -45,7 +45,8 @@ def configured_in(path: Path) -> list[Suite]:
 def suite_of(file: Path, root: Path) -> Suite:
     above = [folder for folder in file.parents if folder.is_relative_to(root)] or file.parents[:3]
     for folder in above:
-        for config in _configs(folder, _SEARCH_DEPTH if folder.is_relative_to(root) else 0):
+        depth = _SEARCH_DEPTH if folder.is_relative_to(root) else 0
+        for config in _configs(folder, depth):
             if (suite := _read(config)).folder in file.parents:
                 return suite
     folder = file.parent
