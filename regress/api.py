@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Final
 
+from regress.config.load import files_in, read_table, resolve
 from regress.config.settings import chosen
 from regress.model.entry import Setting
 from regress.model.errors import RegressError
@@ -41,7 +42,6 @@ def compare(
 
     No configuration is read unless `config` names its file.
     """
-    from regress.config.load import files_in, read_table, resolve
     from regress.judge import compare as judge
 
     if unknown := sorted(settings.keys() - _KEYWORDS.keys()):

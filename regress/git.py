@@ -48,10 +48,7 @@ class Git:
             raise RegressError("git was not found. Install it and put it on PATH.") from None
 
     def run(self, *args: str, stdin: bytes = b"") -> str:
-        done = self.attempt(*args, stdin=stdin)
-        if done.returncode:
-            raise self._failure(args, done.stderr)
-        return done.stdout.decode(errors="replace").rstrip("\n")
+        return self._output(args, stdin).decode(errors="replace").rstrip("\n")
 
     def answer(self, *args: str) -> str | None:
         """The output of a command whose failure means "there is none"."""
@@ -91,10 +88,7 @@ class Git:
 
     def paths(self, *args: str) -> list[str]:
         """The output of a command that ends each path with a zero byte. A path need not be UTF-8."""
-        done = self.attempt(*args)
-        if done.returncode:
-            raise self._failure(args, done.stderr)
-        return [os.fsdecode(path) for path in done.stdout.split(b"\0") if path]
+        return [os.fsdecode(path) for path in self._output(args).split(b"\0") if path]
 
     def submodules(self) -> dict[str, Git | None]:
         """By path. None for one that is not checked out."""
@@ -126,6 +120,9 @@ class Git:
             stream.read(1)
         return contents
 
-    def _failure(self, args: Sequence[str], stderr: bytes) -> RegressError:
-        command = next(word for word in args if not word.startswith("-"))
-        return RegressError(f"git {command} failed in {self.root}: {stderr.decode(errors='replace').strip()}")
+    def _output(self, args: Sequence[str], stdin: bytes = b"") -> bytes:
+        done = self.attempt(*args, stdin=stdin)
+        if done.returncode:
+            command = next(word for word in args if not word.startswith("-"))
+            raise RegressError(f"git {command} failed in {self.root}: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout

@@ -6,16 +6,15 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final, TypeVar
+from typing import Any, Final, TypeVar
 
 import click
 
+from regress.config.load import files_in, read_table, resolve
 from regress.config.settings import SETTINGS, chosen
 from regress.model.entry import Setting
 from regress.model.options import DEFAULT_SUITE, Options
-
-if TYPE_CHECKING:
-    from regress.model.settings import Settings
+from regress.model.settings import Settings
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -56,8 +55,6 @@ storing = setting_flags("store")
 
 def configure(flags: Mapping[str, object]) -> tuple[Options, Settings]:
     """Lay a command's flags over the settings file. Flags that are no settings are passed over."""
-    from regress.config.load import files_in, read_table, resolve
-
     path = str(flags["config"]) if flags.get("config") else None
     folder = Path.cwd() if path else _settings_folder()
     table = read_table(files_in(folder), path)

@@ -10,23 +10,25 @@ from typing import TYPE_CHECKING
 
 from regress.cli.exits import INTERRUPTED
 from regress.cli.output import check_writable
+from regress.config.lapsing import without_lapsed
+from regress.git import Git
 from regress.model.errors import RegressError
+from regress.model.notes import Note
+from regress.model.options import Options
+from regress.model.run import Run
+from regress.model.settings import Settings
+from regress.pipeline.origin import current_origin
+from regress.pipeline.streams import safe_log
+from regress.progress import Progress
 
 if TYPE_CHECKING:
-    from regress.model.notes import Note
-    from regress.model.options import Options
-    from regress.model.run import Run
-    from regress.model.settings import Settings
     from regress.pipeline.request import CheckRequest
     from regress.store.store import Store
 
 
 def request_here(options: Options, settings: Settings, store: Store | None = None) -> CheckRequest:
-    from regress.pipeline.origin import current_origin
     from regress.pipeline.redaction import secrets_of
     from regress.pipeline.request import CheckRequest
-    from regress.pipeline.streams import safe_log
-    from regress.progress import Progress
 
     progress = Progress(safe_log(sys.stderr, secrets_of(options, os.environ).masked))
     origin = current_origin(Path.cwd(), os.environ, options.shard)
@@ -35,8 +37,6 @@ def request_here(options: Options, settings: Settings, store: Store | None = Non
 
 def drop_lapsed(request: CheckRequest) -> tuple[CheckRequest, list[Note]]:
     """The request without the `accept` entries whose change is in base, and a caveat for each."""
-    from regress.config.lapsing import without_lapsed
-    from regress.git import Git
     from regress.pipeline.base_commit import choose_base
 
     if not request.settings.accept or not (git := Git.around(request.root, request.environ)):

@@ -9,18 +9,20 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Final, TypeVar
+from typing import Final, TypeVar
 
 import click
 
 from regress.cli.exits import BY_GATE, after_outputs
+from regress.config.secrets import Secrets
+from regress.formats.io.files import write_atomic
 from regress.model.errors import RegressError
+from regress.model.report import Report
+from regress.model.run import Run
+from regress.model.settings import Settings
+from regress.pipeline.outputs import Outputs, write_hud, write_profiles
 from regress.pipeline.streams import discard
-
-if TYPE_CHECKING:
-    from regress.model.report import Report
-    from regress.model.run import Run
-    from regress.model.settings import Settings
+from regress.report.escape import block, plain
 
 STDOUT: Final = "-"
 
@@ -94,7 +96,6 @@ def emit(
     profile_dir: str | None = None,
 ) -> int:
     """Print the table and write the files. Returns the exit code."""
-    from regress.pipeline.outputs import write_hud
     from regress.report.comment import markdown
     from regress.report.terminal import tables
 
@@ -138,16 +139,12 @@ def _start_early(writer: Callable[[], None]) -> Callable[[], None]:
 
 
 def save_profiles(folder: str, run: Run) -> None:
-    from regress.pipeline.outputs import write_profiles
-
     if notice := write_profiles(Path(folder), run):
         warn(f"--profile {folder}: {notice}")
 
 
 def deliver(code: int, *writers: Callable[[], object]) -> int:
     """Call every writer, whichever of them fail. Returns the exit code of a command whose verdict is `code`."""
-    from regress.pipeline.outputs import Outputs
-
     outputs = Outputs(complain)
     for writer in writers:
         outputs.attempt(writer)
@@ -176,16 +173,11 @@ def complain(error: Exception) -> None:
 
 
 def warn(message: str) -> None:
-    from regress.report.escape import plain
-
     log(f"regress: warning: {plain(message)}")
 
 
 def log(text: str) -> None:
     """To stderr, if that can be written. `text` may quote a file, an argument or the output of a command."""
-    from regress.config.secrets import Secrets
-    from regress.report.escape import block
-
     words = [part for word in sys.argv for part in (word.split("=", 1) if word.startswith("--") else [word])]
     commands = [value for flag, value in pairwise(words) if flag in ("--setup", "--command")]
     with suppress(RegressError):
@@ -205,8 +197,6 @@ def say(text: str, to_stderr: bool = False) -> None:
 
 
 def write(name: str, data: bytes) -> None:
-    from regress.formats.io.files import write_atomic
-
     if name == STDOUT:
         _send(data, to_stderr=False)
     else:

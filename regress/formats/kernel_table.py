@@ -36,18 +36,14 @@ def matches(source: Source) -> bool:
 
 def _header(source: Source) -> delimited.Header | None:
     return delimited.find_header(
-        source, _HINT, lambda cells: {"kernel_name", "kernel_category"} <= {*map(_name, cells)}
+        source, _HINT, lambda cells: {"kernel_name", "kernel_category"} <= {*map(delimited.column_name, cells)}
     )
-
-
-def _name(heading: str) -> str:
-    return re.sub(r"[\s-]+", "_", heading.strip().lower())
 
 
 def read(source: Source) -> list[Run]:
     header = _header(source)
     assert header is not None
-    names = list(map(_name, header.cells))
+    names = list(map(delimited.column_name, header.cells))
     if twice := next((name for name in COLUMNS if names.count(name) > 1), None):
         raise source.error(f"has two columns named {twice}. Keep one.")
     lines = [(line, _cells(source, line, names, cells)) for line, cells in delimited.records(source, header)]

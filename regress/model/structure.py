@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Final
+from typing import Any, Final
 
 GRAPH_BREAKS: Final = "graph_breaks"
 RECOMPILES: Final = "recompiles"
@@ -36,3 +36,18 @@ class Structure:
     graph_breaks: tuple[GraphBreak, ...] | None = None
     recompiles: int | None = None
     peak_memory_bytes: int | None = None
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Structure:
+        """From the JSON of a worker or of a run file, in which a whole number may be written as 5.0."""
+        kernels, breaks = data.get("kernels"), data.get("graph_breaks")
+        counts = {name: int(n) for name in ("recompiles", "peak_memory_bytes") if (n := data.get(name)) is not None}
+        return cls(
+            None if kernels is None else tuple(map(_kernel, kernels)),
+            None if breaks is None else tuple(GraphBreak(b["file"], int(b["line"]), b["reason"]) for b in breaks),
+            **counts,
+        )
+
+
+def _kernel(data: Mapping[str, Any]) -> Kernel:
+    return Kernel(data["name"], data.get("fingerprint", ""), tuple(data.get("ops", ())), data.get("columns", {}))

@@ -8,6 +8,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
+from configparser import ConfigParser
+from difflib import get_close_matches
 from typing import Final
 
 from regress.model.context import Shard
@@ -15,22 +17,10 @@ from regress.model.metrics import METRICS
 
 Parser = Callable[[object], object]
 
-_BOOLEANS: Final = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
 _SECONDS: Final = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
     names = sorted(known)
     close = get_close_matches(word.lower(), names, n=1)
     return f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(names)}."
@@ -44,8 +34,6 @@ def text(value: object) -> str:
 
 def metric(value: object) -> str:
     """Sources bring any metric, so only a slip of the pen in one of our own is an error."""
-    from difflib import get_close_matches
-
     name = text(value)
     if name in METRICS or "*" in name or "?" in name:
         return name
@@ -81,7 +69,7 @@ def sizes(value: object) -> tuple[str, ...]:
 
 
 def boolean(value: object) -> bool:
-    found = _BOOLEANS.get(str(value).strip().lower())
+    found = ConfigParser.BOOLEAN_STATES.get(str(value).strip().lower())
     if found is None:
         raise ValueError("Use true or false.")
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from regress.model.run import Run
 from regress.model.settings import Settings
 from regress.model.trends import CommitLog
 from regress.report.dashboard import site
-from regress.store.ancestry import interleave, lineage, subjects_of
+from regress.store.ancestry import lineage, subjects_of
 from regress.store.file_names import HASH, Entry
 from regress.store.opening import open_store
 from regress.store.select import as_jobs
@@ -89,7 +90,7 @@ def stored_history(
 ) -> History:
     """Every job up to `commit` in ancestry order. Jobs of commits that the clone lacks are placed by their time."""
     found = lineage(store, git, commit)
-    jobs = _loaded(store, interleave(found.ancestors, found.unplaced))
+    jobs = _loaded(store, list(heapq.merge(found.ancestors, found.unplaced)))
     return History(timeline_of(jobs, settings, k), store.history or git, commit or "HEAD")
 
 

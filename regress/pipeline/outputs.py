@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from regress.formats.io.files import write_atomic
 from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.run import Run
@@ -39,7 +40,6 @@ def write_hud(folder: Path, run: Run, settings: Settings, origin: Origin) -> Non
 
 def write_profiles(folder: Path, run: Run) -> str | None:
     """Replaces the profiles of an earlier job, and leaves other files. Returns what is to be said of any that lack."""
-    from regress.formats.io.files import write_atomic
     from regress.report.profiles import flame_graph, speedscope
     from regress.report.profiles.rows import profiled
 

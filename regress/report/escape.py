@@ -8,6 +8,7 @@ from typing import Final
 
 NAME_LIMIT: Final = 200
 MESSAGE_LIMIT: Final = 600
+GLUE: Final = "\N{NO-BREAK SPACE}"  #: A narrow table would break a line inside a quantity.
 
 _BACKTICKS: Final = re.compile("`+")
 #: Markdown and HTML syntax, and what GitHub links after rendering: @names, #1, GH-1, :emoji:, $maths$, addresses.
@@ -25,6 +26,10 @@ def plain(text: str, limit: int = MESSAGE_LIMIT) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in " ".join(text.split()))
+
+
+def plain_name(name: str) -> str:
+    return plain(name, NAME_LIMIT)
 
 
 def for_log(text: str) -> str:

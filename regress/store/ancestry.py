@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -45,11 +44,6 @@ def lineage(store: Store, git: Git | None, commit: str | None) -> Lineage:
         [entry for entry in strays if entry in known],
         {entry.commit: len(line) - 1 - places[entry] for entry in ancestors},
     )
-
-
-def interleave(*orders: Iterable[Entry]) -> list[Entry]:
-    """Merge by time, keeping the order within each list."""
-    return list(heapq.merge(*orders))
 
 
 def subjects_of(jobs: Iterable[Run], git: Git | None) -> dict[str, str]:

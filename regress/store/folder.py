@@ -39,7 +39,6 @@ class Folder:
 
     def change(self, add: Mapping[str, bytes], remove: Sequence[str]) -> None:
         for path, data in add.items():
-            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
             write_atomic(self.root / path, data)
         for path in remove:
             (self.root / path).unlink(missing_ok=True)

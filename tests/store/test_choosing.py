@@ -1,3 +1,4 @@
+import heapq
 import os
 
 import pytest
@@ -11,7 +12,7 @@ from regress.model.settings import Settings
 from regress.pipeline.base_commit import BaseCommit
 from regress.pipeline.request import CheckRequest
 from regress.pipeline.stored import StoredJobs
-from regress.store.ancestry import interleave, lineage
+from regress.store.ancestry import lineage
 from regress.store.folder import Folder
 from regress.store.opening import open_store
 from regress.store.select import WINDOW, as_jobs
@@ -52,7 +53,7 @@ def test_ancestry_orders_the_jobs_and_not_the_time_of_saving(repo, store, git):
     store.save_all([job(level, commits[level - 1]) for level in (3, 1, 4, 2)])
     assert levels(choose(store, git, commits[2], None)) == [1, 2, 3]
     found = lineage(store, git, None)
-    assert levels(as_jobs(store.load(interleave(found.ancestors, found.unplaced)))) == [1, 2, 3, 4]
+    assert levels(as_jobs(store.load(list(heapq.merge(found.ancestors, found.unplaced))))) == [1, 2, 3, 4]
 
 
 def test_runs_of_other_and_of_merged_branches_are_no_baseline(repo, store, git):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,11 +13,16 @@ from typing import TYPE_CHECKING
 import click
 
 from regress.cli.flags import configure, storing
+from regress.git import Git
 from regress.model.errors import RegressError
+from regress.model.notes import FAILURE_CODES
+from regress.model.run import Run
+from regress.model.words import counted
+from regress.pipeline.origin import job_key
+from regress.report.escape import for_log, plain
+from regress.report.terminal.columns import Column, aligned
 
 if TYPE_CHECKING:
-    from regress.git import Git
-    from regress.model.run import Run
     from regress.store.file_names import Entry
     from regress.store.store import Store
 
@@ -35,7 +41,6 @@ def save(files: tuple[str, ...], commit: str | None, **flags: object) -> None:
 
     A github-action-benchmark data.js or an asv results folder is stored commit by commit.
     """
-    from regress.pipeline.origin import job_key
     from regress.store.commits import at_commits, full_commit, join_files
 
     with _opened(flags) as (store, git):
@@ -45,7 +50,7 @@ def save(files: tuple[str, ...], commit: str | None, **flags: object) -> None:
         runs = join_files(at_commits(runs, git, full_commit(commit, git) if commit else None))
         saved = store.save_all(runs)
     for run, is_new in zip(runs, saved, strict=True):
-        rows = _count(len(run.rows), "row") + (f" at {_commit(run)}" if run.origin.commit else "")
+        rows = counted(len(run.rows), "row") + (f" at {_commit(run)}" if run.origin.commit else "")
         click.echo(f"Saved {rows} in {store.name}." if is_new else f"Already in {store.name}: {rows}.")
     for warning in _warnings([run for run, is_new in zip(runs, saved, strict=True) if is_new], git):
         click.echo(f"regress: warning: {warning}", err=True)
@@ -55,9 +60,6 @@ def save(files: tuple[str, ...], commit: str | None, **flags: object) -> None:
 @storing
 def list_(**flags: object) -> None:
     """Show the stored runs, oldest first."""
-    from regress.report.escape import for_log, plain
-    from regress.report.terminal.columns import Column, aligned
-
     with _opened(flags) as (store, git):
         entries, elsewhere = _in_order(store, git)
         lines = []
@@ -97,12 +99,11 @@ def prune(keep: int, dry_run: bool, **flags: object) -> None:
         else:
             store.remove(old)
     verb = "Would remove" if dry_run else "Removed"
-    click.echo(f"{verb} {_count(len(old), 'run')} from {store.name}, leaving {len(entries) - len(old)}.")
+    click.echo(f"{verb} {counted(len(old), 'run')} from {store.name}, leaving {len(entries) - len(old)}.")
 
 
 @contextmanager
 def _opened(flags: Mapping[str, object]) -> Iterator[tuple[Store, Git | None]]:
-    from regress.git import Git
     from regress.store.opening import open_store
 
     options, _ = configure(flags)
@@ -122,26 +123,24 @@ def _read(name: str, one_commit: bool) -> list[Run]:
 
 
 def _warnings(runs: Sequence[Run], git: Git | None) -> Iterator[str]:
-    from regress.model.notes import FAILURE_CODES
-
     yield from {note.message for run in runs for note in run.caveats if note.code == "suites_share_names"}
     if dirty := sum(run.origin.dirty for run in runs):
-        yield f"{_count(dirty, 'run')} measured uncommitted changes, and will stand for the commit all the same."
+        yield f"{counted(dirty, 'run')} measured uncommitted changes, and will stand for the commit all the same."
     if failed := sum(bool(row.refusal and row.refusal.code in FAILURE_CODES) for run in runs for row in run.rows):
-        yield f"{_count(failed, 'row')} failed and will give no baseline. `regress show FILE` has the reasons."
+        yield f"{counted(failed, 'row')} failed and will give no baseline. `regress show FILE` has the reasons."
     commits = {run.origin.commit for run in runs if run.origin.commit}
     if git and (unknown := sum(git.resolve(commit) is None for commit in commits)):
         yield (
-            f"this clone lacks {_count(unknown, 'commit')} just saved. Runs at known ancestors are preferred; "
+            f"this clone lacks {counted(unknown, 'commit')} just saved. Runs at known ancestors are preferred; "
             "fetch the history, or name a commit with --commit."
         )
 
 
 def _in_order(store: Store, git: Git | None) -> tuple[list[Entry], set[Entry]]:
-    from regress.store.ancestry import interleave, lineage
+    from regress.store.ancestry import lineage
 
     found = lineage(store, git, None)
-    return interleave(found.ancestors, found.unplaced, found.elsewhere), set(found.elsewhere)
+    return list(heapq.merge(found.ancestors, found.unplaced, found.elsewhere)), set(found.elsewhere)
 
 
 def _line(run: Run, elsewhere: bool) -> tuple[str, ...]:
@@ -150,7 +149,7 @@ def _line(run: Run, elsewhere: bool) -> tuple[str, ...]:
         hardware.get("gpu") or hardware.get("cpu", "") for hardware in (r.environment.hardware for r in run.rows)
     }
     refused = sum(row.refusal is not None for row in run.rows)
-    accepted = _count(len(run.accepted), "case") if len(run.accepted) > 3 else " ".join(run.accepted)
+    accepted = counted(len(run.accepted), "case") if len(run.accepted) > 3 else " ".join(run.accepted)
     notes = (
         f"shard {shard.index}/{shard.count}" if shard else "",
         f"{refused} refused" if refused else "",
@@ -164,10 +163,4 @@ def _line(run: Run, elsewhere: bool) -> tuple[str, ...]:
 
 
 def _commit(run: Run) -> str:
-    from regress.report.escape import plain
-
     return plain(run.origin.commit or "")[:12]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -7,8 +7,10 @@ from dataclasses import replace
 
 import click
 
+from regress.api import load
 from regress.cli.flags import configure, setting_flags, with_variadic
 from regress.cli.output import check_writable, emit, reporting
+from regress.pipeline.origin import is_shared_runner
 
 _Files = tuple[str, ...]
 
@@ -35,9 +37,7 @@ def command(
     regress compare --base FILE... --head FILE...
     regress compare FILE    (against its own reference; gates only with --fail-on)
     """
-    from regress.api import load
     from regress.judge.compare import against_reference, compare
-    from regress.pipeline.origin import is_shared_runner
 
     base, head = _sides(files, base, head)
     _, settings = configure(flags)

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import click
 
+from regress.api import load
 from regress.cli.flags import configure, setting_flags
 from regress.cli.output import STDOUT, warn, write
 from regress.model.errors import RegressError
-
-if TYPE_CHECKING:
-    from regress.model.run import Run
-    from regress.model.settings import Settings
+from regress.model.run import Run
+from regress.model.settings import Settings
 
 FORMATS: Final = ("regress", "hud", "kernelindex", "trials", "kernel-table", "csv")
 
@@ -25,7 +24,6 @@ FORMATS: Final = ("regress", "hud", "kernelindex", "trials", "kernel-table", "cs
 @setting_flags("required_n", "max_noise")
 def command(files: tuple[str, ...], to: str, output: str, **flags: object) -> None:
     """Write result files of any readable format in another."""
-    from regress.api import load
     from regress.formats.native import run as native
 
     _, settings = configure(flags)

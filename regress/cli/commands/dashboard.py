@@ -10,6 +10,9 @@ import click
 from regress.cli.flags import configure, setting_flags
 from regress.cli.output import say
 from regress.model.errors import RegressError
+from regress.pipeline.origin import server_url
+from regress.report.escape import is_web_address
+from regress.report.numbers import counted
 
 
 @click.command("dashboard")
@@ -24,7 +27,6 @@ def command(files: tuple[str, ...], output: str, repo_url: str | None, **flags: 
     """
     from regress.pipeline.history import build_site, open_history
     from regress.report.dashboard import site
-    from regress.report.numbers import counted
 
     if files and flags["baselines"]:
         raise click.UsageError("Give PATH or --baselines, not both.")
@@ -38,9 +40,6 @@ def command(files: tuple[str, ...], output: str, repo_url: str | None, **flags: 
 
 
 def _web_place(url: str | None) -> tuple[str, str | None]:
-    from regress.pipeline.origin import server_url
-    from regress.report.escape import is_web_address
-
     if url is None:
         return server_url(os.environ), None
     parts = url.rstrip("/").removesuffix(".git").split("/", 3)

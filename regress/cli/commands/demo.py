@@ -14,6 +14,7 @@ import click
 
 from regress.cli.exits import FAILED, LOST, PASSED
 from regress.cli.templates import demo_project
+from regress.git import Git
 from regress.model.errors import RegressError
 
 
@@ -90,8 +91,6 @@ def _environ() -> dict[str, str]:
 
 
 def _git(root: Path, *words: str) -> None:
-    from regress.git import Git
-
     Git(root, _environ()).run("-c", "user.name=regress demo", "-c", "user.email=demo@example.invalid", *words)
 
 

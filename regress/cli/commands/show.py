@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from regress.api import load
 from regress.cli.exits import PASSED
 from regress.cli.flags import configure, setting_flags
 from regress.cli.output import STDOUT, check_writable, deliver, say, write
@@ -15,7 +16,6 @@ from regress.cli.output import STDOUT, check_writable, deliver, say, write
 @click.option("--json", "json_path", metavar="FILE", help="Write the rows as JSON; - is stdout.")
 def command(files: tuple[str, ...], json_path: str | None, **flags: object) -> int:
     """Show what result files hold, and what of it is publishable."""
-    from regress.api import load
     from regress.formats.native.report import dumps_readings
     from regress.judge.publishability import readings
     from regress.report.terminal.tables import render_readings

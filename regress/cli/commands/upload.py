@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from regress.cli.output import say
+from regress.pipeline.origin import current_origin
 
 
 @click.command("upload")
@@ -25,7 +26,6 @@ def command(paths: tuple[str, ...], url: str, dry_run: bool) -> None:
     https://HOST/PATH                             REGRESS_UPLOAD_TOKEN; or the user and password,
                                                   for HUD's uploader endpoint
     """
-    from regress.pipeline.origin import current_origin
     from regress.publish.upload.upload import upload
 
     lines = upload(paths, url, os.environ, current_origin(Path.cwd(), os.environ), dry_run=dry_run)

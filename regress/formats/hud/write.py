@@ -45,7 +45,7 @@ def dumps(summaries: Sequence[RowSummary], origin: Origin) -> bytes:
 
 
 def records(summaries: Sequence[RowSummary], origin: Origin) -> list[Json]:
-    metadata = _metadata(origin)
+    metadata = metadata_of(origin)
     kept = [summary for summary in summaries if holds(summary)]
     helion = {(s.row.key.suite, s.row.key.benchmark) for s in kept if s.row.key.metric == HELION_COMPILE_TIME}
     suites_of = Counter(benchmark for _, benchmark in helion)
@@ -73,7 +73,7 @@ def _starts_record(record: Json, by_shape: dict[str, Json]) -> bool:
     return first is record
 
 
-def _metadata(origin: Origin) -> Json:
+def metadata_of(origin: Origin) -> Json:
     """Only what is known: a member of a record overrides the uploader's."""
     created = timestamps.parse(origin.created)
     ids = {name: origin.ci.get(name, "") for name in ("workflow_id", "run_attempt", "job_id")}

@@ -49,6 +49,10 @@ def find_header(source: Source, hint: re.Pattern[str], fits: Callable[[list[str]
     return None
 
 
+def column_name(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.strip().lower())
+
+
 def records(source: Source, header: Header) -> Iterator[tuple[int, list[str]]]:
     """Each line's number and cells. Empty rows, rules and repeats of the header are left out."""
     source.within_limit(source.text.count("\n"))

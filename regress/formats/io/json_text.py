@@ -140,10 +140,6 @@ def lined(members: Mapping[str, str]) -> str:
     return "{\n" + ",\n".join(f"{compact(key)}: {value}" for key, value in members.items()) + "\n}"
 
 
-def all_finite(values: Iterable[float]) -> bool:
-    return all(map(math.isfinite, values))
-
-
 def require_finite(value: object) -> None:
     """Raise ValueError if NaN or an infinity is anywhere in `value`. Python's parser lets both in."""
     _compact(value)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from regress.formats.io import json_text
 from regress.formats.native import schema
-from regress.formats.native.common import note_json, notes_json
-from regress.formats.native.report import result_json as result_json
+from regress.formats.native.common import document, note_json, notes_json
+from regress.formats.native.report import result_json
 from regress.model.bisection import Bisection
 
 
@@ -35,6 +34,4 @@ def dumps(bisection: Bisection) -> bytes:
         "skipped": [{"commit": commit, "reason": reason} for commit, reason in bisection.skipped.items()],
         "results": list(map(result_json, bisection.results)),
     }
-    members = {name: json_text.compact(value) for name, value in facts.items()}
-    members |= {name: json_text.array(items) for name, items in lists.items()}
-    return (json_text.lined(members) + "\n").encode()
+    return document(facts, **lists)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from itertools import chain, repeat
 
-from regress.formats.native.common import Json
+from regress.formats.native.common import Json, from_members
 from regress.model.causes import Cause
 
 
@@ -23,25 +24,14 @@ def causes_from(data: Json) -> tuple[Cause, ...]:
 
 
 def _cause_json(cause: Cause) -> Json:
-    return {
-        "name": cause.name,
-        "kind": cause.kind,
-        "file": cause.file,
-        "line": cause.line,
-        "change": cause.change,
-        "interval": cause.interval,
-        "base_calls": cause.base_calls,
-        "head_calls": cause.head_calls,
-    }
+    return {name: value for name, value in asdict(cause).items() if name not in ("edited", "detail")}
 
 
 def _cause(data: Json, remark: Json) -> Cause:
-    return Cause(
-        name=data["name"],
-        kind=data["kind"],
-        file=data["file"],
+    return from_members(
+        Cause,
+        data,
         line=data["line"] and int(data["line"]),
-        change=data["change"],
         interval=data["interval"] and tuple(data["interval"]),
         base_calls=data["base_calls"] and int(data["base_calls"]),
         head_calls=data["head_calls"] and int(data["head_calls"]),

@@ -1,14 +1,31 @@
-"""The JSON of what runs and reports share: notes, origins and environments."""
+"""The JSON of what runs and reports share: keys, notes, origins and environments."""
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
+from regress.formats.io import json_text
 from regress.model.context import Environment, Origin, Shard
+from regress.model.key import Key
 from regress.model.notes import Note
 
 Json = dict[str, Any]
+_T = TypeVar("_T")
+
+
+def document(facts: Json, **lists: Iterable[object]) -> bytes:
+    """A file with a line for each of the `facts`, and for each item of the `lists`."""
+    members = {name: json_text.compact(value) for name, value in facts.items()}
+    members |= {name: json_text.array(items) for name, items in lists.items()}
+    return (json_text.lined(members) + "\n").encode()
+
+
+def from_members(kind: type[_T], data: Json, **converted: object) -> _T:
+    """A dataclass from the members that are named as its fields. `converted` has those that need more than a copy."""
+    given = {name: data[name] for name in inspect.get_annotations(kind) if name in data}
+    return kind(**given | converted)
 
 
 def present(members: Json) -> Json:
@@ -18,6 +35,10 @@ def present(members: Json) -> Json:
 
 def ordered(mapping: Mapping[str, Any]) -> Json:
     return dict(sorted(mapping.items()))
+
+
+def key_json(key: Key) -> Json:
+    return {"suite": key.suite, "benchmark": key.benchmark, "params": dict(key.params), "metric": key.metric}
 
 
 def note_json(note: Note | None) -> Json | None:
@@ -53,18 +74,7 @@ def origin_json(origin: Origin) -> Json:
 
 def origin_from(data: Json) -> Origin:
     shard = data.get("shard")
-    return Origin(
-        commit=data.get("commit"),
-        branch=data.get("branch"),
-        repository=data.get("repository"),
-        dirty=data.get("dirty", False),
-        created=data.get("created"),
-        job=data.get("job"),
-        key=data.get("key"),
-        shard=Shard(int(shard["index"]), int(shard["count"])) if shard else None,
-        shared_runner=data.get("shared_runner", False),
-        ci=data.get("ci", {}),
-    )
+    return from_members(Origin, data, shard=Shard(int(shard["index"]), int(shard["count"])) if shard else None)
 
 
 def environment_json(environment: Environment) -> Json:
@@ -76,7 +86,3 @@ def environment_json(environment: Environment) -> Json:
             "digest": environment.digest,
         }
     )
-
-
-def environment_from(data: Json) -> Environment:
-    return Environment(data.get("hardware", {}), data.get("software", {}), data.get("info", {}), data.get("digest"))

@@ -8,6 +8,7 @@ from typing import Any
 
 import rfc8785
 
+from regress.formats.native.common import key_json
 from regress.model.run import Row
 
 
@@ -25,9 +26,7 @@ def of_row(row: Row) -> dict[str, str]:
 
 
 def workload(row: Row) -> str:
-    key = row.key
-    case = {"suite": key.suite, "benchmark": key.benchmark, "params": dict(key.params), "metric": key.metric}
-    return row.workload.digest or digest({**case, "version": row.workload.version})
+    return row.workload.digest or digest({**key_json(row.key), "version": row.workload.version})
 
 
 @lru_cache(maxsize=256)

@@ -2,36 +2,26 @@
 
 from __future__ import annotations
 
-from regress.formats.io import json_text
-from regress.formats.native.common import Json, environment_json
+from regress.formats.native.common import Json, document, environment_json, key_json
 from regress.model.key import Key
 from regress.model.trends import Move, Outage, Trends
 
 
 def dumps(trends: Trends) -> bytes:
-    facts = {"kind": "regress.history", "schema": 1, "jobs": trends.jobs, "series": trends.series}
-    members = {name: json_text.compact(value) for name, value in facts.items()}
-    members["steps"] = json_text.array(map(_move_json, trends.steps))
-    members["creep"] = json_text.array(map(_move_json, trends.creep))
-    members["unconfirmed"] = json_text.array(map(_move_json, trends.unconfirmed))
-    members["failures"] = json_text.array(_outage_json(each) for each in trends.outages if each.is_failure)
-    members["missing"] = json_text.array(map(_outage_json, trends.missing))
-    return (json_text.lined(members) + "\n").encode()
-
-
-def _key_json(key: Key) -> Json:
-    return {
-        "id": key.id,
-        "suite": key.suite,
-        "benchmark": key.benchmark,
-        "params": dict(key.params),
-        "metric": key.metric,
-    }
+    return document(
+        {"kind": "regress.history", "schema": 1, "jobs": trends.jobs, "series": trends.series},
+        steps=map(_move_json, trends.steps),
+        creep=map(_move_json, trends.creep),
+        unconfirmed=map(_move_json, trends.unconfirmed),
+        failures=(_outage_json(each) for each in trends.outages if each.is_failure),
+        missing=map(_outage_json, trends.missing),
+    )
 
 
 def _move_json(move: Move) -> Json:
     return {
-        **_key_json(move.key),
+        "id": move.key.id,
+        **key_json(move.key),
         "job_key": move.job_key,
         "unit": move.unit,
         "better": move.better,
@@ -55,7 +45,8 @@ def _move_json(move: Move) -> Json:
 
 def _outage_json(outage: Outage) -> Json:
     return {
-        **(_key_json(outage.key) if outage.key else dict.fromkeys(_key_json(Key.of("", "")))),
+        "id": outage.key and outage.key.id,
+        **(key_json(outage.key) if outage.key else dict.fromkeys(Key._fields)),
         "job_key": outage.job_key,
         "code": outage.note.code,
         "message": outage.note.message,

@@ -8,19 +8,15 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from regress.formats.io import fields, json_text
-from regress.formats.native.common import present
+from regress.formats.native.common import key_json, present
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.key import Key
 from regress.model.run import Direction, Evidence, Row
 
 
 def of(row: Row) -> str:
-    key = row.key
     facts = {
-        "suite": key.suite,
-        "benchmark": key.benchmark,
-        "params": dict(key.params),
-        "metric": key.metric,
+        **key_json(row.key),
         "unit": row.unit,
         "better": row.better,
         "evidence": row.evidence,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from typing import Any, Final, Generic, TypeVar
 
 from regress.formats.io import encoding, json_text
@@ -13,8 +14,9 @@ from regress.formats.native import schema
 from regress.formats.native.causes import causes_from, causes_json
 from regress.formats.native.common import (
     Json,
-    environment_from,
     environment_json,
+    from_members,
+    key_json,
     note_from,
     note_json,
     notes_from,
@@ -29,7 +31,7 @@ from regress.model.context import Environment, Protocol, Workload
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.run import OwnSuites, Pairs, Row, Run, Summary
-from regress.model.structure import GraphBreak, Kernel, Structure
+from regress.model.structure import Structure
 
 T = TypeVar("T")
 
@@ -103,7 +105,7 @@ def from_document(document: Any, name: str) -> Run:
 
 
 def _run(data: Json) -> Run:
-    environments = [environment_from(entry) for entry in data["environments"]]
+    environments = [from_members(Environment, entry) for entry in data["environments"]]
     protocols = [Protocol(entry.get("fields", {}), entry.get("digest")) for entry in data["protocols"]]
     run = Run(
         rows=tuple([row_from(row, environments, protocols) for row in data["rows"]]),
@@ -135,12 +137,9 @@ _NO_WORKLOAD: Final = Workload()
 
 
 def row_json(row: Row, environment: int, protocol: int) -> Json:
-    key, workload, own = row.key, row.workload, row.own_suites
+    workload, own = row.workload, row.own_suites
     always = {
-        "suite": key.suite,
-        "benchmark": key.benchmark,
-        "params": dict(key.params),
-        "metric": key.metric,
+        **key_json(row.key),
         "unit": row.unit,
         "better": row.better,
         "evidence": row.evidence,
@@ -152,7 +151,7 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
         "totals": row.totals,
         "reference": row.reference,
         "seeds": row.seeds,
-        "summary": row.summary and _summary_json(row.summary),
+        "summary": row.summary and _known(asdict(row.summary)),
         "rounding": row.rounding or None,
         "required_n": row.required_n,
         "refusal": note_json(row.refusal),
@@ -197,7 +196,7 @@ def row_from(data: Json, environments: Sequence[Environment], protocols: Sequenc
         flops=_float(get("flops")),
         bytes=_float(get("bytes")),
         phases={name: _floats(times) for name, times in data["phases"].items()} if "phases" in data else {},
-        structure=_structure(data["structure"]) if "structure" in data else None,
+        structure=Structure.of(data["structure"]) if "structure" in data else None,
         extra=get("extra") or {},
     )
 
@@ -222,11 +221,6 @@ def _float(value: float | None) -> float | None:
 
 def _whole(value: float | None) -> int | None:
     return None if value is None else int(value)  # JSON Schema counts 5.0 as an integer.
-
-
-def _summary_json(summary: Summary) -> Json:
-    spread = {"std": summary.std, "n": summary.n, "minimum": summary.minimum, "maximum": summary.maximum}
-    return _known({"mean": summary.mean, **spread, "median": summary.median})
 
 
 def _summary(data: Json) -> Summary:
@@ -257,30 +251,9 @@ def _structure_json(structure: Structure) -> Json:
     kernels, breaks = structure.kernels, structure.graph_breaks
     return _known(
         {
-            "kernels": kernels and [_kernel_json(kernel) for kernel in kernels],
-            "graph_breaks": breaks and [{"file": b.file, "line": b.line, "reason": b.reason} for b in breaks],
+            "kernels": kernels and [{"name": each.name, **present(asdict(each))} for each in kernels],
+            "graph_breaks": breaks and list(map(asdict, breaks)),
             "recompiles": structure.recompiles,
             "peak_memory_bytes": structure.peak_memory_bytes,
         }
     )
-
-
-def _kernel_json(kernel: Kernel) -> Json:
-    details = {"fingerprint": kernel.fingerprint, "ops": kernel.ops, "columns": dict(kernel.columns)}
-    return {"name": kernel.name, **present(details)}
-
-
-def _structure(data: Json) -> Structure:
-    kernels, breaks = data.get("kernels"), data.get("graph_breaks")
-    return Structure(
-        kernels=None if kernels is None else tuple(map(_kernel, kernels)),
-        graph_breaks=None
-        if breaks is None
-        else tuple(GraphBreak(b["file"], int(b["line"]), b["reason"]) for b in breaks),
-        recompiles=_whole(data.get("recompiles")),
-        peak_memory_bytes=_whole(data.get("peak_memory_bytes")),
-    )
-
-
-def _kernel(data: Json) -> Kernel:
-    return Kernel(data["name"], data.get("fingerprint", ""), tuple(data.get("ops", ())), data.get("columns", {}))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
+from regress.formats.io import delimited
 from regress.model import units
 
 PARAMETER: Final = "param:"  #: Before a parameter whose name would be taken for one of the roles.
@@ -37,12 +38,8 @@ class Columns(NamedTuple):
     unit: str  #: From a heading such as `value (ms)`.
 
 
-def _normal(heading: str) -> str:
-    return re.sub(r"[\s-]+", "_", heading.strip().lower())
-
-
 def of(headings: Sequence[str]) -> Columns:
-    names, unit = [_normal(heading) for heading in headings], ""
+    names, unit = [delimited.column_name(heading) for heading in headings], ""
     for place, name in enumerate(names):
         if "value" not in names and re.match(r"value[_(\[]", name) and (found := units.in_name(headings[place])):
             names[place], unit = "value", found
@@ -71,7 +68,7 @@ def _parameter(heading: str, is_styled: bool) -> str:
 
 
 def repeated(headings: Sequence[str]) -> str | None:
-    names = [heading if heading.startswith(PARAMETER) else _normal(heading) for heading in headings]
+    names = [heading if heading.startswith(PARAMETER) else delimited.column_name(heading) for heading in headings]
     names = [heading if name not in _ROLES else name for heading, name in zip(headings, names, strict=True)]
     return next((name for place, name in enumerate(names) if name and name in names[:place]), None)
 
@@ -79,5 +76,5 @@ def repeated(headings: Sequence[str]) -> str | None:
 def heading_for(parameter: str) -> str:
     """The heading under which a parameter reads back as itself."""
     is_plain = parameter in of(["benchmark", "value", "stddev", parameter]).params
-    is_plain = is_plain and _normal(parameter) not in _ROLES and re.match(r"\w", parameter) is not None
+    is_plain = is_plain and delimited.column_name(parameter) not in _ROLES and re.match(r"\w", parameter) is not None
     return parameter if is_plain else PARAMETER + parameter

@@ -17,7 +17,7 @@ from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT
 from regress.model.metrics import metric_named
 from regress.model.notes import Note
 from regress.model.run import Direction, Pairs, Row
-from regress.model.structure import GRAPH_BREAKS, RECOMPILES, GraphBreak, Kernel, Structure
+from regress.model.structure import GRAPH_BREAKS, RECOMPILES, Structure
 
 #: Raise it when a change to the method moves the values, so that older baselines are refused and not misread.
 METHOD: Final = "1"
@@ -124,7 +124,7 @@ def _with_facts(row: Row, side: Observations, is_own: bool) -> Row:
     )
     row = replace(row, workload=replace(row.workload, version=facts["version"]), environment=environment)
     if is_own:
-        structure = None if facts["structure"] is None else _structure(facts["structure"])
+        structure = None if facts["structure"] is None else Structure.of(facts["structure"])
         return replace(row, flops=facts["flops"], bytes=facts["bytes"], structure=structure)
     names = dict.fromkeys(name for phases in side.phases for name in phases) if metric == COMPILE_TIME else ()
     return replace(
@@ -168,13 +168,3 @@ def _count_rows(latency: Row) -> list[Row]:
         for metric, count in counts.items()
         if count is not None
     ]
-
-
-def _structure(said: wire.Structure) -> Structure:
-    kernels, breaks = said.get("kernels"), said.get("graph_breaks")
-    return Structure(
-        None if kernels is None else tuple(Kernel(**{**each, "ops": tuple(each["ops"])}) for each in kernels),
-        None if breaks is None else tuple(GraphBreak(**each) for each in breaks),
-        said.get("recompiles"),
-        said.get("peak_memory_bytes"),
-    )

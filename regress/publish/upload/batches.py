@@ -16,8 +16,8 @@ from typing import Any, Final
 from regress.config.masking import masked
 from regress.config.secrets import Secrets
 from regress.formats.hud.machine import runners_of
+from regress.formats.hud.write import metadata_of
 from regress.formats.io import encoding, files, json_text
-from regress.model import timestamps
 from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.publish.upload.hud_columns import InvalidField, conform
@@ -63,20 +63,17 @@ def _files(path: str) -> list[str]:
 
 
 def _metadata(origin: Origin) -> Record:
-    created = timestamps.parse(origin.created)
-    ids = {name: origin.ci.get(name, "") for name in ("workflow_id", "run_attempt", "job_id")}
-    return {
-        "timestamp": int(created.timestamp() if created else time.time()),
-        "schema_version": "v3",
-        "name": origin.ci.get("workflow", "regress"),
-        "repo": origin.repository or NO_REPOSITORY,
-        "head_branch": origin.branch or "",
-        "head_sha": origin.commit or "",
+    unknown = {
+        "timestamp": int(time.time()),
+        "name": "regress",
+        "repo": NO_REPOSITORY,
+        "head_branch": "",
+        "head_sha": "",
         "run_attempt": 1,
         "runners": [],
         "dependencies": {},
-        **{name: int(text) for name, text in ids.items() if text.isdecimal() and int(text)},
     }
+    return unknown | {name: value for name, value in metadata_of(origin).items() if value}
 
 
 def _batches(name: str, defaults: Record) -> Iterator[Batch]:

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 from regress.config.secrets import Secrets
 from regress.model.context import Origin
 from regress.model.errors import RegressError
+from regress.model.words import counted
 from regress.publish.upload.batches import NO_REPOSITORY, Batch, read_batches
 from regress.publish.upload.clickhouse import Table
 from regress.publish.upload.delivery import Destination, Rejected, with_retries
@@ -27,7 +28,7 @@ def upload(
     batches = read_batches(paths, origin)
     lines = list(_gaps(batches))
     for done, batch in enumerate(batches):
-        what = f"{len(batch.records):,} record{'s' * (len(batch.records) != 1)} of {batch.source}"
+        what = f"{counted(len(batch.records), 'record')} of {batch.source}"
         if dry_run:
             lines += [_line(f"Would send {what} to {destination.place(batch)}:"), *batch.lines().splitlines()]
             continue

@@ -8,7 +8,7 @@ from typing import Final
 from regress.model.report import Result
 from regress.report import causes
 from regress.report.comment.fitting import Block
-from regress.report.escape import cell, code, prose
+from regress.report.escape import GLUE, cell, code, prose
 from regress.report.summary import Names
 
 _MOST_ROWS: Final = 3  #: Outside the fold.
@@ -30,12 +30,8 @@ def cause_blocks(results: Sequence[Result], names: Names) -> Iterator[Block]:
 
 def _table(result: Result, names: Names) -> str:
     rows = (
-        f"| {cell(where)} | {_unbroken(calls)} | {_unbroken(share)} |"
+        f"| {cell(where)} | {calls.replace(' ', GLUE)} | {share.replace(' ', GLUE)} |"
         for where, calls, share in causes.lines(result, code)
     )
     title = f"**{causes.question(result, code(names(result.key)), code)}**"
     return "\n".join([title, "", "| Where | Calls | Share of the change |", "|---|--:|--:|", *rows])
-
-
-def _unbroken(text: str) -> str:
-    return text.replace(" ", "\N{NO-BREAK SPACE}")

@@ -17,7 +17,7 @@ from regress.report import numbers, summary
 from regress.report.comment.causes import cause_blocks
 from regress.report.comment.fitting import Block, fit, paragraph
 from regress.report.comment.method import method_lines
-from regress.report.escape import cell, code, link, prose
+from regress.report.escape import GLUE, cell, code, link, prose
 from regress.report.headline import base_title, headline, sides
 from regress.report.summary import Names, Remark
 
@@ -28,7 +28,6 @@ _LINKS: Final = {"run": "Workflow run", "dashboard": "Dashboard"}
 _LOUD: Final = frozenset({IMPLAUSIBLE_GAIN, NOT_IN_BASE, ONLY_IN_BASE, RENAMED, SUITE_EDIT_MOVED})
 _MOST_ROWS: Final = 10  #: Outside the folds.
 _MOST_NOTES: Final = 5
-_GLUE: Final = "\N{NO-BREAK SPACE}"  #: A narrow table would break a line inside a quantity.
 
 
 class _Column(NamedTuple):
@@ -164,7 +163,7 @@ def _values(result: Result) -> tuple[str, str]:
 @lru_cache(maxsize=4096)
 def _unbroken(quantity: str, unit: str) -> str:
     number, _, name = quantity.partition(" ")
-    return f"{number}{_GLUE}{name if unit in numbers.SCALES else prose(name)}" if name else number
+    return f"{number}{GLUE}{name if unit in numbers.SCALES else prose(name)}" if name else number
 
 
 def _speedup(result: Result) -> str:
@@ -179,4 +178,4 @@ def _change(result: Result) -> str:
     change = numbers.percent(result.change)
     if result.verdict == "regressed" and result.change is not None:
         change = f"**{change}**"
-    return f"{change} {numbers.interval(result.interval).replace(' ', _GLUE)}".rstrip()
+    return f"{change} {numbers.interval(result.interval).replace(' ', GLUE)}".rstrip()

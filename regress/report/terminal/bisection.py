@@ -3,70 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Final
 
 from regress.model.bisection import Bisection, Culprit
 from regress.model.report import Result
 from regress.report import numbers, summary
-from regress.report.escape import NAME_LIMIT, for_log, plain
+from regress.report.escape import plain, plain_name
 from regress.report.numbers import counted
 from regress.report.summary import Names
 from regress.report.terminal import tables
-from regress.report.terminal.columns import Column, aligned
-
-_REASON_LIMIT: Final = 2000
+from regress.report.terminal.columns import aligned
 
 
 def render(bisection: Bisection) -> str:
     results = summary.worst_first(bisection.results)
     names, good, bad = Names(result.key for result in results), bisection.good[:7], bisection.bad[:7]
     refusals = [
-        f"{names.several(keys, len(results), _name)}: {plain(note.message, _REASON_LIMIT)}"
+        f"{names.several(keys, len(results), plain_name)}: {plain(note.message, tables.REASON_LIMIT)}"
         for note, keys in summary.refusals(results)
     ]
+    table = aligned(tables.result_columns(results, names, "Good", "Bad"))
     blocks = [
-        [f"From {good} to {bad}, {counted(bisection.commits, 'commit')}:", *_table(results, names)] if results else [],
-        _listed("Refused", refusals),
-        _listed("Caveats", [plain(note.message, _REASON_LIMIT) for note in bisection.caveats]),
-        _listed("Skipped", [f"{commit[:7]}: {plain(reason)}" for commit, reason in bisection.skipped.items()]),
-        _listed("Not narrowed to one commit", list(_ranges(bisection, names))),
+        [f"From {good} to {bad}, {counted(bisection.commits, 'commit')}:", *table] if results else [],
+        _section("Refused", refusals),
+        _section("Caveats", [plain(note.message, tables.REASON_LIMIT) for note in bisection.caveats]),
+        _section("Skipped", [f"{commit[:7]}: {plain(reason)}" for commit, reason in bisection.skipped.items()]),
+        _section("Not narrowed to one commit", list(_ranges(bisection, names))),
         *([f"Culprit {_title(each)}", tables.render(each.report).rstrip()] for each in bisection.culprits),
-        [f"Evidence lost: {plain(note.message, _REASON_LIMIT)}" for note in bisection.problems],
+        [f"Evidence lost: {plain(note.message, tables.REASON_LIMIT)}" for note in bisection.problems],
         list(_answer(bisection, names)),
     ]
-    return for_log("\n\n".join("\n".join(block) for block in blocks if block)) + "\n"
-
-
-def _name(text: str) -> str:
-    return plain(text, NAME_LIMIT)
+    return tables.join_blocks(blocks)
 
 
 def _title(culprit: Culprit) -> str:
-    return f"{culprit.commit[:7]} {_name(culprit.subject)}"
+    return f"{culprit.commit[:7]} {plain_name(culprit.subject)}"
 
 
-def _listed(title: str, lines: Sequence[str]) -> list[str]:
+def _section(title: str, lines: Sequence[str]) -> list[str]:
     return [f"{title}:", *(f"  - {line}" for line in lines)] if lines else []
-
-
-def _table(results: Sequence[Result], names: Names) -> list[str]:
-    values = [numbers.quantities(result.base, result.head, result.unit) for result in results]
-    return aligned(
-        [
-            Column("Verdict", [each.verdict if each.gated else f"{each.verdict} (not gated)" for each in results]),
-            Column("Benchmark", [_name(names(each.key)) for each in results]),
-            Column("Metric", [summary.metric_label(each.key.metric, _name) for each in results]),
-            Column("Good", [good for good, _ in values], right=True),
-            Column("Bad", [bad for _, bad in values], right=True),
-            Column("Change", [numbers.percent(each.change) for each in results], right=True),
-            Column("95% interval", [numbers.interval(each.interval) for each in results]),
-        ]
-    )
 
 
 def _change(result: Result, names: Names) -> str:
     size = "" if result.change is None else numbers.percent(result.change)
-    return " ".join(filter(None, [names.several([result.key], 0, _name), size, numbers.interval(result.interval)]))
+    return " ".join(filter(None, [names.several([result.key], 0, plain_name), size, numbers.interval(result.interval)]))
 
 
 def _ranges(bisection: Bisection, names: Names) -> Iterator[str]:

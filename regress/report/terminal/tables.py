@@ -14,7 +14,7 @@ from regress.model.notes import Note
 from regress.model.report import Report, Result, RowSummary
 from regress.model.run import Run
 from regress.report import numbers, summary
-from regress.report.escape import NAME_LIMIT, for_log, plain
+from regress.report.escape import for_log, plain, plain_name
 from regress.report.headline import base_title, headline, sides
 from regress.report.numbers import counted
 from regress.report.summary import Names, Remark
@@ -26,7 +26,7 @@ _TONES: Final = {"bad": "1;31", "lost": "1;35", "unsure": "1;33", "none": "1", "
 _VERDICTS: Final = {"regressed": "31", "improved": "32", "inconclusive": "33", "missing": "33", "refused": "35"}
 _SCREEN: Final = 30  #: After this many lines, the top of the table has scrolled away.
 _FEW: Final = 10
-_REASON_LIMIT: Final = 2000
+REASON_LIMIT: Final = 2000
 
 
 def render(report: Report, color: bool = False) -> str:
@@ -44,20 +44,20 @@ def render(report: Report, color: bool = False) -> str:
         blocks.append([title, *_table(regressed[:_FEW], names, base_title(report), color)])
     blocks.append(cause_lines(ordered, names))
     blocks += [list(_findings(report, ordered, names)), _problems(report.problems), _answer(report, color)]
-    return _joined(blocks)
+    return join_blocks(blocks)
 
 
 def render_readings(run: Run, readings: Sequence[RowSummary]) -> str:
     names = Names(reading.row.key for reading in readings)
     refusals = summary.remarks((each.row.key, each.refusal) for each in readings if each.refusal)
     caveats = summary.remarks((each.row.key, note) for each in readings for note in each.caveats)
-    codes = Counter(_name(reading.refusal.code) for reading in readings if reading.refusal)
+    codes = Counter(plain_name(reading.refusal.code) for reading in readings if reading.refusal)
     answer = (
         f"{counted(len(readings), 'row')}: {len(readings) - codes.total():,} publishable, {codes.total():,} refused"
     )
     if codes:
         answer += f" ({', '.join(f'{number:,} {code}' for code, number in codes.most_common())})"
-    return _joined(
+    return join_blocks(
         [
             aligned(_reading_columns(readings, names)),
             compiler_lines(run.rows, names),
@@ -69,29 +69,32 @@ def render_readings(run: Run, readings: Sequence[RowSummary]) -> str:
     )
 
 
-def _name(text: str) -> str:
-    return plain(text, NAME_LIMIT)
-
-
-def _joined(blocks: Sequence[Sequence[str]]) -> str:
+def join_blocks(blocks: Sequence[Sequence[str]]) -> str:
     return for_log("\n\n".join("\n".join(block) for block in blocks if block)) + "\n"
 
 
-def _painted(text: str, style: str | None) -> str:
+def _paint(text: str, style: str | None) -> str:
     return f"\x1b[{style}m{text}\x1b[0m" if style else text
 
 
-def _table(results: Sequence[Result], names: Names, base: str, color: bool) -> list[str]:
+def result_columns(results: Sequence[Result], names: Names, base: str, head: str) -> list[Column]:
+    """The verdicts and their figures. `base` and `head` are the titles of the two sides."""
     values = [numbers.quantities(result.base, result.head, result.unit) for result in results]
+    return [
+        Column("Verdict", [each.verdict if each.gated else f"{each.verdict} (not gated)" for each in results]),
+        Column("Benchmark", [plain_name(names(each.key)) for each in results]),
+        Column("Metric", [summary.metric_label(each.key.metric, plain_name) for each in results]),
+        Column(base, [old for old, _ in values], right=True),
+        Column(head, [new for _, new in values], right=True),
+        Column("Change", [numbers.percent(each.change) for each in results], right=True),
+        Column("95% interval", [numbers.interval(each.interval) for each in results]),
+    ]
+
+
+def _table(results: Sequence[Result], names: Names, base: str, color: bool) -> list[str]:
     lines = aligned(
         [
-            Column("Verdict", [each.verdict if each.gated else f"{each.verdict} (not gated)" for each in results]),
-            Column("Benchmark", [_name(names(each.key)) for each in results]),
-            Column("Metric", [summary.metric_label(each.key.metric, _name) for each in results]),
-            Column(base, [old for old, _ in values], right=True),
-            Column("Head", [head for _, head in values], right=True),
-            Column("Change", [numbers.percent(each.change) for each in results], right=True),
-            Column("95% interval", [numbers.interval(each.interval) for each in results]),
+            *result_columns(results, names, base, "Head"),
             Column("Speed-up", [numbers.times(each.speedup) for each in results], right=True),
             Column("Throughput", [numbers.throughput(each.flops_per_s, each.bytes_per_s) for each in results], True),
             Column("Method", [summary.method(each) for each in results]),
@@ -100,7 +103,7 @@ def _table(results: Sequence[Result], names: Names, base: str, color: bool) -> l
     )
     if color and lines:
         styles = ["1", *(_VERDICTS.get(result.verdict) for result in results)]
-        return [_painted(line, style) for line, style in zip(lines, styles, strict=True)]
+        return [_paint(line, style) for line, style in zip(lines, styles, strict=True)]
     return lines
 
 
@@ -113,7 +116,7 @@ def _section(
     most: int | None = None,
 ) -> list[str]:
     """Each note once, with the rows that it is about; at most `most` wordings of one code."""
-    lines = [f"  - {plain(note.message, _REASON_LIMIT)}" for note in dict.fromkeys(general)]
+    lines = [f"  - {plain(note.message, REASON_LIMIT)}" for note in dict.fromkeys(general)]
     wordings: Counter[str] = Counter()
     unsaid: Counter[str] = Counter()
     for note, keys in remarks:
@@ -121,20 +124,20 @@ def _section(
         if most is not None and wordings[note.code] > most:
             unsaid[note.code] += len(keys)
         else:
-            rows = names.several(keys, total, _name)
-            lines.append(f"  - {rows} [{_name(note.code)}]: {plain(note.message, _REASON_LIMIT)}")
-    lines += [f"  - {number:,} more of [{_name(code)}]: --json has them all." for code, number in unsaid.items()]
+            rows = names.several(keys, total, plain_name)
+            lines.append(f"  - {rows} [{plain_name(note.code)}]: {plain(note.message, REASON_LIMIT)}")
+    lines += [f"  - {number:,} more of [{plain_name(code)}]: --json has them all." for code, number in unsaid.items()]
     return [f"{title}:", *lines] if lines else []
 
 
 def _problems(problems: Sequence[Note]) -> list[str]:
-    return [f"Evidence lost: {plain(note.message, _REASON_LIMIT)}" for note in dict.fromkeys(problems)]
+    return [f"Evidence lost: {plain(note.message, REASON_LIMIT)}" for note in dict.fromkeys(problems)]
 
 
 def _findings(report: Report, ordered: Sequence[Result], names: Names) -> Iterator[str]:
     explanations = summary.explanations(ordered)
     for key, text in explanations[:_FEW]:
-        yield f"What changed in {_name(names(key))}: {plain(text, _REASON_LIMIT)}"
+        yield f"What changed in {plain_name(names(key))}: {plain(text, REASON_LIMIT)}"
     if len(explanations) > _FEW:
         yield f"What changed in {counted(len(explanations) - _FEW, 'more case')} is in --json."
     if changed := summary.differences(report.base.environment.software, report.head.environment.software):
@@ -144,24 +147,24 @@ def _findings(report: Report, ordered: Sequence[Result], names: Names) -> Iterat
 
 
 def _answer(report: Report, color: bool) -> list[str]:
-    tone, text, rest = headline(report, _name)
-    compared = sides(report, _name)
+    tone, text, rest = headline(report, plain_name)
+    compared = sides(report, plain_name)
     lines = [f"Compared: {compared}"] if " against " in compared else []
-    return [*lines, _painted(text, _TONES[tone] if color else None) + (f" · {rest}" if rest else "")]
+    return [*lines, _paint(text, _TONES[tone] if color else None) + (f" · {rest}" if rest else "")]
 
 
 def _reading_columns(readings: Sequence[RowSummary], names: Names) -> list[Column]:
     values = [numbers.quantities(each.value, each.reference, each.row.unit) for each in readings]
     return [
         Column("Status", ["refused" if each.refusal else "publishable" for each in readings]),
-        Column("Benchmark", [_name(names(each.row.key)) for each in readings]),
-        Column("Metric", [summary.metric_label(each.row.key.metric, _name) for each in readings]),
+        Column("Benchmark", [plain_name(names(each.row.key)) for each in readings]),
+        Column("Metric", [summary.metric_label(each.row.key.metric, plain_name) for each in readings]),
         Column("Value", [value for value, _ in values], right=True),
         Column("Reference", [reference for _, reference in values], right=True),
         Column("Speed-up", [numbers.times(each.speedup) for each in readings], right=True),
         Column("Throughput", [_throughput(each) for each in readings], right=True),
         Column("Evidence", [counted(each.n, each.row.evidence) if each.n else "" for each in readings]),
-        Column("Refusal", [_name(each.refusal.code) if each.refusal else "" for each in readings]),
+        Column("Refusal", [plain_name(each.refusal.code) if each.refusal else "" for each in readings]),
     ]
 
 
