@@ -10,7 +10,7 @@ from evaluation.replay_data import hosted_jobs, lockstep_trials, paired_row, pla
 from evaluation.replay_rules import RULES
 from evaluation.replay_stopping import check
 from regress.judge.compare import compare
-from regress.judge.methods.sequential import looks
+from regress.judge.methods.sequential import analysis_sizes
 from regress.model.run import Run
 from regress.model.settings import Rule, Settings
 
@@ -26,7 +26,7 @@ def windows(data, stride=1):
         ring, kernels = trials * 3, sorted(trials[0])
         for start in range(len(trials), 2 * len(trials), stride):
             stored = [ring[at : at + TRIALS] for at in range(start - STORED_JOBS * TRIALS, start, TRIALS)]
-            yield stored, ring[start : start + looks(TRIALS)[-1]], kernels[start % 3 :: 3]
+            yield stored, ring[start : start + analysis_sizes(TRIALS)[-1]], kernels[start % 3 :: 3]
 
 
 def lockstep(stored, trials, changes, settings):

@@ -14,7 +14,7 @@ from random import Random
 
 from evaluation.replay_data import key, lockstep_trials, paired_row, table
 from regress.judge.compare import compare
-from regress.judge.planning import undecided
+from regress.judge.planning import next_batches
 from regress.measure.workers.launcher import FORK_SERVERS
 from regress.model.run import REQUIRED_N, Pairs, Row, Run
 from regress.model.settings import Settings
@@ -39,7 +39,7 @@ def check(trials, settings=Settings()):  # noqa: B008
             ratios, totals, used = zip(*taken[name], strict=True)
             rows[name] = Row(key(name), pairs=Pairs(tuple(map(exp, ratios)), ratios, totals, used))
         waiting = Run(tuple(rows[name] for name in due), base=Run(tuple(base[name] for name in due)))
-        batches = undecided(waiting, settings, len(trials))
+        batches = next_batches(waiting, settings, len(trials))
         due = {each.benchmark: batch.trials for each, batch in batches.items()}
         if new := max((min(batch) for batch in batches.values()), default=0):
             servers, started = [next(seeds) for _ in range(new)], started + new

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final
 
 from regress.config.load import files_in, read_table, resolve
-from regress.config.settings import chosen
+from regress.config.settings import settings_named
 from regress.model.entry import Setting
 from regress.model.errors import RegressError
 from regress.model.report import Report
@@ -18,7 +18,7 @@ from regress.model.run import Run
 #: A fraction (0.02), text as on the command line ("2%"), or one of these for each metric pattern.
 Share = float | str | Mapping[str, float | str]
 
-_KEYWORDS: Final = {setting.name: setting for setting in chosen("judging")}
+_KEYWORDS: Final = {setting.name: setting for setting in settings_named("judging")}
 
 
 def load(*paths: str | os.PathLike[str]) -> Run:

@@ -42,7 +42,7 @@ class Labelled(NamedTuple):
     record: Record  #: For the comment, on a pull request.
 
 
-def requested(description: str) -> list[Acceptance]:
+def parse_acceptances(description: str) -> list[Acceptance]:
     """The lines `regress-accept: PATTERN reason`. One without a pattern narrows to nothing, never to everything."""
     return [
         Acceptance(line["quoted"] or line["word"].rstrip(":,"), line["reason"].strip(" \t\r-–—:`"))
@@ -55,7 +55,7 @@ def apply_labels(step: Step, head: str, report: Report, settings: Settings) -> L
     label, grants, record = step.inputs.accept_label, [], Record()
     step, pulls = _current_pulls(step, head)
     for pull in pulls:
-        asked = _asked(pull, label)
+        asked = _acceptances_of(pull, label)
         if not asked and not step.event.pull:
             continue
         earlier = comment.read(step, pull.number)
@@ -88,7 +88,7 @@ def relayed_record(step: Step, pull: PullRequest, report: Report) -> Record:
 def _next_record(
     step: Step, pull: PullRequest, earlier: Record | None, report: Report, *, is_relayed: bool = False
 ) -> Record:
-    asked = _asked(pull, step.inputs.accept_label)
+    asked = _acceptances_of(pull, step.inputs.accept_label)
     record = Record(findings(report), shared=earlier is not None and earlier.shared)
     if not asked:
         return record
@@ -105,9 +105,9 @@ def _next_record(
     return replace(record, granted=earlier.granted, label_event=event or earlier.label_event)
 
 
-def _asked(pull: PullRequest, label: str) -> list[Acceptance]:
+def _acceptances_of(pull: PullRequest, label: str) -> list[Acceptance]:
     """Anyone can write a description, so it only narrows what the label grants."""
-    asked = (requested(pull.description) or [Acceptance("*")]) if pull.has_label(label) else []
+    asked = (parse_acceptances(pull.description) or [Acceptance("*")]) if pull.has_label(label) else []
     return [Acceptance(pattern, reason or f"the label {label}") for pattern, reason in asked if pattern]
 
 
@@ -149,7 +149,7 @@ def _current_pulls(step: Step, head: str) -> tuple[Step, list[PullRequest]]:
             step.runner.remark(
                 "warning", f"The label {label} was not looked for: {error}. The job needs `pull-requests: read`."
             )
-    if any(requested(pull.description) and not pull.has_label(label) for pull in pulls if not pull.merged):
+    if any(parse_acceptances(pull.description) and not pull.has_label(label) for pull in pulls if not pull.merged):
         step.runner.remark("notice", f"The description asks to accept a regression. That takes the label {label}.")
     return step, pulls
 

@@ -13,7 +13,7 @@ from regress.action.deliver.files import Files
 from regress.action.deliver.keeping import check_upload, keep, send
 from regress.action.deliver.summary import announce, verdict_outputs
 from regress.action.runtime.step import Step
-from regress.action.settings import configured
+from regress.action.settings import read_settings
 from regress.action.workspace import Workspace
 from regress.config.lapsing import without_lapsed
 from regress.judge.acceptance import new_levels, unspent
@@ -61,7 +61,7 @@ class _Plan(NamedTuple):
 def judge(step: Step, host: Host) -> StepResult:
     files = Files(step)
     files.prepare()
-    with _planned(step, host) as plan:
+    with _open_plan(step, host) as plan:
         shard = None if plan.options.results else plan.options.shard
         earlier = reuse.earlier_verdict(step, plan.fingerprint, for_shard=shard is not None)
         if earlier:
@@ -76,11 +76,11 @@ def judge(step: Step, host: Host) -> StepResult:
         if earlier:
             return _deliver(step, plan, files, earlier, None)
         report, run = _check(step, host, plan)
-        return _deliver(step, plan, files, _presented(step, plan, report), run)
+        return _deliver(step, plan, files, _with_pull_names(step, plan, report), run)
 
 
 def _deliver(step: Step, plan: _Plan, files: Files, judged: Report, run: Run | None) -> StepResult:
-    """`judged` knows of no label yet. A verdict that is reused has no run."""
+    """The accept label has not been applied to `judged` yet. A verdict that is reused has no run."""
     report, grants, record = acceptance.apply_labels(step, plan.checkout.head, judged, plan.settings)
     outputs = Outputs(step.runner.fail)
     step.runner.stage(verdict_outputs(report))
@@ -101,7 +101,7 @@ def _deliver(step: Step, plan: _Plan, files: Files, judged: Report, run: Run | N
 
 
 @contextmanager
-def _planned(step: Step, host: Host) -> Iterator[_Plan]:
+def _open_plan(step: Step, host: Host) -> Iterator[_Plan]:
     """Everything that can be found wrong before any time is spent measuring."""
     check_upload(step)
     with closing(Reaper()) as reaper:
@@ -109,7 +109,7 @@ def _planned(step: Step, host: Host) -> Iterator[_Plan]:
         parent = checkout.base(step.event)
         if parent and step.event.is_proposal:
             checkout.obtain(parent)
-        options, settings, notices = configured(step, checkout, parent)
+        options, settings, notices = read_settings(step, checkout, parent)
         step.runner.secrets = secrets_of(options, step.environ)
         for notice in notices:
             step.runner.annotate("notice", notice.message)
@@ -143,13 +143,13 @@ def _check(step: Step, host: Host, plan: _Plan) -> Checked:
     request = replace(request, to_store=step.stores, isolate=host.isolate, remote=plan.checkout.remote)
     with step.runner.commands_stopped() as log, errors_redacted(request):
         checked = check(replace(request, progress=Progress(log)))
-    if INTERRUPTED in checked.run.problems:  # A cancelled job has seconds left, and a newer one has the word.
+    if INTERRUPTED in checked.run.problems:  # A cancelled job has seconds left, and the newer job will report.
         raise KeyboardInterrupt
     report = replace(checked.report, caveats=(*plan.notices, *checked.report.caveats))
     return masked(Checked(report, checked.run), step.runner.secrets)  # Files given as `results` may hold secrets too.
 
 
-def _presented(step: Step, plan: _Plan, report: Report) -> Report:
+def _with_pull_names(step: Step, plan: _Plan, report: Report) -> Report:
     """People know a pull request by its own commit and its target, not by the test merge."""
     if pull := step.event.pull:
         head, base = report.head.origin, report.base.origin

@@ -44,7 +44,7 @@ def relay(step: Step) -> Report | None:
         step.runner.remark("notice", f"No open pull request is at {head[:7]} any more, so nothing was posted.")
         return None
     try:
-        report = masked(_distrusted(step, _load(step), head, source), step.runner.secrets)
+        report = masked(_without_trust(step, _load(step), head, source), step.runner.secrets)
     except RegressError as error:
         for pull in pulls:
             comment.withdraw(step, pull.number, mark, str(error), _field(step, "html_url"))
@@ -77,7 +77,7 @@ def _load(step: Step) -> Report:
     return report_json.loads(path.read_bytes(), name)
 
 
-def _distrusted(step: Step, report: Report, head: str, source: str) -> Report:
+def _without_trust(step: Step, report: Report, head: str, source: str) -> Report:
     base = report.base.origin.commit or ""
     caveats = [_FROM_A_FORK] if source.lower() != step.repository.lower() else []
     if report.gate == "pass" and _field(step, "conclusion") == "failure":

@@ -10,7 +10,7 @@ from typing import Final
 from regress.action.runtime.inputs import DEFAULTS
 from regress.action.runtime.step import Step
 from regress.action.workspace import Workspace
-from regress.config.guards import SETTINGS_EDITED, guarded
+from regress.config.guards import SETTINGS_EDITED, apply_guards
 from regress.config.load import Table, files_in, read_table, resolve
 from regress.config.settings import SETTINGS
 from regress.model.errors import RegressError
@@ -22,7 +22,7 @@ from regress.model.settings import Settings
 _UNMOUNTED: Final = ("/__t/", "/__w/", "/opt/hostedtoolcache/")
 
 
-def configured(step: Step, checkout: Workspace, base: str | None) -> tuple[Options, Settings, list[Note]]:
+def read_settings(step: Step, checkout: Workspace, base: str | None) -> tuple[Options, Settings, list[Note]]:
     """With notices of what a proposed change does to its own gate."""
     config, flags = step.inputs.config or None, step.inputs.flags
     table: Table = {**DEFAULTS, **read_table(files_in(step.workspace), config)}
@@ -36,7 +36,9 @@ def configured(step: Step, checkout: Workspace, base: str | None) -> tuple[Optio
             notices.append(Note("base_settings_unusable", message))
         # A judging input may add to the file's value. Any other replaces it.
         overridden = [name for name in flags if SETTINGS[name].group != "judging"]
-        table, edits = guarded({**DEFAULTS, **theirs}, table, lambda name: (step.workspace / name).exists(), overridden)
+        table, edits = apply_guards(
+            {**DEFAULTS, **theirs}, table, lambda name: (step.workspace / name).exists(), overridden
+        )
         notices += [*edits, *_workflow_edits(step, checkout, base)]
     options, settings = resolve(table, flags, config)
     for name in (options.python, options.base_python, *options.results):

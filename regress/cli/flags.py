@@ -11,7 +11,7 @@ from typing import Any, Final, TypeVar
 import click
 
 from regress.config.load import files_in, read_table, resolve
-from regress.config.settings import SETTINGS, chosen
+from regress.config.settings import SETTINGS, settings_named
 from regress.model.entry import Setting
 from regress.model.options import DEFAULT_SUITE, Options
 from regress.model.settings import Settings
@@ -24,7 +24,7 @@ def setting_flags(*names: str, without: Sequence[str] = ()) -> Callable[[_F], _F
 
     Its function takes them as `**flags`, for `configure`.
     """
-    parameters = [_parameter(each) for each in chosen(*names) if each.name not in without]
+    parameters = [_parameter(each) for each in settings_named(*names) if each.name not in without]
     parameters.append(
         click.option("--config", metavar="FILE", help="The settings file. Default: regress.toml, else pyproject.toml.")
     )
@@ -65,9 +65,9 @@ def configure(flags: Mapping[str, object]) -> tuple[Options, Settings]:
 def _seen_from(folder: Path, options: Options) -> Options:
     """The paths in a settings file further up, and their defaults, start from that file's folder."""
 
-    def moved(value: Any, setting: Setting) -> Any:
+    def relocate(value: Any, setting: Setting) -> Any:
         if isinstance(value, tuple):
-            return tuple(moved(path, setting) for path in value)
+            return tuple(relocate(path, setting) for path in value)
         if not value or value.startswith(("git:", "~")) or (setting.holds == "program" and os.sep not in value):
             return value
         return os.path.relpath(folder / value)
@@ -75,7 +75,7 @@ def _seen_from(folder: Path, options: Options) -> Options:
     if not (options.suite or options.command or options.results or Path(DEFAULT_SUITE).is_dir()):
         options = replace(options, suite=(DEFAULT_SUITE,))
     paths = [each for each in SETTINGS.values() if each.holds in ("path", "program") and each.name not in options.flags]
-    return replace(options, **{each.name: moved(getattr(options, each.name), each) for each in paths})
+    return replace(options, **{each.name: relocate(getattr(options, each.name), each) for each in paths})
 
 
 def _settings_folder() -> Path:
@@ -95,12 +95,12 @@ def with_variadic(*flags: str) -> type[click.Command]:
 
     class Variadic(click.Command):
         def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-            return super().parse_args(ctx, _repeated(args, flags))
+            return super().parse_args(ctx, _repeat_flags(args, flags))
 
     return Variadic
 
 
-def _repeated(words: list[str], flags: tuple[str, ...]) -> list[str]:
+def _repeat_flags(words: list[str], flags: tuple[str, ...]) -> list[str]:
     spelt: list[str] = []
     flag = None
     for index, word in enumerate(words):

@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regress.cli.exits import INTERRUPTED
-from regress.cli.output import check_writable
 from regress.config.lapsing import without_lapsed
 from regress.git import Git
-from regress.model.errors import RegressError
 from regress.model.notes import Note
 from regress.model.options import Options
 from regress.model.run import Run
@@ -47,14 +45,6 @@ def drop_lapsed(request: CheckRequest) -> tuple[CheckRequest, list[Note]]:
     runs_of = request.store.runs_of if request.store else lambda commit: []
     settings, caveats = without_lapsed(request.settings, request.options, git, request.root, base, runs_of)
     return replace(request, settings=settings), caveats
-
-
-def check_output(output: str | None, options: Options) -> None:
-    """Refuse a place for the run that could not be written, before any time is spent."""
-    try:
-        check_writable(output, inputs=(*options.results, *options.suite))
-    except RegressError as error:
-        raise RegressError(str(error).replace("--json", "-o", 1)) from None
 
 
 def unless_interrupted(run: Run, code: int) -> int:

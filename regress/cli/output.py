@@ -66,6 +66,14 @@ def check_writable(
         taken[path] = f"the target of {flag}"
 
 
+def check_output(output: str | None, inputs: Iterable[str]) -> None:
+    """As `check_writable`, for the file of `-o`."""
+    try:
+        check_writable(output, inputs=inputs)
+    except RegressError as error:
+        raise RegressError(str(error).replace("--json", "-o", 1)) from None
+
+
 def check_profile_folder(folder: str | None, hud_dir: str | None) -> None:
     if folder is not None:
         _check_folder(Path(folder), f"--profile {folder}")

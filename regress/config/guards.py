@@ -15,7 +15,7 @@ from regress.model.options import DEFAULT_SUITE
 SETTINGS_EDITED: Final = "settings_edited"
 
 
-def guarded(
+def apply_guards(
     base: Table, head: Table, exists: Callable[[str], bool], overridden: Collection[str] = ()
 ) -> tuple[Table, list[Note]]:
     """The settings that hold, and a notice of every edit.
@@ -25,7 +25,7 @@ def guarded(
     """
     table, postponed, applied, notices = dict(base), [], [], []
     for name in (*SETTINGS, "rules"):
-        if _stated(base, name) == _stated(head, name) or name in overridden:
+        if _stated_value(base, name) == _stated_value(head, name) or name in overridden:
             continue
         guard = SETTINGS[name].guard if name in SETTINGS else "base"
         if guard == "both":
@@ -49,7 +49,7 @@ def guarded(
     return kept, [Note(SETTINGS_EDITED, notice) for notice in notices]
 
 
-def _stated(table: Table, name: str) -> object:
+def _stated_value(table: Table, name: str) -> object:
     value = table.get(name)
     return None if value == () or value is False else value
 

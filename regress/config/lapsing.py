@@ -46,7 +46,7 @@ def without_lapsed(
     if not entries or base is None:
         return settings, []
     paths = _files(git, folder, options.config)
-    spent = {each for path in paths for each in _spent(git, base, path, runs_of, obtain)}
+    spent = {each for path in paths for each in _spent_entries(git, base, path, runs_of, obtain)}
     lapsed = [each for each in entries if each in spent]
     caveats = [Note("acceptance_lapsed", _LAPSED.format(each.pattern)) for each in lapsed]
     return replace(settings, accept=tuple(each for each in settings.accept if each not in lapsed)), caveats
@@ -59,7 +59,7 @@ def _files(git: Git, folder: Path, config: str | None) -> list[str]:
     return [path.relative_to(git.root).as_posix() for path in paths if path.is_relative_to(git.root)]
 
 
-def _spent(
+def _spent_entries(
     git: Git, commit: str, path: str, runs_of: Callable[[str], Sequence[Run]], obtain: Callable[[str], object]
 ) -> list[Acceptance]:
     """The entries in the last commit that changed more than entries and prose, but for those that its runs left."""
@@ -74,7 +74,7 @@ def _spent(
         changed = git.answer("diff-tree", "-r", "-z", "--name-only", parents[0], commit)  # None in a shallow clone.
         is_same_code = changed is not None and all(n == path or _PROSE.fullmatch(n) for n in changed.split("\0")[:-1])
         if is_same_code and _other_settings(git, parents[0], path) == _other_settings(git, commit, path):
-            return [each for each in _spent(git, parents[0], path, runs_of, obtain) if each in entries]
+            return [each for each in _spent_entries(git, parents[0], path, runs_of, obtain) if each in entries]
     return entries
 
 

@@ -50,7 +50,7 @@ def read_table(read: Callable[[str], bytes | None], path: str | None = None) -> 
     for name in names:
         data = read(name)
         if data is not None:
-            return _checked(_section(data, name), name)
+            return _check_section(_section(data, name), name)
     if path:
         raise RegressError(f"{path}: no such settings file. Check the path given to --config.")
     return {}
@@ -59,7 +59,7 @@ def read_table(read: Callable[[str], bytes | None], path: str | None = None) -> 
 def resolve(table: Table, flags: Mapping[str, object], config: str | None = None) -> tuple[Options, Settings]:
     """Lay flags over the settings of a file, named `config` if at all. None, or an empty value, leaves a flag unset."""
     typed = {name: value for name, value in flags.items() if not _is_unset(value)}
-    given = _parsed(typed, _PARSERS, lambda key: SETTINGS[key.replace("-", "_")].flag)
+    given = _parse_values(typed, _PARSERS, lambda key: SETTINGS[key.replace("-", "_")].flag)
     both = {
         **table,
         **given,
@@ -119,8 +119,8 @@ def _section(data: bytes, name: str) -> Mapping[str, object]:
     return section
 
 
-def _checked(section: Mapping[str, object], name: str) -> Table:
-    values = _parsed(section, {**_PARSERS, "rules": _tables}, lambda setting: f"{name}: '{setting}'")
+def _check_section(section: Mapping[str, object], name: str) -> Table:
+    values = _parse_values(section, {**_PARSERS, "rules": _tables}, lambda setting: f"{name}: '{setting}'")
     values["rules"] = tuple(_rule(entry, f"{name}: rule {n}") for n, entry in enumerate(values.get("rules", ()), 1))
     return values
 
@@ -132,13 +132,13 @@ def _tables(value: object) -> object:
 
 
 def _rule(entry: Mapping[str, object], place: str) -> Rule:
-    values = _parsed(entry, _RULE, lambda setting: f"{place}: '{setting}'")
+    values = _parse_values(entry, _RULE, lambda setting: f"{place}: '{setting}'")
     if not values.keys() - {"benchmark", "metric"}:
         raise RegressError(f'{place} sets nothing. Give it a limit, such as threshold = "5%".')
     return Rule(**values)
 
 
-def _parsed(
+def _parse_values(
     raw: Mapping[str, object], parsers: Mapping[str, parse.Parser], label: Callable[[str], str]
 ) -> dict[str, Any]:
     values: dict[str, Any] = {}

@@ -21,6 +21,6 @@ SETTINGS: Final[Mapping[str, Setting]] = {
 }
 
 
-def chosen(*names: str) -> list[Setting]:
+def settings_named(*names: str) -> list[Setting]:
     """The settings with these names or in these groups, in the table's order."""
     return [setting for setting in SETTINGS.values() if setting.name in names or setting.group in names]

@@ -66,7 +66,7 @@ def read(source: Source) -> list[Run]:
 
 def _cells(source: Source, line: int, names: Sequence[str], cells: Sequence[str]) -> dict[str, str]:
     """Trailing empty cells may be left off, as some editors do, but the counts up to `num_args` are always there."""
-    given = dict(zip(names, map(delimited.unguarded, cells), strict=False))
+    given = dict(zip(names, map(delimited.unescape_formula, cells), strict=False))
     needed = [name for name in ("kernel_category", "num_load", "num_args") if name in names and name not in given]
     if lacking := ["kernel_name"] if not given.get("kernel_name") else needed:
         raise source.error(f"line {line} has no {lacking[0]}. Complete the line, or remove it.")

@@ -145,7 +145,7 @@ def _read_many(name: str, found: Sequence[paths.File]) -> list[tuple[str, list[R
                 raise
             passed += [] if file.path.name in asv.COMPANIONS else [file.name]
     if not histories:
-        raise RegressError(f"{name}: holds no result file. {_known()}")
+        raise RegressError(f"{name}: holds no result file. {_known_formats()}")
     if passed:
         names = ", ".join(passed[:3]) + (f" and {len(passed) - 3} more" if len(passed) > 3 else "")
         runs = histories[-1][1]
@@ -170,12 +170,12 @@ def _read_source(source: Source) -> list[Run]:
         raise source.error(f"is no data.js, so it has no suite to pick. Leave out #{source.suite}.")
     for format_name, reader in READERS.items():
         if reader.matches(source):
-            return _checked(_read(source, format_name, reader), source, format_name)
+            return _check_runs(_read(source, format_name, reader), source, format_name)
     if source.find("kind", "schema").get("kind") in ("regress.report", "regress.readings"):
         raise _NoResults(f"{source.name}: is a report of regress, not a result file. Give the file that was judged.")
     if source.documents and not any(source.documents):
         raise _NoResults(f"{source.name}: is empty JSON, with no results. Check that the benchmarks ran.")
-    raise _NoResults(f"{source.name}: is not a result file of a known format. {_known()}")
+    raise _NoResults(f"{source.name}: is not a result file of a known format. {_known_formats()}")
 
 
 def _read(source: Source, format_name: str, reader: Reader) -> list[Run]:
@@ -190,7 +190,7 @@ def _read(source: Source, format_name: str, reader: Reader) -> list[Run]:
         raise Damaged(f"{source.name}: is a damaged {format_name} file: {fault}. Write it again.") from error
 
 
-def _checked(runs: list[Run], source: Source, format_name: str) -> list[Run]:
+def _check_runs(runs: list[Run], source: Source, format_name: str) -> list[Run]:
     if format_name == "regress":  # Its own run may be empty and say why, and knows where its rows came from.
         return runs
     runs = [with_naming(run) for run in runs if run.rows]
@@ -206,7 +206,7 @@ def with_naming(run: Run) -> Run:
     return replace(run, naming=naming) if naming else run
 
 
-def _known() -> str:
+def _known_formats() -> str:
     return f"Known formats: {', '.join(sorted(READERS))}. A plain CSV needs the columns benchmark, value and unit."
 
 

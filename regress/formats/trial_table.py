@@ -52,9 +52,7 @@ def _row(record: Json) -> Row:
         required_n=fields.count(record.get("required_n")),
         refusal=_refusal(record, len(trials)),
     )
-    return (
-        round_trip.restored(row, record["regress"]) if "regress" in record else replace(row, extra={"trials": record})
-    )
+    return round_trip.restore(row, record["regress"]) if "regress" in record else replace(row, extra={"trials": record})
 
 
 def _seconds(trials: Sequence[Json], name: str) -> tuple[float, ...]:

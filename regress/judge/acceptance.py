@@ -45,7 +45,7 @@ def apply_acceptances(results: Iterable[Result], head: Run, settings: Settings) 
     levels = Patterns(head.accepted, (row.key for row in head.rows))
 
     def judge(result: Result) -> Result:
-        level = None if result.lost else levels.find(result.key)  # A new level says nothing of a loss.
+        level = None if result.lost else levels.find(result.key)  # It does not excuse lost evidence.
         return _accept(result, (*settings.accept, Acceptance(level)) if level else settings.accept)
 
     return [judge(each) if _is_open(each) else each for each in results]

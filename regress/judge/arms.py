@@ -47,7 +47,7 @@ class Arms:
         diff, unmeasured = self.diff, self._unmeasured_on_base()
         affected = [*diff.edited, *unmeasured] if diff.has_edits else list(diff.edited)
         cases = [case for case in affected if case not in diff.added]
-        running = _running(self.base_suite.head) if self.base_suite else set(diff.removed)
+        running = _cases_that_run(self.base_suite.head) if self.base_suite else set(diff.removed)
         renamed = {new: old for new, old in diff.similar.items() if new in unmeasured and old not in running}
         return {**{case: diff.moved.get(case, case) for case in cases}, **renamed}
 
@@ -57,14 +57,14 @@ class Arms:
         unmeasured = self._unmeasured_on_base()
         for key, row in self.head_suite.head.items():
             if (former := names.get(key.case, key.case)) != key.case:
-                row = _noting(row, former_name(key.case, former))
+                row = _with_caveat(row, former_name(key.case, former))
             if key.case in names:
                 old, row = self._with_own_suites(row, unmeasured.get(key.case))
                 joined.base.update({key: old} if old else {})
             elif key.case in self.diff.added and (why := unmeasured.get(key.case)):
                 joined.base.pop(key, None)
                 note = Note(NOT_IN_BASE, f"Only head has this case, and it cannot run on base: {why}")
-                row = row if row.refusal else _noting(row, note)
+                row = row if row.refusal else _with_caveat(row, note)
             joined.head[key] = row
         return joined, self._removed_rows(joined, {*self.diff.removed} - {*names.values()})
 
@@ -87,16 +87,16 @@ class Arms:
             alone = row if new.pairs else new
             row = replace(row, pairs=new.pairs, values=alone.values, seeds=alone.seeds)
             row = replace(row, phases=new.phases or row.phases, explanation=new.explanation, refusal=new.refusal)
-            return old, _noting(row, Note(OWN_SUITES_ONLY, message))
+            return old, _with_caveat(row, Note(OWN_SUITES_ONLY, message))
         if failed := next((each.refusal for each in (old, new) if each and _has_failed(each)), None):
             message = f"With each commit's own suite the case does not run, so its edit is not judged: {failed.message}"
-            return shared, _noting(row, Note("own_suite_failed", message))
+            return shared, _with_caveat(row, Note("own_suite_failed", message))
         if old and not old.refusal and old.workload.version != row.workload.version:
             return shared, row  # The edit was declared a change of workload.
         if row.unit != "s":  # For a count or a size, the whole change is one comparison.
             is_whole = gates and old and new and not old.refusal
             return (old, replace(row, explanation=new.explanation)) if is_whole and new else (shared, row)
-        if gates and old and shared:  # What changed in all explains the verdict of either comparison.
+        if gates and old and shared:  # Diagnostics show the whole change, whichever comparison decides.
             shared = replace(shared, structure=old.structure or shared.structure)
         return shared, replace(row, own_suites=OwnSuites(_pairs(old, new), gates, new.explanation if new else None))
 
@@ -106,8 +106,12 @@ class Arms:
             joined.base.update({row.key: row for row in untried})
             return untried
         joined.base.update({key: row for key, row in self.base_suite.base.items() if key.case in cases})
-        compared = (cases - self.diff.declined.keys()) & _running(self.base_suite.head) & _running(self.base_suite.base)
-        rows = [_noting(row, _ONLY_IN_BASE) for key, row in self.base_suite.head.items() if key.case in compared]
+        compared = (
+            (cases - self.diff.declined.keys())
+            & _cases_that_run(self.base_suite.head)
+            & _cases_that_run(self.base_suite.base)
+        )
+        rows = [_with_caveat(row, _ONLY_IN_BASE) for key, row in self.base_suite.head.items() if key.case in compared]
         declined = ((row, self.diff.declined.get(key.case)) for key, row in self.base_suite.base.items())
         return rows + [Row(row.key, row.unit, row.better, refusal=why) for row, why in declined if why]
 
@@ -120,7 +124,7 @@ def former_name(case: CaseId, former: CaseId) -> Note:
     )
 
 
-def _noting(row: Row, note: Note) -> Row:
+def _with_caveat(row: Row, note: Note) -> Row:
     return replace(row, caveats=(*row.caveats, note))
 
 
@@ -128,7 +132,7 @@ def _has_failed(row: Row) -> bool:
     return row.refusal is not None and row.refusal.code in (*_CANNOT_RUN, "timeout", "incorrect")
 
 
-def _running(rows: Mapping[Key, Row]) -> set[CaseId]:
+def _cases_that_run(rows: Mapping[Key, Row]) -> set[CaseId]:
     return {key.case for key, row in rows.items() if not (row.refusal and row.refusal.code in _CANNOT_RUN)}
 
 

@@ -53,8 +53,8 @@ class BaseSide:
         notes = {new: (former_name(new, old),) for new, old in former.items()}
         rows = tuple(replace(row, caveats=(*row.caveats, *notes.get(row.key.case, ()))) for row in head.rows)
         if self.measured:
-            return replace(self, measured=renames.renamed(self.measured, keys)), replace(head, rows=rows)
-        return replace(self, jobs=[renames.renamed(job, keys) for job in self.jobs]), replace(head, rows=rows)
+            return replace(self, measured=renames.rename_rows(self.measured, keys)), replace(head, rows=rows)
+        return replace(self, jobs=[renames.rename_rows(job, keys) for job in self.jobs]), replace(head, rows=rows)
 
 
 def holds_base(job: Run, commit: str | None, key: str | None) -> bool:

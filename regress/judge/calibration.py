@@ -7,8 +7,8 @@ from math import expm1, log
 from statistics import stdev
 from typing import Final
 
-from regress.judge.methods.sequential import LOOKS, looks
-from regress.judge.planning import LOOKS_IF_WORSE
+from regress.judge.methods.sequential import ANALYSES, analysis_sizes
+from regress.judge.planning import ANALYSES_IF_WORSE
 from regress.judge.publishability import refusal_of
 from regress.judge.row_settings import limits_of
 from regress.model.calibration import Calibration
@@ -33,10 +33,10 @@ def _calibration(row: Row, settings: Settings, family: int) -> Calibration:
     if refusal or row.pairs is None or found.n < 2:
         return replace(found, refusal=refusal or _NO_PAIRS)
     bias, noise = trimmed_mean_of(row.pairs.log_ratios), stdev(row.pairs.log_ratios)
-    trials = looks(limits.required_n)[LOOKS_IF_WORSE - 1]
-    last_look = Estimate(0, noise**2 / trials, trials - 1)
+    trials = analysis_sizes(limits.required_n)[ANALYSES_IF_WORSE - 1]
+    last_analysis = Estimate(0, noise**2 / trials, trials - 1)
     # A regression must be significant and pass the threshold, and the estimate may fall short by chance.
-    needed = max(last_look.margin(settings.alpha / (LOOKS * family)), limits.log_threshold)
+    needed = max(last_analysis.margin(settings.alpha / (ANALYSES * family)), limits.log_threshold)
     return replace(
         found,
         value=median(row.pairs.head),
@@ -45,5 +45,5 @@ def _calibration(row: Row, settings: Settings, family: int) -> Calibration:
         bias=expm1(bias.mean),
         bias_interval=(expm1(bias.mean - bias.margin()), expm1(bias.mean + bias.margin())),
         biased=2 * bias.p_value() * family < settings.alpha and abs(bias.mean) > limits.log_threshold / 2,
-        resolves=expm1(needed + last_look.margin(MISSED)),
+        resolves=expm1(needed + last_analysis.margin(MISSED)),
     )

@@ -58,15 +58,15 @@ def why_not_trials(one: Row, other: Row) -> str | None:
     for what, first in here.items():
         if first != (second := there[what]):
             if isinstance(first, frozenset) and isinstance(second, frozenset):
-                return f"{what}, in {_listed(dict(first), dict(second))},"
-            return f"{what} ({_shown(first)} against {_shown(second)})"
+                return f"{what}, in {_list_differences(dict(first), dict(second))},"
+            return f"{what} ({_describe(first)} against {_describe(second)})"
     return None
 
 
 def _conditions(row: Row, ignored: Sequence[str] = ()) -> dict[str, Hashable]:
     """An imported digest counts only where the row has no fields in its place."""
     environment, protocol = row.environment, row.protocol
-    hardware = frozenset(_counted(environment.hardware, ignored).items())
+    hardware = frozenset(_without_ignored(environment.hardware, ignored).items())
     return {
         "unit": row.unit,
         "hardware": hardware if environment.hardware or "*" in ignored else environment.digest,
@@ -76,7 +76,7 @@ def _conditions(row: Row, ignored: Sequence[str] = ()) -> dict[str, Hashable]:
     }
 
 
-def _shown(condition: Hashable) -> object:
+def _describe(condition: Hashable) -> object:
     return dict(sorted(condition)) if isinstance(condition, frozenset) else condition or "none"
 
 
@@ -101,7 +101,7 @@ def reservations(base: Row, head: Row, *, same_job: bool = False) -> tuple[Note,
 def changed_conditions(base: Row, head: Row) -> tuple[Note, ...]:
     """The device, timer or number of threads in which two rows of one job differ. Only the change can be the cause."""
     old, new = ({**row.environment.hardware, **row.protocol.fields} for row in (base, head))
-    what = _listed(old, new) if old and new else ""
+    what = _list_differences(old, new) if old and new else ""
     return (Note("conditions_changed", f"Base and head run differently, in {what}."),) if what else ()
 
 
@@ -152,18 +152,20 @@ def _protocol(base: Row, head: Row) -> Note | None:
 def _protocol_changes(old: Protocol, new: Protocol) -> str:
     """Only shared fields count, unless the sides are two whole manifests, in which an absent field says something."""
     if _differ(old.digest, new.digest):
-        return _listed(old.fields, new.fields)
+        return _list_differences(old.fields, new.fields)
     shared = old.fields.keys() & new.fields.keys()
-    return _listed(*({name: side.fields[name] for name in shared} for side in (old, new)))
+    return _list_differences(*({name: side.fields[name] for name in shared} for side in (old, new)))
 
 
 def _hardware_changes(old: Mapping[str, str], new: Mapping[str, str], ignored: Sequence[str] = ()) -> str:
     """Formats record different fields, so only shared ones count. But a GPU on one side alone is a difference."""
     names = (old.keys() & new.keys()) | {"gpu"}
-    return _listed(*(_counted({name: side[name] for name in names & side.keys()}, ignored) for side in (old, new)))
+    return _list_differences(
+        *(_without_ignored({name: side[name] for name in names & side.keys()}, ignored) for side in (old, new))
+    )
 
 
-def _counted(hardware: Mapping[str, str], ignored: Sequence[str]) -> dict[str, str]:
+def _without_ignored(hardware: Mapping[str, str], ignored: Sequence[str]) -> dict[str, str]:
     return {name: value for name, value in hardware.items() if not any(glob_matches(each, name) for each in ignored)}
 
 
@@ -171,7 +173,7 @@ def _differ(old: str | None, new: str | None) -> bool:
     return bool(old and new and old != new)
 
 
-def _listed(old: Mapping[str, str], new: Mapping[str, str]) -> str:
+def _list_differences(old: Mapping[str, str], new: Mapping[str, str]) -> str:
     return ", ".join(
         f"{name} ({old.get(name, 'none')} against {new.get(name, 'none')})"
         for name in sorted({*old, *new})

@@ -14,7 +14,7 @@ from regress.judge.comparability import mismatch
 from regress.judge.coverage import broken_on_both, require_comparison, unmatched_patterns, with_possible_renames
 from regress.judge.decision import decide
 from regress.judge.evidence import RowEvidence, examine
-from regress.judge.explain.changes import explained
+from regress.judge.explain.changes import with_diagnostics
 from regress.judge.methods.reference import against_own
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
 from regress.model import renames
@@ -51,8 +51,8 @@ def compare(
     side, head = side.follow_renames(head, settings)
     rows, expected = _examine_all(side, head, settings, base_failed=bool(failures)), side.expected(settings)
     absent = _without_changed_units(list(absent_rows(expected.values(), head)), rows)
-    found = explained(rows, decide(rows, head, settings, keep_history=stored))
-    found += [results.missing(row, settings) for row in absent]
+    found = with_diagnostics(rows, decide(rows, head, settings, keep_history=stored))
+    found += [results.missing_result(row, settings) for row in absent]
     if absent and stored and side.newest:
         found = with_possible_renames(found, gone_cases(absent, head))
     broken = broken_on_both(head, side.newest)

@@ -76,14 +76,16 @@ def unmatched_patterns(keys: Sequence[Key], head: Run, settings: Settings) -> It
         # One of regress's own metrics may merely not have been measured.
         metrics = {*METRICS, *(key.metric for key in matching)}
         if not matching:
-            yield _unmatched(f"The rule for the benchmark '{benchmark}'")
+            yield _unmatched_note(f"The rule for the benchmark '{benchmark}'")
         elif not any(glob_matches(metric, name) for name in metrics):
-            yield _unmatched(f"The rule for the metric '{metric}'" + ("" if benchmark == "*" else f" of '{benchmark}'"))
+            yield _unmatched_note(
+                f"The rule for the metric '{metric}'" + ("" if benchmark == "*" else f" of '{benchmark}'")
+            )
     ids = {key.full_id for key in keys} if settings.accept else set()
     for pattern in dict.fromkeys(each.pattern for each in settings.accept):
         if pattern not in ids and not any(key.matches(pattern) for key in keys):
-            yield _unmatched(f"The accept pattern '{pattern}'")
+            yield _unmatched_note(f"The accept pattern '{pattern}'")
 
 
-def _unmatched(what: str) -> Note:
+def _unmatched_note(what: str) -> Note:
     return Note("unmatched_pattern", f"{what} matches no result of this run, so it had no effect. Check its spelling.")

@@ -23,7 +23,7 @@ _DRIFT: Final = Note(
 
 
 def decide(rows: Sequence[RowEvidence], head: Run, settings: Settings, keep_history: bool) -> list[Result]:
-    # One shard stands for all, so that the job as a whole holds alpha.
+    # The other shards are taken to have as many tests as this one, so that the job as a whole holds alpha.
     shards = head.origin.shard.count if head.origin.shard else 1
     family = shards * sum(each.is_tested + (each.own_suites is not None) for each in rows if each.limits.gated)
     stored = _decisions([(evidence.stored, evidence.limits) for evidence in rows if evidence.stored], settings, family)
@@ -41,11 +41,11 @@ def decide(rows: Sequence[RowEvidence], head: Run, settings: Settings, keep_hist
         if evidence.row.own_suites or evidence.row.caveats:
             decision = with_own_suites(evidence.row, evidence.limits, decision, own)
         if decision is None:
-            found.append(results.untested(evidence, keep_history))
+            found.append(results.untested_result(evidence, keep_history))
             continue
         if decision.verdict == "inconclusive" and not lacks_own_trials(evidence.row, evidence.own_suites):
             decision = decision.noting(*why_undecided(decision.test, evidence.limits, settings.alpha, family))
-        found.append(results.tested(evidence, decision, family, keep_history))
+        found.append(results.tested_result(evidence, decision, family, keep_history))
     return found
 
 

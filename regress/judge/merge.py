@@ -12,7 +12,7 @@ from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.pooling import is_measured, pooled
+from regress.model.pooling import is_measured, pool
 from regress.model.run import Row, Run
 
 _T = TypeVar("_T")
@@ -40,7 +40,7 @@ def _join(runs: Sequence[Run]) -> Run:
             groups.setdefault(row.key, []).append((row, run.origin))
     bases = [run.base for run in runs if run.base is not None]
     return Run(
-        rows=tuple(found[0][0] if len(found) == 1 else _pooled(found) for found in groups.values()),
+        rows=tuple(found[0][0] if len(found) == 1 else _pool_rows(found) for found in groups.values()),
         origin=_origin([run.origin for run in runs]),
         format=runs[0].format,
         naming=runs[0].naming,
@@ -116,7 +116,7 @@ def _absent_shards(runs: Sequence[Run]) -> list[Note]:
     ]
 
 
-def _pooled(found: Sequence[tuple[Row, Origin]]) -> Row:
+def _pool_rows(found: Sequence[tuple[Row, Origin]]) -> Row:
     kinds: list[tuple[Row, Origin]] = []
     for row, origin in found:
         if is_measured(row) and not any(_conditions(row, origin) == _conditions(*kind) for kind in kinds):
@@ -128,7 +128,7 @@ def _pooled(found: Sequence[tuple[Row, Origin]]) -> Row:
                 f"The files of one side disagree on the {what} for {one.key.id}, so they are not trials of one thing. "
                 "Give only the files of one commit and one set-up at a time."
             )
-    return pooled([row for row, _ in found])
+    return pool([row for row, _ in found])
 
 
 def _conditions(row: Row, origin: Origin) -> object:

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from regress.judge.baseline.level import ENOUGH_JOBS, baseline_of
 from regress.judge.baseline.window import History
 from regress.judge.evidence import RowEvidence, examine
-from regress.judge.methods.sequential import LOOKS, batch_after, looks, seeds_needed
+from regress.judge.methods.sequential import ANALYSES, analysis_sizes, batch_after, seeds_needed
 from regress.judge.publishability import count, estimate_of, is_lone, samples
 from regress.judge.row_settings import RowSettings, limits_of
 from regress.judge.verdict import TestResult, ends_suspect, is_unconfirmed, rules_out, verdict_alone, worsening
@@ -21,10 +21,10 @@ from regress.model.settings import Settings
 from regress.stats.estimates import median
 from regress.stats.scale import scale_for
 
-#: The looks that an undecided row gets if it seems worse than the threshold, and if it does not.
-LOOKS_IF_WORSE: Final = 6
-_LOOKS_OTHERWISE: Final = 4
-#: A new hash seed is dear where imports are slow, since it needs a new fork server. A batch that confirms a change
+#: The analyses that an undecided row gets if it seems worse than the threshold, and if it does not.
+ANALYSES_IF_WORSE: Final = 6
+_ANALYSES_OTHERWISE: Final = 4
+#: A new hash seed is costly where imports are slow, since it needs a new fork server. A batch that confirms a change
 #: gets at least the first number of them, and one of a row that depends on the seed gets the second.
 _NEW_SEEDS: Final = 2
 _SEEDS_IF_THEY_MATTER: Final = 6
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
     new_seeds: int = 0  #: How many of them need a hash seed that no earlier trial had.
 
 
-def undecided(
+def next_batches(
     head: Run, settings: Settings, family: int, history: Sequence[Run] = (), fixed: int | None = None
 ) -> dict[Key, Batch]:
     """The next trials of each gated row that needs more. `family` counts all shards' tests.
@@ -61,12 +61,12 @@ def _next_batch(evidence: RowEvidence, alpha: float, family: int, fixed: int | N
     if not limits.gated or metric_named(row.key.metric).exact:
         return None
     done = min(test.n_head, test.n_base) if evidence.live else test.n_head
-    look = bisect_right(looks(fixed or limits.required_n), done)
+    analysis = bisect_right(analysis_sizes(fixed or limits.required_n), done)
     verdict = verdict_alone(test, limits, alpha, family)
     if verdict in ("regressed", "improved"):
         # Against a store, a lowered `required_n` is taken at its word.
-        goes_on = look <= 1 and not fixed and (evidence.live is not None or limits.required_n >= REQUIRED_N)
-    elif look >= _last_look(test, limits):
+        goes_on = analysis <= 1 and not fixed and (evidence.live is not None or limits.required_n >= REQUIRED_N)
+    elif analysis >= _last_analysis(test, limits):
         goes_on = False
     elif fixed:
         would_fail = is_unconfirmed(test, limits, alpha, family) or ends_suspect(test, limits)
@@ -76,14 +76,14 @@ def _next_batch(evidence: RowEvidence, alpha: float, family: int, fixed: int | N
     else:
         own_variance = estimate_of(row, test.scale).variance
         goes_on = verdict == "inconclusive" and own_variance >= _OWN_NOISE * test.shift.variance
-    return Batch(batch_after(done), _new_seeds(evidence, test, look, alpha / max(1, family))) if goes_on else None
+    return Batch(batch_after(done), _new_seeds(evidence, test, analysis, alpha / max(1, family))) if goes_on else None
 
 
-def _last_look(test: TestResult, limits: RowSettings) -> int:
-    """The late looks cost the most, so they are for rows that may fail the check."""
+def _last_analysis(test: TestResult, limits: RowSettings) -> int:
+    """The late analyses cost the most, so they are for rows that may fail the check."""
     if ends_suspect(test, limits):
-        return LOOKS
-    return LOOKS_IF_WORSE if worsening(test.shift.mean, limits) > limits.log_threshold else _LOOKS_OTHERWISE
+        return ANALYSES
+    return ANALYSES_IF_WORSE if worsening(test.shift.mean, limits) > limits.log_threshold else _ANALYSES_OTHERWISE
 
 
 def _may_be_gain(test: TestResult, limits: RowSettings) -> bool:
@@ -91,22 +91,22 @@ def _may_be_gain(test: TestResult, limits: RowSettings) -> bool:
     return gain > min(log1p(limits.resolution), max(limits.log_threshold, test.shift.margin()))
 
 
-def _new_seeds(evidence: RowEvidence, test: TestResult, look: int, level: float) -> int:
+def _new_seeds(evidence: RowEvidence, test: TestResult, analysis: int, level: float) -> int:
     """`level` is the row's share of the significance level."""
     row, limits = evidence.row, evidence.limits
     seeds = row.pairs.seeds if row.pairs else row.seeds
     had, needed = len(set(seeds)), seeds_needed(level)
     is_raised = abs(test.shift.mean) > limits.log_threshold and test.p <= max(_WORTH_CONFIRMING, level)
-    if is_raised and (look <= 1 or had < needed):
+    if is_raised and (analysis <= 1 or had < needed):
         return max(_NEW_SEEDS, needed - had)
-    if look <= 2:  # So early, the two signs below are too often chance.
+    if analysis <= 2:  # So early, the two signs below are too often chance.
         return 0
     if test.shift.df < had < len(seeds) and worsening(test.shift.mean, limits) > limits.log_threshold:
         return _SEEDS_IF_THEY_MATTER  # The seeds, and not the trials, set its degrees of freedom.
     return _NEW_SEEDS if is_raised and test.p_guard == 1.0 else 0
 
 
-def moved(head: Run, settings: Settings) -> list[CaseId]:
+def moved_cases(head: Run, settings: Settings) -> list[CaseId]:
     """The cases whose latency is anywhere near being called changed from base's."""
     base = head.base.by_key() if head.base else {}
 
@@ -119,13 +119,13 @@ def moved(head: Run, settings: Settings) -> list[CaseId]:
     return [row.key.case for row in rows if shift(row, base.get(row.key)) > limits_of(row, settings).threshold / 2]
 
 
-def quiet(history: Sequence[Run], settings: Settings) -> frozenset[Key]:
+def quiet_rows(history: Sequence[Run], settings: Settings) -> frozenset[Key]:
     """The rows of the newest job, of which enough comparable jobs show a drift below the threshold."""
     stored, newest = History(history, settings), history[-1].by_key() if history else {}
     return frozenset(key for key, row in newest.items() if _is_quiet(stored, newest, row, settings))
 
 
-def settled(history: Sequence[Run], head: Run, settings: Settings) -> frozenset[Key]:
+def settled_rows(history: Sequence[Run], head: Run, settings: Settings) -> frozenset[Key]:
     """The quiet rows of `head` for which the store rules out a worsening of the threshold."""
     stored, newest = History(history, settings), history[-1].by_key() if history else {}
     done = set()

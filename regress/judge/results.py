@@ -37,7 +37,7 @@ _SUSPECT: Final = Note(
 )
 
 
-def tested(evidence: RowEvidence, decision: Decision, family: int, keep_history: bool) -> Result:
+def tested_result(evidence: RowEvidence, decision: Decision, family: int, keep_history: bool) -> Result:
     test, verdict, notes = decision
     row, limits, scale = evidence.row, evidence.limits, test.scale
     before = evidence.window.rows[-1] if test is evidence.stored else evidence.base_row
@@ -87,7 +87,7 @@ def tested(evidence: RowEvidence, decision: Decision, family: int, keep_history:
     )
 
 
-def untested(evidence: RowEvidence, keep_history: bool) -> Result:
+def untested_result(evidence: RowEvidence, keep_history: bool) -> Result:
     """A row that is refused, or new."""
     row, limits, window = evidence.row, evidence.limits, evidence.window
     head = reading(row, limits)
@@ -122,7 +122,7 @@ def untested(evidence: RowEvidence, keep_history: bool) -> Result:
     )
 
 
-def missing(row: Row, settings: Settings) -> Result:
+def missing_result(row: Row, settings: Settings) -> Result:
     limits = limits_of(row, settings)
     return Result(
         row.key,

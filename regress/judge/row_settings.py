@@ -38,7 +38,7 @@ def limits(key: Key, settings: Settings) -> RowSettings:
         if (rule.metric == "*" or glob_matches(rule.metric, key.metric))
         and (rule.benchmark == "*" or key.matches(rule.benchmark))
     )
-    return _applied(key.metric, rules)
+    return _apply_rules(key.metric, rules)
 
 
 def limits_of(row: Row, settings: Settings) -> RowSettings:
@@ -55,7 +55,7 @@ def _with_row(found: RowSettings, better: Direction | None, required_n: int | No
 
 
 @lru_cache(maxsize=1024)
-def _applied(metric: str, rules: tuple[Rule, ...]) -> RowSettings:
+def _apply_rules(metric: str, rules: tuple[Rule, ...]) -> RowSettings:
     usual = metric_named(metric)
     chosen = {
         name: getattr(rule, name)

@@ -41,7 +41,7 @@ class TestResult(NamedTuple):
     advice: str = ""  #: What would sharpen the test.
     caveats: tuple[Note, ...] = ()
     scale: Scale = LOG
-    looks: int = 1  #: How many times the trials may have been tested.
+    analyses: int = 1  #: How many times the trials may have been tested.
     p_guard: float = 0.0  #: Of a second test that a change must pass too.
     may_change: bool = True  #: False where a caveat rules out `regressed` and `improved`.
     may_pass: bool = True  #: False where a caveat rules out `unchanged`.
@@ -98,7 +98,7 @@ def ends_suspect(test: TestResult, limits: RowSettings, family: int = 1) -> bool
     for the `family` of rows. A lone value cannot show a change by itself. Neither limit holds for a gross change.
     """
     worse = worsening(test.shift.mean, limits)
-    by_chance = test.shift.margin(0.025 / max(1, family)) if test.looks == 1 else 0.0
+    by_chance = test.shift.margin(0.025 / max(1, family)) if test.analyses == 1 else 0.0
     least = max(log1p(limits.resolution), test.shift.margin(), min(by_chance, GROSS) if test.may_change else GROSS)
     return limits.gated and worse > least
 
@@ -106,12 +106,12 @@ def ends_suspect(test: TestResult, limits: RowSettings, family: int = 1) -> bool
 def is_unconfirmed(test: TestResult, limits: RowSettings, alpha: float, family: int) -> bool:
     """Whether trials that were taken in batches show a change, and only its confirmation is lacking."""
     unguarded = verdict_alone(test._replace(p_guard=0.0), limits, alpha, family)
-    return test.looks > 1 and unguarded != verdict_alone(test, limits, alpha, family)
+    return test.analyses > 1 and unguarded != verdict_alone(test, limits, alpha, family)
 
 
 def _p_overall(test: TestResult) -> float:
     # An exact result is no test, and must not loosen the correction of the others.
-    return max(test.p, test.p_guard) * test.looks if test.may_change and test.method != "exact" else 1.0
+    return max(test.p, test.p_guard) * test.analyses if test.may_change and test.method != "exact" else 1.0
 
 
 def _verdict(test: TestResult, limits: RowSettings, significant: bool) -> Verdict:
@@ -130,7 +130,7 @@ def why_undecided(test: TestResult, limits: RowSettings, alpha: float, family: i
         return (_NO_DIRECTION,)
     if is_unconfirmed(test, limits, alpha, family):
         return (_UNCONFIRMED,)
-    p = alpha / (max(1, family) * test.looks)
+    p = alpha / (max(1, family) * test.analyses)
     seen = test.shift.margin(p) + _POWER_80 * test.shift.error
     size = max(limits.threshold, expm1(min(seen, 10)))
     rough = next((rung for rung in _RUNGS if size * 100 <= rung + 1e-9), None)

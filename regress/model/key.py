@@ -96,7 +96,7 @@ class Patterns:
         for name in names:
             if name in self._all:
                 return name
-        return next((glob for glob in self._globs if any(map(_compiled(glob).fullmatch, names))), None)
+        return next((glob for glob in self._globs if any(map(_glob_regex(glob).fullmatch, names))), None)
 
     def match(self, key: Key) -> bool:
         return self.find(key) is not None
@@ -117,9 +117,9 @@ def k_patterns(k: Sequence[str]) -> tuple[str, ...]:
 
 def glob_matches(pattern: str, text: str) -> bool:
     """Match the whole of `text`. Only `*` and `?` are special, since ids are full of brackets."""
-    return _compiled(pattern).fullmatch(text) is not None
+    return _glob_regex(pattern).fullmatch(text) is not None
 
 
 @cache
-def _compiled(pattern: str) -> re.Pattern[str]:
+def _glob_regex(pattern: str) -> re.Pattern[str]:
     return re.compile(translate(pattern.replace("[", "[[]")))

@@ -19,38 +19,38 @@ def is_measured(row: Row) -> bool:
     return bool(row.values or row.summary or row.pairs)
 
 
-def pooled(rows: Sequence[Row]) -> Row:
+def pool(rows: Sequence[Row]) -> Row:
     """The caller answers for the rows being alike."""
     measured = list(filter(is_measured, rows))
     if not measured:
         return replace(rows[0], refusal=_refusal(rows, has_trials=False))
     first = measured[0]
     trials = [_as_trials(row) for row in measured]
-    values = _chained(row.values for row in trials)
+    values = _concatenate(row.values for row in trials)
     pairs = [row.pairs for row in trials if row.pairs]
     edits = [row.own_suites for row in trials if row.own_suites]
     return replace(
         first,
         evidence="job" if any(row.evidence == "job" for row in trials) else "process",
         values=values,
-        totals=_chained(row.totals for row in trials) if all(row.totals for row in trials) else (),
-        reference=_chained(row.reference for row in trials) if all(row.reference for row in trials) else (),
-        seeds=_chained(row.seeds for row in trials) if all(row.seeds for row in trials) else (),
+        totals=_concatenate(row.totals for row in trials) if all(row.totals for row in trials) else (),
+        reference=_concatenate(row.reference for row in trials) if all(row.reference for row in trials) else (),
+        seeds=_concatenate(row.seeds for row in trials) if all(row.seeds for row in trials) else (),
         summary=None,
         rounding=max(row.rounding for row in trials),
         required_n=max((row.required_n for row in rows if row.required_n), default=None),
         refusal=_refusal(rows, has_trials=True),
         caveats=tuple(dict.fromkeys(note for row in rows for note in row.caveats)),
-        pairs=_pooled_pairs(pairs) if pairs else None,
-        own_suites=_pooled_edits(edits) if edits else None,
+        pairs=_pool_pairs(pairs) if pairs else None,
+        own_suites=_pool_edits(edits) if edits else None,
         explanation=_best(row.explanation for row in rows),
-        phases={name: _chained(row.phases.get(name, ()) for row in trials) for name in first.phases},
+        phases={name: _concatenate(row.phases.get(name, ()) for row in trials) for name in first.phases},
         extra={},  # What a format kept describes one file, and would be exported in place of the pooled trials.
     )
 
 
-def _pooled_edits(edits: Sequence[OwnSuites]) -> OwnSuites:
-    pairs = _pooled_pairs([each.pairs for each in edits])
+def _pool_edits(edits: Sequence[OwnSuites]) -> OwnSuites:
+    pairs = _pool_pairs([each.pairs for each in edits])
     return OwnSuites(pairs, any(each.gates for each in edits), _best(each.explanation for each in edits))
 
 
@@ -59,16 +59,16 @@ def _best(explanations: Iterable[Explanation | None]) -> Explanation | None:
     return max(filter(None, explanations), key=lambda each: bool(each.causes), default=None)
 
 
-def _pooled_pairs(pairs: Sequence[Pairs]) -> Pairs:
+def _pool_pairs(pairs: Sequence[Pairs]) -> Pairs:
     return Pairs(
-        _chained(part.head for part in pairs),
-        _chained(part.log_ratios for part in pairs),
-        _chained(part.log_total_ratios for part in pairs),
-        _chained(part.seeds for part in pairs) if all(part.seeds for part in pairs) else (),
+        _concatenate(part.head for part in pairs),
+        _concatenate(part.log_ratios for part in pairs),
+        _concatenate(part.log_total_ratios for part in pairs),
+        _concatenate(part.seeds for part in pairs) if all(part.seeds for part in pairs) else (),
     )
 
 
-def _chained(groups: Iterable[Sequence[_T]]) -> tuple[_T, ...]:
+def _concatenate(groups: Iterable[Sequence[_T]]) -> tuple[_T, ...]:
     return tuple(value for group in groups for value in group)
 
 

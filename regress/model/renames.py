@@ -30,16 +30,16 @@ _Seen = dict[Key, set[str | int]]
 def like(head: Run, earlier: Sequence[Run]) -> list[Run]:
     """The earlier jobs, in which each row that one of `head` continues has that row's key."""
     if bare := _by_bare_masks(head):
-        earlier = [renamed(job, bare) if job.by_key().keys().isdisjoint(bare.values()) else job for job in earlier]
+        earlier = [rename_rows(job, bare) if job.by_key().keys().isdisjoint(bare.values()) else job for job in earlier]
     namings = {job.format: job.naming for job in (head, *earlier)}
     if set(namings.values()) == {Naming()}:
         return list(earlier)
     seen: _Seen = {}
     for place, job in enumerate(earlier):
-        _note(seen, job, place)
+        _record_keys(seen, job, place)
     keys = {row.key for row in head.rows}
     renames = _renames(seen.keys() - keys, keys, seen, namings, in_history=False)
-    return [renamed(job, renames) for job in earlier]
+    return [rename_rows(job, renames) for job in earlier]
 
 
 def as_history(jobs: Iterable[Run]) -> Iterator[Run]:
@@ -60,7 +60,7 @@ def as_history(jobs: Iterable[Run]) -> Iterator[Run]:
             continue
         keys = {row.key for row in job.rows}
         fresh = keys - seen.keys()
-        _note(seen, job, place)
+        _record_keys(seen, job, place)
         if returned := keys & replaced:  # They were not replaced after all.
             roots = {first_key.get(key, key) for key in returned}
             first_key = {key: root for key, root in first_key.items() if root not in roots}
@@ -69,23 +69,23 @@ def as_history(jobs: Iterable[Run]) -> Iterator[Run]:
             for old, new in _renames(seen.keys() - keys - replaced, fresh, seen, namings, in_history=True).items():
                 first_key[new] = first_key.get(old, old)
                 replaced.add(old)
-        named = renamed(job, first_key)
+        named = rename_rows(job, first_key)
         yield replace(named, rows=tuple([_as_first_recorded(row, first_protocol) for row in named.rows]))
 
 
-def renamed(run: Run, renames: Mapping[Key, Key]) -> Run:
+def rename_rows(run: Run, renames: Mapping[Key, Key]) -> Run:
     """Patterns that named a row by its former key go on naming it."""
     changed = [row.key for row in run.rows if row.key in renames] if renames else []
     if not changed:
         return run
 
-    def widened(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    def widen(patterns: tuple[str, ...]) -> tuple[str, ...]:
         matcher = Patterns(patterns, run.by_key())
         keys = [renames[key] for key in changed if matcher.match(key)]
         return (*patterns, *dict.fromkeys(key.full_id for key in keys if not matcher.match(key)))
 
     rows = tuple(replace(row, key=renames[row.key]) if row.key in renames else row for row in run.rows)
-    return replace(run, rows=rows, accepted=widened(run.accepted), selection=widened(run.selection))
+    return replace(run, rows=rows, accepted=widen(run.accepted), selection=widen(run.selection))
 
 
 def _by_bare_masks(head: Run) -> dict[Key, Key]:
@@ -110,7 +110,7 @@ def _as_first_recorded(row: Row, first_protocol: dict[Key, Protocol | None]) -> 
     return replace(row, protocol=Protocol()) if row.protocol == first_protocol[row.key] else row
 
 
-def _note(seen: _Seen, job: Run, place: int) -> None:
+def _record_keys(seen: _Seen, job: Run, place: int) -> None:
     for row in job.rows:
         seen.setdefault(row.key, set()).add(job.origin.commit or place)
 
@@ -170,12 +170,12 @@ _Groups = dict[frozenset[str], list[tuple[Key, dict[str, str]]]]
 def _by_names(keys: set[Key], ignored: Sequence[str]) -> dict[tuple[str, str], _Groups]:
     found: dict[tuple[str, str], _Groups] = {}
     for key in keys:
-        params = spelling.params({name: _ungrouped(value) for name, value in key.params if name not in ignored})
+        params = spelling.params({name: _without_thousands(value) for name, value in key.params if name not in ignored})
         found.setdefault((key.benchmark, key.metric), {}).setdefault(frozenset(params), []).append((key, params))
     return found
 
 
-def _ungrouped(value: str) -> str:
+def _without_thousands(value: str) -> str:
     """A table's reader takes `128,256` for one number, which a suite may have meant as a shape."""
     return value.replace(",", "") if re.fullmatch(r"[0-9]+(,[0-9]{3})+", value) else value
 

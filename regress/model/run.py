@@ -73,9 +73,9 @@ class Row:
     required_n: int | None = None  #: The source's own bar for publishing.
     refusal: Note | None = None  #: The suite's, source's or worker's. The judge adds those that need settings.
     caveats: tuple[Note, ...] = ()
-    workload: Workload = field(default_factory=Workload)
-    protocol: Protocol = field(default_factory=Protocol)
-    environment: Environment = field(default_factory=Environment)
+    workload: Workload = field(default=Workload())
+    protocol: Protocol = field(default=Protocol())
+    environment: Environment = field(default=Environment())
     pairs: Pairs | None = None
     flops: float | None = None  #: Of one call.
     bytes: float | None = None  #: Of one call.

@@ -30,10 +30,10 @@ def choose_base(request: CheckRequest, git: Git | None) -> BaseCommit:
         is_rerun = git is not None and request.base_commit == git.resolve("HEAD")
         return BaseCommit(request.base_commit, request.base_commit if measures and not is_rerun else None)
     if options.base_ref:
-        start = _named(request, git, options.base_ref)
+        start = _start_at_ref(request, git, options.base_ref)
     else:
         try:
-            start = _usual(request, git, measures=measures)
+            start = _usual_start(request, git, measures=measures)
         except RegressError as error:
             if measures:
                 raise
@@ -49,8 +49,8 @@ def open_testbed(request: CheckRequest) -> Testbed:
     )
 
 
-def _named(request: CheckRequest, git: Git | None, ref: str) -> _Start:
-    """Exactly that commit. But what the default branch has gained since head left it is not head's change."""
+def _start_at_ref(request: CheckRequest, git: Git | None, ref: str) -> _Start:
+    """The commit of `ref`. For the default branch it is the merge base, since later commits are not head's change."""
     if git is None:
         raise RegressError(f"--base-ref {ref} needs a git repository. Run regress inside one, or use --mode stored.")
     commit, head = git.resolve(ref), git.resolve("HEAD")
@@ -76,7 +76,7 @@ def _named(request: CheckRequest, git: Git | None, ref: str) -> _Start:
     return _Start(commit, (Note("base_not_ancestor", message),))
 
 
-def _usual(request: CheckRequest, git: Git | None, *, measures: bool) -> _Start:
+def _usual_start(request: CheckRequest, git: Git | None, *, measures: bool) -> _Start:
     """Where this branch left the default one. On that branch: HEAD if there are edits, else the commit before."""
     head = git.resolve("HEAD") if git else None
     if git is None or head is None:

@@ -12,7 +12,7 @@ from regress.measure import JobSpec
 from regress.model.errors import RegressError
 from regress.model.run import Run
 from regress.pipeline.base_commit import choose_base, open_testbed
-from regress.pipeline.redaction import masked, redacted, secrets_of
+from regress.pipeline.redaction import masked, redact, secrets_of
 from regress.pipeline.reproduce import reproduce
 from regress.pipeline.request import Checked, CheckRequest
 from regress.pipeline.schedule import History, Schedule
@@ -30,7 +30,7 @@ def check(request: CheckRequest) -> Checked:
         run = measure(request, base.to_measure, stored.like)
     run = replace(run, caveats=(*run.caveats, *base.caveats))
     report = compare(stored.baseline_of(run), run, request.settings, stored=True, base_commit=base.named)
-    report = stored.described(report)
+    report = stored.with_commits_behind(report)
     words, spent = reproduce(request, base.to_measure or base.named), dict(request.progress.time_spent)
     return Checked(replace(report, reproduce=words, time_spent=spent), run)
 
@@ -40,7 +40,7 @@ def measure(request: CheckRequest, base: str | None = None, history: History = l
     with closing(open_testbed(request)) as testbed:
         job = testbed.open_job(JobSpec(request.options, base, to_store=request.to_store), merge)
         run = Schedule(request, job, history).measure()
-        return redacted(replace(run, caveats=(*run.caveats, *testbed.caveats)), request)
+        return redact(replace(run, caveats=(*run.caveats, *testbed.caveats)), request)
 
 
 def _read(request: CheckRequest) -> Run:

@@ -90,7 +90,7 @@ def stored_history(
 ) -> History:
     """Every job up to `commit` in ancestry order. Jobs of commits that the clone lacks are placed by their time."""
     found = lineage(store, git, commit)
-    jobs = _loaded(store, list(heapq.merge(found.ancestors, found.unplaced)))
+    jobs = _load_jobs(store, list(heapq.merge(found.ancestors, found.unplaced)))
     return History(timeline_of(jobs, settings, k), store.history or git, commit or "HEAD")
 
 
@@ -103,7 +103,7 @@ def build_site(
     return site.build(history.timeline, found, log, server=server, repository=repository)
 
 
-def _loaded(store: Store, entries: Sequence[Entry]) -> Iterator[Run]:
+def _load_jobs(store: Store, entries: Sequence[Entry]) -> Iterator[Run]:
     """A batch never splits a commit, nor runs without one, so the shards of a job are joined."""
     batch: list[Entry] = []
     for siblings in _by_commit(entries, [entry.commit for entry in entries]):

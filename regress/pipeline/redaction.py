@@ -22,7 +22,7 @@ def secrets_of(options: Options, environ: Mapping[str, str]) -> Secrets:
     return Secrets(environ, filter(None, commands))
 
 
-def redacted(run: Run, request: CheckRequest) -> Run:
+def redact(run: Run, request: CheckRequest) -> Run:
     """A measured run as it may be shown and stored. Where something failed, a withheld variable may be the cause."""
     if notice := _withheld_notice(request):
         if _has_failure(run):

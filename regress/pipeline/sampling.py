@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from regress.judge import planning
-from regress.judge.methods.sequential import LOOKS
+from regress.judge.methods.sequential import ANALYSES
 from regress.judge.row_settings import limits, limits_of
 from regress.measure import Comparison, Job, Wanted, metrics_for
 from regress.model.key import LATENCY, CaseId
@@ -45,9 +45,9 @@ class Sampler:
     def go_on(self, comparison: Comparison, history: Sequence[Run] = (), *, with_base: bool = True) -> None:
         """Give more trials to the rows that are undecided or unconfirmed, against base or else against `history`."""
         family = self._family()
-        for _ in range(1, LOOKS):
+        for _ in range(1, ANALYSES):
             run = run_of(comparison, self._request)
-            batches = planning.undecided(run, self._settings, family, history, self._options.trials)
+            batches = planning.next_batches(run, self._settings, family, history, self._options.trials)
             if not batches:
                 return
             metrics, due = dict[CaseId, set[str]](), dict[CaseId, int]()
@@ -72,7 +72,7 @@ class Sampler:
         return bool(again)
 
     def _start_over_if_tuned(self, comparison: Comparison) -> list[CaseId]:
-        return comparison.start_over_if_tuned(planning.moved(run_of(comparison, self._request), self._settings))
+        return comparison.start_over_if_tuned(planning.moved_cases(run_of(comparison, self._request), self._settings))
 
     def _threshold(self, case: CaseId) -> float:
         return limits(case.key(), self._settings).threshold

@@ -85,13 +85,13 @@ class Schedule:
 
     def _may_settle(self) -> bool:
         expected = self._run()
-        return not planning.quiet(self._history_of_base(expected), self._settings).isdisjoint(expected.by_key())
+        return not planning.quiet_rows(self._history_of_base(expected), self._settings).isdisjoint(expected.by_key())
 
     def _unsettled(self, cases: Sequence[CaseId]) -> list[CaseId]:
         if self._job.may_have_edited_suite():  # Stored values cannot speak for another suite.
             return list(cases)
         run = self._run()
-        settled = planning.settled(self._history_of_base(run), run, self._settings)
+        settled = planning.settled_rows(self._history_of_base(run), run, self._settings)
         deciding = (row for row in run.rows if row.key.metric == LATENCY or limits_of(row, self._settings).gated)
         still = {row.key.case for row in deciding if row.key not in settled}
         return [case for case in cases if case in still]

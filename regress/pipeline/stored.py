@@ -58,15 +58,15 @@ class StoredJobs:
                     f"The stored runs are of several jobs: {', '.join(keys)}. "
                     "Set the variable REGRESS_KEY to the one to compare with."
                 )
-            return []  # Lockstep needs none.
+            return []  # Base is measured, so no stored job is needed.
         jobs = self._of_key(keys[0] if keys else key, run)
-        return _noted(jobs, _stand_in(key, jobs[-1].origin.key)) if jobs and jobs[-1].origin.key != key else jobs
+        return _with_caveat(jobs, _stand_in(key, jobs[-1].origin.key)) if jobs and jobs[-1].origin.key != key else jobs
 
     def baseline_of(self, run: Run) -> list[Run]:
         return _asked_for(self.like(run), run, self._request.options, self._request.settings)
 
-    def described(self, report: Report) -> Report:
-        """With how many commits the newest job of the baseline lies behind base."""
+    def with_commits_behind(self, report: Report) -> Report:
+        """Adds how many commits the newest job of the baseline lies behind base."""
         if self._base.named is None or not report.base.jobs:
             return report
         behind = self._lineage.behind.get((report.base.origin.commit or "").lower())
@@ -79,9 +79,9 @@ class StoredJobs:
         if jobs := selector.jobs(ancestors, run, lambda job: self._is_own_edit(job) or self._is_head(job, run)):
             return jobs
         if jobs := selector.jobs(ancestors, run, self._is_own_edit):
-            return _noted(jobs, _SAME_CODE)
+            return _with_caveat(jobs, _SAME_CODE)
         jobs = selector.jobs(self._unplaced, run, lambda job: _is_copy(job, run) or self._is_own(job))
-        return _noted(jobs, _UNPLACED)
+        return _with_caveat(jobs, _UNPLACED)
 
     def _keys(self, run: Run) -> list[str]:
         return self._selector.keys(self._lineage.ancestors or self._unplaced, run) if self._selector else []
@@ -156,7 +156,7 @@ def _stand_in(wanted: str | None, found: str | None) -> Note:
     )
 
 
-def _noted(jobs: Sequence[Run], note: Note) -> list[Run]:
+def _with_caveat(jobs: Sequence[Run], note: Note) -> list[Run]:
     return [replace(job, caveats=(*job.caveats, note)) for job in jobs]
 
 
@@ -167,7 +167,7 @@ def _asked_for(history: Sequence[Run], run: Run, options: Options, settings: Set
     rows = run.by_key()
     own = {row.key.case: row for row in run.rows if _is_own_metric(row.key, rows)}
 
-    def asked(key: Key, stored: Collection[Key]) -> bool:
+    def is_asked(key: Key, stored: Collection[Key]) -> bool:
         case = own.get(key.case)
         if key in rows or (case is None and options.shard):
             return key in rows
@@ -175,11 +175,11 @@ def _asked_for(history: Sequence[Run], run: Run, options: Options, settings: Set
         wanted = probe is not None and is_asked_for(probe, options, settings)
         return _is_own_metric(key, stored) or (wanted and not (case and case.refusal))
 
-    def kept(job: Run) -> Run:
+    def keep_asked(job: Run) -> Run:
         stored = job.by_key()
-        return replace(job, rows=tuple(row for row in job.rows if asked(row.key, stored)))
+        return replace(job, rows=tuple(row for row in job.rows if is_asked(row.key, stored)))
 
-    return list(map(kept, history))
+    return list(map(keep_asked, history))
 
 
 def _is_own_metric(key: Key, keys: Collection[Key]) -> bool:

@@ -21,7 +21,7 @@ class Line(NamedTuple):
     share: str
 
 
-def explained(results: Iterable[Result]) -> list[Result]:
+def with_causes(results: Iterable[Result]) -> list[Result]:
     return [result for result in results if result.causes]
 
 

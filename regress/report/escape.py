@@ -66,11 +66,11 @@ def prose(text: str, limit: int = MESSAGE_LIMIT) -> str:
     parts: list[str] = []
     for is_active, group in groupby(zip(words, active, strict=True), key=lambda pair: pair[1]):
         part = " ".join(word for word, _ in group)
-        parts += map(_spanned, _CLAUSE_END.split(part)) if is_active else [part]
+        parts += map(_span_clause, _CLAUSE_END.split(part)) if is_active else [part]
     return " ".join(parts)
 
 
-def _spanned(clause: str) -> str:
+def _span_clause(clause: str) -> str:
     core = clause.rstrip(".,;:") or clause
     return _span(core) + clause[len(core) :]
 

@@ -60,7 +60,7 @@ def headline(report: Report, quote: Callable[[str], str] = plain) -> Headline:
         text = f"{counted(counts['regressed'], 'regression')} in {counted(len(report.results), 'result')}"
         if report.problems or any(result.lost for result in report.results):
             text += ", and evidence lost"
-        return Headline("bad", text, _listed(counts, _ORDER))
+        return Headline("bad", text, _list_counts(counts, _ORDER))
     named: tuple[str, ...] = ()
     tone: Tone
     if answer == "lost":
@@ -74,13 +74,13 @@ def headline(report: Report, quote: Callable[[str], str] = plain) -> Headline:
         text = "No unintended regression in" if answer == "clean" and counts["accepted"] else text
         text += f" {counted(len(report.results), 'result')}"
         named = ("accepted", *(["new"] if answer == "clean" else []), *_OPEN)
-        if open_rows := _listed(counts, named):
+        if open_rows := _list_counts(counts, named):
             text += f": {open_rows}"
         if tone == "unsure" and (cases := _cases(report, is_uncompared, quote)):
             text += f". Not compared: {cases}"
     if report.gate == "fail":
         tone, text = "bad", f"Failed by the fail-on setting. {text}"
-    return Headline(tone, text, _listed(counts, (kind for kind in _ORDER if kind not in named)))
+    return Headline(tone, text, _list_counts(counts, (kind for kind in _ORDER if kind not in named)))
 
 
 def is_against_reference(report: Report) -> bool:
@@ -136,7 +136,7 @@ def _kind(result: Result) -> str:
     return _REFUSALS.get(code, "refused")
 
 
-def _listed(counts: Counter[str], kinds: Iterable[str]) -> str:
+def _list_counts(counts: Counter[str], kinds: Iterable[str]) -> str:
     return ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds if counts[kind])
 
 

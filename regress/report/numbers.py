@@ -44,7 +44,7 @@ def quantity(value: float | None, unit: str) -> str:
 def quantities(first: float | None, second: float | None, unit: str) -> tuple[str, str]:
     """Two values on one scale, that of the smaller, so that the eye can compare them."""
     factor, name = _scale(min(abs(first or second or 1.0), abs(second or first or 1.0)), unit)
-    return _scaled(first, factor, name), _scaled(second, factor, name)
+    return _format_quantity(first, factor, name), _format_quantity(second, factor, name)
 
 
 def _scale(size: float, unit: str) -> tuple[float, str]:
@@ -57,7 +57,7 @@ def _scale(size: float, unit: str) -> tuple[float, str]:
     return scales[-1]
 
 
-def _scaled(value: float | None, factor: float, name: str) -> str:
+def _format_quantity(value: float | None, factor: float, name: str) -> str:
     if value is None:
         return NOTHING
     value /= factor

@@ -145,7 +145,7 @@ def reproduce(report: Report, ordered: Sequence[Result], names: Names) -> str:
     if not patterns:
         return ""
     if any(note.code == "may_be_renamed" for result in failed for note in result.caveats):
-        patterns = []  # It takes the new case too, to lose the one that is gone.
+        patterns = []  # The loss shows only if the new case runs too.
     for pattern in patterns:  # `?` matches the character that cannot be printed.
         words += ("-k", "".join(char if char.isprintable() else "?" for char in pattern))
     command = shlex.join(words)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
-from regress.stats.estimates import Estimate, combined
+from regress.stats.estimates import Estimate, combine
 
 #: The assumed drift counts as much as this many jobs. A raw estimate from two or three jobs leaves no power.
 _PRIOR_WEIGHT: Final = 4.0
@@ -49,12 +49,12 @@ def drift_of(seen: Scatter, jobs: int, assumed: float) -> Estimate:
     weight = _PRIOR_WEIGHT * min(1.0, _REFUTED_FROM * expected / seen.total) if seen.total else _PRIOR_WEIGHT
     share = seen.df / (seen.df + weight)
     measured = Estimate(0.0, share * seen.between * (1 + 1 / jobs), seen.df)
-    return combined(0.0, Estimate(0.0, (1 - share) * prior), measured)
+    return combine(0.0, Estimate(0.0, (1 - share) * prior), measured)
 
 
 def level_of(jobs: Sequence[Estimate]) -> Estimate:
     """The mean of jobs, each counting once, with the noise of their trials alone."""
     if len(jobs) == 1:
         return jobs[0]
-    mean, variance, df = combined(sum(job.mean for job in jobs), *jobs)
+    mean, variance, df = combine(sum(job.mean for job in jobs), *jobs)
     return Estimate(mean / len(jobs), variance / len(jobs) ** 2, df)

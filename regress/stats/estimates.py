@@ -45,13 +45,13 @@ class Estimate(NamedTuple):
 
     def at_least(self, variance: float) -> Estimate:
         """With a known floor under the variance."""
-        return self if self.variance >= variance else combined(self.mean, self, Estimate(0, variance - self.variance))
+        return self if self.variance >= variance else combine(self.mean, self, Estimate(0, variance - self.variance))
 
 
 class SequentialEstimate(Estimate):
     """From trials that stopped when the answer looked clear, which favours lucky ones.
 
-    Its 95% interval is the 98% interval of a single look. `evaluation/replay_stopping.py` measures what that covers.
+    Its 95% interval is the 98% interval of a single test. `evaluation/replay_stopping.py` measures what that covers.
     """
 
     def margin(self, p: float = 0.01) -> float:
@@ -122,7 +122,7 @@ def _differ(groups: Sequence[Sequence[float]]) -> bool:
     return bool(_special().fdtrc(float(k - 1), float(n - k), between / (within + _NO_VARIANCE)) < _SEEDS_MATTER)
 
 
-def combined(mean: float, *parts: Estimate) -> Estimate:
+def combine(mean: float, *parts: Estimate) -> Estimate:
     """An estimate whose variance is the sum of the parts', with Satterthwaite's degrees of freedom."""
     variance = wobble = 0.0
     for _, part, df in parts:

@@ -12,7 +12,7 @@ from typing import Final
 from regress.model.errors import RegressError
 from regress.remote import Remote
 
-#: Each round has a winner, so this many writers at once all get through.
+#: In each round one writer's push succeeds, so this many writers at once all get through.
 _ATTEMPTS: Final = 30
 #: Refusals that leave the branch where it was: a lock or an outage passes, a rule does not.
 _UNEXPLAINED_ATTEMPTS: Final = 4

@@ -25,16 +25,16 @@ def full_commit(ref: str, git: Git | None) -> str:
 def at_commits(runs: Sequence[Run], git: Git | None, commit: str | None) -> list[Run]:
     """File each run under `commit`, else under its own, else under HEAD, noting any edits that HEAD lacks."""
     head = git.resolve("HEAD") if git else None
-    full = {own: _expanded(own, git) for own in {run.origin.commit for run in runs} if own and not commit}
+    full = {own: _expand_hash(own, git) for own in {run.origin.commit for run in runs} if own and not commit}
     edited = git is not None and git.is_dirty()
     branch = git.branch() if git and edited else None
 
-    def filed(origin: Origin) -> Origin:
+    def with_commit(origin: Origin) -> Origin:
         if commit or origin.commit:
             return replace(origin, commit=commit or full[origin.commit or ""])
         return replace(origin, commit=head, dirty=origin.dirty or edited, branch=origin.branch or branch)
 
-    return [replace(run, origin=filed(run.origin)) for run in runs]
+    return [replace(run, origin=with_commit(run.origin)) for run in runs]
 
 
 def join_files(runs: Sequence[Run]) -> list[Run]:
@@ -56,5 +56,5 @@ def _is_one_job(runs: Sequence[Run]) -> bool:
     return len(runs) > 1 and len(keys) == len(set(keys))
 
 
-def _expanded(own: str, git: Git | None) -> str:
+def _expand_hash(own: str, git: Git | None) -> str:
     return own if git is None or len(own) >= 40 else git.resolve(own) or own

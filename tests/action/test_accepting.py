@@ -1,6 +1,6 @@
 import pytest
 
-from regress.action.acceptance import requested
+from regress.action.acceptance import parse_acceptances
 from regress.model.notes import Note
 from tests.action.forge import results
 from tests.support import row, run
@@ -18,7 +18,7 @@ LABEL = ["regress-accept"]
     ],
 )
 def test_patterns_and_reasons_are_read_from_the_description(description, expected):
-    assert requested(description) == expected
+    assert parse_acceptances(description) == expected
 
 
 def test_a_description_alone_accepts_nothing(action, main, propose):

@@ -7,9 +7,9 @@ import pytest
 
 import regress
 from regress.cli.main import regress as program
-from regress.config.guards import guarded
+from regress.config.guards import apply_guards
 from regress.config.load import read_table, resolve
-from regress.config.settings import SETTINGS, chosen
+from regress.config.settings import SETTINGS, settings_named
 from regress.model.context import Origin
 from regress.model.options import Options
 from regress.model.settings import Rule, Settings
@@ -34,7 +34,7 @@ def test_every_setting_has_a_field_and_every_option_a_setting():
 
 
 def test_the_api_takes_every_judging_setting_and_no_other():
-    assert {each.name for each in chosen("judging")} < inspect.signature(regress.compare).parameters.keys()
+    assert {each.name for each in settings_named("judging")} < inspect.signature(regress.compare).parameters.keys()
     noisy = run(row(values=(1, 1.5, 0.6, 1.3, 0.8)))
     assert regress.compare(noisy, noisy, max_noise=0.01).results[0].refusal.code == "too_noisy"
     with pytest.raises(TypeError, match="'setup'"):
@@ -88,15 +88,15 @@ EDITS = {
 def test_no_setting_is_edited_without_a_notice(name):
     edited = table(f"{name} = {EDITS[name]}")
     for base, head in (({}, edited), (edited, {})):
-        (notice,) = guarded(base, head, lambda path: True)[1]
+        (notice,) = apply_guards(base, head, lambda path: True)[1]
         assert name.replace("_", "-") in notice.message
-    assert guarded(edited, edited, lambda path: True) == (edited, [])
+    assert apply_guards(edited, edited, lambda path: True) == (edited, [])
 
 
 def test_a_pull_request_may_change_its_build_but_not_loosen_its_gate_or_grant_itself_secrets():
     base = table('threshold = "2%"\nmeasure-compile-time = true')
     head = table('threshold = "90%"\naccept = "*"\nk = "x"\nsetup = "make"\npass-env = "*"')
-    assert guarded(base, head, lambda path: True)[0] == {**base, "setup": "make"}
+    assert apply_guards(base, head, lambda path: True)[0] == {**base, "setup": "make"}
 
 
 @pytest.mark.parametrize(
@@ -111,4 +111,4 @@ def test_a_pull_request_may_change_its_build_but_not_loosen_its_gate_or_grant_it
     ],
 )
 def test_a_suite_can_be_moved_but_not_set_aside(base, head, tree, measured):
-    assert guarded(table(base), table(head), tree.__contains__)[0]["suite"] == measured
+    assert apply_guards(table(base), table(head), tree.__contains__)[0]["suite"] == measured

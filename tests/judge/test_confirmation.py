@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from regress.judge.planning import Batch, undecided
+from regress.judge.planning import Batch, next_batches
 from regress.model.settings import Settings
 from tests.judge.builders import around, at, codes, jobs, judge, lockstep, only, paired
 from tests.support import row, run
@@ -18,7 +18,7 @@ def seeded(ratios, seeds):
 
 
 def batches(head, family=12, **options):
-    return list(undecided(head, Settings(), family, **options).values())
+    return list(next_batches(head, Settings(), family, **options).values())
 
 
 @pytest.mark.parametrize(

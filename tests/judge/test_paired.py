@@ -1,7 +1,7 @@
 import pytest
 
-from regress.judge.methods.sequential import looks
-from regress.judge.planning import undecided
+from regress.judge.methods.sequential import analysis_sizes
+from regress.judge.planning import next_batches
 from regress.model.context import Environment
 from regress.model.notes import Note
 from regress.model.settings import Settings
@@ -12,7 +12,7 @@ OLD, NEW = (Environment({"cpu": "a"}, {"torch": version}) for version in ("2.12"
 
 
 def waits(*rows, family=12):
-    return {key.benchmark for key in undecided(lockstep(*rows), Settings(), family)}
+    return {key.benchmark for key in next_batches(lockstep(*rows), Settings(), family)}
 
 
 @pytest.mark.parametrize(("level", "verdict"), [(1, "unchanged"), (1.025, "regressed"), (0.97, "improved")])
@@ -27,11 +27,11 @@ def test_one_wild_trial_among_many_is_trimmed():
     assert only([], lockstep(paired([*around(1.05, n=4), 0.5]))).verdict == "inconclusive"
 
 
-def test_each_look_gets_an_eighth_of_alpha():
+def test_each_analysis_gets_an_eighth_of_alpha():
     result = only([], lockstep(paired(around(1.03, spread=7))))
     assert 0.01 / 8 < result.p_value / 2 < 0.01 / 4
     assert result.verdict == "inconclusive"
-    assert looks(5) == (5, 8, 12, 18, 27, 41, 62, 93)
+    assert analysis_sizes(5) == (5, 8, 12, 18, 27, 41, 62, 93)
 
 
 def test_only_undecided_gated_rows_get_more_trials():

@@ -17,7 +17,7 @@ from regress.formats.native import report as report_json
 from regress.judge.compare import against_reference, compare
 from regress.judge.history.series import timeline_of
 from regress.judge.history.trends import trends_of
-from regress.judge.planning import quiet, settled, undecided
+from regress.judge.planning import next_batches, quiet_rows, settled_rows
 from regress.model.run import Pairs, Summary
 from regress.model.settings import Settings
 from tests.judge.builders import judge, only, with_limits
@@ -97,8 +97,8 @@ def test_any_numbers_give_a_valid_report(rows, unit, live, copies):
     reports += [against_reference(head, Settings())] if head.rows[0].reference else []
     for report in reports:
         assert report_json.loads(report_json.dumps(report), "report").outcome == report.outcome
-    waiting = set(undecided(head, Settings(), 1, base))
-    assert settled(base, head, Settings()) | waiting | quiet(base, Settings()) <= {rows[0].key}
+    waiting = set(next_batches(head, Settings(), 1, base))
+    assert settled_rows(base, head, Settings()) | waiting | quiet_rows(base, Settings()) <= {rows[0].key}
     assert (
         json.loads(
             history.dumps(trends_of(timeline_of([*base, head], Settings()), Settings())), parse_constant=pytest.fail

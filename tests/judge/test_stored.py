@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from regress.judge.merge import merge
-from regress.judge.planning import quiet, settled
+from regress.judge.planning import quiet_rows, settled_rows
 from regress.model.context import Environment, Origin
 from regress.model.notes import Note
 from regress.model.settings import Settings
@@ -128,7 +128,7 @@ def test_a_rare_slow_call_shows_in_stored_totals():
     head = at(1, totals=[1.2 * each for each in WOBBLE])
     result = only(store, head)
     assert (result.verdict, round(result.change, 2), "rare_slow_calls" in codes(result)) == ("regressed", 0.2, True)
-    assert not settled(store, run(head), Settings())
+    assert not settled_rows(store, run(head), Settings())
 
 
 def test_lone_values_wait_for_enough_jobs():
@@ -168,16 +168,16 @@ def test_a_lone_count_that_never_varied_is_exact():
 
 def test_quiet_needs_five_comparable_jobs_with_little_drift():
     key, settings = at(1).key, Settings()
-    assert quiet(jobs(*STEADY[:5]), settings) == {key}
+    assert quiet_rows(jobs(*STEADY[:5]), settings) == {key}
     moved = [*jobs(*STEADY), replace(jobs(1)[0], rows=(at(1, unit="B"),))]
     for store in jobs(*STEADY[:4]), jobs(*DRIFTING), jobs(*STEADY, build=lone), moved:
-        assert not quiet(store, settings)
+        assert not quiet_rows(store, settings)
 
 
 @pytest.mark.parametrize(("level", "done"), [(1, True), (0.8, True), (1.015, False), (1.2, False)])
 def test_a_quiet_row_is_settled_when_a_worsening_of_the_threshold_is_ruled_out(level, done):
-    assert bool(settled(jobs(*STEADY), run(at(level)), Settings())) == done
-    assert not settled(jobs(*STEADY[:4]), run(at(level)), Settings())
+    assert bool(settled_rows(jobs(*STEADY), run(at(level)), Settings())) == done
+    assert not settled_rows(jobs(*STEADY[:4]), run(at(level)), Settings())
 
 
 @pytest.mark.parametrize(("others", "gate"), [(0, "lost"), (30, "pass")])

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 from scipy import stats
 
-from regress.stats.estimates import Estimate, combined, holm, trimmed_mean_of
+from regress.stats.estimates import Estimate, combine, holm, trimmed_mean_of
 
 
 @pytest.mark.parametrize(("df", "critical"), [(1, 12.7062), (4, 2.7764), (30, 2.0423), (inf, 1.96)])
@@ -23,7 +23,7 @@ def test_trimmed_means_give_yuen_s_test(n):
     old, new = ([random.expovariate(1) + shift for _ in range(n)] for shift in (0, 0.5))
     before, after = trimmed_mean_of(old), trimmed_mean_of(new)
     expected = stats.ttest_ind(new, old, equal_var=False, trim=0.2).pvalue
-    assert 2 * combined(after.mean - before.mean, before, after).p_value() == pytest.approx(expected)
+    assert 2 * combine(after.mean - before.mean, before, after).p_value() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ class Files:
 
     @property
     def hud(self) -> Path:
-        return self._chosen(self.step.inputs.hud, "hud")
+        return self._path_of(self.step.inputs.hud, "hud")
 
     @property
     def _folder(self) -> Path:
@@ -60,10 +60,10 @@ class Files:
     def write(self, outputs: Outputs, report: Report, run: Run | None, settings: Settings) -> dict[str, str]:
         """Returns the step's outputs that name files, for those that could be written. A reused verdict has no run."""
         inputs, written = self.step.inputs, {}
-        path = self._chosen(inputs.json, "report.json")
+        path = self._path_of(inputs.json, "report.json")
         if outputs.attempt(lambda: write_atomic(path, report_json.dumps(report))):
             written["report"] = self._relative(path)
-        comment = self._chosen(inputs.markdown, "comment.md")
+        comment = self._path_of(inputs.markdown, "comment.md")
         outputs.attempt(lambda: write_atomic(comment, markdown.render(report).encode()))
         if run is None:
             return written
@@ -75,14 +75,14 @@ class Files:
 
     def write_shard(self, run: Run, shard: Shard) -> dict[str, str]:
         """Named so that all shards can be downloaded into one folder."""
-        path = self._chosen(self.step.inputs.json, f"shard-{shard.index}-of-{shard.count}.json")
+        path = self._path_of(self.step.inputs.json, f"shard-{shard.index}-of-{shard.count}.json")
         write_atomic(path, native.dumps(run))
         Outputs(lambda error: self.step.runner.annotate("warning", f"The profiles were not written: {error}")).attempt(
             lambda: write_profiles(self._profiles / f"shard-{shard.index}", run)
         )
         return {"report": self._relative(path)}
 
-    def _chosen(self, given: str, default: str) -> Path:
+    def _path_of(self, given: str, default: str) -> Path:
         return self.step.workspace / given if given else self._folder / default
 
     def _relative(self, path: Path) -> str:

@@ -23,7 +23,7 @@ def announce(runner: Runner, report: Report) -> None:
     with runner.commands_stopped() as log:
         log.write(tables.render(report))
     runner.summarise(markdown.render(report, SUMMARY_LIMIT))
-    findings = [("Regression", _described(result)) for result in summary.worst_first(_regressions(report))]
+    findings = [("Regression", _describe(result)) for result in summary.worst_first(_regressions(report))]
     findings += [("Evidence lost", note.message) for note in report.problems]
     findings += [
         ("Evidence lost", f"{result.key.id}: {result.refusal.message}")
@@ -49,7 +49,7 @@ def _annotate_causes(runner: Runner, results: Sequence[Result]) -> None:
         runner.annotate("warning", text, "Cause of a regression", place)
 
 
-def _described(result: Result) -> str:
+def _describe(result: Result) -> str:
     base, head = numbers.quantities(result.base, result.head, result.unit)
     metric = summary.metric_label(result.key.metric, str)
     return f"{result.key.id}: {metric} {numbers.percent(result.change)}, from {base} to {head}"

@@ -13,7 +13,7 @@ from regress.model.errors import RegressError
 from regress.publish.github.comment import Stamp
 from regress.publish.github.pulls import PullRequest
 
-#: `main` is a push to the default branch, `again` another look at its tip, and `other` any other ref or event.
+#: `main` is a push to the default branch, `again` a new measurement of its tip, and `other` any other ref or event.
 Kind = Literal["pull_request", "merge_group", "main", "again", "other", "workflow_run", "deletion"]
 
 _NAMED_AFTER_EVENTS: Final[tuple[Kind, ...]] = ("pull_request", "merge_group", "workflow_run")

@@ -20,7 +20,7 @@ from regress.model.run import Run
 from regress.model.words import counted
 from regress.pipeline.origin import job_key
 from regress.report.escape import for_log, plain
-from regress.report.terminal.columns import Column, aligned
+from regress.report.terminal.columns import Column, align
 
 if TYPE_CHECKING:
     from regress.store.file_names import Entry
@@ -43,7 +43,7 @@ def save(files: tuple[str, ...], commit: str | None, **flags: object) -> None:
     """
     from regress.store.commits import at_commits, full_commit, join_files
 
-    with _opened(flags) as (store, git):
+    with _open_store(flags) as (store, git):
         runs = [run for name in files for run in _read(name, one_commit=bool(commit))]
         if key := job_key(os.environ):
             runs = [replace(run, origin=replace(run.origin, key=key)) for run in runs]
@@ -60,7 +60,7 @@ def save(files: tuple[str, ...], commit: str | None, **flags: object) -> None:
 @storing
 def list_(**flags: object) -> None:
     """Show the stored runs, oldest first."""
-    with _opened(flags) as (store, git):
+    with _open_store(flags) as (store, git):
         entries, elsewhere = _in_order(store, git)
         lines = []
         for start in range(0, len(entries), 100):  # A large store does not fit in memory.
@@ -71,7 +71,7 @@ def list_(**flags: object) -> None:
         return
     titles = ("Commit", "Measured", "Key", "Rows", "Format", "Machine", "Notes")
     columns = [Column(title, [plain(line[n]) for line in lines], title == "Rows") for n, title in enumerate(titles)]
-    click.echo(for_log("\n".join(aligned(columns))))
+    click.echo(for_log("\n".join(align(columns))))
 
 
 @command.command()
@@ -89,7 +89,7 @@ def prune(keep: int, dry_run: bool, **flags: object) -> None:
     """Remove all but the newest runs."""
     from regress.store.store import surplus
 
-    with _opened(flags) as (store, git):
+    with _open_store(flags) as (store, git):
         entries, elsewhere = _in_order(store, git)
         # Runs of other branches are counted apart, so that they cannot push out this branch's baseline.
         old = surplus([entry for entry in entries if entry not in elsewhere], keep) + surplus(sorted(elsewhere), keep)
@@ -103,7 +103,7 @@ def prune(keep: int, dry_run: bool, **flags: object) -> None:
 
 
 @contextmanager
-def _opened(flags: Mapping[str, object]) -> Iterator[tuple[Store, Git | None]]:
+def _open_store(flags: Mapping[str, object]) -> Iterator[tuple[Store, Git | None]]:
     from regress.store.opening import open_store
 
     options, _ = configure(flags)

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from regress.cli.flags import CHECKING, configure, setting_flags, with_variadic
-from regress.cli.measuring import check_output, drop_lapsed, request_here, unless_interrupted
-from regress.cli.output import check_profile_folder, check_writable, emit, reporting
+from regress.cli.measuring import drop_lapsed, request_here, unless_interrupted
+from regress.cli.output import check_output, check_profile_folder, check_writable, emit, reporting
 
 
 @click.command("check", cls=with_variadic("--results"))
@@ -36,7 +36,7 @@ def command(
     check_writable(
         json_path, markdown_path, hud_dir, inputs=(*options.results, *options.suite, *filter(None, [output]))
     )
-    check_output(output, options)
+    check_output(output, (*options.results, *options.suite))
     check_profile_folder(profile_dir, hud_dir)
     with open_store(options.baselines, Path.cwd(), os.environ) as store:
         request, lapsed = drop_lapsed(request_here(options, settings, store))

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Final
 
 import click
 
 from regress.api import load
 from regress.cli.flags import configure, setting_flags
-from regress.cli.output import STDOUT, warn, write
+from regress.cli.output import STDOUT, check_output, warn, write
 from regress.model.errors import RegressError
 from regress.model.run import Run
 from regress.model.settings import Settings
@@ -27,23 +26,14 @@ def command(files: tuple[str, ...], to: str, output: str, **flags: object) -> No
     from regress.formats.native import run as native
 
     _, settings = configure(flags)
-    if output != STDOUT:
-        _check_output(output, files)
+    check_output(output, files)
     run = load(*files)
     for note in (*run.problems, *run.caveats):
         warn(note.message)
-    write(output, native.dumps(run) if to == "regress" else _written(run, to, settings))
+    write(output, native.dumps(run) if to == "regress" else _encode(run, to, settings))
 
 
-def _check_output(output: str, files: tuple[str, ...]) -> None:
-    path = Path(output).resolve()
-    if path.is_dir():
-        raise RegressError(f"-o {output}: this is a folder. Name a file.")
-    if any(path == Path(name).resolve() for name in files):
-        raise RegressError(f"-o {output}: this file is also an input. Name another.")
-
-
-def _written(run: Run, to: str, settings: Settings) -> bytes:
+def _encode(run: Run, to: str, settings: Settings) -> bytes:
     from regress.formats.registry import WRITERS
     from regress.judge.publishability import readings
 

@@ -10,9 +10,9 @@ import click
 from regress.cli.flags import configure, setting_flags
 from regress.cli.output import say
 from regress.model.errors import RegressError
+from regress.model.words import counted
 from regress.pipeline.origin import server_url
 from regress.report.escape import is_web_address
-from regress.report.numbers import counted
 
 
 @click.command("dashboard")

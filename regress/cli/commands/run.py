@@ -8,8 +8,8 @@ import click
 
 from regress.cli.exits import LOST, PASSED
 from regress.cli.flags import configure, setting_flags
-from regress.cli.measuring import check_output, request_here, unless_interrupted
-from regress.cli.output import STDOUT, deliver, save, say
+from regress.cli.measuring import request_here, unless_interrupted
+from regress.cli.output import STDOUT, check_output, deliver, save, say
 
 
 @click.command("run")
@@ -24,7 +24,7 @@ def command(output: str, **flags: Any) -> int:
     from regress.report.terminal.tables import render_readings
 
     options, settings = configure(flags)
-    check_output(output, options)
+    check_output(output, (*options.results, *options.suite))
     request = request_here(options, settings)
     with errors_redacted(request):
         run = measure(request)

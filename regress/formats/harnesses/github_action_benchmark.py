@@ -32,18 +32,18 @@ _GO_NAME: Final = re.compile(r"(\S+)(?: \((.+)\))?(?: - \S+)?")
 
 def matches(source: Source) -> bool:
     return isinstance(source.find("entries").get("entries"), dict) or any(
-        _lowered(record).keys() >= {"name", "unit", "value"} for record in source.records
+        _with_lowercase_names(record).keys() >= {"name", "unit", "value"} for record in source.records
     )
 
 
-def _lowered(record: Json) -> Json:
+def _with_lowercase_names(record: Json) -> Json:
     return {name.lower(): value for name, value in record.items()}  # PowerShell's ConvertTo-Json capitalises.
 
 
 def read(source: Source) -> list[Run]:
     if source.find("entries"):
         return _history(source.only("entries"), source)
-    benches = [bench for bench in map(_lowered, source.records) if "name" in bench or "value" in bench]
+    benches = [bench for bench in map(_with_lowercase_names, source.records) if "name" in bench or "value" in bench]
     return [Run(tuple(map(_custom, benches)), format=FORMAT)]
 
 
@@ -112,7 +112,7 @@ def _rows(suite: str, entry: Json) -> Iterator[Row]:
         elif entry.get("tool") in _REPEATING:
             yield replace(row, values=tuple(each.values[0] for each in group), evidence="iteration")
         else:  # An old entry cannot be written again, so it must not keep the whole history from being read.
-            yield rows.refused(row, "declined", f"{len(group)} benchmarks had this name, and cannot be told apart.")
+            yield rows.refuse(row, "declined", f"{len(group)} benchmarks had this name, and cannot be told apart.")
 
 
 def _benches(entry: Json) -> Iterator[Row]:
@@ -128,7 +128,7 @@ def _benches(entry: Json) -> Iterator[Row]:
                 key = go_bench.key_of(parts[2] or "", parts[1], procs[1] if procs else "1", go_bench.metric_of(unit))
                 yield rows.make(key, unit, "job", (fields.number(bench["value"]),))
         elif tool == "googlecpp":
-            name, aggregate = google_benchmark.named(bench)
+            name, aggregate = google_benchmark.split_name(bench)
             if aggregate in ("", "mean"):
                 yield _custom({**bench, "name": name})
         else:

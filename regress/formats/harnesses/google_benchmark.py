@@ -55,7 +55,7 @@ def read(source: Source) -> list[Run]:
     )
     groups: dict[tuple[str, str], dict[str, list[Json]]] = {}
     for entry in entries:
-        name, aggregate = named(entry)
+        name, aggregate = split_name(entry)
         if aggregate not in ("BigO", "RMS"):  # Fits over a whole family, not measurements.
             family = fields.text([entry.get("family_index"), entry.get("per_family_instance_index")])
             groups.setdefault((name, family), {}).setdefault(aggregate, []).append(entry)
@@ -64,7 +64,7 @@ def read(source: Source) -> list[Run]:
     return [Run(tuple(found), Origin(created=fields.moment(context.get("date"))), "google-benchmark")]
 
 
-def named(entry: Json) -> tuple[str, str]:
+def split_name(entry: Json) -> tuple[str, str]:
     """The benchmark's name, and the aggregate that the entry is, if any."""
     name = fields.name(entry["name"])
     suffixed = None if entry.get("run_type") == "iteration" else _AGGREGATE.fullmatch(name)
@@ -77,7 +77,7 @@ def _rows(name: str, group: dict[str, list[Json]], conditions: Json) -> Iterator
     if stopped := next((entry for entry in repetitions if entry.get("error_occurred") or entry.get("skipped")), None):
         reason = fields.text(fields.first(stopped, ("error_message", "skip_message"))) or "No reason was given."
         row = rows.make(Key.of("", name), "s", "iteration", **conditions)
-        yield rows.refused(row, "crashed" if stopped.get("error_occurred") else "declined", reason)
+        yield rows.refuse(row, "crashed" if stopped.get("error_occurred") else "declined", reason)
         return
     entries = repetitions or group.get("mean") or group.get("median") or [{}]
     for member, value in entries[0].items():
@@ -97,7 +97,7 @@ def _wait(row: Row) -> Row:
     """The CPU time of a benchmark that chose another clock. It decides nothing, and may well be 0."""
     row = replace(row, better=None)
     if 0 in row.values or (row.summary and not row.summary.mean):
-        return rows.refused(row, "too_noisy", "The CPU time is below its clock's tick. The benchmark uses another.")
+        return rows.refuse(row, "too_noisy", "The CPU time is below its clock's tick. The benchmark uses another.")
     return row
 
 

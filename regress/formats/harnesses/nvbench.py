@@ -42,7 +42,7 @@ def read(source: Source) -> list[Run]:
     for name, state in states:
         for row in _rows(fields.name(name), state, devices.get(state.get("device"), Environment())):
             groups.setdefault(row.key, []).append(row)
-    return [Run(tuple(map(repeated, groups.values())), format="nvbench")]
+    return [Run(tuple(map(join_repeats, groups.values())), format="nvbench")]
 
 
 def key_of(name: str, gpu: str | None, axes: Mapping[str, Any]) -> Key:
@@ -50,7 +50,7 @@ def key_of(name: str, gpu: str | None, axes: Mapping[str, Any]) -> Key:
     return Key.of("", name, spelling.params(fields.texts({"Device": gpu, **axes})))
 
 
-def repeated(group: Sequence[Row]) -> Row:
+def join_repeats(group: Sequence[Row]) -> Row:
     """States alike in every axis and in the GPU's model are one measurement, with the samples of all."""
     parts = [row.summary for row in group if row.summary]
     if len(group) == 1 or len(parts) < len(group):
@@ -77,7 +77,7 @@ def _rows(name: str, state: Json, environment: Environment) -> Iterator[Row]:
         reason = fields.text(state.get("skip_reason")) or "NVBench recorded no time."
         failed = reason.startswith("Unexpected error") or not state.get("is_skipped")  # It skips a state that throws.
         row = rows.make(key, "s", "iteration", environment=environment)
-        yield rows.refused(row, "crashed" if failed else "declined", reason)
+        yield rows.refuse(row, "crashed" if failed else "declined", reason)
         return
     if (hertz := fields.optional(tags.get("nv/cold/sm_clock_rate/mean"))) and 0 < hertz < math.inf:
         environment = replace(environment, info={"sm_clock_mhz": f"{round(hertz / 1e6, -1):.0f}"})

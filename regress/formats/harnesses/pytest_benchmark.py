@@ -9,12 +9,11 @@ from regress.formats.io import fields, rows
 from regress.formats.io.source import Source
 from regress.formats.native.common import Json
 from regress.model import spelling
-from regress.model.context import Environment, Origin, Protocol, Workload
+from regress.model.context import Environment, Origin, Protocol
 from regress.model.key import LATENCY, Key
 from regress.model.run import Row, Run, Summary
 
 _FLOATS: Final = {float}
-_WORKLOAD: Final = Workload()
 
 
 def matches(source: Source) -> bool:
@@ -48,18 +47,8 @@ def _row(entry: Json, environment: Environment) -> Row:
     options = entry.get("options") or {}
     protocol = _protocol(options.get("timer"), options.get("disable_gc"))
     # Seconds need no conversion, and a file may have tens of thousands of rows.
-    row = Row(
-        key,
-        "s",
-        "lower",
-        "iteration",
-        values,
-        summary=summary,
-        workload=_WORKLOAD,
-        protocol=protocol,
-        environment=environment,
-    )
-    return rows.refused(row, "crashed", "The benchmark raised an error.") if entry.get("has_error") else row
+    row = Row(key, "s", "lower", "iteration", values, summary=summary, protocol=protocol, environment=environment)
+    return rows.refuse(row, "crashed", "The benchmark raised an error.") if entry.get("has_error") else row
 
 
 @lru_cache(maxsize=64)

@@ -40,7 +40,7 @@ def of(record: Json) -> dict[str, str]:
     """The members of HUD's own key for a series, and the configuration that HUD leaves out of it."""
     benchmark, model = record.get("benchmark") or {}, record.get("model") or {}
     named = {"mode": benchmark.get("mode"), "dtype": benchmark.get("dtype"), "backend": model.get("backend")}
-    found = fields.texts({**named, "type": model.get("type")}) | fields.flattened(record.get("inputs") or {})
+    found = fields.texts({**named, "type": model.get("type")}) | fields.flatten(record.get("inputs") or {})
     for part in ("benchmark", "model", "metric"):
         for name, value in _members((record.get(part) or {}).get("extra_info") or {}):
             last = name.rpartition(".")[2]
@@ -54,14 +54,14 @@ def of(record: Json) -> dict[str, str]:
 def _members(members: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, given in members.items():
         if not (_INCIDENTAL.fullmatch(_words(name)) or _RESULT.fullmatch(_words(name))):
-            value = _parsed(given)
+            value = _parse_json_text(given)
             if isinstance(value, dict):
                 yield from _members(value, f"{prefix}{name}.")
             elif value not in (None, "", []):
                 yield prefix + name, str(value) if isinstance(value, float) else fields.text(value)
 
 
-def _parsed(value: Any) -> Any:
+def _parse_json_text(value: Any) -> Any:
     """HUD's table keeps an object or a list as its JSON text."""
     if isinstance(value, str) and value.startswith(("{", "[")):
         try:

@@ -74,7 +74,7 @@ def _origin(record: Json) -> Origin:
 
 def _rows(records: Sequence[Json], source: Source) -> tuple[Row, ...]:
     source.within_limit(sum(len(fields.items(record.get("shape") or [None])) for record in records))
-    return tuple(_voided([row for record in records for row in rows_of(record)]))
+    return tuple(_refuse_inaccurate([row for record in records for row in rows_of(record)]))
 
 
 def _environment(record: Json) -> Environment:
@@ -105,7 +105,7 @@ def rows_of(record: Json) -> Iterator[Row]:
     unit, environment = unit_of(metric), _environment(record)
     if record.get("shape") is None or not values:
         evidence: Evidence = "process" if len(values) > 1 else "job"
-        yield _whole(rows.make(key, unit, evidence, values, environment=environment, extra={"hud": kept}), record)
+        yield _whole_row(rows.make(key, unit, evidence, values, environment=environment, extra={"hud": kept}), record)
         return
     shapes = [fields.text(shape) for shape in record["shape"]]
     if len(shapes) != len(values):
@@ -117,18 +117,18 @@ def rows_of(record: Json) -> Iterator[Row]:
         )
 
 
-def _whole(row: Row, record: Json) -> Row:
+def _whole_row(row: Row, record: Json) -> Row:
     metric = record["metric"]
     about = metric.get("extra_info") or {}
     if not row.values:
         said = fields.text(about.get("benchmark_values"))  # TorchBench's results in words, such as `fail_accuracy`.
         code = "declined" if "fail" not in said else "incorrect" if _ACCURACY in said else "crashed"
-        return rows.refused(row, code, f"The record holds no number{f', only {said}' if said else ''}.")
+        return rows.refuse(row, code, f"The record holds no number{f', only {said}' if said else ''}.")
     if "regress" in about:
         if "stddev" in about:
             std = rows.make(row.key, unit_of(metric), "job", (fields.number(about["stddev"]),)).values[0]
             row = replace(row, values=(), summary=Summary(row.values[0], std, fields.count(about["samples"])))
-        return round_trip.restored(replace(row, extra={}), about["regress"])
+        return round_trip.restore(replace(row, extra={}), about["regress"])
     if row.key.suite != HELION_SUITE:
         return row
     row = _unless_zero(row)
@@ -145,10 +145,10 @@ def _whole(row: Row, record: Json) -> Row:
 def _unless_zero(row: Row) -> Row:
     if 0 not in row.values or row.key.metric.endswith(_ACCURACY) or row.unit == "count":
         return row
-    return rows.refused(row, "crashed", "The value is 0.0, which is how Helion writes a failure. See the job's log.")
+    return rows.refuse(row, "crashed", "The value is 0.0, which is how Helion writes a failure. See the job's log.")
 
 
-def _voided(found: Sequence[Row]) -> Iterator[Row]:
+def _refuse_inaccurate(found: Sequence[Row]) -> Iterator[Row]:
     """Helion's `X_accuracy` below 1 voids the metrics `X_...` of that shape. A variant's own accuracy comes first."""
     accuracies: dict[CaseId, dict[str, float]] = {}
     for row in found:
@@ -160,8 +160,8 @@ def _voided(found: Sequence[Row]) -> Iterator[Row]:
         known = accuracies.get(row.key.case, {})
         prefix = max(filter(row.key.metric.startswith, known), key=len, default=None)
         if prefix and known[prefix] == 0 and row.refusal is None and (failed := failures.get((row.key.case, prefix))):
-            yield rows.refused(row, *failed)  # Its accuracy is 0 because it never ran.
+            yield rows.refuse(row, *failed)  # Its accuracy is 0 because it never ran.
         elif prefix and known[prefix] < 1 and row.refusal is None:
-            yield rows.refused(row, "incorrect", f"{prefix}{_ACCURACY} is {known[prefix]:g}: the output was wrong.")
+            yield rows.refuse(row, "incorrect", f"{prefix}{_ACCURACY} is {known[prefix]:g}: the output was wrong.")
         else:
             yield row

@@ -57,7 +57,7 @@ def records(summaries: Sequence[RowSummary], origin: Origin) -> list[Json]:
             record = _helion(row, summary.value or 0.0, qualified=suites_of[row.key.benchmark] > 1)
         else:
             imported = row.extra.get("hud")
-            record = _imported(row, imported) if isinstance(imported, dict) else _own(row)
+            record = _imported_record(row, imported) if isinstance(imported, dict) else _own_record(row)
         if "shape" not in record or _starts_record(record, by_shape):
             found.append(metadata | record | present({"runners": machine.runners_of(record)}))
     return found
@@ -90,7 +90,7 @@ def metadata_of(origin: Origin) -> Json:
     )
 
 
-def _own(row: Row) -> Json:
+def _own_record(row: Row) -> Json:
     key, hardware = row.key, row.environment.hardware
     name, unit = _metric(key.metric, row.unit)
     factor = units.to_base(unit)[1]
@@ -143,7 +143,7 @@ def _helion(row: Row, seconds: float, qualified: bool) -> Json:
     }
 
 
-def _imported(row: Row, kept: Json) -> Json:
+def _imported_record(row: Row, kept: Json) -> Json:
     record: Json = _clean(kept)
     factor = units.to_base(unit_of(record["metric"]))[1]
     record["metric"].setdefault("benchmark_values", units.unscaled(row.values, factor))

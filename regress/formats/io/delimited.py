@@ -127,12 +127,12 @@ def parameter(cell: str, mark: str | None) -> str:
     return text.replace(",", ".") if re.fullmatch(rf"-?[0-9]+(?:[{mark}][0-9]+)?", text) else cell
 
 
-def guarded(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def unguarded(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
@@ -145,5 +145,5 @@ def dumps(lines: Iterable[Sequence[str | float | None]]) -> bytes:
 
 def _cell(cell: str | float | None) -> str:
     if isinstance(cell, str):
-        return guarded(cell)
+        return escape_formula(cell)
     return "" if cell is None else repr(cell) if math.isfinite(cell) else "NaN"

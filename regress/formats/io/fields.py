@@ -28,7 +28,7 @@ def number(value: Any) -> float:
             return float(value)
         except (TypeError, ValueError):
             pass
-    raise ValueError(f"{_shown(value)} stands where a number belongs")
+    raise ValueError(f"{_excerpt(value)} stands where a number belongs")
 
 
 def numbers(values: Any) -> tuple[float, ...]:
@@ -45,13 +45,13 @@ def count(value: Any) -> int | None:
         return value
     found = number(value)
     if not (0 <= found <= _MAX_COUNT and found.is_integer()):
-        raise ValueError(f"{_shown(value)} stands where a count belongs")
+        raise ValueError(f"{_excerpt(value)} stands where a count belongs")
     return int(found)
 
 
 def items(value: Any) -> list[Any]:
     if not isinstance(value, list):
-        raise ValueError(f"{_shown(value)} stands where a list belongs")
+        raise ValueError(f"{_excerpt(value)} stands where a list belongs")
     return value
 
 
@@ -72,10 +72,10 @@ def texts(members: Mapping[str, Any] | None) -> dict[str, str]:
     return {key: text(value) for key, value in (members or {}).items() if value not in (None, "")}
 
 
-def flattened(members: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+def flatten(members: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     flat: dict[str, str] = {}
     for key, value in members.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else texts({prefix + key: value})
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else texts({prefix + key: value})
     return flat
 
 
@@ -104,6 +104,6 @@ def moment(value: Any) -> str | None:
     return timestamps.write(found.replace(tzinfo=timezone.utc)) if found.year >= 1970 else None
 
 
-def _shown(value: Any) -> str:
+def _excerpt(value: Any) -> str:
     written = json_text.stable(value)
     return written if len(written) <= 40 else f"{written[:37]}..."

@@ -135,7 +135,7 @@ def array(items: Iterable[object], write: Callable[[object], str] = compact) -> 
     return f"[\n{body}\n]" if body else "[]"
 
 
-def lined(members: Mapping[str, str]) -> str:
+def object_by_lines(members: Mapping[str, str]) -> str:
     """An object with one member a line, from values that are JSON already."""
     return "{\n" + ",\n".join(f"{compact(key)}: {value}" for key, value in members.items()) + "\n}"
 

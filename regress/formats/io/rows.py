@@ -7,16 +7,11 @@ from dataclasses import replace
 from typing import Any, Final
 
 from regress.model import units
-from regress.model.context import Environment, Protocol, Workload
 from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.run import Evidence, Row, Run, Summary
 
 NOT_RUN: Final = Note("invalid_value", "The value is 0, which is how a harness writes that it timed nothing.")
-
-_NO_WORKLOAD: Final = Workload()
-_NO_PROTOCOL: Final = Protocol()
-_NO_ENVIRONMENT: Final = Environment()
 
 
 def make(
@@ -25,27 +20,20 @@ def make(
     evidence: Evidence,
     values: Sequence[float] = (),
     summary: Summary | None = None,
-    *,
-    workload: Workload = _NO_WORKLOAD,
-    protocol: Protocol = _NO_PROTOCOL,
-    environment: Environment = _NO_ENVIRONMENT,
     **more: Any,
 ) -> Row:
     """`values` and `summary` are in `unit`, however it is spelt. `more` holds further fields of the row."""
     base, factor = units.to_base(unit)
     if factor != 1:
         values = [units.scaled(value, factor) for value in values]
-        summary = summary and _scaled(summary, factor)
+        summary = summary and _scale_summary(summary, factor)
     better = more.pop("better", units.direction(unit, key.metric))
     if units.is_never_zero(base, key.metric) and 0 in values:
         more["refusal"] = NOT_RUN
-    return Row(
-        key, base, better, evidence, tuple(values),
-        summary=summary, workload=workload, protocol=protocol, environment=environment, **more,
-    )  # fmt: skip
+    return Row(key, base, better, evidence, tuple(values), summary=summary, **more)
 
 
-def _scaled(summary: Summary, factor: float) -> Summary:
+def _scale_summary(summary: Summary, factor: float) -> Summary:
     std, minimum, maximum, median = (
         value and units.scaled(value, factor)
         for value in (summary.std, summary.minimum, summary.maximum, summary.median)
@@ -70,13 +58,13 @@ def in_base_units(run: Run) -> Run:
         return replace(
             row, key=row.key if key in taken else key, unit=base, better=units.direction(row.unit, key.metric),
             values=values, totals=totals, reference=reference, pairs=row.pairs and replace(row.pairs, head=paired),
-            summary=row.summary and _scaled(row.summary, factor), rounding=row.rounding * factor,
+            summary=row.summary and _scale_summary(row.summary, factor), rounding=row.rounding * factor,
         )  # fmt: skip
 
     return replace(run, rows=tuple(convert(row) if row.unit in worded else row for row in run.rows))
 
 
-def refused(row: Row, code: str, message: str) -> Row:
+def refuse(row: Row, code: str, message: str) -> Row:
     """The row without its numbers, which a failure makes meaningless."""
     return replace(row, values=(), summary=None, refusal=Note(code, message))
 

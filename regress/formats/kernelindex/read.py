@@ -16,7 +16,7 @@ from regress.model import units
 from regress.model.context import Environment, Origin, Protocol, Workload
 from regress.model.key import LATENCY, Key
 from regress.model.notes import REFUSAL_CODES, Note
-from regress.model.pooling import pooled
+from regress.model.pooling import pool
 from regress.model.run import Evidence, Naming, Row, Run, Summary
 
 NAMING: Final = Naming(partial=True, variants=("setup", "implementation"), variants_share_series=True)
@@ -35,14 +35,14 @@ _HARDWARE_NAMES: Final = {"product": "gpu", "architecture": "arch", "formFactor"
 
 
 def matches(source: Source) -> bool:
-    return any(_is(_unwrapped(record).get("run", record), "BenchmarkRun") for record in source.records)
+    return any(_is(_unwrap(record).get("run", record), "BenchmarkRun") for record in source.records)
 
 
 def _is(manifest: Any, kind: str) -> bool:
     return isinstance(manifest, dict) and manifest.get("kind") == kind
 
 
-def _unwrapped(record: Json) -> Json:
+def _unwrap(record: Json) -> Json:
     row = record.get("row", record)
     manifest = row.get("manifest") if isinstance(row, dict) else None
     return manifest if isinstance(manifest, dict) else record
@@ -59,7 +59,7 @@ def read(source: Source) -> list[Run]:
     }
     found, dates = [], []
     for record in source.records:
-        bundle = {"run": record} if _is(record, "BenchmarkRun") else _unwrapped(record)
+        bundle = {"run": record} if _is(record, "BenchmarkRun") else _unwrap(record)
         if not _is(bundle.get("run"), "BenchmarkRun"):
             continue
         if (version := bundle["run"].get("apiVersion")) != API_VERSION:
@@ -72,7 +72,7 @@ def read(source: Source) -> list[Run]:
         bundle = {"run": bundle["run"], **{part: manifest for part, manifest in parts.items() if manifest}}
         found += [_unless_retracted(row, record.get("row", record)) for row in _rows(bundle)]
         dates.append(fields.moment(spec.get("observedAt")) or "")
-    return [Run(_pooled(found), Origin(created=max(dates) or None), "kernelindex")]
+    return [Run(_pool_repeats(found), Origin(created=max(dates) or None), "kernelindex")]
 
 
 def with_digests(key: Key, spec: Json) -> Key:
@@ -88,16 +88,16 @@ def _short(written: Any) -> str:
 def _unless_retracted(row: Row, exported: Json) -> Row:
     if not exported.get("retractedAt"):
         return row
-    return rows.refused(row, "declined", f"Retracted: {exported.get('retractionReason') or 'no reason given'}.")
+    return rows.refuse(row, "declined", f"Retracted: {exported.get('retractionReason') or 'no reason given'}.")
 
 
-def _pooled(found: Sequence[Row]) -> tuple[Row, ...]:
+def _pool_repeats(found: Sequence[Row]) -> tuple[Row, ...]:
     """Runs alike in all four digests are repeats of one measurement."""
     groups: dict[Key, list[Row]] = {}
     for row in found:
         group = groups.setdefault(row.key, [])
         group += [] if row in group else [row]
-    return tuple(group[0] if len(group) == 1 else pooled(group) for group in groups.values())
+    return tuple(group[0] if len(group) == 1 else pool(group) for group in groups.values())
 
 
 def _rows(bundle: Json) -> Iterator[Row]:
@@ -110,16 +110,16 @@ def _rows(bundle: Json) -> Iterator[Row]:
         "extra": {"kernelindex": bundle},
     }
     if "regress_1" in labels:
-        yield _exported(Row(_key(spec), **context), spec, labels)
+        yield _restore_row(Row(_key(spec), **context), spec, labels)
         return
-    measured: list[tuple[str, str, Summary | None]] = list(_measured(spec))
+    measured: list[tuple[str, str, Summary | None]] = list(_summaries(spec))
     for metric, unit, summary in measured or [(LATENCY, "ns", None)]:
         evidence: Evidence = "iteration" if summary and summary.std is not None and summary.n else "job"
         row = rows.make(with_digests(_key(spec), spec).with_metric(metric), unit, evidence, summary=summary, **context)
         if spec["status"] != "passed":
-            row = rows.refused(row, _FAILURES.get(spec["status"], "declined"), f"The run's status is {spec['status']}.")
+            row = rows.refuse(row, _FAILURES.get(spec["status"], "declined"), f"The run's status is {spec['status']}.")
         elif row.summary is None:
-            row = rows.refused(row, "declined", "The run passed, and holds no timing.")
+            row = rows.refuse(row, "declined", "The run passed, and holds no timing.")
         elif row.key.suite == kernelbench.SUITE:
             row = replace(row, rounding=kernelbench.rounding(row.summary.mean))
         yield row
@@ -134,7 +134,7 @@ def _key(spec: Json) -> Key:
     return Key.of(suite, name or "run", {"workload": _short(spec["workloadDigest"])})
 
 
-def _measured(spec: Json) -> Iterator[tuple[str, str, Summary]]:
+def _summaries(spec: Json) -> Iterator[tuple[str, str, Summary]]:
     metrics: dict[str, dict[str, float]] = {}
     about: dict[str, tuple[str, int | None]] = {}
     for entry in spec.get("measurements") or ():
@@ -159,7 +159,7 @@ def _seconds(duration: Any) -> float:
     return units.scaled(fields.number(value), units.to_base(unit)[1])
 
 
-def _exported(row: Row, spec: Json, labels: Json) -> Row:
+def _restore_row(row: Row, spec: Json, labels: Json) -> Row:
     """A row that `write` made, whose measurements are in base units."""
     entries = spec.get("measurements") or []
     stats = {entry["statistic"]: entry for entry in entries}
@@ -171,9 +171,9 @@ def _exported(row: Row, spec: Json, labels: Json) -> Row:
     row = replace(row, values=values, summary=summary)
     if spec["status"] != "passed":
         code = labels.get("refusal") if labels.get("refusal") in REFUSAL_CODES else "declined"
-        row = rows.refused(row, fields.text(code), fields.text(labels.get("reason") or spec["status"]))
+        row = rows.refuse(row, fields.text(code), fields.text(labels.get("reason") or spec["status"]))
     pieces = (labels.get(f"regress_{place}", "") for place in range(1, len(labels) + 1))
-    return round_trip.restored(row, "".join(pieces))
+    return round_trip.restore(row, "".join(pieces))
 
 
 def _protocol(manifest: Json | None, given: str) -> Protocol:
@@ -181,7 +181,7 @@ def _protocol(manifest: Json | None, given: str) -> Protocol:
     method = {name: value for name, value in spec.get("measurement", {}).items() if name not in _COUNTS}
     family = {"harness": spec.get("harness", {}).get("name"), "family": spec.get("comparability", {}).get("family")}
     policies = {name: spec.get(name) for name in ("correctness", "devicePolicy")}
-    return Protocol(fields.flattened({**family, **method, **policies}), given)
+    return Protocol(fields.flatten({**family, **method, **policies}), given)
 
 
 def _environment(manifest: Json | None, given: str) -> Environment:
@@ -190,9 +190,7 @@ def _environment(manifest: Json | None, given: str) -> Environment:
     software = dict(spec.get("software", {}))
     framework, libraries = software.pop("framework", None), software.pop("libraries", {})
     software |= libraries | ({framework["name"]: framework["version"]} if framework else {})
-    return Environment(
-        fields.texts(hardware), fields.texts(software), fields.flattened(spec.get("settings", {})), given
-    )
+    return Environment(fields.texts(hardware), fields.texts(software), fields.flatten(spec.get("settings", {})), given)
 
 
 def _wrong_digests(bundle: Json) -> Iterator[Note]:

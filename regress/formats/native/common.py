@@ -19,7 +19,7 @@ def document(facts: Json, **lists: Iterable[object]) -> bytes:
     """A file with a line for each of the `facts`, and for each item of the `lists`."""
     members = {name: json_text.compact(value) for name, value in facts.items()}
     members |= {name: json_text.array(items) for name, items in lists.items()}
-    return (json_text.lined(members) + "\n").encode()
+    return (json_text.object_by_lines(members) + "\n").encode()
 
 
 def from_members(kind: type[_T], data: Json, **converted: object) -> _T:
@@ -33,7 +33,7 @@ def present(members: Json) -> Json:
     return {name: value for name, value in members.items() if value or value == 0}
 
 
-def ordered(mapping: Mapping[str, Any]) -> Json:
+def sort_keys(mapping: Mapping[str, Any]) -> Json:
     return dict(sorted(mapping.items()))
 
 
@@ -68,7 +68,7 @@ def origin_json(origin: Origin) -> Json:
         **({"key": origin.key} if origin.key else {}),
         "shard": origin.shard and {"index": origin.shard.index, "count": origin.shard.count},
         "shared_runner": origin.shared_runner,
-        "ci": ordered(origin.ci),
+        "ci": sort_keys(origin.ci),
     }
 
 
@@ -80,9 +80,9 @@ def origin_from(data: Json) -> Origin:
 def environment_json(environment: Environment) -> Json:
     return present(
         {
-            "hardware": ordered(environment.hardware),
-            "software": ordered(environment.software),
-            "info": ordered(environment.info),
+            "hardware": sort_keys(environment.hardware),
+            "software": sort_keys(environment.software),
+            "info": sort_keys(environment.info),
             "digest": environment.digest,
         }
     )

@@ -20,7 +20,7 @@ from regress.formats.kernelindex.read import with_digests
 from regress.formats.registry import with_naming
 from regress.model import spelling, units
 from regress.model.key import Key
-from regress.model.renames import renamed
+from regress.model.renames import rename_rows
 from regress.model.run import Row, Run
 
 
@@ -40,9 +40,9 @@ def migrate(run: Run) -> Run:
         if len(group) > 1 and run.format != "nvbench":  # Today they cannot be told apart. None is dropped.
             rows += [old for old, _ in group]
         else:
-            rows.append(replace(nvbench.repeated([new for _, new in group]), key=group[0][0].key))
+            rows.append(replace(nvbench.join_repeats([new for _, new in group]), key=group[0][0].key))
             renames[group[0][0].key] = key
-    return renamed(replace(run, rows=tuple(rows)), renames)
+    return rename_rows(replace(run, rows=tuple(rows)), renames)
 
 
 def _row(row: Row, format_name: str) -> Row:

@@ -70,7 +70,7 @@ def loads(data: bytes, name: str) -> Report:
     try:
         json_text.require_finite(found)
     except ValueError:
-        raise schema.damaged(name, "report", "it holds NaN or an infinite number") from None
+        raise schema.damage_error(name, "report", "it holds NaN or an infinite number") from None
     return from_members(
         Report,
         found,

@@ -29,7 +29,7 @@ def of(row: Row) -> str:
     return json_text.compact(present(facts))
 
 
-def restored(row: Row, written: str) -> Row:
+def restore(row: Row, written: str) -> Row:
     facts = json.loads(written)
     key = Key.of(
         fields.text(facts.get("suite")),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any, Final, Generic, TypeVar
+from typing import Any, Final
 
 from regress.formats.io import encoding, json_text
 from regress.formats.io.rows import in_base_units
@@ -21,10 +21,10 @@ from regress.formats.native.common import (
     note_json,
     notes_from,
     notes_json,
-    ordered,
     origin_from,
     origin_json,
     present,
+    sort_keys,
 )
 from regress.model.causes import Explanation
 from regress.model.context import Environment, Protocol, Workload
@@ -33,39 +33,16 @@ from regress.model.key import Key
 from regress.model.run import OwnSuites, Pairs, Row, Run, Summary
 from regress.model.structure import Structure
 
-T = TypeVar("T")
-
-
-class _Table(Generic[T]):
-    """Numbers distinct values in order of first use, so that rows can refer to them."""
-
-    def __init__(self, encode: Callable[[T], Json]) -> None:
-        self._encode = encode
-        self._by_identity: dict[int, int] = {}
-        self._by_text: dict[str, int] = {}
-        self.entries: list[Json] = []
-
-    def index(self, value: T) -> int:
-        if id(value) not in self._by_identity:
-            entry = self._encode(value)
-            place = self._by_text.setdefault(json_text.stable(entry), len(self.entries))
-            if place == len(self.entries):
-                self.entries.append(entry)
-            self._by_identity[id(value)] = place
-        return self._by_identity[id(value)]
-
 
 def dumps(run: Run) -> bytes:
     """Equal runs give equal bytes. Each row has a line of its own."""
     header = {"kind": '"regress.run"', "schema": str(schema.VERSION)}
-    return (json_text.lined(header | _members(run)) + "\n").encode()
+    return (json_text.object_by_lines(header | _members(run)) + "\n").encode()
 
 
 def _members(run: Run) -> dict[str, str]:
-    environments = _Table(environment_json)
-    protocols = _Table(_protocol_json)
-    entries = (row_json(row, environments.index(row.environment), protocols.index(row.protocol)) for row in run.rows)
-    rows = json_text.array(entries, json_text.stable)
+    environments, environment_of = _table([row.environment for row in run.rows], environment_json)
+    protocols, protocol_of = _table([row.protocol for row in run.rows], _protocol_json)
     facts = {
         "format": run.format,
         "origin": {name: value for name, value in origin_json(run.origin).items() if value},
@@ -76,16 +53,24 @@ def _members(run: Run) -> dict[str, str]:
         "unspent": run.unspent,
     }
     members = {name: json_text.stable(value) for name, value in present(facts).items()}
-    members["environments"] = json_text.array(environments.entries, json_text.stable)
-    members["protocols"] = json_text.array(protocols.entries, json_text.stable)
-    members["rows"] = rows
+    members["environments"] = environments
+    members["protocols"] = protocols
+    members["rows"] = json_text.array(map(row_json, run.rows, environment_of, protocol_of), json_text.stable)
     if run.base is not None:
-        members["base"] = json_text.lined(_members(run.base))
+        members["base"] = json_text.object_by_lines(_members(run.base))
     return members
 
 
+def _table(values: Sequence[Any], encode: Callable[[Any], Json]) -> tuple[str, list[int]]:
+    """An array of the distinct values in order of first use, and each value's place in it."""
+    objects = {id(value): value for value in values}  # Most rows share theirs, and each is encoded once.
+    texts = {identity: json_text.stable(encode(value)) for identity, value in objects.items()}
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts.values()))}
+    return json_text.array(places, str), [places[texts[id(value)]] for value in values]
+
+
 def _protocol_json(protocol: Protocol) -> Json:
-    return present({"fields": ordered(protocol.fields), "digest": protocol.digest})
+    return present({"fields": sort_keys(protocol.fields), "digest": protocol.digest})
 
 
 def loads(data: bytes, name: str) -> Run:
@@ -97,9 +82,11 @@ def from_document(document: Any, name: str) -> Run:
     try:
         return _run(document)
     except IndexError:
-        raise schema.damaged(name, "run", "a row refers to an environment or a protocol that is not listed") from None
+        raise schema.damage_error(
+            name, "run", "a row refers to an environment or a protocol that is not listed"
+        ) from None
     except OverflowError:
-        raise schema.damaged(name, "run", "a number is too large") from None
+        raise schema.damage_error(name, "run", "a number is too large") from None
     except RegressError as error:
         raise RegressError(f"{name}: {error}") from error
 
@@ -151,12 +138,12 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
         "totals": row.totals,
         "reference": row.reference,
         "seeds": row.seeds,
-        "summary": row.summary and _known(asdict(row.summary)),
+        "summary": row.summary and _without_none(asdict(row.summary)),
         "rounding": row.rounding or None,
         "required_n": row.required_n,
         "refusal": note_json(row.refusal),
         "caveats": notes_json(row.caveats),
-        "workload": _known({"version": workload.version, "source": workload.source, "digest": workload.digest}),
+        "workload": _without_none({"version": workload.version, "source": workload.source, "digest": workload.digest}),
         "pairs": row.pairs and _pairs_json(row.pairs),
         "own_suites": own
         and {"pairs": _pairs_json(own.pairs), "gates": own.gates, **_explanation_json(own.explanation)},
@@ -164,7 +151,7 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
         "flops": row.flops,
         "bytes": row.bytes,
         "phases": dict(row.phases),
-        "extra": ordered(row.extra),
+        "extra": sort_keys(row.extra),
     }
     return always | present(optional) | ({"structure": _structure_json(row.structure)} if row.structure else {})
 
@@ -201,7 +188,7 @@ def row_from(data: Json, environments: Sequence[Environment], protocols: Sequenc
     )
 
 
-def _known(members: Json) -> Json:
+def _without_none(members: Json) -> Json:
     return {name: value for name, value in members.items() if value is not None}
 
 
@@ -249,7 +236,7 @@ def _explanation(holder: Json) -> Explanation | None:
 
 def _structure_json(structure: Structure) -> Json:
     kernels, breaks = structure.kernels, structure.graph_breaks
-    return _known(
+    return _without_none(
         {
             "kernels": kernels and [{"name": each.name, **present(asdict(each))} for each in kernels],
             "graph_breaks": breaks and list(map(asdict, breaks)),

@@ -34,24 +34,24 @@ def validate(document: Any, kind: Kind, name: str) -> None:
             "Upgrade regress-ci."
         )
     if not _passes_quickly(document, kind) and (fault := _first_fault(document, kind)):
-        raise damaged(name, kind, fault)
+        raise damage_error(name, kind, fault)
 
 
-def damaged(name: str, kind: Kind, fault: str) -> RegressError:
+def damage_error(name: str, kind: Kind, fault: str) -> RegressError:
     return RegressError(f"{name}: is a damaged regress {kind}: {fault}. Restore it, or write it again.")
 
 
 def _passes_quickly(document: object, kind: Kind) -> bool:
     """jsonschema is too slow for every row of every stored job, so the compiled schema clears sound files."""
     try:
-        _compiled(kind)(document)
+        _validator(kind)(document)
     except ValueError:
         return False
     return True
 
 
 @cache
-def _compiled(kind: Kind) -> Callable[[object], object]:
+def _validator(kind: Kind) -> Callable[[object], object]:
     import fastjsonschema  # type: ignore[import-untyped,unused-ignore]
 
     check: Callable[[object], object] = fastjsonschema.compile(load(kind), use_default=False)

@@ -67,7 +67,7 @@ def _parameter(heading: str, is_styled: bool) -> str:
     return heading.lower() if is_styled and len(heading) > 1 else heading
 
 
-def repeated(headings: Sequence[str]) -> str | None:
+def duplicate_heading(headings: Sequence[str]) -> str | None:
     names = [heading if heading.startswith(PARAMETER) else delimited.column_name(heading) for heading in headings]
     names = [heading if name not in _ROLES else name for heading, name in zip(headings, names, strict=True)]
     return next((name for place, name in enumerate(names) if name and name in names[:place]), None)

@@ -44,7 +44,7 @@ def matches(source: Source) -> bool:
 
 def read(source: Source) -> list[Run]:
     header = cast("delimited.Header", _header(source))
-    if twice := columns.repeated(header.cells):
+    if twice := columns.duplicate_heading(header.cells):
         raise source.error(f"has two columns named {twice}. Rename or remove one.")
     lines = _lines(source, header)
     figures = (line.cells.get(role, "") for line in lines for role in ("value", "reference", "stddev"))
@@ -79,7 +79,7 @@ def _lines(source: Source, header: delimited.Header) -> list[_Line]:
         if len(cells) <= needed or not cells[layout.roles["benchmark"]]:
             lack = "no benchmark" if len(cells) > needed else f"{len(cells)} of {len(header.cells)} cells"
             raise source.error(f"line {number} has {lack}. Complete it or remove it; the file may be truncated.")
-        cells = [delimited.unguarded(cell) for cell in cells] + [""] * (len(header.cells) - len(cells))
+        cells = [delimited.unescape_formula(cell) for cell in cells] + [""] * (len(header.cells) - len(cells))
         roles = {role: cells[place] for role, place in layout.roles.items()}
         if lines and _is_total(roles, lines[-1]):
             continue

@@ -12,7 +12,7 @@ from regress.judge.baseline.window import Window
 from regress.judge.publishability import estimate_of, is_lone
 from regress.judge.row_settings import RowSettings
 from regress.stats.drift import Scatter, drift_of, level_of, scatter
-from regress.stats.estimates import Estimate, combined, median
+from regress.stats.estimates import Estimate, combine, median
 from regress.stats.scale import Scale
 
 #: From this many jobs on, a history speaks for its machine.
@@ -44,7 +44,7 @@ class Baseline(NamedTuple):
         level = level_of(self.jobs)
         if len(self.jobs) > 1:
             job = job.at_least(self.usual_variance(job))
-        return combined(job.mean - level.mean, level, job, self.drift())
+        return combine(job.mean - level.mean, level, job, self.drift())
 
     def usual_variance(self, job: Estimate) -> float:
         """A floor for `job`: a few trials that happen to miss the machine's slow spells look both fast and precise."""

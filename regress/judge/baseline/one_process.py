@@ -1,9 +1,9 @@
 """The drift that files of one process per side show of their own machine.
 
 Iterations of one process say little of where the next process lands, and more of them do not help. But a machine that
-disturbs processes leaves marks in the files: the iterations spread, their level wanders, rows are calm in one file and
-not in the other, and rows that nobody touched shift by different amounts. The drift is taken to be no less than any of
-these. All sizes are deviations of logarithms.
+disturbs processes leaves marks in the files: the iterations spread, their level wanders, rows are steady in one file
+and not in the other, and rows that nobody touched shift by different amounts. The drift is taken to be no less than any
+of these. All sizes are deviations of logarithms.
 """
 
 from __future__ import annotations

@@ -21,7 +21,7 @@ from regress.judge.explain.lines import Lines, Place
 from regress.model.causes import Cause, Explanation, Frame, Operation, Profile, Stack
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM
 from regress.model.report import Result
-from regress.stats.estimates import Estimate, combined, trimmed_mean_of
+from regress.stats.estimates import Estimate, combine, trimmed_mean_of
 
 _K = TypeVar("_K", bound=Hashable)
 _V = TypeVar("_V")
@@ -269,7 +269,7 @@ def _rest(whole: Estimate, parts: Sequence[Estimate]) -> Estimate:
     rest = whole.mean - taken
     if rest * taken < 0 <= whole.mean * taken:
         rest = 0.0
-    return combined(rest, whole, *parts).at_least((_OVERHEAD * sum(abs(part.mean) for part in parts)) ** 2)
+    return combine(rest, whole, *parts).at_least((_OVERHEAD * sum(abs(part.mean) for part in parts)) ** 2)
 
 
 def _at(cause: Cause, place: Place | None) -> Cause:

@@ -21,7 +21,7 @@ _MEMORY_SHARE: Final = 0.05
 _MEMORY_BYTES: Final = 2**16
 
 
-def explained(rows: Sequence[RowEvidence], results: list[Result]) -> list[Result]:
+def with_diagnostics(rows: Sequence[RowEvidence], results: list[Result]) -> list[Result]:
     """`results`, one for each case, with diagnostics. One row of a benchmark holds the structure for all its rows."""
     structures = {
         evidence.row.key.case: structure_notes(before.structure, evidence.row.structure)

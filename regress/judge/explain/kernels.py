@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from regress.judge.explain.matching import Link, links, number, operators
-from regress.judge.explain.words import first_few, listed, size
+from regress.judge.explain.words import first_few, join_words, size
 from regress.model.notes import Note
 from regress.model.structure import Kernel
 from regress.model.words import counted
@@ -47,13 +47,13 @@ def _sentence(link: Link) -> Note:
     if not new:
         return Note("kernel_removed", f"{old[0]} is gone.")
     if len(new) > 1:
-        return Note("kernel_split", f"{old[0]} was split into {listed(new)}.")
+        return Note("kernel_split", f"{old[0]} was split into {join_words(new)}.")
     if len(old) > 1:
-        return Note("kernels_merged", f"{listed(old)} were merged into {new[0]}.")
-    return _changed(link.base[0], link.head[0])
+        return Note("kernels_merged", f"{join_words(old)} were merged into {new[0]}.")
+    return _change_note(link.base[0], link.head[0])
 
 
-def _changed(base: Kernel, head: Kernel) -> Note:
+def _change_note(base: Kernel, head: Kernel) -> Note:
     moves = [*_moves([base], [head], _TRAFFIC | _SHAPE), *_texts(base, head, "reduction_hint")]
     moves = moves or [*_texts(base, head, "size_hints"), *_moves([base], [head], _DETAIL)]
     details = f": {', '.join(moves)}" if moves else ""

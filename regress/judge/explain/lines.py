@@ -22,12 +22,12 @@ class Lines:
 
     def of_base(self, file: str, line: int) -> Place:
         """A line that is gone is put where it would be."""
-        return self._compared(file)[0].get(line, Place(line, False))
+        return self._diff(file)[0].get(line, Place(line, False))
 
     def of_head(self, file: str, line: int) -> Place:
-        return Place(line, line in self._compared(file)[1])
+        return Place(line, line in self._diff(file)[1])
 
-    def _compared(self, file: str) -> tuple[dict[int, Place], set[int]]:
+    def _diff(self, file: str) -> tuple[dict[int, Place], set[int]]:
         if file not in self._files:
             old, new = self._read(file)
             moved, edited = self._files[file] = {}, set()

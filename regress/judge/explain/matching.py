@@ -35,7 +35,7 @@ class _Traits(NamedTuple):
 def links(base: Sequence[Kernel], head: Sequence[Kernel]) -> list[Link]:
     """All that differs. The answer does not depend on the order of either side."""
     content = _content(base, head)
-    old, new = ([_traits(kernel) for kernel in side] for side in _unmatched(base, head, content))
+    old, new = ([_traits(kernel) for kernel in side] for side in _without_equals(base, head, content))
     pairs = _pairs(old, new) if len(old) * len(new) <= _MOST_PAIRS else {}
     found = {i: Link([old[i].kernel], [new[j].kernel]) for i, j in pairs.items()}
     alone = []
@@ -80,7 +80,7 @@ def _cell(kernel: Kernel, name: str) -> str:
     return kernel.columns.get(name, "").replace(" ", "") if value is None else repr(value)
 
 
-def _unmatched(
+def _without_equals(
     base: Sequence[Kernel], head: Sequence[Kernel], content: Callable[[Kernel], tuple[str, ...]]
 ) -> tuple[list[Kernel], list[Kernel]]:
     groups: defaultdict[Hashable, Link] = defaultdict(lambda: Link([], []))

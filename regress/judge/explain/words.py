@@ -18,7 +18,7 @@ def first_few(code: str, sentences: Sequence[str], noun: str, verb: str) -> list
     return [Note(code, sentence) for sentence in (*shown, *rest)]
 
 
-def listed(words: Sequence[str]) -> str:
+def join_words(words: Sequence[str]) -> str:
     if len(words) > _MOST + 1:
         words = [*words[:_MOST], f"{len(words) - _MOST} more"]
     return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))

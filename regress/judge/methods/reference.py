@@ -22,11 +22,11 @@ def against_own(row: Row, settings: Settings) -> RowEvidence:
     evidence = examine(row, base_row if row.reference else None, History((), settings), settings, shared=False)
     in_step = row.evidence != "iteration" and len(row.values) == len(row.reference)
     if evidence.live and evidence.live.method == "welch" and not evidence.live.scale.unit and in_step:
-        evidence.live = _paired(row, base_row)
+        evidence.live = _paired_test(row, base_row)
     return evidence
 
 
-def _paired(row: Row, base_row: Row) -> TestResult:
+def _paired_test(row: Row, base_row: Row) -> TestResult:
     ratios = [log(ours / theirs) for ours, theirs in zip(row.values, base_row.values, strict=True)]
     # What rounding alone leaves of each side's variance.
     floor = sum(estimate_of(replace(side, values=side.values[:1]), LOG).variance for side in (row, base_row))

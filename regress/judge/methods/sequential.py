@@ -1,4 +1,4 @@
-"""What a test owes to the way in which a job takes its trials: in batches, until the answer is clear.
+"""Corrects a test for the way in which a job takes its trials: in batches, until the answer is clear.
 
 A change must be *raised* by the earlier trials and *confirmed* by later ones, whose hash seeds are new. All trials
 together must pass the corrected significance level. `judge/planning.py` asks for the trials that this needs.
@@ -18,8 +18,8 @@ from regress.judge.verdict import GROSS, TestResult
 from regress.model.run import REQUIRED_N
 from regress.stats.estimates import Estimate, SequentialEstimate, by_seed, over_seeds, trimmed_mean_of
 
-#: How many times the trials may be tested. Each look gets an equal share of the significance level.
-LOOKS: Final = 8
+#: How many interim analyses the trials may get. Each has an equal share of the significance level.
+ANALYSES: Final = 8
 
 #: The one-sided p-value at which the later trials confirm a change by themselves.
 _SHOWN: Final = 0.05
@@ -30,14 +30,14 @@ _TRIM: Final = 0.1
 
 
 def batch_after(trials: int) -> int:
-    """Half as many again, and enough to test by themselves."""
+    """The size of the next batch: half of the trials so far, and enough for a test of its own."""
     return max(2, ceil(trials / 2))
 
 
 @cache
-def looks(first: int) -> tuple[int, ...]:
-    """The numbers of trials at each look: 5, 8, 12, 18, 27, 41, 62 and 93 by default."""
-    return tuple(accumulate(range(LOOKS - 1), lambda trials, _: trials + batch_after(trials), initial=first))
+def analysis_sizes(first: int) -> tuple[int, ...]:
+    """The numbers of trials at each analysis: 5, 8, 12, 18, 27, 41, 62 and 93 by default."""
+    return tuple(accumulate(range(ANALYSES - 1), lambda trials, _: trials + batch_after(trials), initial=first))
 
 
 def shift_of(changes: Sequence[float], seeds: Sequence[int]) -> Estimate:
@@ -52,13 +52,13 @@ def with_confirmation(
 
     Too few trials to split, as in a job that was cut short, are held back by `_LUCK` alone.
     """
-    test = test._replace(shift=SequentialEstimate(*test.shift), looks=LOOKS)
+    test = test._replace(shift=SequentialEstimate(*test.shift), analyses=ANALYSES)
     if not limits.gated or abs(test.shift.mean) <= limits.log_threshold or test.p >= _SHOWN:
         return test
     seeds = seeds if len(seeds) == len(changes) else range(len(changes))
     if limits.required_n >= REQUIRED_N and abs(test.shift.mean) < GROSS:
-        test = test._replace(p_guard=max(test.p_guard, _LUCK ** len(set(seeds)) / test.looks))
-    cuts = [cut for cut in looks(limits.required_n) if cut > 1 and cut + batch_after(cut) <= len(changes)]
+        test = test._replace(p_guard=max(test.p_guard, _LUCK ** len(set(seeds)) / test.analyses))
+    cuts = [cut for cut in analysis_sizes(limits.required_n) if cut > 1 and cut + batch_after(cut) <= len(changes)]
     rises = changes if test.shift.mean > 0 else [-change for change in changes]
     if cuts and not any(_is_confirmed(rises, seeds, cut, limits) for cut in cuts):
         return test._replace(p_guard=1.0)

@@ -18,7 +18,7 @@ from regress.judge.verdict import TestResult, rules_out
 from regress.model.notes import Note
 from regress.model.run import Row
 from regress.stats.drift import level_of
-from regress.stats.estimates import Estimate, combined, mean_of
+from regress.stats.estimates import Estimate, combine, mean_of
 from regress.stats.scale import LOG, Scale, scale_for
 
 MORE_TRIALS: Final = "More trials would reveal smaller ones."
@@ -102,7 +102,7 @@ def _against(
     if len(old) < 2 or len(new) < 2:
         return result
     before, after = mean_of(old), mean_of(new)
-    return with_totals(result, combined(shift.mean + after.mean - before.mean, shift, before, after), limits)
+    return with_totals(result, combine(shift.mean + after.mean - before.mean, shift, before, after), limits)
 
 
 def _excesses(row: Row) -> list[float]:

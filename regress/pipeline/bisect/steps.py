@@ -44,7 +44,7 @@ class Steps:
         """
         if self.stop:
             return None
-        request = self._narrowed(keys, head)
+        request = self._narrow(keys, head)
         try:
             request.progress.say(f"Step {self.count + 1}: {head[:7]} against {base[:7]}")
             only = None if keys is None else {key.case for key in keys}
@@ -70,7 +70,7 @@ class Steps:
     def say(self, text: str) -> None:
         self._request.progress.say(text)
 
-    def _narrowed(self, keys: Collection[Key] | None, head: str) -> CheckRequest:
+    def _narrow(self, keys: Collection[Key] | None, head: str) -> CheckRequest:
         """Paths within the project lead into head's tree, and metrics that nobody follows are left out."""
         request, root, cwd = self._request, self._testbed.root, self._testbed.cwd
         suite = (os.path.relpath(path, cwd) if path.is_relative_to(root) else str(path) for path in self._paths)

@@ -80,10 +80,10 @@ def _batches(name: str, defaults: Record) -> Iterator[Batch]:
     runs: dict[str, list[tuple[Record, bytes]]] = {}
     for number, given in enumerate(_records(name), 1):
         try:
-            own = _checked(given)
+            own = _check_record(given)
         except InvalidField as fault:
             raise RegressError(f"{name}: record {number}: {fault}. Nothing was sent; correct or remove it.") from None
-        record = _completed(own, defaults)
+        record = _fill_in(own, defaults)
         lasting = {**record, **{field: own.get(field) for field in _INCIDENTAL}}
         repository = re.sub(r"[^\w./-]|\.(?=\.)", "_", record["repo"], flags=re.ASCII)
         folder = f"v3/{repository}/{record['workflow_id']}/{record['job_id']}"
@@ -105,7 +105,7 @@ def _records(name: str) -> list[Any]:
     return masked(records, Secrets(os.environ))
 
 
-def _checked(given: Any) -> Record:
+def _check_record(given: Any) -> Record:
     record: Record = conform(given, place="" if isinstance(given, dict) else "it")
     for group, member in (("benchmark", "name"), ("model", "name"), ("metric", "name"), ("metric", "benchmark_values")):
         if not (value := record.get(group, {}).get(member)):
@@ -120,7 +120,7 @@ def _checked(given: Any) -> Record:
     return record
 
 
-def _completed(own: Record, defaults: Record) -> Record:
+def _fill_in(own: Record, defaults: Record) -> Record:
     record = {**defaults, **{name: value for name, value in own.items() if value or name not in defaults}}
     record["runners"] = runners_of(record)
     # HUD passes over a run whose ids are zero. Outside a workflow the commit gives a number that lasts.

@@ -42,7 +42,7 @@ class Bucket:
                 IfNoneMatch="*",  # Replacing the object would tell whatever ingests the bucket a second time.
             )
         except exceptions.ClientError as error:
-            return _refused(error.response)
+            return _handle_refusal(error.response)
         except exceptions.SSLError:
             raise Rejected("TLS failed. Check the endpoint, or name the server's authority in AWS_CA_BUNDLE.") from None
         except (exceptions.ConnectionError, exceptions.HTTPClientError):
@@ -76,7 +76,7 @@ class Bucket:
         )
 
 
-def _refused(response: Mapping[str, Any]) -> bool:
+def _handle_refusal(response: Mapping[str, Any]) -> bool:
     status, error = response["ResponseMetadata"]["HTTPStatusCode"], response.get("Error", {})
     if status == 412:
         return False

@@ -35,7 +35,7 @@ def upload(
         try:
             is_new = with_retries(partial(destination.send, batch))
         except Rejected as fault:
-            cause = _shortened(_without_secrets(str(fault), url, environ))
+            cause = _shorten(_without_secrets(str(fault), url, environ))
             state = f"{done} of {len(batches)} batches are stored; a second upload adds only the rest."
             message = f"{batch.source} could not be uploaded to {destination.place(batch)}: {cause} {state}"
             raise RegressError(_line(message)) from None
@@ -85,7 +85,7 @@ def _without_secrets(text: str, url: str, environ: Mapping[str, str]) -> str:
     return Secrets(environ, values=values).masked(text)
 
 
-def _shortened(text: str) -> str:
+def _shorten(text: str) -> str:
     return text if len(text) <= 600 else f"{text[:400]} … {text[-200:]}"
 
 

@@ -16,7 +16,7 @@ _MOST_REASONS: Final = 5
 
 
 def cause_blocks(results: Sequence[Result], names: Names) -> Iterator[Block]:
-    explained = causes.explained(results)
+    explained = causes.with_causes(results)
     shown, folded = explained[:_MOST_ROWS], explained[_MOST_ROWS:]
     yield from (Block([_table(result, names)], 1, share=0.2) for result in shown)
     title = f"<details><summary>More causes ({len(folded):,})</summary>\n"

@@ -26,12 +26,12 @@ def fit(blocks: Sequence[Block], limit: int) -> str:
     """The blocks in order, in at most `limit` bytes of UTF-8: safe however a server counts characters."""
     texts = [""] * len(blocks)
     for index in sorted(range(len(blocks)), key=lambda index: blocks[index].last):
-        texts[index] = _filled(blocks[index], int(limit * blocks[index].share))
+        texts[index] = _fill(blocks[index], int(limit * blocks[index].share))
         limit -= _size(texts[index])
     return "".join(texts)[:-1]
 
 
-def _filled(block: Block, room: int) -> str:
+def _fill(block: Block, room: int) -> str:
     room -= _size(block.before) + _size(block.after) + 4 + (_ROOM_FOR_A_COUNT if block.count > 1 else 0)
     if not block.count:
         return ""

@@ -157,11 +157,11 @@ def _verdict(result: Result) -> str:
 
 def _values(result: Result) -> tuple[str, str]:
     base, head = numbers.quantities(result.base, result.head, result.unit)
-    return _unbroken(base, result.unit), _unbroken(head, result.unit)
+    return _glue_unit(base, result.unit), _glue_unit(head, result.unit)
 
 
 @lru_cache(maxsize=4096)
-def _unbroken(quantity: str, unit: str) -> str:
+def _glue_unit(quantity: str, unit: str) -> str:
     number, _, name = quantity.partition(" ")
     return f"{number}{GLUE}{name if unit in numbers.SCALES else prose(name)}" if name else number
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from regress.model.bisection import Bisection, Culprit
 from regress.model.report import Result
+from regress.model.words import counted
 from regress.report import numbers, summary
 from regress.report.escape import plain, plain_name
-from regress.report.numbers import counted
 from regress.report.summary import Names
 from regress.report.terminal import tables
-from regress.report.terminal.columns import aligned
+from regress.report.terminal.columns import align
 
 
 def render(bisection: Bisection) -> str:
@@ -21,7 +21,7 @@ def render(bisection: Bisection) -> str:
         f"{names.several(keys, len(results), plain_name)}: {plain(note.message, tables.REASON_LIMIT)}"
         for note, keys in summary.refusals(results)
     ]
-    table = aligned(tables.result_columns(results, names, "Good", "Bad"))
+    table = align(tables.result_columns(results, names, "Good", "Bad"))
     blocks = [
         [f"From {good} to {bad}, {counted(bisection.commits, 'commit')}:", *table] if results else [],
         _section("Refused", refusals),

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 
 from regress.model.calibration import Calibration
 from regress.model.notes import Note
 from regress.report import numbers
 from regress.report.escape import for_log, plain
-from regress.report.terminal.columns import Column, aligned
+from regress.report.terminal.columns import Column, align
 
 
 def render(rows: Sequence[Calibration], problems: Sequence[Note]) -> str:
     def column(title: str, cell: Callable[[Calibration], str]) -> Column:
         return Column(title, [cell(row) for row in rows], right=True)
 
-    table = aligned(
+    table = align(
         [
             Column("Benchmark", [plain(row.key.id) for row in rows]),
             Column("Metric", [plain(row.key.metric) for row in rows]),
@@ -36,14 +37,7 @@ def dumps(rows: Sequence[Calibration], problems: Sequence[Note]) -> bytes:
             "id": row.key.id,
             "suite": row.key.suite,
             "metric": row.key.metric,
-            "n": row.n,
-            "value": row.value,
-            "process_noise": row.process_noise,
-            "noise": row.noise,
-            "bias": row.bias,
-            "bias_interval": row.bias_interval,
-            "biased": row.biased,
-            "resolves": row.resolves,
+            **{name: value for name, value in asdict(row).items() if name not in ("key", "threshold")},
             "refusal": row.refusal and row.refusal._asdict(),
         }
         for row in rows

@@ -18,13 +18,13 @@ class Column(NamedTuple):
     right: bool = False
 
 
-def aligned(columns: Sequence[Column]) -> list[str]:
+def align(columns: Sequence[Column]) -> list[str]:
     """A line of titles, then a line a row. Columns with nothing in them are left out."""
-    padded = [_padded(column) for column in columns if any(cell and cell != NOTHING for cell in column.cells)]
+    padded = [_pad(column) for column in columns if any(cell and cell != NOTHING for cell in column.cells)]
     return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
 
 
-def _padded(column: Column) -> list[str]:
+def _pad(column: Column) -> list[str]:
     cells = [column.title, *column.cells]
     widths = list(map(len, cells))
     if wide := {char: extra for char in set("".join(cells)) if (extra := _width(char) - 1)}:

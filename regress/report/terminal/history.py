@@ -10,7 +10,7 @@ from regress.report import numbers
 from regress.report.bisect_command import bisect_command
 from regress.report.escape import NAME_LIMIT, for_log, plain
 from regress.report.summary import Names, metric_label
-from regress.report.terminal.columns import Column, aligned
+from regress.report.terminal.columns import Column, align
 
 
 def render(trends: Trends, subjects: Mapping[str, str]) -> str:
@@ -23,11 +23,11 @@ def render(trends: Trends, subjects: Mapping[str, str]) -> str:
     lines = []
     if steps:
         subject = Column("Subject", [_subject(move, subjects) for move in steps])
-        lines += [*aligned([*_columns("Step", steps, names, machines), subject]), ""]
+        lines += [*align([*_columns("Step", steps, names, machines), subject]), ""]
     if trends.creep:
-        lines += [*aligned(_columns("Creep", trends.creep, names, machines)), ""]
+        lines += [*align(_columns("Creep", trends.creep, names, machines)), ""]
     if outages:
-        lines += [*aligned(_outage_columns(outages, names, machines)), ""]
+        lines += [*align(_outage_columns(outages, names, machines)), ""]
     commands = (bisect_command(move, names(move.key)) for move in steps if move.is_regression)
     if distinct := list(dict.fromkeys(filter(None, commands))):
         lines += ["To find the commit:", *(f"  {command}" for command in distinct), ""]

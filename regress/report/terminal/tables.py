@@ -13,13 +13,13 @@ from regress.model.key import LATENCY
 from regress.model.notes import Note
 from regress.model.report import Report, Result, RowSummary
 from regress.model.run import Run
+from regress.model.words import counted
 from regress.report import numbers, summary
 from regress.report.escape import for_log, plain, plain_name
 from regress.report.headline import base_title, headline, sides
-from regress.report.numbers import counted
 from regress.report.summary import Names, Remark
 from regress.report.terminal.causes import cause_lines
-from regress.report.terminal.columns import Column, aligned
+from regress.report.terminal.columns import Column, align
 from regress.report.terminal.compiled import compiler_lines
 
 _TONES: Final = {"bad": "1;31", "lost": "1;35", "unsure": "1;33", "none": "1", "good": "1;32"}
@@ -59,7 +59,7 @@ def render_readings(run: Run, readings: Sequence[RowSummary]) -> str:
         answer += f" ({', '.join(f'{number:,} {code}' for code, number in codes.most_common())})"
     return join_blocks(
         [
-            aligned(_reading_columns(readings, names)),
+            align(_reading_columns(readings, names)),
             compiler_lines(run.rows, names),
             _section("Refused", refusals, names, len(readings)),
             _section("Caveats", caveats, names, len(readings), run.caveats, most=_FEW),
@@ -92,7 +92,7 @@ def result_columns(results: Sequence[Result], names: Names, base: str, head: str
 
 
 def _table(results: Sequence[Result], names: Names, base: str, color: bool) -> list[str]:
-    lines = aligned(
+    lines = align(
         [
             *result_columns(results, names, base, "Head"),
             Column("Speed-up", [numbers.times(each.speedup) for each in results], right=True),

@@ -8,7 +8,7 @@ from regress.git import Git
 from regress.judge import planning
 from regress.judge.bisection import to_follow, worsening_of
 from regress.judge.compare import compare
-from regress.judge.methods.sequential import looks
+from regress.judge.methods.sequential import analysis_sizes
 from regress.model.run import Pairs
 from regress.model.settings import Settings
 from regress.pipeline.bisect.commits import Commits
@@ -41,10 +41,10 @@ class Simulated:
             name: tuple(log(new / old) + self.rng.gauss(0, self.noise) for _ in range(20))
             for name, (old, new) in costs.items()
         }
-        for n in looks(5)[:4]:  # As a schedule does.
+        for n in analysis_sizes(5)[:4]:  # As a schedule does.
             rows = (row(name, (), pairs=Pairs((new,) * n, ratios[name][:n])) for name, (_, new) in costs.items())
             measured = run(*rows, base=run(*(row(name, [old] * n) for name, (old, _) in costs.items())))
-            if not planning.undecided(measured, Settings(), len(costs)):
+            if not planning.next_batches(measured, Settings(), len(costs)):
                 break
         return compare((), measured, Settings(), stored=True)
 
