@@ -35,9 +35,8 @@ _INTERRUPTED: Final = "Profiling was interrupted."
 def explain(comparison: Comparison, run: Run, settings: Settings) -> tuple[dict[Key, Explanation], bool]:
     """The causes of the rows of `run` that changed, and whether the user interrupted the search."""
     waiting = [result for result in _changed_rows(run, settings) if comparison.can_profile(result.key, result.unit)]
-    cold = {
-        result.key.case for result in waiting if result.key.metric == COMPILE_TIME
-    }  # Its profile covers the warm one.
+    # The profile of a cold compile covers a warm one's work.
+    cold = {result.key.case for result in waiting if result.key.metric == COMPILE_TIME}
     waiting = [result for result in waiting if result.key.metric != COMPILE_TIME_WARM or result.key.case not in cold]
     found: dict[Key, Explanation] = {}
     reason, deadline = _TOO_MANY, time.monotonic() + LONGEST_S

@@ -38,6 +38,6 @@ def test_no_failure_reads_as_a_regression_or_prints_a_traceback(monkeypatch, cap
         raise error
 
     monkeypatch.delenv("REGRESS_TRACEBACK")
-    monkeypatch.setattr("regress.api.load", fail)
+    monkeypatch.setattr("regress.cli.commands.show.load", fail)
     assert run(["show", "file"]) == code
     assert capsys.readouterr().err.strip().startswith(message)

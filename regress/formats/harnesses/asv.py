@@ -128,7 +128,7 @@ def _rows(name: str, columns: Json, unit: str, environment: Environment) -> Iter
         key = key_of(environment.info.get("env", ""), name, params, metric)
         if result is None or math.isnan(value := fields.number(result)):
             code, why = ("crashed", "The benchmark failed.") if result is None else ("declined", "asv skipped it.")
-            yield rows.refuse(rows.make(key, unit, "iteration", **context), code, why)
+            yield rows.refused(rows.make(key, unit, "iteration", **context), code, why)
         elif samples:
             yield rows.make(key, unit, "iteration", fields.numbers(samples), **context)
         elif None in (low, high, n):

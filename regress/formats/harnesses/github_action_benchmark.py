@@ -112,7 +112,7 @@ def _rows(suite: str, entry: Json) -> Iterator[Row]:
         elif entry.get("tool") in _REPEATING:
             yield replace(row, values=tuple(each.values[0] for each in group), evidence="iteration")
         else:  # An old entry cannot be written again, so it must not keep the whole history from being read.
-            yield rows.refuse(row, "declined", f"{len(group)} benchmarks had this name, and cannot be told apart.")
+            yield rows.refused(row, "declined", f"{len(group)} benchmarks had this name, and cannot be told apart.")
 
 
 def _benches(entry: Json) -> Iterator[Row]:

@@ -195,4 +195,4 @@ def _rows(case: _Case, log: _Log) -> Iterator[Row]:
         first, *others = processes.values()
         values = [median(samples) for samples in processes.values()] if others else first
         row = rows.make(key, unit, "process" if others else "iteration", values, environment=environment, better=better)
-        yield rows.refuse(row, *stopped) if stopped else row
+        yield rows.refused(row, *stopped) if stopped else row

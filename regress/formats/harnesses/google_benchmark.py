@@ -77,7 +77,7 @@ def _rows(name: str, group: dict[str, list[Json]], conditions: Json) -> Iterator
     if stopped := next((entry for entry in repetitions if entry.get("error_occurred") or entry.get("skipped")), None):
         reason = fields.text(fields.first(stopped, ("error_message", "skip_message"))) or "No reason was given."
         row = rows.make(Key.of("", name), "s", "iteration", **conditions)
-        yield rows.refuse(row, "crashed" if stopped.get("error_occurred") else "declined", reason)
+        yield rows.refused(row, "crashed" if stopped.get("error_occurred") else "declined", reason)
         return
     entries = repetitions or group.get("mean") or group.get("median") or [{}]
     for member, value in entries[0].items():
@@ -97,7 +97,7 @@ def _wait(row: Row) -> Row:
     """The CPU time of a benchmark that chose another clock. It decides nothing, and may well be 0."""
     row = replace(row, better=None)
     if 0 in row.values or (row.summary and not row.summary.mean):
-        return rows.refuse(row, "too_noisy", "The CPU time is below its clock's tick. The benchmark uses another.")
+        return rows.refused(row, "too_noisy", "The CPU time is below its clock's tick. The benchmark uses another.")
     return row
 
 

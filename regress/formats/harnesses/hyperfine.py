@@ -31,7 +31,7 @@ def _row(result: Json) -> Row:
         row = rows.make(key, "s", "process" if codes else "job", summary=summary)
     if failed := [code for code in codes if fields.number(code) != 0]:
         how = "was killed by a signal" if failed[0] is None else f"exited with {failed[0]}"
-        return rows.refuse(row, "crashed", f"The command {how} in {len(failed)} of {len(codes)} runs.")
+        return rows.refused(row, "crashed", f"The command {how} in {len(failed)} of {len(codes)} runs.")
     return row
 
 

@@ -62,7 +62,7 @@ def _row(name: str, entry: Any, environment: Environment) -> Row:
     key = key_of(name, environment.info.get("mode", ""))
     if entry is None:
         row = rows.make(key, "ms", "iteration", environment=environment)
-        return rows.refuse(row, "crashed", "KernelBench recorded no timing: the problem failed to run.")
+        return rows.refused(row, "crashed", "KernelBench recorded no timing: the problem failed to run.")
     mean, std, n = (
         fields.number(entry["mean"]),
         fields.optional(entry.get("std")),

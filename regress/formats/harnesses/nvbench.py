@@ -77,7 +77,7 @@ def _rows(name: str, state: Json, environment: Environment) -> Iterator[Row]:
         reason = fields.text(state.get("skip_reason")) or "NVBench recorded no time."
         failed = reason.startswith("Unexpected error") or not state.get("is_skipped")  # It skips a state that throws.
         row = rows.make(key, "s", "iteration", environment=environment)
-        yield rows.refuse(row, "crashed" if failed else "declined", reason)
+        yield rows.refused(row, "crashed" if failed else "declined", reason)
         return
     if (hertz := fields.optional(tags.get("nv/cold/sm_clock_rate/mean"))) and 0 < hertz < math.inf:
         environment = replace(environment, info={"sm_clock_mhz": f"{round(hertz / 1e6, -1):.0f}"})

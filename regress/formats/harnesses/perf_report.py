@@ -96,5 +96,5 @@ def read(source: Source) -> list[Run]:
 
 def _row(key: Key, unit: str, cell: str, mark: str | None) -> Row:
     if cell.lower() in ("", "nan"):
-        return rows.refuse(rows.make(key, unit, "job"), "declined", "The benchmark returned no number.")
+        return rows.refused(rows.make(key, unit, "job"), "declined", "The benchmark returned no number.")
     return rows.make(key, unit, "job", (delimited.figure(delimited.plain(cell), mark),))

@@ -47,7 +47,7 @@ def _row(runs: list[Json], about: Json) -> Row:
     if len(processes) == 1:
         return rows.make(key, unit, "iteration", processes[0], **conditions)
     row = rows.make(key, unit, "process", [_trial(values) for values in processes], **conditions)
-    return row if processes else rows.refuse(row, "declined", "The file holds only calibration runs.")
+    return row if processes else rows.refused(row, "declined", "The file holds only calibration runs.")
 
 
 def _trial(values: tuple[float, ...]) -> float:

@@ -48,7 +48,7 @@ def _row(entry: Json, environment: Environment) -> Row:
     protocol = _protocol(options.get("timer"), options.get("disable_gc"))
     # Seconds need no conversion, and a file may have tens of thousands of rows.
     row = Row(key, "s", "lower", "iteration", values, summary=summary, protocol=protocol, environment=environment)
-    return rows.refuse(row, "crashed", "The benchmark raised an error.") if entry.get("has_error") else row
+    return rows.refused(row, "crashed", "The benchmark raised an error.") if entry.get("has_error") else row
 
 
 @lru_cache(maxsize=64)

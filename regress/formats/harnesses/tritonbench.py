@@ -145,10 +145,10 @@ def _rows(key: Key, cells: dict[str, str], mark: str | None) -> Iterator[Row]:
         unit = _UNITS.get(metric, units.in_name(metric))
         row = rows.make(key.with_metric(metric), unit, "job", () if value is None else (value,))
         if error == "not supported":
-            yield rows.refuse(row, "declined", f"tritonbench says: {error}.")
+            yield rows.refused(row, "declined", f"tritonbench says: {error}.")
         elif error or not any(cells.values()):
-            yield rows.refuse(row, "crashed", error or "tritonbench recorded nothing for this shape.")
+            yield rows.refused(row, "crashed", error or "tritonbench recorded nothing for this shape.")
         elif accuracy is not None and accuracy < 1:
-            yield rows.refuse(row, "incorrect", f"The accuracy is {accuracy:g}: the output was wrong.")
+            yield rows.refused(row, "incorrect", f"The accuracy is {accuracy:g}: the output was wrong.")
         else:
-            yield row if row.values else rows.refuse(row, "declined", "tritonbench left the cell empty.")
+            yield row if row.values else rows.refused(row, "declined", "tritonbench left the cell empty.")

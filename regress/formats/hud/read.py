@@ -123,7 +123,7 @@ def _whole_row(row: Row, record: Json) -> Row:
     if not row.values:
         said = fields.text(about.get("benchmark_values"))  # TorchBench's results in words, such as `fail_accuracy`.
         code = "declined" if "fail" not in said else "incorrect" if _ACCURACY in said else "crashed"
-        return rows.refuse(row, code, f"The record holds no number{f', only {said}' if said else ''}.")
+        return rows.refused(row, code, f"The record holds no number{f', only {said}' if said else ''}.")
     if "regress" in about:
         if "stddev" in about:
             std = rows.make(row.key, unit_of(metric), "job", (fields.number(about["stddev"]),)).values[0]
@@ -145,7 +145,7 @@ def _whole_row(row: Row, record: Json) -> Row:
 def _unless_zero(row: Row) -> Row:
     if 0 not in row.values or row.key.metric.endswith(_ACCURACY) or row.unit == "count":
         return row
-    return rows.refuse(row, "crashed", "The value is 0.0, which is how Helion writes a failure. See the job's log.")
+    return rows.refused(row, "crashed", "The value is 0.0, which is how Helion writes a failure. See the job's log.")
 
 
 def _refuse_inaccurate(found: Sequence[Row]) -> Iterator[Row]:
@@ -160,8 +160,8 @@ def _refuse_inaccurate(found: Sequence[Row]) -> Iterator[Row]:
         known = accuracies.get(row.key.case, {})
         prefix = max(filter(row.key.metric.startswith, known), key=len, default=None)
         if prefix and known[prefix] == 0 and row.refusal is None and (failed := failures.get((row.key.case, prefix))):
-            yield rows.refuse(row, *failed)  # Its accuracy is 0 because it never ran.
+            yield rows.refused(row, *failed)  # Its accuracy is 0 because it never ran.
         elif prefix and known[prefix] < 1 and row.refusal is None:
-            yield rows.refuse(row, "incorrect", f"{prefix}{_ACCURACY} is {known[prefix]:g}: the output was wrong.")
+            yield rows.refused(row, "incorrect", f"{prefix}{_ACCURACY} is {known[prefix]:g}: the output was wrong.")
         else:
             yield row

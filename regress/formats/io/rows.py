@@ -64,7 +64,7 @@ def in_base_units(run: Run) -> Run:
     return replace(run, rows=tuple(convert(row) if row.unit in worded else row for row in run.rows))
 
 
-def refuse(row: Row, code: str, message: str) -> Row:
+def refused(row: Row, code: str, message: str) -> Row:
     """The row without its numbers, which a failure makes meaningless."""
     return replace(row, values=(), summary=None, refusal=Note(code, message))
 

@@ -88,7 +88,7 @@ def _short(written: Any) -> str:
 def _unless_retracted(row: Row, exported: Json) -> Row:
     if not exported.get("retractedAt"):
         return row
-    return rows.refuse(row, "declined", f"Retracted: {exported.get('retractionReason') or 'no reason given'}.")
+    return rows.refused(row, "declined", f"Retracted: {exported.get('retractionReason') or 'no reason given'}.")
 
 
 def _pool_repeats(found: Sequence[Row]) -> tuple[Row, ...]:
@@ -117,9 +117,9 @@ def _rows(bundle: Json) -> Iterator[Row]:
         evidence: Evidence = "iteration" if summary and summary.std is not None and summary.n else "job"
         row = rows.make(with_digests(_key(spec), spec).with_metric(metric), unit, evidence, summary=summary, **context)
         if spec["status"] != "passed":
-            row = rows.refuse(row, _FAILURES.get(spec["status"], "declined"), f"The run's status is {spec['status']}.")
+            row = rows.refused(row, _FAILURES.get(spec["status"], "declined"), f"The run's status is {spec['status']}.")
         elif row.summary is None:
-            row = rows.refuse(row, "declined", "The run passed, and holds no timing.")
+            row = rows.refused(row, "declined", "The run passed, and holds no timing.")
         elif row.key.suite == kernelbench.SUITE:
             row = replace(row, rounding=kernelbench.rounding(row.summary.mean))
         yield row
@@ -171,7 +171,7 @@ def _restore_row(row: Row, spec: Json, labels: Json) -> Row:
     row = replace(row, values=values, summary=summary)
     if spec["status"] != "passed":
         code = labels.get("refusal") if labels.get("refusal") in REFUSAL_CODES else "declined"
-        row = rows.refuse(row, fields.text(code), fields.text(labels.get("reason") or spec["status"]))
+        row = rows.refused(row, fields.text(code), fields.text(labels.get("reason") or spec["status"]))
     pieces = (labels.get(f"regress_{place}", "") for place in range(1, len(labels) + 1))
     return round_trip.restore(row, "".join(pieces))
 
