@@ -107,7 +107,7 @@ def test_untracked_inputs_are_copied_and_named_but_not_builds_noise_or_new_code(
     (root / "data/1.txt").write_text("base's")
     assert (repo.root / "data/1.txt").read_text() == "mine"
     assert "fast.so. A build is never shared. Give --setup" in checkouts.with_advice("No module named 'fast'")
-    assert checkouts.explained("division by zero") == "division by zero"
+    assert checkouts.with_advice("division by zero") == "division by zero"
 
 
 @pytest.mark.parametrize("room", [0, 100])
