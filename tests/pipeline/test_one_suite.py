@@ -287,3 +287,63 @@ def test_a_kernel_in_the_suite_s_file_is_gated_when_it_is_renamed_with_its_case(
     repo.commit()
     suite(repo, text.format("rms_norm", 2))
     assert verdicts(checked(cli, *PAIRED)[1]) == {"rms_norm": "regressed"}
+
+
+@pytest.mark.slow
+def test_a_case_that_is_renamed_out_of_the_selection_is_still_compared(cli, repo):
+    repo.write("lib.py", "norm = 1")
+    suite(repo, NAMED.format("norm", ""))
+    repo.commit()
+    repo.write("lib.py", "nrm2 = 2")
+    suite(repo, NAMED.format("nrm2", ""))
+    assert verdicts(checked(cli, *PAIRED, "-k", "norm")[1]) == {"nrm2": "regressed"}
+
+
+@pytest.mark.slow
+def test_a_kernel_in_the_suite_s_file_is_gated_when_its_case_gains_a_parameter(cli, repo):
+    text = "@regress.benchmark({})\ndef case(**params): return costing({})"
+    suite(repo, text.format("n=[1]", 1))
+    repo.commit()
+    suite(repo, text.format("n=[1], causal=[True]", 2))
+    assert list(verdicts(checked(cli, *PAIRED)[1]).values()) == ["regressed"]
+
+
+@pytest.mark.slow
+def test_a_file_that_imports_on_neither_commit_may_be_renamed(cli, project):
+    suite(project, "import absent\n@regress.benchmark\ndef rival(): ...", "benchmarks/rivals.py")
+    project.commit()
+    project.git("mv", "benchmarks/rivals.py", "benchmarks/others.py")
+    assert checked(cli, *PAIRED)[0] == 0
+
+
+@pytest.mark.slow
+def test_a_test_that_head_deselects_is_lost_evidence(cli, repo):
+    text = "import pytest\n{}\ndef test_a(benchmark): benchmark(int)\ndef test_b(benchmark): benchmark(int)"
+    repo.write("pytest.ini", "[pytest]\naddopts = -m 'not slow'\nmarkers = slow")
+    repo.write("perf/test_speed.py", text.format(""))
+    repo.commit()
+    repo.write("perf/test_speed.py", text.format("@pytest.mark.slow"))
+    code, rows, _ = checked(cli, "perf", *PAIRED, "-k", "test_a")
+    assert (code, verdicts(rows)) == (3, {"test_a": "declined"})
+
+
+@pytest.mark.slow
+def test_two_sides_with_different_timers_are_compared_by_the_wall_clock(cli, repo):
+    text = "import kernel\n@regress.benchmark\ndef case(): return costing(1000) if kernel.OWN else int"
+    repo.write("kernel.py", "OWN = True")
+    suite(repo, text)
+    repo.commit()
+    repo.write("kernel.py", "OWN = False")
+    row = checked(cli, *PAIRED)[1]["case"]
+    assert "wall times were compared" in caveats(row)["timer_changed"]
+    assert row["base"]["value"] < 1
+
+
+@pytest.mark.slow
+def test_a_variable_that_points_into_the_workspace_points_into_each_side_s_tree(cli, repo, monkeypatch):
+    repo.write("tuning/cost.txt", "1")
+    suite(repo, "@regress.benchmark\ndef case(): return costing(int(open(os.environ['TUNING']).read()))")
+    repo.commit()
+    repo.write("tuning/cost.txt", "2")
+    monkeypatch.setenv("TUNING", str(repo.root / "tuning/cost.txt"))
+    assert checked(cli, *PAIRED)[1]["case"]["change"] == pytest.approx(1)
