@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Final, Literal, NamedTuple
 
 from regress.judge.acceptance import is_accepted
-from regress.judge.outcome import Answer, answer_of, is_newly_declined, is_uncompared
+from regress.judge.outcome import JUDGED, Answer, answer_of, is_newly_declined, is_uncompared
 from regress.model.key import CaseId, Key
 from regress.model.notes import BASE_FAILED, FAILURE_CODES, MISMATCH_CODES, PROBABLY_WORSE, unimportable_file
 from regress.model.report import Report, Result, SideInfo
@@ -108,7 +108,7 @@ def _losses(report: Report, quote: Callable[[str], str]) -> str:
     files = dict.fromkeys(map(unimportable_file, report.problems))
     parts = list(dict.fromkeys(quote(file) if file else "part of the suite" for file in files))
     uncompared = ", ".join(filter(None, [uncompared, *(parts if len(parts) <= 3 else ["part of the suite"])]))
-    if not report.results and not any(files):
+    if not any(files) and not any(result.lost or result.verdict in JUDGED for result in report.results):
         return "Nothing was compared"
     if not undecided:  # An early release did not mark the rows that were lost.
         return f"Not compared: {uncompared or _cases(report, is_uncompared, quote) or 'part of the suite'}"

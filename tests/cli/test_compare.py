@@ -31,7 +31,7 @@ def files(tmp_path, monkeypatch):
         ("b slow-b --threshold 30%", 0, "No regression in 1 result"),
         ("b slow-b --accept b", 0, "1 accepted"),
         ("a crashed-a", 3, "1 crashed"),
-        ("a b", 3, "nothing judged"),
+        ("a b", 3, "Nothing was compared · 1 new, 1 missing"),
         ("--base a b --head a slow-b", 1, "1 regression in 2 results"),
         ("--head=a slow-b --alpha 0.05 --base a --base b", 1, "1 regression in 2 results"),
         ("--base a b --head a", 0, "1 missing"),

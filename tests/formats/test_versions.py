@@ -48,7 +48,7 @@ CAUSE = Cause("aten::clone", "operator", "ops.py", 88, 0.12, (0.11, 0.13), 0, 1,
 OWN_SUITES = OwnSuites(Pairs((2.0,), (0.3,), (0.4,), (7,)), True, Explanation(why_none="Too noisy."))
 FULL_ROW = replace(ROW, own_suites=OWN_SUITES, explanation=Explanation((CAUSE,)), seeds=(7, 8))
 FULL_ORIGIN = replace(ORIGIN, key="eager")
-FULL_RUN = replace(RUN, rows=(FULL_ROW,), origin=FULL_ORIGIN)
+FULL_RUN = replace(RUN, rows=(FULL_ROW,), origin=FULL_ORIGIN, unspent=("softmax*",))
 FULL_RESULT = replace(RESULT, causes=(CAUSE,), why_no_cause="Too noisy.")
 FULL_SIDE = replace(SIDE, commits_behind=2)
 FULL_REPORT = replace(REPORT, base=FULL_SIDE, results=(FULL_RESULT,), time_spent={"importing": 1.5})

@@ -30,7 +30,7 @@ def test_the_trial_table_passes_against_itself_and_regresses_when_slower(data):
 
 def test_two_kernelindex_records_of_different_work_judge_nothing(data, cli):
     outcome = cli("compare", *sorted(data.glob("kernelindex/kernelbench_*.txt")))
-    assert (outcome.code, "nothing judged" in outcome.out) == (3, True)
+    assert (outcome.code, "Nothing was compared" in outcome.out) == (3, True)
 
 
 def test_the_same_workload_on_another_gpu_names_the_fields(data):
