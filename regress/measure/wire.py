@@ -152,7 +152,8 @@ class Prime(Request[None]):
 
 class Origins(TypedDict):
     modules: dict[str, str]  #: The file of each module.
-    libraries: list[str]
+    libraries: list[str]  #: Shared libraries and programs.
+    opened: list[str]  #: Other files that were read. Only a worker that records footprints knows of them.
 
 
 class ListOrigins(Request[Origins]):

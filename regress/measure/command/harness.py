@@ -72,7 +72,7 @@ class Harness:
             with contextlib.suppress(ValueError):  # Its process was ended as it wrote.
                 modules.update(json.loads(file.read_text()))
         own = {name: file for name, file in modules.items() if name.partition(".")[0] not in sys.stdlib_module_names}
-        return Origins(modules=own, libraries=[file for file in own.values() if file.endswith(".so")])
+        return Origins(modules=own, libraries=[file for file in own.values() if file.endswith(".so")], opened=[])
 
     def _read(self, out: Path) -> None:
         from regress.formats.registry import read_all

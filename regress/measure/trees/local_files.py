@@ -19,7 +19,7 @@ from typing import Final, NamedTuple
 from regress.git import Git
 from regress.measure.shared.packages import is_environment
 from regress.measure.trees import large_copies
-from regress.measure.trees.libraries import SOURCES
+from regress.measure.trees.products import NATIVE_STARTS
 
 #: This much is copied at once, smallest files first. The rest is left to `large_copies`.
 COPY_BYTES: Final = 128 << 20
@@ -34,8 +34,7 @@ _NOISE: Final = re.compile(
 _BUILD_FOLDER: Final = re.compile(r"_?build([-_.].*)?|_skbuild|cmake-build.*|bazel-.*|dist")
 _BUILD_MARKS: Final = ("CMakeCache.txt", "build.ninja", ".rustc_info.json")
 _BUILD_FILE: Final = re.compile(r".*\.(so(\.\d+)*|o|a|dylib|dll|pyd|rlib|cubin|ptx|fatbin|hsaco|whl)")
-#: ELF and Mach-O.
-_EXECUTABLE: Final = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_SOURCE: Final = re.compile(r"\.(py|pyx|pxd|pxi|[ch](pp|xx)?|cc|hh|inl|cuh?|hip|f|f90|mm|rs|S|zig)")
 #: Shared, but not worth a line in the report.
 _UNREMARKABLE: Final = re.compile(r"\..*|.*\.(egg-info|dist-info|log|md|html|svg|prof|lock)|regress\.toml|tags")
 _OWN_OUTPUT: Final = re.compile(rb'"kind": ?"regress\.|"benchmark_values"')
@@ -146,10 +145,10 @@ class LocalFiles:
             elif path.is_file():
                 with path.open("rb") as file:
                     start = file.read(2048)
-                if _BUILD_FILE.fullmatch(path.name) or start.startswith(_EXECUTABLE):
+                if _BUILD_FILE.fullmatch(path.name) or start.startswith(NATIVE_STARTS):
                     self.products.append(path.relative_to(self._root))
                 # A new source file that is not added yet is part of the change.
-                elif not _OWN_OUTPUT.search(start) and (is_ignored or path.suffix not in {".py", *SOURCES}):
+                elif not _OWN_OUTPUT.search(start) and (is_ignored or not _SOURCE.fullmatch(path.suffix)):
                     yield path, path.stat()
             elif path.is_dir() and path.resolve() not in above and not _is_environment_or_worktree(path):
                 if _is_build_folder(path):

@@ -1,31 +1,37 @@
-"""Make sure that each side really runs its own tree, and not the other's or one installed copy."""
+"""Make sure that the sides differ by the whole change as they run.
+
+A side must use its own tree, and not another's or a stale copy. Whatever both sides share must not have been made from
+a file that differs between them.
+"""
 
 from __future__ import annotations
 
-import filecmp
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Final
 
 from regress.git import Git
 from regress.measure.record import BASE, HEAD
-from regress.measure.shared.packages import INSTALLED
-from regress.measure.trees import libraries
+from regress.measure.shared.packages import distribution_of, package_of
+from regress.measure.trees.inputs import Suspects
+from regress.measure.trees.names import may_be_built_from
+from regress.measure.trees.products import Made, Products, is_native, is_safe_to_share
+from regress.measure.trees.sources import Sources, same
 from regress.measure.trees.tree import Tree
 from regress.measure.wire import Origins
 from regress.model.notes import Note
 
-#: A module under one of these folders may share its name with a library, and is not what the project ships.
-NOT_SHIPPED: Final = frozenset([
-    "3rdparty", "benchmark", "benchmarks", "doc", "docs", "example", "examples", "extern", "external", "stubs",
-    "test", "tests", "third_party", "thirdparty", "vendor", "_vendor",
-])  # fmt: skip
 ADVICE: Final = "Give each side its own build with --setup, such as 'pip install -e .', or use --base-python"
 BUILD_ADVICE: Final = "A build is never shared. Give --setup the command that makes it, such as 'pip install -e .'"
 OUTSIDE_ADVICE: Final = "If benchmarks read it, keep it outside the project, and open it by its absolute path"
+_GENERATED_ADVICE: Final = "Give --setup the command that generates it, so that each side has its own"
+_PREFIX_ADVICE: Final = "Let --setup build into a folder inside the tree, so that each side has its own"
+_CACHE_ADVICE: Final = (
+    "Give each side a cache of its own: keep it under TMPDIR, or point the variable that places it at an empty "
+    "folder inside the project, as in XDG_CACHE_HOME=$PWD/.cache"
+)
 
 
 class WrongCode(Exception):
@@ -35,32 +41,28 @@ class WrongCode(Exception):
         self.in_head = in_head  #: Head itself runs other code, so it is of no use without base either.
 
 
-@dataclass(frozen=True)
-class _Files:
-    """A tree's sources, by their paths from its root."""
-
-    modules: Mapping[str, str]  #: By the names under which they could be imported.
-    in_submodules: Mapping[str, str]  #: Likewise. An installed release of one of these is no fault in itself.
-    native: Collection[str]
-    tracked: Collection[str]
-
-
 class Provenance:
-    def __init__(self, start_ns: int, *, has_setup: bool, failed_copies: Path | None = None) -> None:
-        """`start_ns` is the job's start, by the clock that stamps files. `failed_copies` is `large_copies`' log."""
-        self._start_ns, self._has_setup, self._failed_copies = start_ns, has_setup, failed_copies
-        self._files: dict[Path, _Files] = {}
-        self._changed: dict[tuple[Path, Path], list[str]] = {}
-        self._passed: set[tuple[Path, Path, str]] = set()
+    def __init__(self, scratch: Path, *, has_setup: bool, failed_copies: Path | None = None) -> None:
+        """`scratch` is the job's folder. `failed_copies` is `large_copies`' log."""
+        self.products = Products(scratch)
+        self._has_setup, self._failed_copies = has_setup, failed_copies
+        self._sources: dict[Path, Sources] = {}
+        self._made: dict[tuple[Path, Path], Made | None] = {}
 
     def add(self, git: Git) -> None:
         """Learn the files of a tree."""
-        own, inner = git.files(), list(_in_submodules(git))
-        paths = [*own, *inner, *git.files("--others", "--exclude-standard")]
-        native = {
-            p for p in paths if PurePosixPath(p).suffix in libraries.SOURCES and INSTALLED.isdisjoint(p.split("/"))
-        }
-        self._files[git.root] = _Files(dict(_modules(own)), dict(_modules(inner)), native, {*own, *inner})
+        self._sources[git.root] = Sources(git.root, git)
+
+    def sources(self, root: Path) -> Sources:
+        if root not in self._sources:
+            self._sources[root] = Sources(root, None)
+        return self._sources[root]
+
+    def made(self, file: Path, tree: Tree) -> Made | None:
+        """When a file that `tree` uses was made, if it is a product of the project."""
+        if (file, tree.root) not in self._made:
+            self._made[file, tree.root] = self.products.made(file, self.sources(tree.root), self._sources)
+        return self._made[file, tree.root]
 
     def failed_copy(self) -> str | None:
         """Why a side lacks one of the workspace's inputs, if it does."""
@@ -69,150 +71,120 @@ class Provenance:
         return f"{lines[0]} Set TMPDIR to a fast disk with room. {OUTSIDE_ADVICE}" if lines else None
 
     def check(self, origins: Mapping[str, Origins], known: Sequence[Tree]) -> None:
-        """`origins` has, for some sides, the file of each loaded module and the shared libraries."""
+        """`origins` has what one case used, on some of the `known` sides. Raises WrongCode."""
         if BASE in origins and (lack := self.failed_copy()):
             raise WrongCode(lack)
-        trees = {t.name: replace(t, other_root=next((o.root for o in known if o is not t), None)) for t in known}
-        for name, loaded in origins.items():
-            self._check_foreign(trees[name], [*loaded["modules"].values(), *loaded["libraries"]])
-        if HEAD in origins:
-            self._check_copies(origins[HEAD], trees[HEAD])
+        trees = {tree.name: tree for tree in known}
+        for name, used in origins.items():
+            self._check_foreign(used, trees[name], [tree.root for tree in known])
+        for name in sorted(origins, key=lambda name: name != HEAD):
+            self._check_copies(origins[name]["modules"], trees[name], [tree.root for tree in known])
         if len(origins) > 1:
-            self._check_shared(origins[BASE]["modules"], origins[HEAD]["modules"], trees[BASE], trees[HEAD])
-            loaded_by = {name: set(map(_real, origins[name]["libraries"])) for name in (BASE, HEAD)}
-            self._check_one_build(loaded_by[BASE] & loaded_by[HEAD], trees[BASE], trees[HEAD])
-            self._check_unbuilt(loaded_by[BASE], loaded_by[HEAD], trees[BASE], trees[HEAD])
-        if BASE in origins:
-            self._check_copies(origins[BASE], trees[BASE])
+            self._check_shared(origins[BASE], origins[HEAD], trees[BASE], trees[HEAD])
+            self._check_unbuilt(origins[BASE], origins[HEAD], trees[BASE], trees[HEAD])
 
-    def _of(self, tree: Tree) -> _Files:
-        return self._files.get(tree.root, _Files({}, {}, (), ()))
+    def _check_foreign(self, used: Origins, tree: Tree, roots: Sequence[Path]) -> None:
+        """Data may be read from another tree, as long as this one has the same."""
+        code = set(map(real, [*used["modules"].values(), *used["libraries"]]))
+        # The job's scratch folder may lie inside the workspace.
+        own = (f"{tree.scratch}/", *([f"{tree.root}/"] if tree.root != tree.workspace else []))
+        for root in {*roots, *filter(None, [tree.workspace])} - {tree.root}:
+            sources, title = self.sources(root), "the workspace" if root == tree.workspace else "the other side's tree"
+            inside = (file for file in files_of(used) if str(file).startswith(f"{root}/"))
+            for file in (file for file in inside if not str(file).startswith(own)):
+                place = sources.place_of(file)
+                if place and file in code:
+                    raise WrongCode(f"The {tree.name} side loads {place} from {title}. {ADVICE}")
+                if place and place in sources.names and not same(file, tree.root / place):
+                    raise WrongCode(f"The {tree.name} side reads {place} from {title}. Open it by a relative path")
 
-    def _check_foreign(self, tree: Tree, files: Sequence[str]) -> None:
-        foreign = {tree.workspace: "the workspace", tree.other_root: "the other side's tree"}
-        for root, name in foreign.items():
-            if root is None or root == tree.root:
+    def _check_copies(self, modules: Mapping[str, str], tree: Tree, roots: Sequence[Path]) -> None:
+        """An installed copy of the project may stand in for a tree that it equals."""
+        sources = self.sources(tree.root)
+        for module, file in modules.items():
+            named = sources.modules if module in sources.modules else sources.submodules_modules
+            if module not in named or not file.endswith(".py") or sources.place_of(real(file)):
                 continue
-            for file in files:
-                if _is_in(file, root) and not self._is_own(file, tree) and not _is_interpreter(file, root):
-                    place = Path(_real(file)).relative_to(root)
-                    raise WrongCode(f"The {tree.name} side loads {place} from {name}. {ADVICE}")
-
-    def _is_own(self, file: str, tree: Tree) -> bool:
-        """The job's scratch folder may lie inside the workspace."""
-        places = [tree.scratch, *([tree.root] if tree.root != tree.workspace else [])]
-        return any(map(Path(_real(file)).is_relative_to, places))
-
-    def _check_shared(self, in_base: Mapping[str, str], in_head: Mapping[str, str], base: Tree, head: Tree) -> None:
-        files = self._of(head)
-        for module in in_base.keys() & in_head.keys():
-            sources = files.modules if module in files.modules else files.in_submodules
-            if module not in sources or _real(in_base[module]) != _real(in_head[module]):
-                continue
-            may_differ = sources is files.modules or not _same(head.root / sources[module], base.root / sources[module])
-            if may_differ and _is_project(module, in_head, sources, head):
-                raise WrongCode(f"Both sides import {module} from one copy, {in_head[module]}. {ADVICE}")
-
-    def _check_one_build(self, shared: Collection[str], base: Tree, head: Tree) -> None:
-        """One build serves both sides only while they have the same native sources."""
-        changed = self._changed_sources(base, head)
-        if not changed:
-            return
-        for file in sorted(shared):
-            if (base.root, head.root, file) in self._passed:
-                continue
-            differs = f"{changed[0]} differs between the sides, but both load one build, {file}"
-            if distribution := libraries.distribution_of(file):
-                roots = [root for root in (head.root, base.root, head.workspace) if root]
-                if libraries.is_install_of(distribution, roots, self._of(head).modules):
-                    raise WrongCode(f"{differs}. {ADVICE}")
-            else:
-                edited = [tree.root / path for path in changed for tree in (base, head)]
-                sources = [head.root / path for path in self._of(head).native]
-                if libraries.is_build_of(file, edited, sources, self._start_ns):
-                    raise WrongCode(f"{differs}. Build into a folder inside the tree, so that each side has its own")
-            self._passed.add((base.root, head.root, file))
-
-    def _check_unbuilt(self, in_base: Collection[str], in_head: Collection[str], base: Tree, head: Tree) -> None:
-        """Without head's library, base may fall back to slower code, beside which any head looks fast."""
-        if self._has_setup and self._changed_sources(base, head):  # The library may be new.
-            return
-        names = {Path(file).name.partition(".")[0] for file in in_base}
-        for file in sorted(in_head):
-            if not _is_in(file, head.root) or _is_interpreter(file, head.root) or not Path(file).exists():
-                continue
-            place = Path(file).relative_to(head.root)
-            is_lacking = place.name.partition(".")[0] not in names and not (base.root / place).exists()
-            is_old = Path(file).stat().st_mtime_ns <= self._start_ns
-            if is_lacking and is_old and "cache" not in str(place.parent) and str(place) not in self._of(head).tracked:
-                raise WrongCode(f"Head loads {place}, a build product that base lacks. {BUILD_ADVICE}")
-
-    def _changed_sources(self, base: Tree, head: Tree) -> list[str]:
-        if (base.root, head.root) not in self._changed:
-            paths = sorted({*self._of(base).native, *self._of(head).native})
-            self._changed[base.root, head.root] = [p for p in paths if not _same(base.root / p, head.root / p)]
-        return self._changed[base.root, head.root]
-
-    def _check_copies(self, loaded: Origins, tree: Tree) -> None:
-        sources = self._of(tree).modules
-        for module, file in loaded["modules"].items():
-            if module not in sources or not file.endswith(".py") or _is_in(file, tree.root):
-                continue
-            own = tree.root / sources[module]
-            if own.is_file() and not _same(own, file) and _is_project(module, loaded["modules"], sources, tree):
+            own, twins = tree.root / named[module], [root / named[module] for root in roots]
+            # An installed release of a submodule is no fault, unless the change is in it.
+            may_differ = named is sources.modules or not all(same(own, twin) for twin in twins)
+            is_stale = may_differ and own.is_file() and not same(own, Path(file))
+            if is_stale and _is_copy(module, modules, named, [*roots, *filter(None, [tree.workspace])]):
                 raise WrongCode(
                     f"The {tree.name} side imports {module} from {file}, which differs from its own "
-                    f"{sources[module]}. {ADVICE}",
-                    in_head=tree.name == HEAD,
+                    f"{named[module]}. {ADVICE}",
+                    in_head=tree.name == HEAD and named is sources.modules,
                 )
 
+    def _check_shared(self, in_base: Origins, in_head: Origins, base: Tree, head: Tree) -> None:
+        old, new = self.sources(base.root), self.sources(head.root)
+        old_files, new_files = files_of(in_base), files_of(in_head)
+        products = {file: made for file in new_files if (made := self.made(file, head))}
+        shared = [file for file in products if file in old_files or _was_lent(file, new, old, old_files)]
+        if not shared:
+            return
+        used = {
+            *(str(file.relative_to(old.root)) for file in old_files if old.tracks(file)),
+            *(str(file.relative_to(new.root)) for file in new_files if new.tracks(file)),
+        }
+        own_builds = [file for file in products.keys() - shared if products[file] != Made.AT_RUN_TIME]
+        suspects = Suspects(old, new, used, has_own_builds=any(map(is_native, own_builds)))
+        copies = {real(file) for module, file in in_head["modules"].items() if module in new.modules}
+        libraries = set(_libraries(in_head["modules"], products))
+        for file in sorted(shared):
+            is_copy = file in copies and file.suffix == ".py"  # It has been compared with its source.
+            if is_copy or (products[file] == Made.AT_RUN_TIME and is_safe_to_share(file, libraries)):
+                continue
+            if changed := suspects.input_of(file, products[file]):
+                place = new.place_of(file)
+                advice = _GENERATED_ADVICE if place else ADVICE if distribution_of(file) else _PREFIX_ADVICE
+                raise WrongCode(
+                    f"{changed} differs between the sides, but both use one {place or file}, which may be made from "
+                    f"it. {_CACHE_ADVICE if products[file] == Made.AT_RUN_TIME else advice}"
+                )
 
-def _is_project(module: str, modules: Mapping[str, str], sources: Mapping[str, str], tree: Tree) -> bool:
-    """Whether a loaded module is a copy of the project's, and not a library that shares its name."""
-    top = module.partition(".")[0]
-    family = [name for name in modules if name.partition(".")[0] == top]
-    if len(family) > 1 or modules[module].endswith("__init__.py"):
-        return 2 * sum(name in sources for name in family) >= len(family)
-    roots = [root for root in (tree.root, tree.other_root, tree.workspace) if root]
-    return any(_same(root / sources[module], modules[module]) for root in roots)
+    def _check_unbuilt(self, in_base: Origins, in_head: Origins, base: Tree, head: Tree) -> None:
+        """Without head's library, base may fall back to slower code, beside which any head looks fast."""
+        old, new = self.sources(base.root), self.sources(head.root)
+        names = {Path(file).name.partition(".")[0] for file in in_base["libraries"]}
+        for file in sorted(map(real, in_head["libraries"])):
+            place = new.place_of(file)
+            if place is None or file.name.partition(".")[0] in names or (base.root / place).exists():
+                continue
+            if self.made(file, head) != Made.BEFORE_THE_JOB:
+                continue
+            may_be_new = self._has_setup and any(map(may_be_built_from, new.differing(old)))
+            if not may_be_new:
+                raise WrongCode(f"Head loads {place}, a build product that base lacks. {BUILD_ADVICE}")
 
 
-def _is_interpreter(file: str, root: Path) -> bool:
-    """An environment may lie inside the project, with libraries beside its packages."""
-    folders = [folder for folder in Path(_real(file)).parents if root in folder.parents]
-    return any((folder / mark).exists() for folder in folders for mark in ("pyvenv.cfg", "conda-meta", "bin/python3"))
-
-
-def _in_submodules(git: Git) -> Iterator[str]:
-    for path, inner in git.submodules().items():
-        if inner:
-            yield from (f"{path}/{name}" for name in [*inner.files(), *_in_submodules(inner)])
-
-
-def _modules(tracked: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """The names under which each Python file could be imported. Any folder above its package may be a namespace."""
-    packages = {PurePosixPath(path).parent for path in tracked if path.endswith("/__init__.py")}
-    for path in map(PurePosixPath, tracked):
-        if path.suffix != ".py":
-            continue
-        top = path.parent
-        while top in packages:
-            top = top.parent
-        parts = [part for part in path.relative_to(top).with_suffix("").parts if part != "__init__"]
-        if parts and not NOT_SHIPPED.intersection((*top.parts, parts[0])):
-            for start in range(len(top.parts) + 1):
-                yield ".".join([*top.parts[start:], *parts]), str(path)
+def files_of(used: Origins) -> set[Path]:
+    return set(map(real, [*used["modules"].values(), *used["libraries"], *used["opened"]]))
 
 
 @lru_cache(maxsize=1 << 16)
-def _real(file: str) -> str:
-    return os.path.realpath(file)
+def real(file: str) -> Path:
+    return Path(os.path.realpath(file))
 
 
-def _is_in(file: str, root: Path) -> bool:
-    real = _real(file)
-    return real.startswith(f"{root}/") and not INSTALLED.intersection(real[len(str(root)) :].split("/"))
+def _was_lent(file: Path, head: Sources, base: Sources, base_files: set[Path]) -> bool:
+    """Whether base uses a copy of head's file. A copy keeps the time of its original."""
+    place = head.place_of(file)
+    if place is None or (twin := base.root / place) not in base_files or not (twin.exists() and file.exists()):
+        return False
+    return place not in base.names and twin.stat().st_mtime_ns == file.stat().st_mtime_ns
 
 
-def _same(one: Path, other: Path | str) -> bool:
-    return one.is_file() and Path(other).is_file() and filecmp.cmp(one, other, shallow=False)
+def _libraries(modules: Mapping[str, str], products: Mapping[Path, Made]) -> Iterator[str]:
+    """The top-level packages that are not the project's."""
+    for name, file in modules.items():
+        if "." not in name and real(file) not in products and distribution_of(real(file)):
+            yield name
+
+
+def _is_copy(module: str, modules: Mapping[str, str], sources: Mapping[str, str], roots: Sequence[Path]) -> bool:
+    """Whether a loaded module is a copy of the project's, and not a library that shares its name."""
+    family = [name for name in modules if package_of(name) == package_of(module)]
+    if len(family) > 1 or modules[module].endswith("__init__.py"):
+        return 2 * sum(name in sources for name in family) >= len(family)
+    return any(same(root / sources[module], Path(modules[module])) for root in roots)

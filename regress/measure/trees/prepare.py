@@ -68,8 +68,8 @@ class Trees:
         self._unbuilt: list[Path] = []  #: The workspace's build products that another tree lacks.
         self.reaper = Reaper(options.budget)
         self._failed_copies = self.reaper.scratch / "failed-copies"
-        start_ns = self.reaper.scratch.stat().st_mtime_ns
-        self.provenance = Provenance(start_ns, has_setup=bool(options.setup), failed_copies=self._failed_copies)
+        has_setup = bool(options.setup)
+        self.provenance = Provenance(self.reaper.scratch, has_setup=has_setup, failed_copies=self._failed_copies)
 
     def close(self) -> None:
         if "_local" in vars(self):
@@ -276,7 +276,8 @@ class Trees:
     def _set_up(self, tree: Tree, title: str) -> None:
         if self._options.setup:
             self.progress.say(f"Setting up {title}")
-            build.set_up(tree, self._options.setup, self.reaper)
+            with self.provenance.products.setting_up():
+                build.set_up(tree, self._options.setup, self.reaper)
 
 
 def _first_few(names: Sequence[object], most: int = 5) -> str:

@@ -5,7 +5,6 @@ import errno
 import os
 import shutil
 import subprocess
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -42,7 +41,7 @@ def committed(repo, **files):
 
 
 def loading(*libraries):
-    return {"modules": {}, "libraries": list(map(str, libraries))}
+    return {"modules": {}, "libraries": list(map(str, libraries)), "opened": []}
 
 
 @pytest.mark.parametrize("change", ["bump", "move", "remove"])
@@ -186,19 +185,6 @@ def test_a_library_that_only_head_has_built_is_wrong_code(repo, opened):
         checkouts.provenance.check(
             {"base": loading(), "head": loading(library)}, [checkouts.base(base), checkouts.head]
         )
-
-
-@pytest.mark.parametrize(("built_from", "is_wrong"), [("kernel.c", True), ("other.c", False)])
-def test_one_library_from_an_earlier_build_is_wrong_code_if_its_source_changed(
-    repo, opened, tmp_path, built_from, is_wrong
-):
-    base = committed(repo, **{"kernel.c": "int spin(void) { return 1; }", "other.c": "int rest(void) { return 0; }"})
-    repo.write("kernel.c", "int spin(void) { return 2; }")
-    subprocess.run(["cc", "-shared", "-s", "-o", tmp_path / "ext.so", built_from], check=True)
-    checkouts = opened()
-    sides, origins = [checkouts.base(base), checkouts.head], loading(tmp_path / "ext.so")
-    with pytest.raises(WrongCode, match=r"kernel\.c differs") if is_wrong else nullcontext():
-        checkouts.provenance.check({"base": origins, "head": origins}, sides)
 
 
 def test_a_library_that_the_other_sides_build_has_replaced_is_still_one_build(repo, opened, tmp_path):

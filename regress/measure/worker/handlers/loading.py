@@ -72,6 +72,10 @@ def prime(state: State, request: wire.Prime) -> None:
     gc.freeze()
 
 
+def list_origins(state: State, _: wire.ListOrigins) -> wire.Origins:
+    return wire.Origins(modules=imports.origins(), libraries=imports.libraries(), opened=[])
+
+
 def _load_file(state: State, file: str, kind: str) -> list[tuple[str, Declared]]:
     with state.recorder.recording():
         cases = suites.KINDS[kind].load(Path(file), state.project)

@@ -31,7 +31,7 @@ def trace(state: State, _: wire.Trace) -> wire.Origins | None:
     reset(state, wire.Reset())
     with _end_orphans():
         modules, libraries = function()
-    return wire.Origins(modules=modules, libraries=libraries)
+    return wire.Origins(modules=modules, libraries=libraries, opened=[])
 
 
 def run(state: State, request: wire.RunProgram) -> wire.ProgramTimes:

@@ -1,11 +1,12 @@
-"""Versions of what a suite has loaded."""
+"""Versions of what a suite has loaded, from the installed metadata."""
 
 from __future__ import annotations
 
 import platform
 import sys
+from pathlib import Path
 
-from ...shared.packages import INSTALLED
+from ...shared.packages import version_of
 from ..compilers import known
 from . import imports
 
@@ -16,10 +17,12 @@ def versions(*, everything: bool) -> dict[str, str]:
     found = {"python": platform.python_version()}
     names = list(sys.modules) if everything else always
     for name in names:
-        if "." in name or name.startswith("_"):
+        if "." in name or name.startswith("_") or name in sys.stdlib_module_names:
             continue
-        members = imports.members(name)
-        installed = any(folder in str(members.get("__file__")) for folder in INSTALLED)
-        if isinstance(members.get("__version__"), str) and (installed or name in always):
-            found[name] = str(members["__version__"])
+        file = imports.file_of(name)
+        version: object = version_of(name, Path(file)) if file else None
+        if version is None and name in always:  # One that runs from its source folder has no metadata.
+            version = imports.members(name).get("__version__")
+        if isinstance(version, str) and version:
+            found[name] = version
     return found
