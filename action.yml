@@ -22,6 +22,12 @@ inputs:
     description: "Measure peak memory too. Default: false."
   k:
     description: "Only the cases that match. One per line."
+  exclude:
+    description: "Leave out the cases that match. One per line."
+  suite-args:
+    description: "Arguments for pytest, a do_bench script or Google Benchmark."
+  timer:
+    description: "Your own timing function, to take over as do_bench is. One per line."
   shard:
     description: "Only part I/N of the suite."
   timeout:

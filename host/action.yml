@@ -19,6 +19,12 @@ inputs:
     description: "Measure peak memory too. Default: false."
   k:
     description: "Only the cases that match. One per line."
+  exclude:
+    description: "Leave out the cases that match. One per line."
+  suite-args:
+    description: "Arguments for pytest, a do_bench script or Google Benchmark."
+  timer:
+    description: "Your own timing function, to take over as do_bench is. One per line."
   shard:
     description: "Only part I/N of the suite."
   timeout:
@@ -118,6 +124,9 @@ runs:
         INPUT_MEASURE_COMPILE_TIME: ${{ inputs.measure-compile-time }}
         INPUT_MEASURE_MEMORY: ${{ inputs.measure-memory }}
         INPUT_K: ${{ inputs.k }}
+        INPUT_EXCLUDE: ${{ inputs.exclude }}
+        INPUT_SUITE_ARGS: ${{ inputs.suite-args }}
+        INPUT_TIMER: ${{ inputs.timer }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_TIMEOUT: ${{ inputs.timeout }}
         INPUT_BUDGET: ${{ inputs.budget }}

@@ -10,7 +10,7 @@ from regress.judge.arms import former_name
 from regress.judge.baseline.window import History
 from regress.judge.evidence import was_measured
 from regress.model import renames
-from regress.model.key import CaseId, Key, Patterns
+from regress.model.key import CaseId, Key, Selection
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
 from regress.model.suite_diff import moved_cases, similar_cases
@@ -70,9 +70,9 @@ def absent_rows(expected: Iterable[Row], head: Run) -> Iterator[Row]:
         return
     present = {row.key for row in head.rows}
     failed = {row.key.case for row in head.rows if row.refusal}  # Its other metrics are not news.
-    selection = Patterns(head.selection, present)
+    selection = Selection(head.selection, head.excluded, present)
     for row in expected:
-        asked = row.key not in present and (not head.selection or selection.match(row.key))
+        asked = row.key not in present and selection.match(row.key)
         if asked and row.key.case not in failed:
             yield row
 

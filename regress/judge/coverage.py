@@ -68,7 +68,7 @@ def broken_on_both(head: Run, base: Run | None) -> tuple[Note, ...]:
 
 def unmatched_patterns(keys: Sequence[Key], head: Run, settings: Settings) -> Iterator[Note]:
     """A misspelt pattern changes the gate in silence. A run of part of a suite cannot tell that one is misspelt."""
-    whole_suites = all(pattern.rstrip("*").endswith("::") for pattern in head.selection)
+    whole_suites = not head.excluded and all(pattern.rstrip("*").endswith("::") for pattern in head.selection)
     if not whole_suites or head.problems or not keys or (head.origin.shard and head.origin.shard.count > 1):
         return
     for benchmark, metric in dict.fromkeys((rule.benchmark, rule.metric) for rule in settings.rules):

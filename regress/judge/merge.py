@@ -48,6 +48,7 @@ def _join(runs: Sequence[Run]) -> Run:
         caveats=(*_distinct(run.caveats for run in runs), *_mixed_commits(runs)),
         accepted=_distinct(run.accepted for run in runs),
         selection=_selection(runs),
+        excluded=tuple(pattern for pattern in runs[0].excluded if all(pattern in run.excluded for run in runs)),
         base=_join(bases) if bases else None,
     )
 

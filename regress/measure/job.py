@@ -43,6 +43,7 @@ class Measurements:
     caveats: list[Note] = field(default_factory=list)
     base_problems: list[Note] = field(default_factory=list)  #: The files of base's own suite that do not import.
     selection: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
 
 
 class Comparison:

@@ -95,6 +95,8 @@ class Start(Request[None]):
     bytecode: str  #: The folder for the project's `.pyc` files.
     sizes: list[str]  #: The rules of `--size`.
     tool_path: list[str]  #: regress's own `sys.path`, where a kind of suite may find the packages that it needs.
+    arguments: list[str]  #: The words of `--suite-args`.
+    timers: list[str]  #: The functions of `--timer`.
 
 
 @dataclass

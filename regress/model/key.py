@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import translate
 from functools import cache
 from hashlib import sha256
@@ -102,16 +102,30 @@ class Patterns:
         return self.find(key) is not None
 
 
+class Selection:
+    """The rows that a job was asked for. With no `included` patterns, those are all but the `excluded`."""
+
+    def __init__(self, included: Sequence[str], excluded: Sequence[str], keys: Collection[Key]) -> None:
+        self._included = Patterns(included, keys) if included else None
+        self._excluded = Patterns(excluded, keys)
+
+    def match(self, key: Key) -> bool:
+        return (self._included is None or self._included.match(key)) and not self._excluded.match(key)
+
+
 _Named = TypeVar("_Named", Key, CaseId)
 
 
-def select(named: Iterable[_Named], k: Sequence[str]) -> list[_Named]:
+def select(named: Iterable[_Named], k: Sequence[str], exclude: Sequence[str] = ()) -> list[_Named]:
     """`-k` matches anywhere in an id, and in a suite's name only if it has `::`: `-k bench` is not `benchmarks/`."""
-    return [each for each in named if not k or any(map(each.matches, k_patterns(k)))]
+    wanted, unwanted = k_patterns(k), k_patterns(exclude)
+    return [
+        each for each in named if (not k or any(map(each.matches, wanted))) and not any(map(each.matches, unwanted))
+    ]
 
 
 def k_patterns(k: Sequence[str]) -> tuple[str, ...]:
-    """The choice of `-k` as patterns for `Key.matches`."""
+    """The choice of `-k` or `--exclude` as patterns for `Key.matches`."""
     return tuple(f"*{pattern}*" if "::" in pattern else f"*::*{pattern}*" for pattern in k)
 
 

@@ -39,6 +39,13 @@ class Options:
         "measuring", parse.boolean, None, "Measure peak memory too.", "false", guard="either", repeat="always")] = False
     k: Annotated[tuple[str, ...], Setting(
         "measuring", parse.texts, "PATTERN", "Only the cases that match.", many=True, repeat="never")] = ()
+    exclude: Annotated[tuple[str, ...], Setting(
+        "measuring", parse.texts, "PATTERN", "Leave out the cases that match.", many=True)] = ()
+    suite_args: Annotated[str | None, Setting(
+        "measuring", parse.arguments, "TEXT", "Arguments for pytest, a do_bench script or Google Benchmark.")] = None
+    timer: Annotated[tuple[str, ...], Setting(
+        "measuring", parse.functions, "MODULE:FUNCTION", "Your own timing function, to take over as do_bench is.",
+        many=True)] = ()
     shard: Annotated[Shard | None, Setting(
         "measuring", parse.shard, "I/N", "Only part I/N of the suite.", repeat="never")] = None
     timeout: Annotated[float, Setting(

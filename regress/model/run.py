@@ -131,6 +131,7 @@ class Run:
     base: Run | None = None
     naming: Naming = field(default=Naming(), compare=False)  #: It follows from `format`, and so is not stored.
     unspent: tuple[str, ...] = ()  #: Patterns of the `accept` entries that have excused nothing up to this commit.
+    excluded: tuple[str, ...] = ()  #: Patterns of the cases that were left out of `selection`.
 
     def __post_init__(self) -> None:
         seen: set[Key] = set()

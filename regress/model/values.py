@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from configparser import ConfigParser
 from difflib import get_close_matches
@@ -66,6 +67,21 @@ def sizes(value: object) -> tuple[str, ...]:
     if not all(re.fullmatch(rf"[\w*?]+(?:<?={count}|=\((?:{count},)+{count}?\))", rule) for rule in rules):
         raise ValueError("Write NAME=VALUE or NAME<=VALUE, as in batch_size=4, shape=(64,64) or '*<=256'.")
     return rules
+
+
+def arguments(value: object) -> str:
+    try:
+        shlex.split(line := text(value))
+    except ValueError:
+        raise ValueError("Give one line as a shell takes it, with every quote closed: -m 'not slow'.") from None
+    return line
+
+
+def functions(value: object) -> tuple[str, ...]:
+    names = words(value)
+    if not all(re.fullmatch(r"[\w-]+(\.[\w-]+)*:\w+", name) for name in names):
+        raise ValueError("Write MODULE:FUNCTION, as in mylib.testing:bench.")
+    return names
 
 
 def boolean(value: object) -> bool:

@@ -19,7 +19,7 @@ def run_of(comparison: Comparison, request: CheckRequest) -> Run:
     """The trials so far, as the judge takes them."""
     found = comparison.measurements()
     base = Run(tuple(found.base)) if found.base else None
-    return Run(tuple(found.head), request.origin, selection=found.selection, base=base)
+    return Run(tuple(found.head), request.origin, selection=found.selection, excluded=found.excluded, base=base)
 
 
 class Sampler:

@@ -131,6 +131,7 @@ class Schedule:
             problems=(*found.problems, *self._problems),
             caveats=(*found.caveats, *job.base_failures(), *self._caveats),
             selection=found.selection,
+            excluded=found.excluded,
             base=base if base.rows else None,
         )
 

@@ -50,6 +50,7 @@ def _members(run: Run) -> dict[str, str]:
         "caveats": notes_json(run.caveats),
         "accepted": run.accepted,
         "selection": run.selection,
+        "excluded": run.excluded,
         "unspent": run.unspent,
     }
     members = {name: json_text.stable(value) for name, value in present(facts).items()}
@@ -102,6 +103,7 @@ def _run(data: Json) -> Run:
         caveats=notes_from(data.get("caveats", ())),
         accepted=tuple(data.get("accepted", ())),
         selection=tuple(data.get("selection", ())),
+        excluded=tuple(data.get("excluded", ())),
         unspent=tuple(data.get("unspent", ())),
         base=_run(data["base"]) if "base" in data else None,
     )

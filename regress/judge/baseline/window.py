@@ -13,7 +13,7 @@ from regress.judge.comparability import mismatch
 from regress.judge.history.steps import find_steps
 from regress.judge.publishability import is_usable_lone, noise_of, refusal_of, value_of
 from regress.judge.row_settings import RowSettings, limits_of
-from regress.model.key import Key, Patterns
+from regress.model.key import Key, Patterns, Selection
 from regress.model.notes import Note
 from regress.model.run import Row, Run
 from regress.model.settings import Settings
@@ -95,7 +95,7 @@ class History:
         found: dict[Key, Row] = {}
         for job, by_key in zip(self.jobs, self._rows, strict=True):
             if not (job.problems or job.origin.shard):
-                asked = Patterns(job.selection or ["*"], by_key)
+                asked = Selection(job.selection, job.excluded, by_key)
                 found = {key: row for key, row in found.items() if key not in by_key and not asked.match(key)}
             found |= by_key
         return found

@@ -13,7 +13,7 @@ from itertools import groupby, pairwise
 from typing import Final, NamedTuple
 
 from regress.judge.history.series import Series, Timeline
-from regress.model.key import CaseId, Key, Patterns
+from regress.model.key import CaseId, Key, Selection
 
 #: A machine has stopped once it is this many commits behind, and twice as many as ever before.
 FAR_BEHIND: Final = 20
@@ -56,7 +56,7 @@ class _Roster:
             self._refused.setdefault(series.key.case, set()).update(job for job, _ in series.refusals)
         held = {job for suites in self._by_suite.values() for jobs in suites.values() for job in jobs}
         self._empty = {place for place, job in enumerate(timeline.jobs) if job.problems and place not in held}
-        self._selections = [Patterns(job.selection, self._by_key) if job.selection else None for job in timeline.jobs]
+        self._selections = [Selection(job.selection, job.excluded, self._by_key) for job in timeline.jobs]
 
     def absence(self, series: Series, rotation: Sequence[Series]) -> Absence | None:
         timeline = self._timeline
@@ -92,11 +92,7 @@ class _Roster:
         # A shard may have run on another machine, and the other metrics of a case that failed are not news.
         held = self._refused[series.key.case].union(*(other.jobs for other in self._by_key[series.key]))
         reported = {commit_of[job] for job in series.jobs} | {commit_of[job] for job in expected & held}
-        asked = [
-            job
-            for job in sorted(expected)
-            if job >= series.jobs[0] and ((selection := self._selections[job]) is None or selection.match(series.key))
-        ]
+        asked = [job for job in sorted(expected) if job >= series.jobs[0] and self._selections[job].match(series.key)]
         gaps = [list(gap) for holds, gap in groupby(asked, key=lambda job: commit_of[job] in reported) if not holds]
         if not gaps or commit_of[gaps[-1][0]] < max(reported):
             return []

@@ -77,7 +77,7 @@ class CommandJob(Job):
                 self._check_origins()
 
     def measurements(self) -> Measurements:
-        found = Measurements(selection=k_patterns(self._options.k))
+        found = Measurements(selection=k_patterns(self._options.k), excluded=k_patterns(self._options.exclude))
         if not self._harnesses:
             return replace(found, problems=[Note("no_cases", "The job ended before the command ran.")])
         head, base = self._harnesses[0], self._harnesses[1] if self.has_base else None
@@ -110,7 +110,7 @@ class CommandJob(Job):
 
     def _rows(self, harness: Harness) -> dict[Key, Row]:
         rows = self._merge([self._merge(runs) for runs in harness.trials]).rows if harness.trials else ()
-        chosen = set(select((row.key for row in rows), self._options.k))
+        chosen = set(select((row.key for row in rows), self._options.k, self._options.exclude))
         here = machine.describe(harness.tree.environ).hardware
         return {
             row.key: replace(

@@ -19,7 +19,7 @@ from regress.measure.trees.tree import Tree, counterpart
 from regress.measure.workers.launcher import Launcher, new_seed
 from regress.measure.workers.side import Side
 from regress.model.errors import RegressError
-from regress.model.key import CaseId, select
+from regress.model.key import CaseId, k_patterns, select
 from regress.model.notes import Note, unimportable_file
 from regress.model.suite_diff import SuiteDiff
 
@@ -109,9 +109,10 @@ class SuiteJob(SuiteComparison, Job):
             notes = [discovery.why_not_loaded(head, file) for file in head.failures]
             found.problems = list(filter(unimportable_file, notes))
             found.caveats = [*(note for note in notes if note not in found.problems), *head.job_caveats]
-            found.caveats += self._unmatched_sizes()
+            found.caveats += [*self._unmatched_sizes(), *self._unused_arguments()]
             cases = [*head.cases, *self._diff.removed]
             found.selection = selection(self._paths, self._options.k, head.tree.root, cases)
+            found.excluded = k_patterns(self._options.exclude)
         if no_case := self._why_no_case(has_problems=bool(found.problems)):
             found.problems.append(Note("no_cases", no_case))
         found.base_problems = self._base_problems
@@ -127,7 +128,7 @@ class SuiteJob(SuiteComparison, Job):
 
     def _select(self, cases: Collection[CaseId]) -> list[CaseId]:
         only = self.spec.only
-        return select([case for case in cases if only is None or case in only], self._options.k)
+        return select([case for case in cases if only is None or case in only], self._options.k, self._options.exclude)
 
     def _list(self, sides: Sequence[Side], seed: int) -> None:
         with self._trees.progress.activity("importing"):
@@ -224,16 +225,25 @@ class SuiteJob(SuiteComparison, Job):
         if not self._is_open:
             return "The job ended before its cases were listed."
         cases = self._head.cases
-        if select(cases, self._options.k) or self._diff.added or self._diff.edited:
+        if select(cases, self._options.k, self._options.exclude) or self._diff.added or self._diff.edited:
             return None
+        if chosen := select(cases, self._options.k):
+            return f"--exclude {' or '.join(self._options.exclude)} leaves none of the {len(chosen)} cases."
         if cases:
             return f"None of the {len(cases)} cases matches -k {' or '.join(self._options.k)}."
+        if self._options.suite_args and self._head.files and not has_problems:
+            return "The suite has no case with these --suite-args."
         where = ", ".join(self._options.suite) or f"{DEFAULT_FOLDER}/"
         return (
             None
             if has_problems
             else f"No case was found in {where}. {_LOOKED_FOR} Name a suite, or run 'regress init'."
         )
+
+    def _unused_arguments(self) -> list[Note]:
+        if not self._options.suite_args or any(KINDS[kind].takes_arguments for kind in self._head.files.values()):
+            return []
+        return [Note("unused_arguments", "Only pytest, do_bench scripts and Google Benchmark take --suite-args.")]
 
     def _unmatched_sizes(self) -> list[Note]:
         return [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import shlex
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -251,7 +252,9 @@ class Side:
         foreign = sorted(map(str, {tree.other_root, tree.workspace} - {None, tree.root}))
         folders = str(tree.scratch), str(self._folder / "bytecode")
         tool_path = [str(Path(entry).absolute()) for entry in sys.path]
-        self.connection.send(wire.Start(str(tree.root), foreign, *folders, list(self._options.size), tool_path))
+        sizes, timers = list(self._options.size), list(self._options.timer)
+        arguments = shlex.split(self._options.suite_args or "")
+        self.connection.send(wire.Start(str(tree.root), foreign, *folders, sizes, tool_path, arguments, timers))
         self.expect_files()
         return foreign
 

@@ -33,7 +33,8 @@ def start(state: State, request: wire.Start) -> None:
     layout.settle()
     layout.scatter()
     root, scratch = Path(request.root), Path(request.scratch)
-    state.project, state.toolchain = Project(root, scratch, request.sizes), scratch / "toolchain"
+    state.project = Project(root, scratch, request.sizes, arguments=request.arguments, timers=request.timers)
+    state.toolchain = scratch / "toolchain"
     caches.use(state.toolchain)
     imports.arrange(root, list(map(Path, request.foreign_roots)), Path(request.bytecode))
     tool_packages.search_path[:] = request.tool_path

@@ -9,13 +9,14 @@ import re
 import statistics
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .api import Refuse
 from .commands import BUILD_ADVICE, Launch, is_native
-from .kind import Candidate, Declared, Measure, Program, Project, SuiteKind
+from .kind import Candidate, Declared, Measure, Program, Project, SuiteKind, version_for
 
 #: For each run. Many short runs see more than a few of the harness's usual half second.
 MIN_TIME_S = 0.02
@@ -32,6 +33,7 @@ class GoogleBenchmark(SuiteKind):
     name = "google-benchmark"
     looks_for = "Google Benchmark executables, which --setup must have built"
     is_built = True
+    takes_arguments = True
 
     def claims(self, candidate: Candidate) -> bool:
         if _LIBRARY.search(candidate.path.name) or not is_native(candidate.path):
@@ -43,22 +45,23 @@ class GoogleBenchmark(SuiteKind):
         if not file.is_file():
             raise FileNotFoundError(f"this side has no such executable. {BUILD_ADVICE}")
         # Whatever a `main` prints beside the names, it also prints when no name matches.
-        with_unit = f"--benchmark_min_time={MIN_TIME_S}s"
-        nothing = _launch(file, "--benchmark_list_tests=true", "--benchmark_filter=^$")
+        own, with_unit = project.arguments, f"--benchmark_min_time={MIN_TIME_S}s"
+        nothing = _launch(file, *own, "--benchmark_list_tests=true", "--benchmark_filter=^$")
         status, banner, errors = _launch(file, *nothing.argv[1:], with_unit).start(keeps_output=True)
         is_old = status != 0 or "expected to be a double" in errors  # Before 1.8 the flag takes no unit.
         if is_old:
             banner = nothing.start(keeps_output=True)[1]
-        listed = _launch(file, "--benchmark_list_tests=true", "--benchmark_filter=.").run(keeps_output=True)
+        listed = _launch(file, "--benchmark_list_tests=true", "--benchmark_filter=.", *own).run(keeps_output=True)
         names = Counter(filter(None, listed.splitlines())) - Counter(banner.splitlines())
         min_time = with_unit.removesuffix("s") if is_old else with_unit
         return [
             Declared(
                 name,
                 {},
-                partial(_enter, file, name, min_time, count),
+                partial(_enter, file, own, name, min_time, count),
                 suite="",
                 metric="latency" if _NEEDS_REAL_TIME.search(name) else "cpu_time",
+                version=version_for([each for each in own if not each.startswith("--benchmark_")]),
             )
             for name, count in names.items()
         ]
@@ -70,7 +73,7 @@ def _launch(file: Path, *flags: str) -> Launch:
     return Launch([str(file), *flags], Path.cwd(), {k: v for k, v in os.environ.items() if k not in settings})
 
 
-def _enter(file: Path, name: str, min_time: str, count: int, measure: Measure) -> None:
+def _enter(file: Path, own: Sequence[str], name: str, min_time: str, count: int, measure: Measure) -> None:
     if count > 1:
         raise Refuse(f"{count} benchmarks have this name, so none can be run alone. Tell them apart with ->Name(...)")
     clock = "real_time" if _NEEDS_REAL_TIME.search(name) else "cpu_time"
@@ -79,6 +82,7 @@ def _enter(file: Path, name: str, min_time: str, count: int, measure: Measure) -
         out = Path(folder, "results.json")
         launch = _launch(
             file,
+            *own,
             f"--benchmark_filter=^{literal}$",
             min_time,
             "--benchmark_repetitions=1",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import hashlib
 import inspect
 import re
 import warnings
@@ -73,6 +74,8 @@ class Project:
     sizes: Sequence[str] = ()  #: The rules of `--size`.
     used_sizes: set[str] = field(default_factory=set)  #: Those that have matched a constant.
     suite_files: set[Path] = field(default_factory=set)
+    arguments: Sequence[str] = ()  #: The words of `--suite-args`.
+    timers: Sequence[str] = ()  #: The functions of `--timer`, each as `module:function`.
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,8 @@ class SuiteKind:
     is_built = False
     #: Its files are looked for in the whole project when no suite is named and `benchmarks/` holds none.
     lives_anywhere = False
+    #: It passes `Project.arguments` on to its harness.
+    takes_arguments = False
 
     def claims(self, candidate: Candidate) -> bool:
         """By content alone: nothing of the project may be imported or run."""
@@ -125,6 +130,11 @@ class SuiteKind:
     def companions(self, file: Path, root: Path) -> list[Path]:
         """Other files that say how `file`'s cases are declared, such as a `conftest.py`. They need not exist."""
         return []
+
+
+def version_for(arguments: Sequence[str]) -> str | None:
+    """A suite's own arguments may change what a case does, so rows with other arguments are never compared."""
+    return f"args-{hashlib.sha256(repr(list(arguments)).encode()).hexdigest()[:8]}" if arguments else None
 
 
 def parsed(source: bytes) -> ast.Module | None:

@@ -44,6 +44,7 @@ class Pytest(SuiteKind):
     looks_for = "pytest tests with the benchmark fixture or marker"
     pattern = re.compile(rb"def test\w*\([^)]*\b(codspeed_)?benchmark\b|\bmark\.(codspeed_)?benchmark\b")
     lives_anywhere = True
+    takes_arguments = True
 
     def __init__(self) -> None:
         self._sessions: dict[Home, Session] = {}

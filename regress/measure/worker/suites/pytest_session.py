@@ -8,6 +8,7 @@ rerun, fork or distribute tests.
 
 from __future__ import annotations
 
+import argparse
 import importlib.util
 import inspect
 import os
@@ -23,12 +24,13 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest import mark
 from _pytest.config import ConftestImportFailure, _prepareconfig
 from _pytest.runner import runtestprotocol
 
 from .. import caveats
 from .api import Incorrect, Refuse
-from .kind import Declared, Measure, Project
+from .kind import Declared, Measure, Project, version_for
 from .pytest import FIXTURES, MARKERS, Home
 from .pytest_fixture import BenchmarkFixture, FixtureOptions, translate_error
 from .python_files import source_hash
@@ -55,8 +57,6 @@ _SWITCHES = {
 #: In place of whatever `addopts` says, by argparse's names.
 _OPTIONS = {
     **{flag[2:].replace("-", "_"): value for flag, value in _SWITCHES.items()},
-    "keyword": "",
-    "markexpr": "",
     "maxfail": 0,
     "dist": "no",
     "numprocesses": None,
@@ -73,13 +73,16 @@ _OPTIONS = {
 class Session:
     def __init__(self, files: Sequence[Path], home: Home, project: Project) -> None:
         self._root, self._plugin = project.root, _Plugin()
+        self._choice, others = _split_choice(project.arguments)
+        self._version = version_for(others)
         _keep_real_clocks()
         try:
-            self._config = _configured(files, home, project.scratch / "pytest", self._plugin)
+            self._config = _configured(files, home, project, self._plugin)
         except ConftestImportFailure as error:
             raise translate_error(error.__cause__ or error, self._root) from None
         except pytest.skip.Exception as error:
             raise translate_error(error, self._root) from None
+        vars(self._config.option).update(keyword=self._choice.k, markexpr=self._choice.m)
         self._session = pytest.Session.from_config(self._config)
         self._config.hook.pytest_sessionstart(session=self._session)
         self._session.perform_collect(list(map(str, files)))
@@ -97,10 +100,17 @@ class Session:
         self._session.items, collected = items, list(items)
         self._config.hook.pytest_collection_modifyitems(session=self._session, config=self._config, items=items)
         imports_codspeed = b"pytest_codspeed" in file.read_bytes()
-        for item in set(collected) - set(items):  # It stays a case, so that a check notices when it is newly left out.
+        kept = set(items)
+        left_out = self._asked_for([item for item in collected if item not in kept])
+        for item in left_out:  # It stays a case, so that a check notices when it is newly left out.
             item.add_marker(pytest.mark.skip(reason="pytest's settings or a hook deselect it"))
-        tests = (item for item in dict.fromkeys([*items, *collected]) if isinstance(item, pytest.Function))
+        tests = (item for item in (*items, *left_out) if isinstance(item, pytest.Function))
         return [self._declared(item, imports_codspeed) for item in tests if _fixtures(item) or _is_marked(item)]
+
+    def _asked_for(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        """Those that `-k`, `-m` and `--deselect` in `--suite-args` do not rule out."""
+        mark.pytest_collection_modifyitems(items, self._config)
+        return [item for item in items if not item.nodeid.startswith(tuple(self._choice.deselect))]
 
     def _declared(self, item: pytest.Function, imports_codspeed: bool) -> Declared:
         """Named as the reader of pytest-benchmark's JSON names a row."""
@@ -120,6 +130,7 @@ class Session:
             partial(self._enter, item, options),
             partial(source_hash, getattr(item.function, "__func__", item.function)),
             suite=suite or item.path.name,
+            version=self._version,
             protocol={"disable_gc": "true"} if options.disable_gc else {},
         )
 
@@ -172,12 +183,23 @@ def _time_whole(item: pytest.Function, fixture: BenchmarkFixture, patch: pytest.
         patch.setitem(vars(item), "runtest", partial(fixture, item.runtest))
 
 
-def _configured(files: Sequence[Path], home: Home, scratch: Path, plugin: _Plugin) -> pytest.Config:
+def _split_choice(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+    """The arguments that only choose among the tests, and the others."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("-k", default="")
+    parser.add_argument("-m", default="")
+    parser.add_argument("--deselect", action="append", default=[])
+    return parser.parse_known_args(arguments)
+
+
+def _configured(files: Sequence[Path], home: Home, project: Project, plugin: _Plugin) -> pytest.Config:
+    scratch = project.scratch / "pytest"
     scratch.mkdir(parents=True, exist_ok=True)
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(scratch / "hypothesis"))
     _stand_in_for_missing_plugins()
     arguments = [
         *("-c", str(home.configuration or os.devnull), f"--rootdir={home.rootdir}", f"--confcutdir={home.rootdir}"),
+        *project.arguments,
         # Rewritten assertions would be cached in the tree, and captured output would hide a crash's last words.
         *("--assert=plain", "--capture=no", "--tb=no", "-p", "no:warnings", "-p", "no:faulthandler"),
         *(f"--basetemp={scratch / 'tmp'}", "-o", f"cache_dir={scratch / 'cache'}", "-o", "required_plugins="),

@@ -79,7 +79,7 @@ class Script:
         _intercept()
         os.environ["MPLBACKEND"] = "Agg"  # No window waits to be closed.
         before = sys.argv, sys.modules["__main__"], _running[:]
-        sys.argv, sys.modules["__main__"], _running[:] = [str(self.file)], self.module, [self]
+        sys.argv, sys.modules["__main__"], _running[:] = [str(self.file), *self.project.arguments], self.module, [self]
         sys.path.insert(0, str(self.file.parent))
         try:
             with saved_files.kept(self.project, lambda: self.has_timed):

@@ -14,7 +14,7 @@ import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from ..system import forking
 from ..system.imports import in_tree
 from . import call_names, triton_times
 from .api import Case, Refuse, WarmCache
-from .kind import Candidate, Declared, Measure, Project, SuiteKind, labels, parsed
+from .kind import Candidate, Declared, Measure, Project, SuiteKind, labels, parsed, version_for
 from .python_files import run_in_copy, source_hash
 from .triton_script import TIMERS, BenchCall, Script, Stop
 
@@ -35,6 +35,7 @@ class TritonTesting(SuiteKind):
     pattern = re.compile(rb"(?m)^\s*@[\w.]*\bperf_report\b")
     holds_kernels = True
     lives_anywhere = True
+    takes_arguments = True
 
     def claims(self, candidate: Candidate) -> bool:
         if candidate.tree is None or b"triton" not in candidate.source:
@@ -154,7 +155,7 @@ class _Listing(_Replay):
             found.append(Declared(numbered(suite, point.line, params), params, enter, source, suite))
         for index, (name, params) in enumerate(self.calls):
             found.append(Declared(numbered(None, name, params), params, partial(self._enter_again, "call", index)))
-        return found
+        return [replace(each, version=version_for(self.project.arguments)) for each in found]
 
     def _defines(self, mark: Any) -> bool:
         return getattr(inspect.unwrap(mark.fn), "__globals__", None) is vars(self.module)
