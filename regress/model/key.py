@@ -119,9 +119,8 @@ _Named = TypeVar("_Named", Key, CaseId)
 def select(named: Iterable[_Named], k: Sequence[str], exclude: Sequence[str] = ()) -> list[_Named]:
     """`-k` matches anywhere in an id, and in a suite's name only if it has `::`: `-k bench` is not `benchmarks/`."""
     wanted, unwanted = k_patterns(k), k_patterns(exclude)
-    return [
-        each for each in named if (not k or any(map(each.matches, wanted))) and not any(map(each.matches, unwanted))
-    ]
+    kept = (each for each in named if not any(map(each.matches, unwanted)))
+    return [each for each in kept if not k or any(map(each.matches, wanted))]
 
 
 def k_patterns(k: Sequence[str]) -> tuple[str, ...]:

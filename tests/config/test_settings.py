@@ -78,6 +78,7 @@ EDITS = {
     "mode": '"stored"',
     "shard": '"1/9"',
     "size": '"n=1"',
+    "timer": '"lib:bench"',
     "alpha": "1e-9",
     "fail_on": '"none"',
     "rules": "[{ gated = false }]",

@@ -17,13 +17,18 @@ class AfterImport:
 
     def __init__(self, modules: Sequence[str], then: Callable[[str], None]) -> None:
         self._modules, self._then = frozenset(modules), then
+        self._finding: set[str] = set()  # Another finder may itself ask all the others.
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in self._modules:
+        if name not in self._modules or name in self._finding:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]  # An earlier finder may be the one that asks.
         others = (finder for finder in later if hasattr(finder, "find_spec"))
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        self._finding.add(name)
+        try:
+            spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        finally:
+            self._finding.remove(name)
         if spec is not None and isinstance(spec.loader, SourceFileLoader):  # No other module shares this loader.
             after(spec.loader, "exec_module", lambda *_: self._then(name))
         return spec

@@ -48,7 +48,7 @@ def expect(state: State, request: wire.Expect) -> None:
 
 
 def survey(state: State, request: wire.Survey) -> dict[str, str]:
-    found = suites.survey(list(map(Path, request.paths)), Path.cwd(), state.project.root)
+    found = suites.survey(list(map(Path, request.paths)), Path.cwd(), state.project.root, timers=state.project.timers)
     return {str(file): kind.name for file, kind in found.items()}
 
 

@@ -41,7 +41,9 @@ _NOT_THE_PROJECTS = frozenset(
 )
 
 
-def survey(paths: Sequence[Path], cwd: Path, root: Path, *, may_import: bool = True) -> dict[Path, SuiteKind]:
+def survey(
+    paths: Sequence[Path], cwd: Path, root: Path, *, may_import: bool = True, timers: Sequence[str] = ()
+) -> dict[Path, SuiteKind]:
     """The suites in `paths`. With none: in `benchmarks/` and where a configuration points, else in the project.
 
     Only an import can tell whether some files declare cases. Without `may_import`, these are taken for suites.
@@ -50,7 +52,7 @@ def survey(paths: Sequence[Path], cwd: Path, root: Path, *, may_import: bool = T
     places = [place.resolve() for place in (*(paths or [cwd / DEFAULT_FOLDER]), *configured)]
     named = {path.resolve() for path in paths}
     files = dict.fromkeys(file.resolve() for place in places for file in _files(place))
-    candidates = [Candidate(file, root, file in named) for file in files]
+    candidates = [Candidate(file, root, file in named, timers) for file in files]
     found = {each.path: kind for each in candidates if (kind := _kind_of(each, KINDS.values()))}
     if rest := [each for each in candidates if each.source and found.get(each.path) is not KINDS[Native.name]]:
         folders = {root, *(file.parent for file in files if not file.is_relative_to(root))}

@@ -85,6 +85,7 @@ class Candidate:
     path: Path
     root: Path
     named: bool = False  #: The user named this very file, and not only its folder.
+    timers: Sequence[str] = ()  #: As in `Project`.
 
     @cached_property
     def source(self) -> bytes:
@@ -94,6 +95,18 @@ class Candidate:
     @cached_property
     def tree(self) -> ast.Module | None:
         return parsed(self.source)
+
+    @cached_property
+    def used_names(self) -> set[str | None]:
+        """Those of the variables and attributes in its code, and what it imports under one of them."""
+        nodes = list(ast.walk(self.tree or ast.Pass()))
+        used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes}
+        return used | {node.name for node in nodes if isinstance(node, ast.alias) and node.asname in used}
+
+    @property
+    def calls_timer(self) -> bool:
+        """Whether it uses a function that `--timer` names."""
+        return any(timer.partition(":")[2] in self.used_names for timer in self.timers)
 
 
 class SuiteKind:

@@ -1,42 +1,25 @@
-"""Run a script as `python script.py` would, and take its calls of `triton.testing` in Triton's place."""
+"""Run a script as `python script.py` would, and take its calls of timers and of `perf_report`."""
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import functools
-import importlib.util
 import inspect
 import math
 import os
 import sys
 import types
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from importlib.machinery import ModuleSpec
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ...shared import backups
+from ..compilers.hooks import AfterImport
 from . import saved_files
+from .bench_calls import TIMERS, TRITON, BenchCall
 from .kind import Project
 from .python_files import package_root
-
-MODULE = "triton.testing"
-TIMERS = ("do_bench", "do_bench_cudagraph", "do_bench_proton", "do_bench_cudagraph_proton")
-
-
-@dataclass(frozen=True)
-class BenchCall:
-    """One call of one of `TIMERS`."""
-
-    timer: str
-    arguments: Mapping[str, Any]
-    frames: list[types.FrameType]  #: Its callers, from the script's top level inwards.
-
-    @property
-    def function(self) -> Callable[[], object]:
-        function: Callable[[], object] = next(iter(self.arguments.values()))
-        return function
 
 
 class Stop(BaseException):
@@ -52,8 +35,8 @@ class Script:
         self.module = types.ModuleType("__main__")
         self.has_timed = False
 
-    def on_bench(self, call: BenchCall) -> float:
-        """In place of the call. Returns the milliseconds that the script is told."""
+    def on_bench(self, call: BenchCall) -> object:
+        """In place of the call. Returns what the script is told."""
         raise NotImplementedError
 
     def on_report(self, mark: Any, keywords: Mapping[str, object]) -> None:
@@ -67,7 +50,8 @@ class Script:
         vars(self.module).update(__file__=str(self.file), __package__=package or None)
         if package and str(top) not in sys.path:
             sys.path.append(str(top))
-        code = compile(self.file.read_bytes(), str(self.file), "exec", dont_inherit=True)
+        vars(self.module)[_DECORATOR] = lambda real: _timer("__main__", real.__name__, real)
+        code = _compiled(self.file, self.project.timers)
         try:
             self.within(functools.partial(exec, code, vars(self.module)))
         except SystemExit as ended:
@@ -76,7 +60,7 @@ class Script:
 
     def within(self, action: Callable[[], object]) -> None:
         """Do `action` as a part of the script."""
-        _intercept()
+        _intercept(self.project.timers)
         os.environ["MPLBACKEND"] = "Agg"  # No window waits to be closed.
         before = sys.argv, sys.modules["__main__"], _running[:]
         sys.argv, sys.modules["__main__"], _running[:] = [str(self.file), *self.project.arguments], self.module, [self]
@@ -96,40 +80,53 @@ class Script:
 #: The script that takes the calls now, if any.
 _running: list[Script] = []
 
-
-def _intercept() -> None:
-    """Triton is not imported here, since the script may first set variables such as TRITON_INTERPRET."""
-    if MODULE in sys.modules:
-        _patch(sys.modules[MODULE])
-    elif _PatchOnImport not in sys.meta_path:
-        sys.meta_path.insert(0, _PatchOnImport)
+#: The names of the timers to take over, by module, and the functions that have taken their places.
+_timers: dict[str, set[str]] = {}
+_replacements: list[Callable[..., Any]] = []
+_DECORATOR = "__regress_timer__"
 
 
-class _PatchOnImport:
-    @classmethod
-    def find_spec(cls, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != MODULE:
-            return None
-        sys.meta_path.remove(cls)
-        spec = importlib.util.find_spec(name)
-        if spec is not None and spec.loader is not None:
-            execute = spec.loader.exec_module
-
-            def exec_module(module: types.ModuleType) -> None:
-                execute(module)
-                _patch(module)
-
-            vars(spec.loader)["exec_module"] = exec_module
-        return spec
-
-
-def _patch(testing: Any) -> None:
-    if vars(testing).setdefault("_regress_patched", False):
+def _intercept(own: Sequence[str]) -> None:
+    """No module is imported here, since the script may first set variables such as TRITON_INTERPRET."""
+    if _timers:
         return
-    testing._regress_patched = True
-    for name in TIMERS:
-        if hasattr(testing, name):
-            setattr(testing, name, _timer(name, getattr(testing, name)))
+    _timers.update({module: set(names) for module, names in TIMERS.items()})
+    for module, _, name in (each.partition(":") for each in own):
+        _timers.setdefault(module, set()).add(name)
+    sys.meta_path.insert(0, AfterImport(list(_timers), _patch))
+    for module in [each for each in _timers if each != "__main__" and sys.modules.get(each)]:
+        _patch(module)
+
+
+def _patch(module: str) -> None:
+    """A timer is replaced in every module that has imported it, as a package does to export it."""
+    members = vars(sys.modules[module])
+    if absent := sorted(_timers[module] - members.keys() - set(TIMERS.get(module, ()))):
+        raise LookupError(f"--timer names {module}:{absent[0]}, but that module has no such function")
+    names = [name for name in _timers[module] if name in members and members[name] not in _replacements]
+    taken = {id(members[name]): _timer(module, name, members[name]) for name in names}
+    for other in [vars(each) for each in list(sys.modules.values()) if type(each) is types.ModuleType]:
+        other.update({name: taken[id(value)] for name, value in list(other.items()) if id(value) in taken})
+    members.update({name: taken.get(id(members[name]), members[name]) for name in names})
+    if module == TRITON:
+        _patch_reports(sys.modules[module])
+
+
+def _compiled(file: Path, own: Sequence[str]) -> types.CodeType:
+    """A timer that the script itself defines is taken over by a decorator."""
+    tree = ast.parse(file.read_bytes(), str(file))
+    names = {name for module, _, name in (each.partition(":") for each in own) if _is_name_of(file, module)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef) and node.name in names:
+            node.decorator_list.insert(0, ast.copy_location(ast.Name(_DECORATOR, ast.Load()), node))
+    return compile(tree, str(file), "exec", dont_inherit=True)
+
+
+def _is_name_of(file: Path, module: str) -> bool:
+    return module == "__main__" or file.match(f"{module.replace('.', '/')}.py")
+
+
+def _patch_reports(testing: Any) -> None:
     create, run = testing.Mark.__init__, testing.Mark.run
 
     def created(mark: Any, *args: Any, **kwargs: Any) -> None:
@@ -161,24 +158,23 @@ def _empty_table() -> object:
     return NoTable()
 
 
-def _timer(name: str, real: Callable[..., Any]) -> Callable[..., Any]:
+def _timer(module: str, name: str, real: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(real)
     def timer(*args: Any, **kwargs: Any) -> Any:
         frames = _callers(sys._getframe(1))
         if not _running or any(map(_is_tuner, frames)):
             return real(*args, **kwargs)
-        given = inspect.signature(real).bind(*args, **kwargs).arguments
+        call = BenchCall(module, name, real, inspect.signature(real).bind(*args, **kwargs), frames)
         script = _running.pop()  # Whatever the timed function itself times is its own business.
         try:
-            with saved_files.unwatched():
-                ms = script.on_bench(BenchCall(name, given, frames))
+            with saved_files.unwatched(), call.on_its_device():
+                answer = script.on_bench(call)
         finally:
             _running.append(script)
         script.has_timed = True
-        if (quantiles := given.get("quantiles")) is not None:
-            return [ms] * len(quantiles) if len(quantiles) > 1 else ms
-        return [ms] * 10 if given.get("return_mode") == "all" else ms
+        return answer
 
+    _replacements.append(timer)
     return timer
 
 

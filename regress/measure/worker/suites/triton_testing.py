@@ -1,4 +1,4 @@
-"""Scripts that use `triton.testing`: each point of a `perf_report`, and each other call of `do_bench`, is a case.
+"""Scripts that time with `do_bench` or its like: each point of a `perf_report`, and each other such call, is a case.
 
 A script is run to list its cases. To enter a case it is run again up to that case, which is measured right there,
 while the script's variables and `with` blocks are as the author meant them. The usual script ends with its reports'
@@ -11,41 +11,40 @@ import ast
 import hashlib
 import inspect
 import re
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..caveats import warn
 from ..system import forking
 from ..system.imports import in_tree
 from . import call_names, triton_times
-from .api import Case, Refuse, WarmCache
+from .api import Refuse
+from .bench_calls import TIMERS, BenchCall
 from .kind import Candidate, Declared, Measure, Project, SuiteKind, labels, parsed, version_for
 from .python_files import run_in_copy, source_hash
-from .triton_script import TIMERS, BenchCall, Script, Stop
+from .triton_script import Script, Stop
 
 
 class TritonTesting(SuiteKind):
     name = "triton.testing"
-    looks_for = "scripts with triton.testing's perf_report, or with do_bench if the file is named"
+    looks_for = "scripts with triton.testing's perf_report, or with do_bench or bench_gpu_time if the file is named"
     pattern = re.compile(rb"(?m)^\s*@[\w.]*\bperf_report\b")
     holds_kernels = True
     lives_anywhere = True
     takes_arguments = True
 
     def claims(self, candidate: Candidate) -> bool:
-        if candidate.tree is None or b"triton" not in candidate.source:
+        has_library = any(module.partition(".")[0].encode() in candidate.source for module in TIMERS)
+        if candidate.tree is None or not (has_library or candidate.timers):
             return False
-        nodes = list(ast.walk(candidate.tree))
-        used = {getattr(n, "id", None) or getattr(n, "attr", None) for n in nodes}
-        used |= {node.name for node in nodes if isinstance(node, ast.alias) and node.asname in used}
-        if candidate.named:
-            return not used.isdisjoint(("perf_report", *TIMERS))
-        return "perf_report" in used and not candidate.path.name.startswith("test_")
+        used, is_test = candidate.used_names, candidate.path.name.startswith("test_")
+        if candidate.named:  # A script may reach the project's own timer through a helper.
+            return bool(candidate.timers) or not used.isdisjoint(chain(["perf_report"], *TIMERS.values()))
+        return not is_test and (candidate.calls_timer or ("perf_report" in used and b"triton" in candidate.source))
 
     def load(self, file: Path, project: Project) -> list[Declared]:
         if not _times_folder(file, project).exists() and b"perf_report" not in file.read_bytes() and forking.is_safe():
@@ -110,13 +109,17 @@ class _Replay(Script):
         self._times = _times_folder(file, project)
         self._seen: Counter[str] = Counter()
 
-    def on_bench(self, call: BenchCall) -> float:
+    def on_bench(self, call: BenchCall) -> object:
         name = repr(_identity(call, self))
         self._seen[name] += 1
-        ms = triton_times.recorded_ms(self._times, (name, self._seen[name]), partial(_case, call))
+        key = name, self._seen[name]
+        if self.makes_calls and call.is_own:  # The script needs more than a number, and only its timer knows what.
+            answer = triton_times.recorded_answer(self._times, key, call.run_timer)
+        else:
+            answer = call.answer(triton_times.recorded_ms(self._times, key, call.case))
         if self.makes_calls:
             call.function()
-        return ms
+        return answer
 
 
 class _Listing(_Replay):
@@ -126,7 +129,7 @@ class _Listing(_Replay):
         self.points: list[_Point] = []
         self._reported: list[Any] = []
 
-    def on_bench(self, call: BenchCall) -> float:
+    def on_bench(self, call: BenchCall) -> object:
         self.calls.append(_identity(call, self))
         return super().on_bench(call)
 
@@ -180,6 +183,7 @@ class _Entering(_Replay):
         self._listing, self._kind, self._index, self._measure = listing, kind, index, measure
         self._passed = 0
         self._in_point = self.is_measured = False
+        self._has_guessed = False  #: The point was told a number, and may fail because it expects something else.
 
     def on_report(self, mark: Any, keywords: Mapping[str, object]) -> None:
         if self._kind != "point":
@@ -188,12 +192,13 @@ class _Entering(_Replay):
             if self._is_next():
                 self.enter(point)
 
-    def on_bench(self, call: BenchCall) -> float:
+    def on_bench(self, call: BenchCall) -> object:
         if self._in_point and self.is_measured:
             raise Stop(Refuse("this point calls do_bench more than once. Give each timed function a line of its own"))
         if self._in_point:
             self._time(call)
-            return triton_times.measured_ms(partial(_case, call), is_warm=True)
+            self._has_guessed = call.is_own
+            return call.answer(triton_times.measured_ms(call.case, is_warm=True))
         if self._kind == "call" and self._is_next():
             if _identity(call, self) == self._listing.calls[self._index]:
                 self._time(call)
@@ -211,7 +216,7 @@ class _Entering(_Replay):
         try:
             result = point.function(**point.keywords)
         except Exception as error:
-            raise Stop(error) from None
+            raise (Stop() if self._has_guessed else Stop(error)) from None
         if not self.is_measured:
             raise Stop(Refuse(f"this point gave {result!r:.60} without calling do_bench, so there is nothing to time"))
         raise Stop
@@ -223,30 +228,9 @@ class _Entering(_Replay):
     def _time(self, call: BenchCall) -> None:
         self.is_measured = True
         try:
-            self._measure(_case(call))
+            self._measure(call.case())
         except Exception as error:
             raise Stop(error) from None
-
-
-def _case(call: BenchCall) -> Case:
-    if call.timer.endswith("_proton"):
-        raise Refuse(f"{call.timer} sums kernels' times by a profiler, which regress has no timer for. Use do_bench")
-    tensors = list(call.arguments.get("grad_to_none") or ())
-
-    def clear_gradients() -> None:
-        for tensor in tensors:
-            tensor.grad = None
-
-    reset, torch = clear_gradients if tensors else None, sys.modules.get("torch")
-    if torch is None or not torch.cuda.is_available():
-        if any(hasattr(torch, name) and getattr(torch, name).is_initialized() for name in ("xpu", "npu")):
-            warn("not_flushed", "Device timers need CUDA, so this is wall time, and the device's cache is not flushed.")
-        return Case(call.function, reset=reset)
-    if call.timer == "do_bench":
-        return Case(call.function, reset=reset, timer="cuda_events")
-    for tensor in tensors:  # As Triton does, so that no gradient is accumulated on a stream outside the capture.
-        tensor.detach_().requires_grad_(True)
-    return WarmCache(call.function, reset=reset, timer="cuda_graph")
 
 
 def _identity(call: BenchCall, script: Script) -> tuple[str, dict[str, str]]:
@@ -254,8 +238,7 @@ def _identity(call: BenchCall, script: Script) -> tuple[str, dict[str, str]]:
     files = ((frame, Path(frame.f_code.co_filename)) for frame in call.frames)
     own = [frame for frame, file in files if file == script.file or in_tree(file, root)]
     name, params = call_names.name_of(call.function), call_names.parameters_of(own)
-    timer = {} if call.timer == "do_bench" else {"timer": call.timer}
-    return name, labels({key: value for key, value in params.items() if value != name} | timer, root)
+    return name, labels({key: value for key, value in params.items() if value != name} | call.label, root)
 
 
 def _parameters(points: Sequence[_Point], root: Path) -> list[dict[str, str]]:

@@ -6,8 +6,10 @@ once for each side, since the script is run again for every case of every trial.
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import math
+import pickle
 import statistics
 import time
 from collections.abc import Callable
@@ -24,12 +26,27 @@ LONGEST_S = 0.25
 
 def recorded_ms(folder: Path, key: object, case: Callable[[], Case]) -> float:
     """The time that `folder` holds for `key`, measured now if it holds none."""
-    file = folder / hashlib.sha256(repr(key).encode()).hexdigest()
+    file = _file(folder, key)
     if not file.exists():
-        folder.mkdir(parents=True, exist_ok=True)
         file.write_text("nan")  # A function that kills the process is not called again.
         file.write_text(str(measured_ms(case, is_warm=False)))
     return float(file.read_text() or "nan")
+
+
+def recorded_answer(folder: Path, key: object, run_timer: Callable[[], object]) -> object:
+    """What a project's own timer gave for `key`. It runs again only if its answer cannot be kept."""
+    file = _file(folder, key).with_suffix(".pickle")
+    with contextlib.suppress(Exception):
+        return pickle.loads(file.read_bytes())
+    answer = run_timer()
+    with contextlib.suppress(Exception):
+        file.write_bytes(pickle.dumps(answer))
+    return answer
+
+
+def _file(folder: Path, key: object) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / hashlib.sha256(repr(key).encode()).hexdigest()
 
 
 def measured_ms(case: Callable[[], Case], *, is_warm: bool) -> float:

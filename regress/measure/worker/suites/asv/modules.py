@@ -21,7 +21,8 @@ _BENCHMARK = re.compile(r"(time|timeraw|mem|peakmem|track)_.+|(Time|Timeraw|Mem|
 _GENERATES = re.compile(rb"""["'](time|timeraw|mem|peakmem|track)_|\bbenchmark_name\b""")
 _PASSES_ARGUMENTS = re.compile(rb"\bparams\s*[=:]|\bsetup_cache\b|\bparameterize\b")
 _OTHER_HARNESS = re.compile(
-    rb"(?m)^\s*(async )?def test|^\s*(import|from) (regress|pyperf|google_benchmark)\b|\b(do_bench|perf_report)"
+    rb"(?m)^\s*(async )?def test|^\s*(import|from) (regress|pyperf|google_benchmark)\b"
+    rb"|\b(do_bench|bench_gpu_time|perf_report)"
 )
 _ASV_ATTRIBUTE = re.compile(
     rb"(?m)\bdef setup(_cache)?\(|\basv_runner\b|\bdef timeraw_|^class \w*Suite\b"
@@ -35,7 +36,7 @@ def may_hold_benchmarks(candidate: Candidate) -> bool:
     suite = suite_of(file, candidate.root)
     if tree is None or file not in modules_in(suite.folder):
         return False
-    if _OTHER_HARNESS.search(source):
+    if _OTHER_HARNESS.search(source) or candidate.calls_timer:
         return suite.config is not None and any(_benchmarks(tree))
     if suite.config:
         return any(_benchmarks(tree)) or bool(_GENERATES.search(source)) or not _is_script(tree)
