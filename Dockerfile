@@ -7,10 +7,12 @@ LABEL org.opencontainers.image.title="regress" \
       org.opencontainers.image.licenses="MIT"
 
 # Inductor compiles C++ against Python's headers, which Debian's own Python keeps in a package apart.
+# A `setup` that `regress init` writes may link to Google Benchmark, or fetch pixi with curl.
 # The mounted workspace belongs to the runner's user, and a project's build may well call git in it.
 RUN apt-get update \
     && headers=$(python -c "import os, sysconfig; print('' if os.path.exists(sysconfig.get_path('include') + '/Python.h') else 'python3-dev')") \
-    && apt-get install -y --no-install-recommends ca-certificates g++ git git-lfs make tini $headers \
+    && apt-get install -y --no-install-recommends \
+        ca-certificates curl g++ git git-lfs libbenchmark-dev make pkg-config tini $headers \
     && rm -rf /var/lib/apt/lists/* \
     && git lfs install --system --skip-repo \
     && git config --system --add safe.directory '*'

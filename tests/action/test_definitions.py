@@ -1,5 +1,6 @@
 """The YAML that users copy, and that GitHub reads."""
 
+import re
 import subprocess
 from dataclasses import fields
 
@@ -78,10 +79,13 @@ def test_the_fork_workflow_checks_nothing_out_and_downloads_outside_the_workspac
 
 def test_init_writes_the_example_and_overwrites_nothing(repo, cli):
     repo.write("pyproject.toml", '[project]\nname = "kernels"')
-    assert cli("init").code == 0
-    assert (repo.root / ".github/workflows/regress.yml").read_text() == (ROOT / "examples/cpu.yml").read_text()
+    assert cli("init", "--no-try").code == 0
+    written, example = (
+        path.read_text() for path in (repo.root / ".github/workflows/regress.yml", ROOT / "examples/cpu.yml")
+    )
+    assert re.sub("setup: .*", "", written) == re.sub("setup: .*", "", example)
     suite = repo.write("benchmarks/starter.py", "mine")
-    assert cli("init").out.count("Kept") == 2
+    assert cli("init").out.count("Kept") == 3
     assert suite.read_text() == "mine"
 
 
@@ -90,10 +94,10 @@ def test_init_follows_the_repository(repo, cli, monkeypatch):
     monkeypatch.chdir(repo.write("src/requirements.txt", "").parent)
     repo.write("requirements.txt", "")
     assert cli("init", "--action", "nonsense").code == 2
-    assert "OWNER" not in cli("init", "--action", "acme/regress@v0").out
+    assert "OWNER" not in cli("init", "--no-try", "--action", "acme/regress@v0").out
     workflow = repo.root / ".github/workflows/regress.yml"
     assert steps(workflow)[1]["uses"] == "acme/regress@v0"
-    assert steps(workflow)[1]["with"]["setup"].endswith("/whl/cpu && pip install -r requirements.txt")
+    assert steps(workflow)[1]["with"]["setup"].endswith("activate && pip install -r requirements.txt")
     assert yaml.safe_load(workflow.read_text())[True]["push"]["branches"] == ["1.10"]  # YAML 1.1 reads `on` as true.
 
 

@@ -1,37 +1,177 @@
-"""`regress init` in a project that already has a suite."""
+"""`regress init`: what it reads from a project's files, and what it learns by trying."""
 
+import zipfile
+
+import pytest
 import yaml
 
+from regress.config.load import files_in, read_table
 
-def inputs(repo, cli):
-    code, out, err = cli("init")
-    assert (code, "Found" in out, (repo.root / "benchmarks/starter.py").exists()) == (0, True, False), err
+PROJECT = '[project]\nname = "shop"\nversion = "1"\n'
+TEST = "def test_sum(benchmark): benchmark(sum, [1])\n"
+VENV = "(test -x .venv/bin/pip || python -m venv .venv) && . .venv/bin/activate && "
+CPU = "--extra-index-url https://download.pytorch.org/whl/cpu"
+PROGRAM = "#include <benchmark/benchmark.h>\nvoid Idle(benchmark::State& s) { for (auto _ : s); }\nBENCHMARK(Idle);\n"
+
+
+def init(repo, cli, files, flag="--no-try"):
+    """The output, the workflow's inputs and the settings."""
+    for name, text in files.items():
+        repo.write(name, text)
+    code, out, err = cli("init", flag)
+    assert code == 0, err
     workflow = yaml.safe_load((repo.root / ".github/workflows/regress.yml").read_text())
-    return workflow["jobs"]["regress"]["steps"][1]["with"]
+    return out, workflow["jobs"]["regress"]["steps"][1]["with"], read_table(files_in(repo.root))
 
 
-def test_a_pytest_suite_gets_its_plugin_and_the_extra_for_tests(repo, cli):
-    repo.write("pyproject.toml", '[project]\nname = "p"\noptional-dependencies = {tests = [], docs = []}')
-    repo.write("tests/test_speed.py", "import numpy\ndef test_sum(benchmark): benchmark(numpy.sum, [1])")
-    setup = "pip install '.[tests]' pytest pytest-benchmark numpy"
-    assert inputs(repo, cli) == {"setup": setup, "measure-memory": True}
+@pytest.mark.parametrize(
+    ("files", "setup"),
+    [
+        (
+            {
+                "pyproject.toml": PROJECT + 'optional-dependencies = {wire = ["msgpack"], latest = ["django"]}',
+                "bench/test_pack.py": f"import msgpack, unheard_of\n{TEST}",
+            },
+            f"{VENV}pip install -e '.[wire]' pytest pytest-benchmark",
+        ),
+        (
+            {
+                "pyproject.toml": '[dependency-groups]\nt = ["pytest"]\nb = [{include-group = "t"}, "pytest-codspeed"]',
+                "tests/test_speed.py": TEST,
+            },
+            f"{VENV}pip install 'pip>=25.1' && pip install --group b",
+        ),
+        (
+            {
+                "requirements/test-py38.txt": "pytest==7.4.4",
+                "requirements/test-py312.txt": "pytest==8.3.5\nruff",
+                "tests/test_speed.py": TEST,
+            },
+            f"{VENV}pip install -r requirements/test-py312.txt pytest-benchmark",
+        ),
+        (
+            {
+                "asv.conf.json": '{"benchmark_dir": "perf", // ours\n"matrix": {"req": {"pip+six": [], "no": null}},'
+                '"include": [{"python": "3.10", "ephem": "4.1"}]}',
+                "perf/cases.py": "import torch\ndef time_ones(): torch.ones(1)",
+            },
+            f"{VENV}pip install {CPU} ephem six torch",
+        ),
+        (
+            {
+                "uv.lock": "",
+                "pyproject.toml": PROJECT + '[tool.uv.workspace]\nmembers = ["libs/*"]',
+                "libs/core/pyproject.toml": PROJECT + '[dependency-groups]\nperf = ["pytest", "pytest-benchmark"]',
+                "libs/core/benchmarks/test_work.py": TEST,
+            },
+            "pip install uv && uv sync --inexact --frozen --all-packages --group perf",
+        ),
+        (
+            {
+                "pyproject.toml": "[tool.poetry.group.b]\noptional = true\ndependencies = {pytest-benchmark = '*'}",
+                "tests/test_speed.py": TEST,
+            },
+            f"pip install poetry && {VENV}poetry install --with b && pip install pytest",
+        ),
+        (
+            {
+                "python/setup.py": "",
+                "python/shop/__init__.py": "",
+                "pyproject.toml": "[tool.ruff]",
+                "benchmarks/cases.py": "import shop\ndef time_it(): pass",
+            },
+            f"{VENV}pip install -e ./python",
+        ),
+        (
+            {"setup.py": "from torch.utils import cpp_extension", "benchmarks/cases.py": "def time_it(): pass"},
+            f"{VENV}pip install {CPU} torch setuptools wheel && pip install {CPU} --no-build-isolation -e .",
+        ),
+    ],
+    ids=["extra", "group", "requirements", "asv", "workspace", "poetry", "subfolder", "extension"],
+)
+def test_setup_is_the_projects_own_way_to_install(repo, cli, files, setup):
+    out, inputs, _ = init(repo, cli, files)
+    assert (inputs["setup"], "was not tried" in out, "starter" in out) == (setup, True, False)
 
 
-def test_an_asv_suite_gets_its_matrix_and_torch_for_the_cpu(repo, cli):
-    repo.write("asv.conf.json", '{"benchmark_dir": "perf", // ours\n"matrix": {"req": {"pip+six": [], "no": null}}}')
-    repo.write("perf/__init__.py", "")
-    repo.write("perf/requirements.txt", "")
-    repo.write("perf/cases.py", "import os, torch\ndef time_ones(): torch.ones(1)")
-    assert inputs(repo, cli)["setup"].endswith("/whl/cpu && pip install -r perf/requirements.txt six")
+def test_a_laptop_gets_the_actions_store_and_fetches_no_tool(repo, cli):
+    manifest = "[feature.b.dependencies]\npytest = '*'\npytest-benchmark = '*'\n[environments]\nperf = ['b']"
+    _, inputs, settings = init(repo, cli, {"pixi.toml": manifest, "test_speed.py": TEST})
+    assert (settings["baselines"], settings["setup"]) == ("git:regress-baselines", "pixi install --environment perf")
+    assert inputs["setup"].endswith(f"bash) && {settings['setup']}")
+    assert inputs["python"] == settings["python"] == settings["base_python"] == ".pixi/envs/perf/bin/python"
 
 
-def test_google_benchmark_is_found_by_its_sources_before_it_is_built(repo, cli):
-    repo.write("CMakeLists.txt", "")
-    repo.write("perf/sum.cc", "#include <benchmark/benchmark.h>\n")
-    found = inputs(repo, cli)
-    assert (found["suite"], "cmake --build build" in found["setup"]) == ("build", True)
+def test_do_bench_scripts_are_the_suite_and_a_module_that_tunes_is_not(repo, cli):
+    timed = "import triton.testing\ntriton.testing.do_bench(print)\n"
+    files = {"kernels/__init__.py": "", "kernels/tune.py": timed, "scripts/speed.py": timed}
+    out, inputs, settings = init(repo, cli, files)
+    assert (inputs["suite"], list(settings["suite"]), "no GPU" in out) == (
+        "scripts/speed.py",
+        ["scripts/speed.py"],
+        True,
+    )
 
 
-def test_no_input_overrides_the_settings_file(repo, cli):
-    repo.write("regress.toml", 'setup = "make"\ncommand = "./bench {out}"')
-    assert inputs(repo, cli) == {"measure-memory": True}
+def test_no_input_overrides_the_settings_file_and_no_file_hides_it(repo, cli):
+    out, inputs, _ = init(
+        repo, cli, {"pyproject.toml": '[tool.regress]\nsetup = "make"\ncommand = "./b {out}"'}, "--try"
+    )
+    assert (inputs, (repo.root / "regress.toml").exists()) == ({"measure-memory": True}, False)
+    assert 'baselines = "git:regress-baselines"' in out
+
+
+def test_the_option_around_the_benchmarks_is_set_whatever_its_name(repo, cli):
+    lists = 'option(SLIM "" ON)\noption(DOCS "" OFF)\nif(DOCS)\nendif()\nif(NOT SLIM)\n add_subdirectory(perf)\nendif()'
+    _, inputs, _ = init(repo, cli, {"CMakeLists.txt": lists, "perf/idle.cc": PROGRAM})
+    assert (inputs["suite"], "=Release -DSLIM=OFF && cmake --build" in inputs["setup"]) == ("build/regress", True)
+
+
+def test_the_cases_are_listed_in_a_copy_and_an_unknown_module_is_named(repo, cli):
+    files = {
+        "benchmarks/good.py": "open('touched', 'w')\ndef time_a(): pass\ndef time_b(): pass",
+        "benchmarks/bad.py": "import unheard_of\ndef time_c(): pass",
+    }
+    out, inputs, _ = init(repo, cli, files, "--try")
+    assert ("Listed 2 cases" in out, "missing: unheard_of" in out, "may fail" in out) == (True, True, True), out
+    assert ("setup" in inputs, (repo.root / "touched").exists()) == (False, False)
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """A folder of wheels in place of every index."""
+    for name, value in {"NO_INDEX": "1", "FIND_LINKS": str(tmp_path), "CONFIG_FILE": "/dev/null"}.items():
+        monkeypatch.setenv(f"PIP_{name}", value)
+
+    def publish(package, module):
+        with zipfile.ZipFile(tmp_path / f"{package}-1-py3-none-any.whl", "w") as wheel:
+            wheel.writestr(f"{module}.py", "")
+            wheel.writestr(f"{package}-1.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {package}\nVersion: 1")
+            wheel.writestr(f"{package}-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+            wheel.writestr(f"{package}-1.dist-info/RECORD", "")
+
+    return publish
+
+
+@pytest.mark.slow
+def test_what_the_project_imports_is_traced_to_its_package_and_a_broken_pin_is_left_out(repo, cli, index):
+    index("basics", "basics")
+    index("imaging", "pix")
+    index("pix", "pix")  # A stranger's.
+    files = {
+        "requirements.txt": "basics",
+        "requirements-media.txt": "imaging\nbasics==0.1",
+        "shop.py": "import pix",
+        "benchmarks/cases.py": "import shop\ndef time_it(): pass",
+    }
+    out, inputs, _ = init(repo, cli, files, "--try")
+    assert (inputs["setup"], "Listed 1 case." in out) == (f"{VENV}pip install -r requirements.txt imaging", True), out
+    assert not (repo.root / ".venv").exists()
+
+
+@pytest.mark.slow
+def test_offline_the_guess_is_written_and_called_one(repo, cli, monkeypatch):
+    for name, value in {"INDEX_URL": "http://127.0.0.1:9", "FIND_LINKS": "", "CONFIG_FILE": "/dev/null"}.items():
+        monkeypatch.setenv(f"PIP_{name}", value)
+    out, inputs, _ = init(repo, cli, {"test_speed.py": f"import numpy\n{TEST}"}, "--try")
+    assert ("untried guess" in out, inputs["setup"]) == (True, f"{VENV}pip install pytest pytest-benchmark numpy"), out

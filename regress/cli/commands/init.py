@@ -5,62 +5,150 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping
+import tempfile
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from string import Template
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 import click
 
 from regress.git import Git
 
+if TYPE_CHECKING:
+    from regress.config.load import Table
+    from regress.pipeline.init.proposal import Proposal
+    from regress.pipeline.init.scratch import Attempt
+    from regress.pipeline.init.tree import Tree
+
 _ACTION: Final = "OWNER/regress@v0"
-_STARTER: Final = Path(__file__).parents[1] / "templates"
+_TEMPLATES: Final = Path(__file__).parents[1] / "templates"
+_WORKFLOW: Final = ".github/workflows/regress.yml"
+_MANY_CASES: Final = 200
+_TWO_SETUPS: Final = f"# A runner starts empty, so {_WORKFLOW} has a `setup` of its own. Change both."
 
 
 @click.command("init")
 @click.option("--action", default=_ACTION, show_default=True, metavar="OWNER/REPO@REF", help="Where the Action is.")
-def command(action: str) -> None:
-    """Write a workflow for the project's suite, and a starter suite if it has none. Nothing is overwritten."""
-    from regress.pipeline.workflow_inputs import propose
-    from regress.report.escape import plain
+@click.option(
+    "--try/--no-try", "tries", default=True, help="Install in a scratch copy, and list the cases. Default: on."
+)
+def command(action: str, tries: bool) -> None:
+    """Write a workflow and a settings file, and a starter suite if the project has none. Nothing is overwritten."""
+    from regress.config.load import files_in, read_table
+    from regress.pipeline.init.proposal import propose
+    from regress.pipeline.init.scratch import Scratch
+    from regress.pipeline.init.tree import Tree
 
     if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+", action):
         raise click.BadParameter(f"{action!r} is not of the form {_ACTION}.", param_hint="--action")
     git = Git.around(Path.cwd(), os.environ)
-    root = git.root if git else Path.cwd()
-    proposal = propose(root, git)
-    if proposal.found:
-        click.echo(f"Found {plain(proposal.found)}.")
+    tree = Tree(git.root if git else Path.cwd(), git)
+    settings = read_table(files_in(tree.root), None)
+    given = {**settings, "setup": None} if _TWO_SETUPS in tree.text("regress.toml") else settings
+    with tempfile.TemporaryDirectory(prefix="regress-init-", ignore_cleanup_errors=True) as folder:
+        can_try = tries and os.name == "posix" and not tree.has(_WORKFLOW)
+        proposal = propose(tree, given, Scratch(tree, Path(folder), os.environ) if can_try else None, _say)
+    if proposal.attempt:
+        _say("\n".join(_findings(proposal.attempt, has_suite=not proposal.needs_starter)))
+    elif proposal.runner_setup and not tree.has(_WORKFLOW):
+        _say("`setup` was not tried: it is a guess from the project's files.")
+    if proposal.needs_starter:
+        _write(tree.root / "benchmarks/starter.py", (_TEMPLATES / "suite.py.in").read_text("utf-8"))
+    if _write(tree.root / _WORKFLOW, _workflow(tree, proposal, action)) and action == _ACTION:
+        _say("In the workflow, replace OWNER with the account that hosts regress.")
+    _write_settings(tree, proposal, settings)
+    for advice in proposal.advice:
+        _say(advice)
+    if proposal.product and git and git.attempt("check-ignore", "--quiet", f"{proposal.product}/file").returncode:
+        _say(f"Add {proposal.product}/ to .gitignore: `setup` makes it.")
+    _say("Run `regress check`, then commit the new files.")
+
+
+def _findings(attempt: Attempt, *, has_suite: bool) -> Iterator[str]:
+    from regress.model.words import counted
+
+    again = "Correct `setup` in the workflow and in regress.toml."
+    if attempt.failure:
+        yield "A download failed, so `setup` is an untried guess:" if attempt.is_offline else "`setup` failed:"
+        yield textwrap.indent(attempt.failure, "  | ")
+        yield "To try it, delete the new files and run `regress init` online." if attempt.is_offline else again
+    elif not has_suite:
+        yield "`setup` works."
     else:
-        _write(root / "benchmarks/starter.py", "suite.py.in", {})
-    inputs = "\n".join(f"          {name}: {_scalar(value)}" for name, value in proposal.inputs.items())
-    values = {"action": action, "branch": _default_branch(git), "inputs": inputs}
-    if _write(root / ".github/workflows/regress.yml", "workflow.yml.in", values):
-        if action == _ACTION:
-            click.echo("In the workflow, replace OWNER with the account that hosts regress.")
-        for advice in proposal.advice:
-            click.echo(advice)
-    click.echo(
-        f"Try the suite with `{proposal.trial}`, then commit {'the workflow' if proposal.found else 'both files'}."
-    )
+        yield f"Listed {counted(attempt.cases, 'case')}." if attempt.cases else "No case could be listed."
+        yield from (textwrap.indent(problem, "  | ") for problem in attempt.problems[:5])
+        if len(attempt.problems) > 5:
+            yield f"  | {len(attempt.problems) - 5} more files did not load."
+        if attempt.missing:
+            yield f"Still missing: {', '.join(attempt.missing)}. Add the package of each to the project, or to `setup`."
+        if attempt.cases > _MANY_CASES:
+            yield "So many may take long. The settings `k`, `shard` and `budget` shorten a check."
+        if attempt.missing or attempt.problems or not attempt.cases:
+            yield f"The workflow may fail as it is. {again}"
 
 
-def _write(path: Path, template: str, values: Mapping[str, str]) -> bool:
+def _workflow(tree: Tree, proposal: Proposal, action: str) -> str:
+    inputs = {**proposal.shared, "setup": proposal.runner_setup, "measure-memory": "true"}
+    checkout = {
+        "submodules": "recursive" * tree.has(".gitmodules"),
+        "lfs": "true" * ("filter=lfs" in tree.text(".gitattributes")),
+    }
+    values = {
+        "action": action,
+        "branch": _default_branch(tree.git),
+        "inputs": _yaml(inputs),
+        "checkout": _yaml(checkout),
+    }
+    return Template((_TEMPLATES / "workflow.yml.in").read_text("utf-8")).safe_substitute(values)
+
+
+def _write_settings(tree: Tree, proposal: Proposal, settings: Table) -> None:
+    """A new regress.toml would hide the settings in pyproject.toml, so where there are any the user adds the lines."""
+    from regress.action.runtime.inputs import DEFAULTS
+
+    values = {"baselines": DEFAULTS["baselines"], **proposal.shared, "setup": proposal.local_setup}
+    lines = [
+        f"{_TWO_SETUPS}\n" * (name == "setup") + f"{name} = {json.dumps(value, ensure_ascii=False)}\n"
+        for name, value in values.items()
+        if value and not settings.get(name.replace("-", "_"))
+    ]
+    if tree.has("regress.toml") or not any(settings.values()):
+        lines = [] if _write(tree.root / "regress.toml", "".join(lines)) else lines
+    if lines:
+        _say("For `regress check` and `regress history` to work as the Action does, add to your settings:")
+        _say(textwrap.indent("".join(lines).rstrip(), "  "))
+
+
+def _write(path: Path, text: str) -> bool:
     """False if the file exists."""
     from regress.formats.io.files import write_atomic
 
     if os.path.lexists(path):
-        click.echo(f"Kept {os.path.relpath(path)}, which exists.")
+        _say(f"Kept {os.path.relpath(path)}, which exists.")
         return False
-    write_atomic(path, Template((_STARTER / template).read_text("utf-8")).safe_substitute(values).encode())
-    click.echo(f"Wrote {os.path.relpath(path)}.")
+    write_atomic(path, text.encode())
+    _say(f"Wrote {os.path.relpath(path)}.")
     return True
+
+
+def _say(text: str) -> None:
+    from regress.report.escape import plain
+
+    for line in text.splitlines():
+        click.echo(line[: len(line) - len(line.lstrip(" "))] + plain(line.lstrip(" ")))
+
+
+def _yaml(inputs: Mapping[str, str | Sequence[str]]) -> str:
+    """The lines of a step's `with`, each after a line break. An empty input is left out."""
+    texts = {name: value if isinstance(value, str) else "\n".join(value) for name, value in inputs.items() if value}
+    return "".join(f"\n          {name}: {_scalar(text)}" for name, text in texts.items())
 
 
 def _scalar(text: str) -> str:
     """As a YAML value."""
-    return json.dumps(text) if re.search(r": | #|[^ -~]|^[^a-zA-Z]", text) else text
+    return json.dumps(text) if re.search(r": | #|[^ -~]|^[^a-zA-Z(]", text) else text
 
 
 def _default_branch(git: Git | None) -> str:
