@@ -1,8 +1,9 @@
-"""python -m evaluation.init_workflows PROJECTS.json [NAME ...] [--init-only] [--logs FOLDER]
+"""python -m evaluation.init_workflows PROJECTS.json [NAME ...] [--python EXE] [--init-only] [--laptop] [--logs FOLDER]
 
 Runs `regress init` in a clone of each project. Then gives the workflow's inputs to `regress action`, as the image does,
-for two pull requests: one that edits the docs, and one that plants a slowdown. Each job starts from a shallow checkout
-and an empty environment. PROJECTS.json describes checkouts that you have:
+for two pull requests: one that edits the docs, and one that plants a slowdown. Each job starts from a fresh checkout,
+an empty environment of `--python`, and a PATH without uv, Poetry or CMake. With `--laptop`, a plain `regress check`
+must find the slowdown too. PROJECTS.json describes checkouts that you have:
 
     {"shop": {"path": "../shop", "k": "test_price*", "file": "shop/price.py", "old": "a line", "new": "a slower line"}}
 
@@ -14,6 +15,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -32,13 +34,16 @@ ENVIRON = {
     "GITHUB_API_URL": "http://127.0.0.1:9",
     "GITHUB_SERVER_URL": "http://127.0.0.1:9",
 }
+NOT_IN_THE_IMAGE = re.compile(r"(python|pip)[\d.]*|uvx?|poetry|pdm|pixi|cmake|ninja|cargo|rustc")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("projects", type=Path)
     parser.add_argument("names", nargs="*")
+    parser.add_argument("--python", default="python3.12")
     parser.add_argument("--init-only", action="store_true")
+    parser.add_argument("--laptop", action="store_true")
     parser.add_argument("--logs", type=Path, default=Path("build/init"))
     arguments = parser.parse_args()
     arguments.logs.mkdir(parents=True, exist_ok=True)
@@ -46,17 +51,19 @@ def main() -> int:
     for name in arguments.names or projects:
         project = {**projects[name], "path": (arguments.projects.parent / projects[name]["path"]).resolve()}
         with tempfile.TemporaryDirectory() as folder:
-            results.append(evaluate(name, project, Path(folder), arguments.logs, arguments.init_only))
+            results.append(evaluate(name, project, Path(folder), arguments))
     return 0 if all(results) else 1
 
 
-def evaluate(name: str, project: Mapping[str, str], folder: Path, logs: Path, init_only: bool) -> bool:
-    origin = folder / "origin"
+def evaluate(name: str, project: Mapping[str, str], folder: Path, arguments: argparse.Namespace) -> bool:
+    origin, logs = folder / "origin", arguments.logs
     git(folder, "clone", "--quiet", "--shared", str(project["path"]), str(origin))
-    _, seconds = timed([*REGRESS, "init"], origin, ENVIRON, log := logs / f"{name}-init.log")
+    _, seconds = timed(
+        [*REGRESS, "init"], origin, bare(folder / "init", arguments.python), log := logs / f"{name}-init.log"
+    )
     listed = next((line for line in log.read_text().splitlines() if line.startswith("Listed")), "Listed nothing.")
     print(f"{name}: init, {seconds:.0f} s. {listed}", flush=True)
-    if init_only:
+    if arguments.init_only:
         return "nothing" not in listed
     git(origin, "add", "--all")
     git(origin, "commit", "--quiet", "--message=Add regress")
@@ -74,13 +81,30 @@ def evaluate(name: str, project: Mapping[str, str], folder: Path, logs: Path, in
         file.write_text(text)
         git(origin, "commit", "--quiet", "--all", f"--message={branch}")
         workspace, environ = pull_request(origin, main_branch, branch, project["k"])
+        environ = {**bare(folder / f"{branch}-image", arguments.python), **environ}
         code, seconds = timed([*REGRESS, "action", "--isolate"], workspace, environ, logs / f"{name}-{branch}.log")
         reports = [json.loads(path.read_text()) for path in workspace.glob("regress-output/**/report.json")]
         rows = [f"{row['metric']} {row['verdict']}" for report in reports for row in report["results"]]
         outcome = reports[0]["outcome"] if reports else "error"
         print(f"{name}: {branch}, {seconds:.0f} s. Exit {code}, {outcome}: {', '.join(rows)}", flush=True)
         right.append((code, outcome) == expected)
+    if arguments.laptop:
+        git(origin, "switch", "--quiet", "slowdown")
+        git(origin, "remote", "remove", "origin")
+        check, environ = [*REGRESS, "check", "-k", project["k"]], bare(folder / "laptop", arguments.python)
+        code, seconds = timed(check, origin, environ, logs / f"{name}-laptop.log")
+        print(f"{name}: laptop, {seconds:.0f} s. Exit {code}", flush=True)
+        right.append(code == 1)
     return all(right)
+
+
+def bare(folder: Path, python: str) -> dict[str, str]:
+    """The variables of a machine that has this Python with pip, and the system's programs."""
+    subprocess.run([python, "-m", "venv", str(folder)], check=True)
+    for program in Path("/usr/bin").iterdir():
+        if not NOT_IN_THE_IMAGE.fullmatch(program.name):
+            (folder / "bin" / program.name).symlink_to(program)
+    return {**ENVIRON, "PATH": str(folder / "bin")}
 
 
 def pull_request(origin: Path, main_branch: str, branch: str, k: str) -> tuple[Path, dict[str, str]]:
@@ -90,15 +114,16 @@ def pull_request(origin: Path, main_branch: str, branch: str, k: str) -> tuple[P
     git(origin, "merge", "--quiet", "--no-ff", "--message=Merge", branch)
     git(origin, "config", "uploadpack.allowAnySHA1InWant", "true")
     workspace, event = origin.with_name(branch), origin.with_name(f"{branch}.json")
-    git(origin.parent, "clone", "--quiet", "--depth=1", "--no-tags", origin.as_uri(), str(workspace))
+    workflow = yaml.load((origin / ".github/workflows/regress.yml").read_text(), yaml.BaseLoader)
+    checkout, action = (step["with"] for step in workflow["jobs"]["regress"]["steps"])
+    whole, shallow = ["--shared", str(origin)], ["--depth=1", "--no-tags", origin.as_uri()]
+    git(origin.parent, "clone", "--quiet", *(whole if checkout.get("fetch-depth") == "0" else shallow), str(workspace))
     repository = {"full_name": "owner/project", "default_branch": main_branch}
     sides = {"base": {"sha": base, "ref": main_branch, "repo": repository}, "head": {"sha": head, "repo": repository}}
     payload = {"action": "opened", "number": 1, "repository": repository, "pull_request": sides}
     event.write_text(json.dumps(payload))
-    workflow = yaml.load((workspace / ".github/workflows/regress.yml").read_text(), yaml.BaseLoader)
-    inputs = {**workflow["jobs"]["regress"]["steps"][-1]["with"], "k": k, "comment": "false"}
+    inputs = {**action, "k": k, "comment": "false"}
     return workspace, {
-        **ENVIRON,
         **{f"INPUT_{name.upper()}": value for name, value in inputs.items()},
         "GITHUB_EVENT_NAME": "pull_request",
         "GITHUB_EVENT_PATH": str(event),

@@ -26,7 +26,9 @@ _ACTION: Final = "OWNER/regress@v0"
 _TEMPLATES: Final = Path(__file__).parents[1] / "templates"
 _WORKFLOW: Final = ".github/workflows/regress.yml"
 _MANY_CASES: Final = 200
-_TWO_SETUPS: Final = f"# A runner starts empty, so {_WORKFLOW} has a `setup` of its own. Change both."
+_REPEATED: Final = f"# {_WORKFLOW} repeats the settings below. Change both."
+#: These take a package's version from git's tags, which a shallow checkout lacks.
+_VERSION_FROM_TAGS: Final = r"setuptools[-_]scm|hatch-vcs|versioneer|versioningit|dynamic-versioning|git-versioning"
 
 
 @click.command("init")
@@ -46,17 +48,22 @@ def command(action: str, tries: bool) -> None:
     git = Git.around(Path.cwd(), os.environ)
     tree = Tree(git.root if git else Path.cwd(), git)
     settings = read_table(files_in(tree.root), None)
-    given = {**settings, "setup": None} if _TWO_SETUPS in tree.text("regress.toml") else settings
+    has_workflow = os.path.lexists(tree.root / _WORKFLOW)
     with tempfile.TemporaryDirectory(prefix="regress-init-", ignore_cleanup_errors=True) as folder:
-        can_try = tries and os.name == "posix" and not tree.has(_WORKFLOW)
-        proposal = propose(tree, given, Scratch(tree, Path(folder), os.environ) if can_try else None, _say)
+        scratch = Scratch(tree, Path(folder).resolve(), os.environ, settings.get("pass_env", ()))
+        can_try = tries and os.name == "posix" and not has_workflow
+        proposal = propose(tree, settings, scratch if can_try else None, _say)
     if proposal.attempt:
         _say("\n".join(_findings(proposal.attempt, has_suite=not proposal.needs_starter)))
-    elif proposal.runner_setup and not tree.has(_WORKFLOW):
+    elif proposal.runner_setup and not has_workflow:
         _say("`setup` was not tried: it is a guess from the project's files.")
     if proposal.needs_starter:
         _write(tree.root / "benchmarks/starter.py", (_TEMPLATES / "suite.py.in").read_text("utf-8"))
-    if _write(tree.root / _WORKFLOW, _workflow(tree, proposal, action)) and action == _ACTION:
+    if not _write(tree.root / _WORKFLOW, _workflow(tree, proposal, action)):
+        # The Action reads the settings file, so a new one could break the workflow that is there.
+        _say("For a new workflow with settings to match, delete it and run `regress init` again.")
+        return
+    if action == _ACTION:
         _say("In the workflow, replace OWNER with the account that hosts regress.")
     _write_settings(tree, proposal, settings)
     for advice in proposal.advice:
@@ -91,7 +98,9 @@ def _findings(attempt: Attempt, *, has_suite: bool) -> Iterator[str]:
 
 def _workflow(tree: Tree, proposal: Proposal, action: str) -> str:
     inputs = {**proposal.shared, "setup": proposal.runner_setup, "measure-memory": "true"}
+    manifests = "\n".join(map(tree.text, tree.matching("pyproject.toml", "setup.py", "setup.cfg")))
     checkout = {
+        "fetch-depth": "0" * bool(re.search(_VERSION_FROM_TAGS, manifests)),
         "submodules": "recursive" * tree.has(".gitmodules"),
         "lfs": "true" * ("filter=lfs" in tree.text(".gitattributes")),
     }
@@ -107,13 +116,17 @@ def _workflow(tree: Tree, proposal: Proposal, action: str) -> str:
 def _write_settings(tree: Tree, proposal: Proposal, settings: Table) -> None:
     """A new regress.toml would hide the settings in pyproject.toml, so where there are any the user adds the lines."""
     from regress.action.runtime.inputs import DEFAULTS
+    from regress.model.options import Options
 
-    values = {"baselines": DEFAULTS["baselines"], **proposal.shared, "setup": proposal.local_setup}
-    lines = [
-        f"{_TWO_SETUPS}\n" * (name == "setup") + f"{name} = {json.dumps(value, ensure_ascii=False)}\n"
-        for name, value in values.items()
-        if value and not settings.get(name.replace("-", "_"))
-    ]
+    values = {**proposal.shared, "setup": proposal.local_setup}
+    if settings.get("python") and "python" in values:  # The user manages this environment.
+        values = {"suite": values.get("suite", "")}
+    lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items() if value]
+    lines = [f"{_REPEATED}\n", *lines] if lines else []
+    if not settings.get("baselines"):
+        lines.insert(0, f'baselines = "{DEFAULTS["baselines"]}"\n')
+        if (tree.root / (folder := Options().baselines)).is_dir():
+            _say(f"To use the runs in {folder}/ in place of the Action's, add --baselines {folder}.")
     if tree.has("regress.toml") or not any(settings.values()):
         lines = [] if _write(tree.root / "regress.toml", "".join(lines)) else lines
     if lines:
@@ -148,7 +161,7 @@ def _yaml(inputs: Mapping[str, str | Sequence[str]]) -> str:
 
 def _scalar(text: str) -> str:
     """As a YAML value."""
-    return json.dumps(text) if re.search(r": | #|[^ -~]|^[^a-zA-Z(]", text) else text
+    return json.dumps(text) if re.search(r":( |$)| #|[^ -~]|^(?![a-zA-Z(]|\.[a-z]+/|0$)", text) else text
 
 
 def _default_branch(git: Git | None) -> str:

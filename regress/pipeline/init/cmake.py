@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
+from regress.pipeline.init.installers import fetch_if_absent
 from regress.pipeline.init.tree import Tree
 
 #: Apart from a developer's own build, which is often a debug build, and within the folder that git usually ignores.
@@ -45,15 +46,15 @@ def option_sets(tree: Tree, sources: Sequence[Path]) -> list[list[str]]:
     return [[f"-D{name}={'ON' if is_on else 'OFF'}" for name, is_on in each.items()] for each in sets]
 
 
-def setup(tree: Tree, folder: Path, options: Sequence[str], targets: Sequence[str], *, on_runner: bool) -> str:
-    # CMake 4 refuses the many projects that still declare a version before 3.5.
-    needs_4 = re.search(r"(?i)cmake_minimum_required\s*\(\s*VERSION\s+4", tree.text(folder / "CMakeLists.txt"))
-    steps = [
-        ["pip", "install", "cmake" if needs_4 else "cmake<4"],
-        ["cmake", "-S", str(folder), "-B", BUILD, "-DCMAKE_BUILD_TYPE=Release", *options],
-        ["cmake", "--build", BUILD, "-j", "4", *["--target", *targets] * bool(targets)],
-    ]
-    return " && ".join(map(shlex.join, steps if on_runner else steps[1:]))
+def configure_command(folder: Path, options: Sequence[str]) -> str:
+    # Without the policy, CMake 4 refuses the many projects that still declare a version before 3.5.
+    usual = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_POLICY_VERSION_MINIMUM=3.5"]
+    words = ["cmake", "-S", str(folder), "-B", BUILD, "-G", "Unix Makefiles", *usual, *options]
+    return f"{fetch_if_absent('cmake')} && {shlex.join(words)}"
+
+
+def make_command(folder: str = ".", targets: Sequence[str] = ()) -> str:
+    return shlex.join(["make", "-j4", "-C", str(Path(BUILD, folder)), *targets])
 
 
 def ask_for_targets(root: Path) -> None:
@@ -63,13 +64,21 @@ def ask_for_targets(root: Path) -> None:
     query.touch()
 
 
-def benchmark_targets(root: Path, folder: Path, sources: Sequence[Path]) -> list[str]:
+def make_commands(root: Path, folder: Path, sources: Sequence[Path]) -> list[str]:
+    """Ways to build the benchmarks of a configured project, the best first.
+
+    Building their folder spares the project's tests. Naming the targets also reaches those that are left out of `all`,
+    but will not build a program that is added later.
+    """
     replies = (json.loads(path.read_bytes()) for path in (root / BUILD).glob(".cmake/api/v1/reply/target-*.json"))
-    return sorted(
-        target["name"]
+    places = {
+        target["name"]: os.path.relpath(root / BUILD / target["paths"]["build"], root / BUILD)
         for target in replies
         if target["type"] == "EXECUTABLE" and any(folder / each["path"] in sources for each in target["sources"])
-    )
+    }
+    if not places:
+        return [make_command()]
+    return [make_command(os.path.commonpath(list(places.values()))), make_command(targets=sorted(places))]
 
 
 def _guards(tree: Tree, source: Path, options: set[str]) -> Iterator[tuple[str, bool]]:

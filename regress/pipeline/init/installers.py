@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 import re
 import shlex
 from collections.abc import Iterable, Sequence
@@ -18,11 +19,11 @@ from regress.pipeline.init.tree import Tree, table
 
 #: As in the Dockerfile.
 IMAGE_PYTHON: Final = "3.12"
-#: torch's usual build brings gigabytes of CUDA libraries, and a hosted runner has no GPU. pip prefers this index's
-#: builds, whichever version the project asks for.
-_CPU_TORCH: Final = "--extra-index-url https://download.pytorch.org/whl/cpu"
+#: torch's usual build brings gigabytes of CUDA libraries, and a hosted runner has no GPU.
+_CPU_INDEX: Final = "https://download.pytorch.org/whl/cpu"
 #: The editable installs of these build systems stop working once pip has removed its build environment.
 _NOT_EDITABLE: Final = ("mesonpy",)
+_COMPILED: Final = ("*.c", "*.cc", "*.cpp", "*.cxx", "*.cu", "*.pyx", "*.rs", "*.f90")
 
 
 @dataclass(frozen=True)
@@ -68,27 +69,34 @@ class Installer:
         return ".venv/bin/python"
 
     def setup(self, choice: Choice, *, on_runner: bool) -> str:
-        """A runner must first fetch the tools that a developer has."""
+        """The command is the same on a runner and on a developer's machine, unless it cannot be."""
         words = [word for bundle in choice.bundles for word in self._pip_words(bundle, choice)]
         scripts = "\n".join(self.tree.text(each.folder / "setup.py") for each in choice.of("project"))
         builds_on_torch = re.search(r"(?m)^(import|from) torch\b", scripts) is not None
-        uses_torch = builds_on_torch or "torch" in choice.names or re.search(r"[\"']torch[\"'<>=~ ]", scripts)
-        pip = f"pip install {_CPU_TORCH}" if on_runner and uses_torch else "pip install"
-        steps = ["pip install 'pip>=25.1'"] if choice.of("group") else []  # The first that knows --group.
+        uses_torch = any("torch" in name for name in choice.names) or re.search(r"[\"']torch[\"'<>=~ ]", scripts)
+        pip, steps = "pip install", ["pip install 'pip>=25.1'"] if choice.of("group") else []  # It knows --group.
+        if on_runner and (builds_on_torch or uses_torch):
+            # The extra index serves a project that asks for another version than the newest.
+            steps.append(f"{pip} torch --index-url {_CPU_INDEX}")
+            pip += f" --extra-index-url {_CPU_INDEX}"
         if builds_on_torch:  # An extension must be built against the torch that will load it.
             required = table(self.document, "build-system").get("requires", ())
             steps += _command(pip, list(dict.fromkeys(["torch", "setuptools", "wheel", *required])))
             words.insert(0, "--no-build-isolation")
         steps += _command(pip, [*words, *choice.packages])
-        return " && ".join([*self._activation(on_runner), *steps]) if steps else ""
+        return " && ".join([*self._activation(), *steps]) if steps else ""
 
-    def _activation(self, on_runner: bool) -> list[str]:
-        """An environment that is there is kept. If the image's Python will not do, uv fetches one that will."""
-        wanted, fetch, make = str(table(self.document, "project").get("requires-python", "")), [], "python -m venv"
+    def _activation(self) -> list[str]:
+        """An environment that is there is kept. If the image's Python or this one will not do, uv fetches another."""
+        poetry = table(self.document, "tool", "poetry", "dependencies").get("python", "")
+        wanted = str(table(self.document, "project").get("requires-python", poetry))
+        fetch, make = [], "python3 -m venv"
         with suppress(InvalidSpecifier):
-            if on_runner and f"{IMAGE_PYTHON}.99" not in SpecifierSet(wanted):
-                fetch, make = ["pip install uv"], f"uv venv --seed --python {shlex.quote(wanted)}"
-        return [*fetch, f"(test -x .venv/bin/pip || {make} .venv)", ". .venv/bin/activate"]
+            if any(each not in SpecifierSet(wanted) for each in (f"{IMAGE_PYTHON}.99", platform.python_version())):
+                fetch, make = [fetch_if_absent("uv")], f"uv venv --python {shlex.quote(wanted)}"
+        # uv leaves pip out of an environment, and `pip` would then install into another.
+        with_pip = "(test -x .venv/bin/pip || python -m ensurepip --default-pip)"
+        return [*fetch, f"(test -d .venv || {make} .venv)", ". .venv/bin/activate", with_pip]
 
     def _pip_words(self, bundle: Bundle, choice: Choice) -> list[str]:
         if bundle.kind == "file":
@@ -130,11 +138,14 @@ class Uv(Installer):
         # --inexact leaves what else a developer has installed, and --frozen leaves the lock file.
         words = ["--inexact", *["--frozen"] * self.tree.has(self.home / "uv.lock")]
         words += [*["--all-packages"] * bool(self._members()), *self._flags(choice, "--extra", "--group")]
+        # uv rebuilds a project when its manifest changes, and not when the source of an extension does.
+        compiled = {folder for file in self.tree.matching(*_COMPILED) for folder in file.parents}
+        words += [f"--reinstall-package={each.name}" for each in choice.of("project") if each.folder in compiled]
         sync = "uv sync"
         if self.home.parts:
             sync = f'env UV_PROJECT_ENVIRONMENT="$PWD/.venv" uv sync --project {shlex.quote(str(self.home))}'
         steps = [*_command(sync, words), *_command("uv pip install --python .venv", choice.packages)]
-        return " && ".join(["pip install uv"] * on_runner + steps)
+        return " && ".join([fetch_if_absent("uv"), *steps])
 
     def _members(self) -> list[Path]:
         patterns = table(self.document, "tool", "uv", "workspace").get("members", ())
@@ -158,7 +169,7 @@ class Poetry(Installer):
         folder, extra, group = self._options
         words = [*[folder, str(self.home)] * bool(self.home.parts), *self._flags(choice, extra, group)]
         steps = [shlex.join([self.name, "install", *words]), *_command("pip install", choice.packages)]
-        return " && ".join([*[f"pip install {self.name}"] * on_runner, *self._activation(on_runner), *steps])
+        return " && ".join([fetch_if_absent(self.name), *self._activation(), *steps])
 
 
 class Pdm(Poetry):
@@ -200,6 +211,10 @@ def installer_of(tree: Tree, suite_files: Iterable[Path], folders: Sequence[Path
         return Poetry(tree, Path(), folders)
     uses_uv = not table(tools, "uv").keys().isdisjoint({"workspace", "sources", "dev-dependencies", "package"})
     return (Uv if uses_uv else Installer)(tree, Path(), folders)
+
+
+def fetch_if_absent(tool: str) -> str:
+    return f"(command -v {tool} || pip install {tool})"
 
 
 def _command(start: str, words: Sequence[str]) -> list[str]:

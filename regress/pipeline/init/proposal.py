@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,7 @@ from regress.pipeline.init.tree import Tree
 _MOST_ATTEMPTS: Final = 10
 _NEEDS_GPU: Final = "A hosted runner has no GPU. If the suite needs one, start from examples/gpu.yml of regress."
 _CHECK_SETUP: Final = "Check that the setting `setup` installs all that the suite needs on a fresh machine."
-_OTHER_PYTHON: Final = "Remove the setting `python`, unless it names the environment that `setup` makes."
+_NO_LIBRARY: Final = "Install Google Benchmark to build here too. The Action's image has it."
 
 Say = Callable[[str], None]
 
@@ -28,7 +29,7 @@ Say = Callable[[str], None]
 @dataclass(frozen=True)
 class Proposal:
     runner_setup: str = ""
-    local_setup: str = ""  #: Without what only a runner needs.
+    local_setup: str = ""  #: Differs where a runner needs torch's CPU build, or pixi.
     #: Settings that the runner and a developer's machine share.
     shared: dict[str, str | Sequence[str]] = field(default_factory=dict)
     attempt: Attempt | None = None  #: The last, if `setup` was tried.
@@ -53,10 +54,9 @@ def propose(tree: Tree, given: Table, scratch: Scratch | None, say: Say) -> Prop
     else:
         found = _for_python(tree, suite, None if given.get("command") else scratch, say)
         found = replace(found, needs_starter=not (suite.files or named))
-    if given.get("python") and found.local_setup and found.product != cmake.BUILD:
-        found = replace(found, advice=(*found.advice, _OTHER_PYTHON))
     shared = {**found.shared, **({"suite": suite.places} if suite.places else {})}
-    shared = {name: value for name, value in shared.items() if not given.get(name.replace("-", "_"))}
+    if given.get("suite"):
+        shared.pop("suite", None)
     return replace(found, shared=shared, advice=(*found.advice, *_gpu_advice(tree, suite)))
 
 
@@ -73,26 +73,28 @@ def _for_programs(tree: Tree, sources: Sequence[Path], scratch: Scratch | None, 
         advice = "Check that `setup` builds the benchmarks, and that `suite` names their folder."
         return Proposal("make", "make", {"suite": ["."]}, advice=(advice,))
 
-    def build(options: Sequence[str], targets: Sequence[str] = ()) -> Proposal:
-        runner, local = (cmake.setup(tree, folder, options, targets, on_runner=each) for each in (True, False))
-        attempt = None
-        if scratch:
-            say(f"Trying in a scratch copy: {runner}")
-            cmake.ask_for_targets(scratch.root)
-            attempt = scratch.attempt(runner, None, [cmake.BUILD])
-        return Proposal(runner, local, {"suite": [cmake.BUILD]}, attempt, product=cmake.BUILD)
+    def proposal(setup: str, attempt: Attempt | None) -> Proposal:
+        lacks_library = attempt and re.search(r"(?i)benchmark-?Config\.cmake|benchmark/benchmark\.h", attempt.failure)
+        advice = (_NO_LIBRARY,) if lacks_library else ()
+        return Proposal(setup, setup, {"suite": [cmake.BUILD]}, attempt, advice, cmake.BUILD)
 
+    commands = [cmake.configure_command(folder, options) for options in cmake.option_sets(tree, sources)]
+    if scratch is None:
+        return proposal(f"{commands[0]} && {cmake.make_command()}", None)
     tried = []
-    for options in cmake.option_sets(tree, sources):
-        if scratch:
-            scratch.reset()
-        tried.append(found := build(options))
-        if not scratch or not found.attempt or found.attempt.cases or found.attempt.is_offline:
-            return found
-        # Naming the targets is second best, since a program that is added later will not be built.
-        targets = cmake.benchmark_targets(scratch.root, folder, sources)
-        if targets and (found := build(options, targets)).attempt and found.attempt.cases:
-            return found
+    for configure in commands:
+        say(f"Trying in a scratch copy: {configure}")
+        scratch.reset()
+        cmake.ask_for_targets(scratch.root)
+        if failed := scratch.set_up(configure):
+            tried.append(proposal(f"{configure} && {cmake.make_command()}", failed))
+            continue
+        for make in cmake.make_commands(scratch.root, folder, sources):
+            say(f"Building: {make}")
+            attempt = scratch.attempt(make, None, [cmake.BUILD])
+            tried.append(proposal(f"{configure} && {make}", attempt))
+            if attempt.cases:
+                return tried[-1]
     return tried[0]
 
 
@@ -108,8 +110,8 @@ def _for_python(tree: Tree, suite: Suite, scratch: Scratch | None, say: Say) -> 
         choice = _with_modules(providers, choice, modules, None)
     runner, local = (installer.setup(choice, on_runner=each) for each in (True, False))
     python = installer.python(choice)
-    is_found_unasked = python in (".venv/bin/python", ".pixi/envs/default/bin/python")
-    shared: dict[str, str | Sequence[str]] = {} if is_found_unasked else {"python": python, "base-python": python}
+    # Named, so that the suite runs where `setup` installs even if another environment is active.
+    shared: dict[str, str | Sequence[str]] = {"python": python, "base-python": python} if local else {}
     return Proposal(runner, local, shared, attempt, product=Path(python).parts[0] if local else "")
 
 
@@ -138,7 +140,7 @@ def _settle(
             scratch.reset()
         elif attempt.missing:
             say(f"The suite also imports {', '.join(attempt.missing)}.")
-            wanted.update(filter(None, (providers.package_of(each, scratch.provides) for each in attempt.missing)))
+            wanted.update(filter(None, (providers.package_of(each, scratch) for each in attempt.missing)))
             choice = _with_modules(providers, choice, attempt.missing, scratch)
         elif attempt.problems and "pytest" in suite.files.values():  # As when pytest's settings need a plugin.
             wanted.update(providers.plugins())
@@ -151,6 +153,6 @@ def _with_modules(providers: Providers, choice: Choice, modules: Sequence[str], 
     for module in modules:
         if project := providers.project_with(module):
             choice = replace(choice, bundles=tuple(dict.fromkeys([*choice.bundles, project])))
-        elif package := providers.package_of(module, scratch.provides if scratch else None):
+        elif package := providers.package_of(module, scratch):
             packages.append(package)
     return providers.with_packages(choice, packages)

@@ -1,12 +1,13 @@
 """Which package provides a module, and which of the project's bundles has that package.
 
-Anyone may publish a package under a module's name, so a name is used only if the project gives it or it is well known.
+Anyone may publish a package under a module's name, so a name is used only if the project gives it, the user has
+installed it, or it is well known.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -18,15 +19,19 @@ from packaging.utils import canonicalize_name
 from regress.pipeline.init import manifests
 from regress.pipeline.init.installers import IMAGE_PYTHON, Choice, Installer
 from regress.pipeline.init.manifests import Bundle
+from regress.pipeline.init.scratch import Scratch
 from regress.pipeline.init.suite import Suite, sources
+from regress.pipeline.init.tree import table
 
 _SAME_NAME: Final = (
-    "einops h5py hypothesis jax matplotlib networkx numba numpy packaging pandas polars psutil pyarrow pyperf pytest "
-    "pytest_asyncio pytest_benchmark pytest_codspeed requests rich scipy setuptools sympy tabulate torch torchvision "
-    "tqdm transformers triton typing_extensions"
+    "cffi dask einops h5py hypothesis jax joblib lxml matplotlib msgpack networkx numba numpy onnx onnxruntime orjson "
+    "packaging pandas polars psutil pyarrow pydantic pyperf pytest pytest_asyncio pytest_benchmark pytest_codspeed "
+    "requests rich scipy setuptools six sympy tabulate torch torchvision tqdm transformers triton typing_extensions "
+    "ujson xarray"
 )
 _WELL_KNOWN: Final = {
     **{module: str(canonicalize_name(module)) for module in _SAME_NAME.split()},
+    "dateutil": "python-dateutil",
     "PIL": "pillow",
     "sklearn": "scikit-learn",
     "yaml": "pyyaml",
@@ -34,9 +39,10 @@ _WELL_KNOWN: Final = {
 #: Where else a project names packages: at the start of a line, in quotes, or in a command that installs them.
 _MENTIONS: Final = (
     (("*requirements*", "*.lock", "*environment*.y*ml", "tox.ini", "setup.cfg"), r'(?m)^(?:name = "|[\s-]*)([\w.-]+)'),
-    (("pyproject.toml", "setup.py", "noxfile.py", "hatch.toml", "tox.toml"), r"[\"']([\w.-]+)[\"'\[<>=~;]"),
+    (("setup.py", "noxfile.py"), r"[\"']([\w.-]+)[\"'\[<>=~;]"),
     (("*.yml", "*.yaml", "*.md", "*.rst", "*.sh", "Makefile", "Dockerfile*"), r"(?:pip3?|conda|mamba) install (.*)"),
 )
+_TOOL_FILES: Final = ("pyproject.toml", "hatch.toml", "tox.toml")
 _NO_PACKAGES: Final = r"\b(keywords|packages|py_modules|markers)\s*=\s*(\[[^\]]*\]|.*)"
 _MOST_INSPECTED: Final = 8
 
@@ -79,13 +85,13 @@ class Providers:
                 return manifests.project(self._tree, folder)
         return None
 
-    def package_of(self, module: str, provides: Callable[[str, str], bool] | None = None) -> str | None:
-        """`provides` looks into a package for a module, where their names do not tell."""
+    def package_of(self, module: str, scratch: Scratch | None) -> str | None:
+        """With `scratch`, packages are looked into where their names do not tell."""
         name, top = canonicalize_name(module), module.partition(".")[0]
         likely = [name, _WELL_KNOWN.get(top), f"py{name}", f"python-{name}", f"{name}-python"]
         if found := next((each for each in likely if each in self._declared), None):
             return found
-        if top in _WELL_KNOWN or provides is None:
+        if top in _WELL_KNOWN or scratch is None:
             return _WELL_KNOWN.get(top)
         alike = sorted(
             sorted(self._declared - self._understood), key=lambda each: -SequenceMatcher(None, name, each).ratio()
@@ -93,7 +99,8 @@ class Providers:
         mentioned = sorted(each for each in self._mentioned - self._understood if name in each)
         # The likeliest of the declared packages comes first, and the shortest of those that are only mentioned.
         candidates = [*alike[:1], *sorted(mentioned, key=len)[:_MOST_INSPECTED], *alike[1:_MOST_INSPECTED]]
-        return next((each for each in candidates if provides(each, module)), None)
+        candidates += manifests.names([scratch.installed.get(top, "")])
+        return next((each for each in candidates if scratch.provides(each, module)), None)
 
     def plugins(self) -> list[str]:
         """Every plugin of pytest that the project declares."""
@@ -107,16 +114,29 @@ class Providers:
         known = {*self.plugins(), *(name for name in self._mentioned if name.startswith("pytest-"))}
         used = [name for name in known if re.search(rf"(mark\.|def \w+\([^)]*\b){re.escape(name[7:])}", text)]
         is_codspeed = "codspeed" in text or ("pytest-codspeed" in known and "pytest-benchmark" not in known)
-        return ["pytest", "pytest-codspeed" if is_codspeed else "pytest-benchmark", *set(used) - {"pytest-benchmark"}]
+        return [
+            "pytest",
+            "pytest-codspeed" if is_codspeed else "pytest-benchmark",
+            *sorted(set(used) - {"pytest-benchmark"}),
+        ]
 
     @cached_property
     def _mentioned(self) -> frozenset[str]:
         """The packages that the project names outside its bundles, as in its CI."""
-        found: list[str] = []
+        manifest_files = (folder / name for folder in self._suite.folders for name in _TOOL_FILES)
+        found = [entry for file in manifest_files for entry in _dependency_lists(self._tree.toml(file))]
         for files, pattern in _MENTIONS:
             for file in self._tree.matching(*files):
                 found += re.findall(pattern, re.sub(_NO_PACKAGES, "", self._tree.text(file)))
         return manifests.names(word.strip("\"'`") for each in found for word in each.split())
+
+
+def _dependency_lists(document: object) -> Iterator[str]:
+    """The entries of lists such as the `dependencies` of a hatch environment, or tox's `deps`."""
+    for key, value in table(document).items():
+        if isinstance(value, list) and re.search(r"(dependencies|deps|requires)$", key):
+            yield from map(str, value)
+        yield from _dependency_lists(value)
 
 
 def _is_for_other_python(bundle: Bundle) -> bool:

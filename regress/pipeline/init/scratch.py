@@ -9,14 +9,21 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Final
 
 from regress.config.secrets import Secrets
+from regress.config.variables import without_secrets
 from regress.git import LOCAL_VARIABLES, Git
+from regress.judge.merge import merge
+from regress.measure import JobSpec, Testbed, find_python
 from regress.model.errors import RegressError
+from regress.model.options import Options
 from regress.pipeline.init.tree import Tree
+from regress.progress import Progress
 
 #: These would let an installer write to the user's environment, or the suite import from it.
 _LEAKS: Final = re.compile(
@@ -30,6 +37,12 @@ _UNREACHABLE: Final = re.compile(
 )
 _MISSING: Final = re.compile(r"(?:No module named|could not import) ['\"]([\w.]+)")
 _ABSENT: Final = "import sys, importlib.util as u; print(*(m for m in sys.argv[1:] if not u.find_spec(m)))"
+#: A package with a `direct_url.json` came from a folder or an address, so its name on an index may be a stranger's.
+_INSTALLED: Final = """
+import importlib.metadata as m, json
+found = m.packages_distributions()
+print(json.dumps({k: v[0] for k, v in found.items() if not m.distribution(v[0]).read_text("direct_url.json")}))
+"""
 
 
 @dataclass(frozen=True)
@@ -42,12 +55,13 @@ class Attempt:
 
 
 class Scratch:
-    def __init__(self, tree: Tree, folder: Path, environ: Mapping[str, str]) -> None:
+    def __init__(self, tree: Tree, folder: Path, environ: Mapping[str, str], pass_env: Sequence[str] = ()) -> None:
         self._tree, self._folder, self._secrets = tree, folder, Secrets(environ)
         self.root, self._tools = folder / "copy" / tree.root.name, folder / "tools"
         self._own_environ = {name: value for name, value in environ.items() if name not in LOCAL_VARIABLES}
+        self._pass_env, visible = tuple(pass_env), without_secrets(self._own_environ, pass_env)
         self._environ = {
-            **{name: value for name, value in self._own_environ.items() if not _LEAKS.fullmatch(name)},
+            **{name: value for name, value in visible.items() if not _LEAKS.fullmatch(name)},
             "PATH": os.pathsep.join([str(self._tools / "bin"), environ.get("PATH", os.defpath)]),
             "VIRTUAL_ENV": str(self._tools),
             "PIP_RETRIES": "2",
@@ -71,16 +85,30 @@ class Scratch:
             elif source.is_dir() and not source.is_symlink():
                 shutil.copytree(source, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
 
+    def set_up(self, setup: str) -> Attempt | None:
+        """Run a command in the copy. None if it succeeds."""
+        self._make_tools(with_pip="|| pip install" in setup)
+        done = self._run(["bash", "-eo", "pipefail", "-c", setup])
+        is_offline = _UNREACHABLE.search(done.stdout) is not None
+        return Attempt(self._last_lines(done.stdout), is_offline) if done.returncode else None
+
     def attempt(self, setup: str, python: str | None, suite: Sequence[str], imports: Sequence[str] = ()) -> Attempt:
         """`python` is the interpreter that `setup` makes, if it makes one."""
-        self._make_tools(with_pip=bool(setup))
-        if (done := self._run(["bash", "-eo", "pipefail", "-c", setup])).returncode:
-            return Attempt(self._last_lines(done.stdout), _UNREACHABLE.search(done.stdout) is not None)
+        if failed := self.set_up(setup):
+            return failed
         python = str(self.root / python if python else self._tools / "bin/python")
         cases, problems = self._list(python, suite)
         absent = self._run([python, "-I", "-c", _ABSENT, *imports]).stdout.split() if Path(python).exists() else []
         missing = [*_MISSING.findall("\n".join(problems)), *(module for module in imports if module in absent)]
         return Attempt(cases=cases, problems=problems, missing=list(dict.fromkeys(missing)))
+
+    @cached_property
+    def installed(self) -> Mapping[str, str]:
+        """The package of each top-level module in the user's own environment."""
+        with suppress(OSError, ValueError):
+            python = find_python(None, self._tree.root, self._own_environ)
+            return dict(json.loads(self._run([python, "-I", "-c", _INSTALLED]).stdout))
+        return {}
 
     def provides(self, package: str, module: str) -> bool:
         """Whether the package's wheel holds the module. Nothing of it is run."""
@@ -107,20 +135,19 @@ class Scratch:
             raise RegressError(f"No scratch environment can be made: {reason} Mend that, or add --no-try.")
 
     def _list(self, python: str, suite: Sequence[str]) -> tuple[int, list[str]]:
-        """A run that selects no case loads every file, and says how many cases there are."""
-        output = self._folder / "run.json"
-        output.unlink(missing_ok=True)
-        flags = ["--python", python, "--setup", "true", "-k", "no case has this name", "-o", str(output)]
-        # The tool is found as this process found it, and never in the project.
-        start = f"import sys; sys.path[:] = {sys.path!r}; from regress.cli.main import main; main()"
-        done = self._run([sys.executable, "-I", "-c", start, "run", *flags, "--", *suite])
-        if not output.exists():
-            return 0, [self._last_lines(done.stdout)]
-        run = json.loads(output.read_bytes())
-        notes = [*run.get("problems", ()), *run.get("caveats", ())]
-        count = re.search(r"None of the (\d+) cases", " ".join(note["message"] for note in notes))
-        problems = [note["message"] for note in notes if note["code"] in ("import_failed", "suite_declined")]
-        return int(count[1]) if count else 0, [each.partition(". It ran under")[0] for each in problems]
+        """The number of cases, and why files did not load."""
+        options = Options(suite=tuple(suite), python=python, pass_env=self._pass_env)
+        try:
+            with (
+                closing(Testbed(self.root, self._environ, options, Progress())) as testbed,
+                closing(testbed.open_job(JobSpec(options), merge)) as job,
+            ):
+                job.open(with_base=False)
+                cases, found = job.cases(), job.measured()
+        except RegressError as error:
+            return 0, [self._last_lines(str(error))]
+        notes = [note for note in (*found.problems, *found.caveats) if note.code in ("import_failed", "suite_declined")]
+        return len(cases), [self._secrets.masked(note.message).partition(". It ran under")[0] for note in notes]
 
     def _run(self, command: Sequence[str]) -> subprocess.CompletedProcess[str]:
         return subprocess.run(

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from regress.measure.suite_search import find_suite
+from regress.measure import find_suite
 from regress.model.words import counted
 from regress.pipeline.init.tree import Tree
 
