@@ -45,7 +45,7 @@ def main() -> int:
     parser.add_argument("--init-only", action="store_true")
     parser.add_argument("--laptop", action="store_true")
     parser.add_argument("--logs", type=Path, default=Path("build/init"))
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     arguments.logs.mkdir(parents=True, exist_ok=True)
     projects, results = json.loads(arguments.projects.read_text()), []
     for name in arguments.names or projects:
