@@ -40,6 +40,8 @@ def read_settings(step: Step, checkout: Workspace, base: str | None) -> tuple[Op
             {**DEFAULTS, **theirs}, table, lambda name: (step.workspace / name).exists(), overridden
         )
         notices += [*edits, *_workflow_edits(step, checkout, base)]
+    # The Reproduce line cannot quote a command, and need not if the settings file has the same one.
+    flags = {name: text for name, text in flags.items() if SETTINGS[name].guard != "head" or table.get(name) != text}
     options, settings = resolve(table, flags, config)
     for name in (options.python, options.base_python, *options.results):
         if name and name.startswith(_UNMOUNTED) and not os.path.lexists(name):

@@ -83,9 +83,9 @@ def test_init_writes_the_example_and_overwrites_nothing(repo, cli):
     written, example = (
         path.read_text() for path in (repo.root / ".github/workflows/regress.yml", ROOT / "examples/cpu.yml")
     )
-    assert re.sub("setup: .*", "", written) == re.sub("setup: .*", "", example)
+    assert re.sub(r" +(setup|python|base-python): .*\n", "", written) == re.sub(r" +setup: .*\n", "", example)
     suite = repo.write("benchmarks/starter.py", "mine")
-    assert cli("init").out.count("Kept") == 3
+    assert cli("init").out.count("Kept") == 2
     assert suite.read_text() == "mine"
 
 
@@ -97,7 +97,7 @@ def test_init_follows_the_repository(repo, cli, monkeypatch):
     assert "OWNER" not in cli("init", "--no-try", "--action", "acme/regress@v0").out
     workflow = repo.root / ".github/workflows/regress.yml"
     assert steps(workflow)[1]["uses"] == "acme/regress@v0"
-    assert steps(workflow)[1]["with"]["setup"].endswith("activate && pip install -r requirements.txt")
+    assert steps(workflow)[1]["with"]["setup"].endswith(" && pip install -r requirements.txt")
     assert yaml.safe_load(workflow.read_text())[True]["push"]["branches"] == ["1.10"]  # YAML 1.1 reads `on` as true.
 
 

@@ -9,8 +9,11 @@ from regress.config.load import files_in, read_table
 
 PROJECT = '[project]\nname = "shop"\nversion = "1"\n'
 TEST = "def test_sum(benchmark): benchmark(sum, [1])\n"
-VENV = "(test -x .venv/bin/pip || python -m venv .venv) && . .venv/bin/activate && "
-CPU = "--extra-index-url https://download.pytorch.org/whl/cpu"
+ACTIVATE = ". .venv/bin/activate && (test -x .venv/bin/pip || python -m ensurepip --default-pip) && "
+VENV = f"(test -d .venv || python3 -m venv .venv) && {ACTIVATE}"
+UV = "(command -v uv || pip install uv) && "
+INDEX = "https://download.pytorch.org/whl/cpu"
+CPU = f"pip install torch --index-url {INDEX} && pip install --extra-index-url {INDEX}"
 PROGRAM = "#include <benchmark/benchmark.h>\nvoid Idle(benchmark::State& s) { for (auto _ : s); }\nBENCHMARK(Idle);\n"
 
 
@@ -55,7 +58,7 @@ def init(repo, cli, files, flag="--no-try"):
                 '"include": [{"python": "3.10", "ephem": "4.1"}]}',
                 "perf/cases.py": "import torch\ndef time_ones(): torch.ones(1)",
             },
-            f"{VENV}pip install {CPU} ephem six torch",
+            f"{VENV}{CPU} ephem six torch",
         ),
         (
             {
@@ -64,14 +67,22 @@ def init(repo, cli, files, flag="--no-try"):
                 "libs/core/pyproject.toml": PROJECT + '[dependency-groups]\nperf = ["pytest", "pytest-benchmark"]',
                 "libs/core/benchmarks/test_work.py": TEST,
             },
-            "pip install uv && uv sync --inexact --frozen --all-packages --group perf",
+            f"{UV}uv sync --inexact --frozen --all-packages --group perf",
+        ),
+        (
+            {"uv.lock": "", "pyproject.toml": PROJECT, "src/fast.c": "", "benchmarks/cases.py": "def time_it(): pass"},
+            f"{UV}uv sync --inexact --frozen --reinstall-package=shop",
+        ),
+        (
+            {"pyproject.toml": PROJECT + 'requires-python = "<3.12"', "benchmarks/cases.py": "def time_it(): pass"},
+            f"{UV}(test -d .venv || uv venv --python '<3.12' .venv) && {ACTIVATE}pip install -e .",
         ),
         (
             {
                 "pyproject.toml": "[tool.poetry.group.b]\noptional = true\ndependencies = {pytest-benchmark = '*'}",
                 "tests/test_speed.py": TEST,
             },
-            f"pip install poetry && {VENV}poetry install --with b && pip install pytest",
+            f"(command -v poetry || pip install poetry) && {VENV}poetry install --with b && pip install pytest",
         ),
         (
             {
@@ -84,14 +95,35 @@ def init(repo, cli, files, flag="--no-try"):
         ),
         (
             {"setup.py": "from torch.utils import cpp_extension", "benchmarks/cases.py": "def time_it(): pass"},
-            f"{VENV}pip install {CPU} torch setuptools wheel && pip install {CPU} --no-build-isolation -e .",
+            f"{VENV}{CPU} torch setuptools wheel && pip install --extra-index-url {INDEX} --no-build-isolation -e .",
         ),
     ],
-    ids=["extra", "group", "requirements", "asv", "workspace", "poetry", "subfolder", "extension"],
+    ids=["extra", "group", "requirements", "asv", "workspace", "rebuilt", "python", "poetry", "subfolder", "extension"],
 )
 def test_setup_is_the_projects_own_way_to_install(repo, cli, files, setup):
-    out, inputs, _ = init(repo, cli, files)
+    out, inputs, settings = init(repo, cli, files)
     assert (inputs["setup"], "was not tried" in out, "starter" in out) == (setup, True, False)
+    assert inputs["python"] == settings["python"] == ".venv/bin/python"
+    if INDEX in setup:
+        assert ("torch" in settings["setup"], INDEX in settings["setup"]) == (True, False)  # A laptop may have a GPU.
+    else:
+        assert settings["setup"] == setup
+
+
+def test_a_workflow_that_exists_gets_no_settings_that_could_break_it(repo, cli):
+    for name, text in {".github/workflows/regress.yml": "mine", "pyproject.toml": PROJECT, "test_a.py": TEST}.items():
+        repo.write(name, text)
+    assert ("Kept" in cli("init").out, (repo.root / "regress.toml").exists()) == (True, False)
+
+
+def test_the_users_own_interpreter_gets_no_setup_and_the_runner_does_not_use_it(repo, cli):
+    out, inputs, _ = init(repo, cli, {"regress.toml": 'python = "/opt/mine/bin/python"', "test_speed.py": TEST})
+    assert (inputs["python"], "setup =" in out, "baselines =" in out) == (".venv/bin/python", False, True)
+
+
+def test_a_version_from_tags_gets_the_whole_history(repo, cli):
+    init(repo, cli, {"pyproject.toml": '[build-system]\nrequires = ["hatchling", "hatch-vcs"]'})
+    assert "fetch-depth: 0\n" in (repo.root / ".github/workflows/regress.yml").read_text()
 
 
 def test_a_laptop_gets_the_actions_store_and_fetches_no_tool(repo, cli):
@@ -124,7 +156,22 @@ def test_no_input_overrides_the_settings_file_and_no_file_hides_it(repo, cli):
 def test_the_option_around_the_benchmarks_is_set_whatever_its_name(repo, cli):
     lists = 'option(SLIM "" ON)\noption(DOCS "" OFF)\nif(DOCS)\nendif()\nif(NOT SLIM)\n add_subdirectory(perf)\nendif()'
     _, inputs, _ = init(repo, cli, {"CMakeLists.txt": lists, "perf/idle.cc": PROGRAM})
-    assert (inputs["suite"], "=Release -DSLIM=OFF && cmake --build" in inputs["setup"]) == ("build/regress", True)
+    assert (inputs["suite"], " -DSLIM=OFF && make" in inputs["setup"]) == ("build/regress", True)
+
+
+@pytest.mark.slow
+def test_only_the_folder_of_the_benchmarks_is_built(repo, cli):
+    files = {
+        "CMakeLists.txt": 'cmake_minimum_required(VERSION 3.16)\nproject(shop CXX)\noption(SPEED "" OFF)\n'
+        "add_executable(broken broken.cc)\nif(SPEED)\nadd_subdirectory(perf)\nendif()",
+        "broken.cc": "#error",
+        "perf/CMakeLists.txt": "find_package(benchmark REQUIRED)\nadd_executable(idle idle.cc)\n"
+        "target_link_libraries(idle benchmark::benchmark_main)",
+        "perf/idle.cc": PROGRAM,
+    }
+    out, inputs, _ = init(repo, cli, files, "--try")
+    assert "Listed 1 case." in out
+    assert inputs["setup"].endswith("-DSPEED=ON && make -j4 -C build/regress/perf")
 
 
 def test_the_cases_are_listed_in_a_copy_and_an_unknown_module_is_named(repo, cli):
@@ -161,12 +208,22 @@ def test_what_the_project_imports_is_traced_to_its_package_and_a_broken_pin_is_l
     files = {
         "requirements.txt": "basics",
         "requirements-media.txt": "imaging\nbasics==0.1",
+        "pyproject.toml": '[tool.isort]\nknown_third_party = ["pix"]',
         "shop.py": "import pix",
         "benchmarks/cases.py": "import shop\ndef time_it(): pass",
     }
     out, inputs, _ = init(repo, cli, files, "--try")
     assert (inputs["setup"], "Listed 1 case." in out) == (f"{VENV}pip install -r requirements.txt imaging", True), out
     assert not (repo.root / ".venv").exists()
+
+
+@pytest.mark.slow
+def test_a_module_that_the_project_never_names_is_taken_from_the_users_environment(repo, cli, index):
+    index("charset_normalizer", "charset_normalizer")
+    index("unheard_of", "unheard_of")
+    files = {"benchmarks/cases.py": "def time_it(): import charset_normalizer, unheard_of"}
+    out, inputs, _ = init(repo, cli, files, "--try")
+    assert (inputs["setup"], "missing: unheard_of." in out) == (f"{VENV}pip install charset-normalizer", True), out
 
 
 @pytest.mark.slow
