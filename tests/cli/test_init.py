@@ -116,6 +116,13 @@ def test_a_workflow_that_exists_gets_no_settings_that_could_break_it(repo, cli):
     assert ("Kept" in cli("init").out, (repo.root / "regress.toml").exists()) == (True, False)
 
 
+def test_a_second_workflow_follows_the_project_and_the_settings_are_kept(repo, cli):
+    _, _, first = init(repo, cli, {"test_speed.py": TEST})
+    (repo.root / ".github/workflows/regress.yml").unlink()
+    out, inputs, second = init(repo, cli, {"uv.lock": ""})
+    assert ("uv sync" in inputs["setup"], f'setup = "{inputs["setup"]}"' in out, second) == (True, True, first)
+
+
 def test_the_users_own_interpreter_gets_no_setup_and_the_runner_does_not_use_it(repo, cli):
     out, inputs, _ = init(repo, cli, {"regress.toml": 'python = "/opt/mine/bin/python"', "test_speed.py": TEST})
     assert (inputs["python"], "setup =" in out, "baselines =" in out) == (".venv/bin/python", False, True)

@@ -48,11 +48,14 @@ def command(action: str, tries: bool) -> None:
     git = Git.around(Path.cwd(), os.environ)
     tree = Tree(git.root if git else Path.cwd(), git)
     settings = read_table(files_in(tree.root), None)
+    given = dict(settings)
+    if _REPEATED in tree.text("regress.toml"):  # These follow the workflow, and do not decide what a new one says.
+        given |= dict.fromkeys(["setup", "python", "base_python"])
     has_workflow = os.path.lexists(tree.root / _WORKFLOW)
     with tempfile.TemporaryDirectory(prefix="regress-init-", ignore_cleanup_errors=True) as folder:
         scratch = Scratch(tree, Path(folder).resolve(), os.environ, settings.get("pass_env", ()))
         can_try = tries and os.name == "posix" and not has_workflow
-        proposal = propose(tree, settings, scratch if can_try else None, _say)
+        proposal = propose(tree, given, scratch if can_try else None, _say)
     if proposal.attempt:
         _say("\n".join(_findings(proposal.attempt, has_suite=not proposal.needs_starter)))
     elif proposal.runner_setup and not has_workflow:
@@ -119,8 +122,9 @@ def _write_settings(tree: Tree, proposal: Proposal, settings: Table) -> None:
     from regress.model.options import Options
 
     values = {**proposal.shared, "setup": proposal.local_setup}
-    if settings.get("python") and "python" in values:  # The user manages this environment.
+    if "python" in values and settings.get("python") not in (None, values["python"]):  # The user manages that one.
         values = {"suite": values.get("suite", "")}
+    values = {name: value for name, value in values.items() if value != settings.get(name.replace("-", "_"))}
     lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items() if value]
     lines = [f"{_REPEATED}\n", *lines] if lines else []
     if not settings.get("baselines"):
@@ -130,7 +134,7 @@ def _write_settings(tree: Tree, proposal: Proposal, settings: Table) -> None:
     if tree.has("regress.toml") or not any(settings.values()):
         lines = [] if _write(tree.root / "regress.toml", "".join(lines)) else lines
     if lines:
-        _say("For `regress check` and `regress history` to work as the Action does, add to your settings:")
+        _say("For `regress check` and `regress history` to work as the Action does, put in your settings:")
         _say(textwrap.indent("".join(lines).rstrip(), "  "))
 
 
