@@ -63,7 +63,7 @@ def evaluate(name: str, project: Mapping[str, str], folder: Path, arguments: arg
     )
     listed = next((line for line in log.read_text().splitlines() if line.startswith("Listed")), "Listed nothing.")
     print(f"{name}: init, {seconds:.0f} s. {listed}", flush=True)
-    if arguments.init_only:
+    if arguments.init_only or "nothing" in listed:
         return "nothing" not in listed
     git(origin, "add", "--all")
     git(origin, "commit", "--quiet", "--message=Add regress")
@@ -101,10 +101,12 @@ def evaluate(name: str, project: Mapping[str, str], folder: Path, arguments: arg
 def bare(folder: Path, python: str) -> dict[str, str]:
     """The variables of a machine that has this Python with pip, and the system's programs."""
     subprocess.run([python, "-m", "venv", str(folder)], check=True)
+    (system := folder / "system").mkdir()
+    (system / "python3").symlink_to((folder / "bin/python").resolve())  # uv passes over that of an environment.
     for program in Path("/usr/bin").iterdir():
         if not NOT_IN_THE_IMAGE.fullmatch(program.name):
-            (folder / "bin" / program.name).symlink_to(program)
-    return {**ENVIRON, "PATH": str(folder / "bin")}
+            (system / program.name).symlink_to(program)
+    return {**ENVIRON, "PATH": f"{folder / 'bin'}{os.pathsep}{system}"}
 
 
 def pull_request(origin: Path, main_branch: str, branch: str, k: str) -> tuple[Path, dict[str, str]]:
