@@ -143,7 +143,7 @@ class Scratch:
                 closing(testbed.open_job(JobSpec(options), merge)) as job,
             ):
                 job.open(with_base=False)
-                cases, found = job.cases(), job.measured()
+                cases, found = job.cases(), job.measurements()
         except RegressError as error:
             return 0, [self._last_lines(str(error))]
         notes = [note for note in (*found.problems, *found.caveats) if note.code in ("import_failed", "suite_declined")]
