@@ -14,6 +14,8 @@ inputs:
     description: "The commit to compare with. Default: where head's changes start."
   results:
     description: "Files to judge, in place of measuring. One per line."
+  upgrade:
+    description: "Install this for head alone, in a scratch layer. One per line."
   trials:
     description: "Fresh processes per side. Default: as needed."
   measure-compile-time:

@@ -11,6 +11,8 @@ inputs:
     description: "The commit to compare with. Default: where head's changes start."
   results:
     description: "Files to judge, in place of measuring. One per line."
+  upgrade:
+    description: "Install this for head alone, in a scratch layer. One per line."
   trials:
     description: "Fresh processes per side. Default: as needed."
   measure-compile-time:
@@ -120,6 +122,7 @@ runs:
         INPUT_MODE: ${{ inputs.mode }}
         INPUT_BASE_REF: ${{ inputs.base-ref }}
         INPUT_RESULTS: ${{ inputs.results }}
+        INPUT_UPGRADE: ${{ inputs.upgrade }}
         INPUT_TRIALS: ${{ inputs.trials }}
         INPUT_MEASURE_COMPILE_TIME: ${{ inputs.measure-compile-time }}
         INPUT_MEASURE_MEMORY: ${{ inputs.measure-memory }}

@@ -18,7 +18,7 @@ from regress.action.workspace import Workspace
 from regress.config.lapsing import without_lapsed
 from regress.judge.acceptance import new_levels, unspent
 from regress.model.context import Origin
-from regress.model.notes import Note
+from regress.model.notes import UPGRADED, Note
 from regress.model.options import Options
 from regress.model.report import Gate, Report
 from regress.model.run import Run
@@ -40,7 +40,7 @@ _NOT_MEASURED: Final = Note(
 
 class Host(NamedTuple):
     isolate: bool = False
-    python: str | None = None  #: Runs the suite unless a setting names another.
+    python: str | None = None  #: Runs the suite unless a setting names another, or the project has an environment.
 
 
 class StepResult(NamedTuple):
@@ -87,11 +87,12 @@ def _deliver(step: Step, plan: _Plan, files: Files, judged: Report, run: Run | N
     outputs.attempt(lambda: announce(step.runner, report))
     written = files.write(outputs, report, run, plan.settings)
     step.runner.stage(written)
-    if run is not None:
+    is_trial = any(note.code == UPGRADED for note in report.caveats)  # Its values are not this commit's.
+    if run is not None and not is_trial:
         stored = replace(run, accepted=new_levels(report, grants), unspent=unspent(report, plan.settings))
         outputs.attempt(lambda: keep(step, plan.store, plan.checkout, stored))
         outputs.attempt(lambda: dashboard.publish(step, plan.store, plan.checkout, plan.settings))
-    if "hud-dir" in written:  # Otherwise the folder may hold an earlier job's records.
+    if "hud-dir" in written and not is_trial:  # Otherwise the folder may hold an earlier job's records.
         outputs.attempt(lambda: send(step, files.hud, report.head.origin))
     if outputs.complete and not record.shared:  # Reusing the verdict of a step that failed would turn its check green.
         record = replace(record, report=judged, commits=plan.fingerprint.commits, job=plan.fingerprint.job)
@@ -116,7 +117,6 @@ def _open_plan(step: Step, host: Host) -> Iterator[_Plan]:
         base = checkout.named(options.base_ref) if options.base_ref else parent
         if base:
             checkout.obtain(base)
-        options = replace(options, python=options.python or host.python)
         with open_store(
             options.baselines,
             step.workspace,
@@ -140,7 +140,8 @@ def _origin(step: Step, plan: _Plan) -> Origin:
 def _check(step: Step, host: Host, plan: _Plan) -> Checked:
     origin = _origin(step, plan)
     request = CheckRequest(step.workspace, step.environ, plan.options, plan.settings, plan.store, origin, plan.base)
-    request = replace(request, to_store=step.stores, isolate=host.isolate, remote=plan.checkout.remote)
+    request = replace(request, to_store=step.stores, isolate=host.isolate, job_python=host.python)
+    request = replace(request, remote=plan.checkout.remote)
     with step.runner.commands_stopped() as log, errors_redacted(request):
         checked = check(replace(request, progress=Progress(log)))
     if INTERRUPTED in checked.run.problems:  # A cancelled job has seconds left, and the newer job will report.

@@ -25,6 +25,8 @@ class JobSpec:
     workspace_suite: bool = False  #: Both of these commits run the workspace's suite.
     only: Collection[CaseId] | None = None  #: No other case is measured.
     to_store: bool = False  #: Head's values are wanted even if they cannot be compared with base.
+    upgrade: Sequence[str] = ()  #: Requirements to install for head alone.
+    swap: Collection[str] = ()  #: Head is the base of the job before, but with these packages of that job's head.
 
 
 class Wanted(NamedTuple):
@@ -131,7 +133,7 @@ class Job(Comparison):
 
     def _build_head(self) -> Tree:
         with self._trees.progress.activity("building"):
-            return self._pair[1] if self._pair else self._trees.head
+            return self._pair[1] if self._pair else self._trees.head_against(self.spec.base, self.spec.upgrade)
 
     def _build_base(self) -> Tree | None:
         commit = self.spec.base

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from regress.measure.command.job import CommandJob
 from regress.measure.job import Job, JobSpec
+from regress.measure.record import BASE, HEAD
 from regress.measure.suite.files import SuiteFiles
 from regress.measure.suite.job import SuiteJob
 from regress.measure.suite.kinds import find_suite
 from regress.measure.trees.build import BuildFailed
+from regress.measure.trees.dependencies.sides import Upgrades, upgrades
 from regress.measure.trees.prepare import Trees
 from regress.measure.trees.tree import Tree, counterpart
 from regress.measure.workers.launcher import Launcher
@@ -26,6 +28,8 @@ class Testbed(Trees):
     def open_job(self, spec: JobSpec, merge: Callable[[Sequence[Run]], Run]) -> Job:
         """`merge` joins the result files of a command. If `spec` names two commits, they are built now."""
         pair = self._build_pair(spec.base, spec.head) if spec.base and spec.head else None
+        if spec.swap:
+            pair = self._swapped_pair(spec.swap)
         if spec.options.command:
             return CommandJob(spec, self, pair, merge)
         if pair and spec.workspace_suite:
@@ -38,6 +42,26 @@ class Testbed(Trees):
         """Whether two commits differ in a file that may declare cases."""
         old, new = self._build_pair(base, head)
         return bool(self._suite_of(new).edits_for(old))
+
+    def upgrades(self) -> Upgrades:
+        """The packages in which the workspace and its base differ as they run. Empty until both are built."""
+        return upgrades(self.sides[BASE], self.sides[HEAD]) if len(self.sides) > 1 else {}
+
+    @cached_property
+    def _twins(self) -> tuple[Tree, Tree]:
+        """Base's code twice, with head's suite."""
+        base = self.sides[BASE]
+        edits = [] if self._options.command else self._suite_of(self.workspace).edits_for(base)
+        return self.with_files(base, edits, self.root), self.with_files(base, edits, self.root)
+
+    def _swapped_pair(self, names: Collection[str]) -> tuple[Tree, Tree]:
+        with self.progress.activity("building"):
+            # Base gets an empty layer, so that the sides differ by the packages alone.
+            old, new = (
+                self.dependencies.swap(tree, self.sides[HEAD], taken)
+                for tree, taken in zip(self._twins, ((), names), strict=True)
+            )
+            return self.as_pair(old, new)
 
     def _build_pair(self, base: str, head: str) -> tuple[Tree, Tree]:
         self.reaper.check_time()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-CauseKind = Literal["function", "operator", "kernel"]
+CauseKind = Literal["function", "operator", "kernel", "package"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,6 +44,9 @@ IMPLAUSIBLE_GAIN: Final = "implausible_gain"
 #: A caveat of a row: an edit of its suite changed its value, in a kind of suite where that does not gate.
 SUITE_EDIT_MOVED: Final = "suite_edit_moved"
 
+#: A caveat of a run whose head had `--upgrade` installed. Its values are not its commit's, so it is never stored.
+UPGRADED: Final = "upgraded"
+
 
 _DOES_NOT_IMPORT: Final = " does not import: "
 

@@ -29,6 +29,9 @@ class Options:
     results: Annotated[tuple[str, ...], Setting(
         "sides", parse.texts, "FILE...", "Files to judge, in place of measuring.",
         many=True, repeat="never", holds="path")] = ()
+    upgrade: Annotated[tuple[str, ...], Setting(
+        "sides", parse.requirements, "REQUIREMENT", "Install this for head alone, in a scratch layer.",
+        many=True, repeat="always")] = ()
     trials: Annotated[int | None, Setting(
         "measuring", parse.at_least(1), "N", "Fresh processes per side.", "as needed")] = None
     measure_compile_time: Annotated[bool, Setting(

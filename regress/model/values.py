@@ -84,6 +84,15 @@ def functions(value: object) -> tuple[str, ...]:
     return names
 
 
+def requirements(value: object) -> tuple[str, ...]:
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        return tuple(line for line in texts(value) if Requirement(line))
+    except InvalidRequirement:
+        raise ValueError("Write a requirement as for pip, such as torch or 'triton==3.10'.") from None
+
+
 def boolean(value: object) -> bool:
     found = ConfigParser.BOOLEAN_STATES.get(str(value).strip().lower())
     if found is None:

@@ -45,7 +45,13 @@ def choose_base(request: CheckRequest, git: Git | None) -> BaseCommit:
 
 def open_testbed(request: CheckRequest) -> Testbed:
     return Testbed(
-        request.root, request.environ, request.options, request.progress, isolate=request.isolate, remote=request.remote
+        request.root,
+        request.environ,
+        request.options,
+        request.progress,
+        isolate=request.isolate,
+        job_python=request.job_python,
+        remote=request.remote,
     )
 
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
 from regress.git import Git
 from regress.judge.compare import compare
 from regress.judge.merge import merge
-from regress.measure import JobSpec
+from regress.measure import WORKSPACE, JobSpec
 from regress.model.errors import RegressError
 from regress.model.run import Run
-from regress.pipeline.base_commit import choose_base, open_testbed
+from regress.pipeline.base_commit import BaseCommit, choose_base, open_testbed
+from regress.pipeline.packages import name_packages, upgrade_note
 from regress.pipeline.redaction import masked, redact, secrets_of
 from regress.pipeline.reproduce import reproduce
 from regress.pipeline.request import Checked, CheckRequest
@@ -21,6 +23,8 @@ from regress.pipeline.stored import StoredJobs
 
 def check(request: CheckRequest) -> Checked:
     git = Git.around(request.root, request.environ)
+    if request.options.upgrade and not request.options.results:
+        return _check_upgrade(request, git)
     base = choose_base(request, git)
     stored = StoredJobs(request, git, base)
     if request.options.results:
@@ -35,12 +39,31 @@ def check(request: CheckRequest) -> Checked:
     return Checked(replace(report, reproduce=words, time_spent=spent), run)
 
 
-def measure(request: CheckRequest, base: str | None = None, history: History = lambda run: ()) -> Run:
-    """Measure head, and beside it the commit `base` if one is given."""
+def _check_upgrade(request: CheckRequest, git: Git | None) -> Checked:
+    """Stored runs play no part. Base is head's own code, unless the user or an event names another commit."""
+    options = request.options
+    if git is None or git.resolve("HEAD") is None or options.mode == "stored":
+        raise RegressError("--upgrade measures a commit twice. Run it in a git repository, and without --mode stored.")
+    paired = replace(request, options=replace(options, mode="paired"), to_store=False)
+    base = choose_base(paired, git) if options.base_ref or request.base_commit else BaseCommit(None, None)
+    run = measure(paired, base.to_measure or WORKSPACE, upgrade=options.upgrade)
+    run = replace(run, caveats=(*run.caveats, *base.caveats))
+    if run.base and not base.to_measure:
+        run = replace(run, base=replace(run.base, origin=run.origin))
+    report = compare((), run, request.settings, stored=True, base_commit=base.named)
+    words, spent = reproduce(request, base.to_measure), dict(request.progress.time_spent)
+    return Checked(replace(report, reproduce=words, time_spent=spent), run)
+
+
+def measure(
+    request: CheckRequest, base: str | None = None, history: History = lambda run: (), upgrade: Sequence[str] = ()
+) -> Run:
+    """Measure head, with `upgrade` installed, and beside it the commit `base` if one is given."""
     with closing(open_testbed(request)) as testbed:
-        job = testbed.open_job(JobSpec(request.options, base, to_store=request.to_store), merge)
-        run = Schedule(request, job, history).measure()
-        return redact(replace(run, caveats=(*run.caveats, *testbed.caveats)), request)
+        job = testbed.open_job(JobSpec(request.options, base, to_store=request.to_store, upgrade=upgrade), merge)
+        run = name_packages(Schedule(request, job, history).measure(), request, testbed)
+        notes = [upgrade_note(upgrade, testbed)] if upgrade else []
+        return redact(replace(run, caveats=(*notes, *run.caveats, *testbed.caveats)), request)
 
 
 def _read(request: CheckRequest) -> Run:

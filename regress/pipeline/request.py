@@ -32,6 +32,7 @@ class CheckRequest:
     to_store: bool = False  #: The run must have values measured alone, as a baseline needs.
     progress: Progress = field(default_factory=Progress)
     isolate: bool = False  #: Unless `options.python` is set, suites run apart from the tool's own environment.
+    job_python: str | None = None  #: Runs the suite, unless the user or the project has an interpreter.
     remote: Remote | None = None  #: Where to fetch what the checkout lacks, with the job's token. Else its `origin`.
 
 

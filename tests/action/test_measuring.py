@@ -12,6 +12,7 @@ import pytest
 
 from tests.action.fake_github import TOKEN
 from tests.action.forge import ROOT, as_inputs, results
+from tests.wheels import environment, wheel
 
 SUITE = """
 import regress
@@ -159,3 +160,14 @@ def test_a_killed_job_leaves_no_scratch_folder(forge, first, tmp_path):
     while list(scratch.iterdir()) and time.monotonic() < deadline:
         time.sleep(0.02)
     assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_a_scheduled_upgrade_is_measured_against_the_same_commit_and_not_stored(forge, action, tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(wheel(tmp_path, "dep", "2", {2: 0.002}).parent))
+    python = environment(tmp_path / "env", wheel(tmp_path, "dep", "1", {}))
+    commit = forge.commit({"benchmarks/bench.py": SUITE, "kernels.py": "from dep import COST"})
+    job = action(forge.job("schedule", commit, {}), upgrade="dep", python=python, k="work[size=2]", **QUICK)
+    assert (job.code, job.report["base"]["commit"], forge.stored()) == (1, commit, [])
+    assert "`dep`, `1 → 2`" in job.summary

@@ -85,7 +85,8 @@ class SuiteJob(SuiteComparison, Job):
             return SuiteComparison(session)
 
         def build() -> Tree:
-            copy = self._pair[1] if self._pair else self._trees.copy_head()
+            spec = self.spec
+            copy = self._pair[1] if self._pair else self._trees.head_against(spec.base, spec.upgrade, copy=True)
             return self._trees.with_files(copy, files.edits_for(copy), base.tree.root)
 
         if (tree := self._try_build(build)) is None:

@@ -40,12 +40,17 @@ def find_python(given: str | None, cwd: Path, environ: Mapping[str, str]) -> str
     return found
 
 
+def active_python(environ: Mapping[str, str]) -> str | None:
+    """The interpreter of the virtual or conda environment that the user has activated."""
+    conda = environ.get("CONDA_PREFIX") if environ.get("CONDA_DEFAULT_ENV") != "base" else None
+    pythons = (Path(prefix, "bin", "python") for prefix in (environ.get("VIRTUAL_ENV"), conda) if prefix)
+    return next((str(python) for python in pythons if python.exists()), None)
+
+
 def _usual_python(environ: Mapping[str, str]) -> str:
     """The active environment's. Else the tool's own, unless pipx or uv made that for the tool alone."""
-    conda = environ.get("CONDA_PREFIX") if environ.get("CONDA_DEFAULT_ENV") != "base" else None
-    for prefix in filter(None, [environ.get("VIRTUAL_ENV"), conda]):
-        if (active := Path(prefix, "bin", "python")).exists():
-            return str(active)
+    if active := active_python(environ):
+        return active
     is_apart = any(Path(sys.prefix, mark).exists() for mark in ("pipx_metadata.json", "uv-receipt.toml"))
     return (shutil.which("python3", path=environ.get("PATH")) if is_apart else None) or sys.executable
 
@@ -64,12 +69,29 @@ def in_layered_environment(tree: Tree) -> Tree:
     (own / "zzz-below.pth").write_text("".join(f"import site; site.addsitedir({folder!r})\n" for folder in below))
     # A script such as pytest names its interpreter, under which it would import head's code.
     scripts = {path.name: shlex.quote(str(path)) for path in _scripts(Path(tree.python).parent)}
+    scripts |= _wrappers(tree.python)
     for name, arguments in {**scripts, "pip": "-m pip", "pip3": "-m pip"}.items():
         script = Path(layered.python).with_name(name)
         if not script.exists():
-            script.write_text(f'#!/bin/sh\nexec {shlex.quote(layered.python)} {arguments} "$@"\n')
-            script.chmod(0o755)
+            write_wrapper(script, layered.python, arguments)
+    if Path(tree.environ.get("UV_PROJECT_ENVIRONMENT", "")).is_absolute():  # Or `uv sync` would write below.
+        own_prefix = str(Path(layered.python).parents[1])
+        return replace(layered, environ={**layered.environ, "UV_PROJECT_ENVIRONMENT": own_prefix})
     return layered
+
+
+def write_wrapper(script: Path, python: str, arguments: str) -> None:
+    script.write_text(f'#!/bin/sh\nexec {shlex.quote(python)} {arguments} "$@"\n')
+    script.chmod(0o755)
+
+
+def _wrappers(python: str) -> Iterator[tuple[str, str]]:
+    """The names and arguments of what `write_wrapper` has put beside this Python, if it is itself of a layer."""
+    start, end = os.fsencode(f"#!/bin/sh\nexec {shlex.quote(python)} "), b' "$@"\n'
+    for path in Path(python).parent.iterdir():
+        with suppress(OSError), path.open("rb") as file:
+            if (text := file.read(8192)).startswith(start):
+                yield path.name, os.fsdecode(text[len(start) :].removesuffix(end))
 
 
 def _scripts(folder: Path) -> Iterator[Path]:
@@ -115,7 +137,8 @@ def _in_environment(tree: Tree, *, with_pip: bool) -> Tree:
 
 def _python(tree: Tree, *arguments: str) -> str:
     try:
-        done = subprocess.run([tree.python, "-I", *arguments], env=tree.environ, capture_output=True, text=True)
+        command = [tree.python, "-E", *arguments]  # With -I it would not tell of the user's own site-packages.
+        done = subprocess.run(command, cwd=tree.scratch, env=tree.environ, capture_output=True, text=True)
     except OSError as error:
         raise BuildFailed(f"{tree.python}: {error.strerror}. Give a Python interpreter to --python.") from None
     if done.returncode:

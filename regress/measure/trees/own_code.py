@@ -7,7 +7,7 @@ a file that differs between them.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Final
@@ -46,6 +46,8 @@ class Provenance:
         """`scratch` is the job's folder. `failed_copies` is `large_copies`' log."""
         self.products = Products(scratch)
         self._has_setup, self._failed_copies = has_setup, failed_copies
+        #: Says why, if a side has used a release of a package that its commit does not ask for.
+        self.wrong_version: Callable[[Tree, Iterable[Path]], str | None] = lambda tree, files: None
         self._sources: dict[Path, Sources] = {}
         self._made: dict[tuple[Path, Path], Made | None] = {}
 
@@ -79,6 +81,8 @@ class Provenance:
             self._check_foreign(used, trees[name], [tree.root for tree in known])
         for name in sorted(origins, key=lambda name: name != HEAD):
             self._check_copies(origins[name]["modules"], trees[name], [tree.root for tree in known])
+            if reason := self.wrong_version(trees[name], files_of(origins[name])):
+                raise WrongCode(reason, in_head=name == HEAD)
         if len(origins) > 1:
             self._check_shared(origins[BASE], origins[HEAD], trees[BASE], trees[HEAD])
             self._check_unbuilt(origins[BASE], origins[HEAD], trees[BASE], trees[HEAD])

@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -19,12 +20,16 @@ from regress.measure.shared import backups
 from regress.measure.shared.packages import is_environment
 from regress.measure.trees import build
 from regress.measure.trees.clone import Repository, check_out, copy_workspace
+from regress.measure.trees.dependencies.declared import Declared
+from regress.measure.trees.dependencies.in_tree import with_own_environment, with_project_environment
+from regress.measure.trees.dependencies.layer import CACHE_VARIABLES
+from regress.measure.trees.dependencies.sides import Dependencies
 from regress.measure.trees.local_files import LocalFiles, worth_naming
 from regress.measure.trees.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Provenance
 from regress.measure.trees.tree import Tree, counterpart
 from regress.model.errors import RegressError
 from regress.model.notes import Note
-from regress.model.options import Options
+from regress.model.options import DEFAULT_SUITE, Options
 from regress.progress import Progress
 from regress.reaper import Reaper
 from regress.remote import Remote
@@ -46,10 +51,12 @@ class Trees:
         progress: Progress,
         *,
         isolate: bool = False,
+        job_python: str | None = None,
         remote: Remote | None = None,
     ) -> None:
         """With `isolate`, head runs under `python3` and never the tool's own, and is set up in a new environment.
 
+        `job_python` runs the suite if the user names no interpreter and the project has no environment.
         `remote` is where to fetch what the workspace lacks, by default its `origin`.
         """
         if os.name != "posix":
@@ -60,6 +67,7 @@ class Trees:
         self._environ = without_secrets(environ, options.pass_env)
         self._options = options
         self._isolate = isolate
+        self._job_python = job_python
         self.progress = progress
         self.caveats: list[Note] = []  #: What the report should say of the checkouts.
         self._remote = remote
@@ -70,6 +78,10 @@ class Trees:
         self._failed_copies = self.reaper.scratch / "failed-copies"
         has_setup = bool(options.setup)
         self.provenance = Provenance(self.reaper.scratch, has_setup=has_setup, failed_copies=self._failed_copies)
+        self.dependencies = Dependencies(self.reaper, progress)
+        self.provenance.wrong_version = self.dependencies.wrong_version
+        #: Base and head, with their own dependencies, once they are built.
+        self.sides: dict[str, Tree] = {}
 
     def close(self) -> None:
         if "_local" in vars(self):
@@ -84,24 +96,38 @@ class Trees:
         if self._isolate and options.setup and options.python is None:
             tree = build.in_new_environment(tree)
         self._set_up(tree, HEAD)
+        tree = self._in_project_environment(tree)  # The setup may have made it.
         if local:
             local.forget_rewritten()
         if self._git:
             self.provenance.add(self._git)
         return tree
 
+    def head_against(self, base: str | None, upgrade: Sequence[str], *, copy: bool = False) -> Tree:
+        """Head, with its own versions where the commit `base` pins others, and then with `upgrade` installed.
+
+        A `copy` is the workspace as it is now, checked out and built apart from it.
+        """
+        tree = self._prepare(WORKSPACE, self.head, HEAD, "copy", None) if copy else self.head
+        if declared := self._declared(base or WORKSPACE, WORKSPACE):
+            tree = self.dependencies.provide(tree, declared, HEAD)
+        if upgrade:
+            tree = self.dependencies.upgrade(tree, upgrade, declared)
+        self.sides.setdefault(HEAD, tree)
+        return tree
+
     def base(self, commit: str) -> Tree:
-        """Check `commit` out and build it. Its build goes into an environment of its own, above head's."""
-        return self._prepare(commit, self.head, BASE, BASE, self._options.base_python)
+        """Check `commit` out and build it, in an environment of its own that has the versions which it pins."""
+        tree = self._prepare(commit, self.head, BASE, BASE, self._options.base_python)
+        if not self._options.base_python and (declared := self._declared(commit, WORKSPACE)):
+            tree = self.dependencies.provide(self.dependencies.align(tree, self.head, declared), declared, BASE)
+        self.sides[BASE] = tree
+        return tree
 
     @property
     def workspace(self) -> Tree:
         """The user's tree, without building it."""
         return self._workspace_tree(self.reaper.scratch)
-
-    def copy_head(self) -> Tree:
-        """The workspace as it is now, checked out and built apart from it."""
-        return self._prepare(WORKSPACE, self.head, HEAD, "copy", None)
 
     def pair(self, base_commit: str, head_commit: str) -> tuple[Tree, Tree]:
         """Any two commits as base and head, apart from the workspace. A commit is built once, or fails once.
@@ -110,6 +136,13 @@ class Trees:
         """
         base = self._tree_at(base_commit, second=False)
         head = self._tree_at(head_commit, second=head_commit == base_commit)
+        if declared := self._declared(base_commit, head_commit):
+            base = self.dependencies.provide(base, declared, BASE)
+            head = self.dependencies.provide(head, declared, HEAD)
+        return self.as_pair(base, head)
+
+    def as_pair(self, base: Tree, head: Tree) -> tuple[Tree, Tree]:
+        """Two built checkouts as the sides of one job, with new scratch folders."""
         self._pairs += 1
         folder = f"pair-{self._pairs:04}"
         return (
@@ -154,9 +187,29 @@ class Trees:
         return LocalFiles(self._git, {self.cwd / self._options.baselines, self.reaper.scratch}, self._failed_copies)
 
     def _workspace_tree(self, scratch: Path) -> Tree:
-        given = self._options.python or ("python3" if self._isolate else None)
+        given = self._options.python or self._job_python or ("python3" if self._isolate else None)
         python = build.find_python(given, self.cwd, self._environ)
-        return Tree(HEAD, self.root, self.cwd, python, scratch, self._environ, workspace=self.root)
+        tree = Tree(HEAD, self.root, self.cwd, python, scratch, self._environ, workspace=self.root)
+        return tree if self._isolate and self._options.setup else self._in_project_environment(tree)
+
+    def _in_project_environment(self, tree: Tree) -> Tree:
+        """Unless the user has named or activated an interpreter. An image's environment is not the user's choice."""
+        is_chosen = self._options.python or (build.active_python(self._environ) and not self._isolate)
+        return tree if is_chosen else with_project_environment(tree)
+
+    def _declared(self, base: str, head: str) -> Declared | None:
+        """None without git, or if a commit cannot be fetched, which its checkout will report."""
+        if (git := self._git) is None:
+            return None
+        old, new = (None if commit == WORKSPACE else commit for commit in (base, head))
+        suites = [(self.cwd / name).resolve() for name in self._options.suite or [DEFAULT_SUITE]]
+        folders = {folder for path in (self.cwd, *suites) for folder in (path, *path.parents)}
+        homes = {folder.relative_to(self.root) for folder in folders if folder.is_relative_to(self.root)}
+        with suppress(RegressError):
+            for commit in filter(None, (old, new)):
+                (self._remote or Remote.of(git)).obtain(git, commit)
+            return Declared(git, {BASE: old, HEAD: new}, homes)
+        return None
 
     def _tree_at(self, commit: str, *, second: bool) -> Tree:
         """A commit that is on both sides needs a `second` tree."""
@@ -183,7 +236,9 @@ class Trees:
             cwd.mkdir(parents=True, exist_ok=True)
             environ = {key: self._redirect(key, value, root) for key, value in like.environ.items()}
             tree = replace(like, name=name, root=root, cwd=cwd, scratch=scratch, environ=environ)
-            return self._build(self._with_python(replace(tree, other_root=self.root), python))
+            tree = replace(tree, other_root=self.root)
+            built = self._build(self._with_python(tree, python))
+            return built if python else self._in_own_environment(tree, like) or built
         except (OSError, RegressError) as error:
             shutil.rmtree(self.reaper.scratch / folder, ignore_errors=True)  # Head may need the room.
             if isinstance(error, RegressError):
@@ -208,8 +263,15 @@ class Trees:
                 self._note("lfs_pointers", f"{message} If a benchmark reads them, run 'git lfs pull' first.")
         self.provenance.add(replace(remote, config=()).git(root))
 
+    def _in_own_environment(self, tree: Tree, like: Tree) -> Tree | None:
+        """A checkout in the environment that its build has made within it, if the suite would use that in `like`."""
+        own = with_own_environment(tree, like, self.reaper) or self._in_project_environment(tree)
+        return own if own is not tree else None
+
     def _with_python(self, tree: Tree, given: str | None) -> Tree:
         if given is None:
+            if self._options.setup and not Path(tree.python).exists():  # The setup will make it.
+                tree = replace(tree, python=build.find_python(self._job_python, self.cwd, self._environ))
             return build.in_layered_environment(tree) if self._options.setup else tree
         python = build.find_python(given, tree.cwd, self._environ)
         if not self._options.setup and not Path(python).exists():  # No setup makes it in base's tree.
@@ -260,8 +322,11 @@ class Trees:
     def _redirect(self, variable: str, value: str, root: Path) -> str:
         """Point each path into the workspace at its counterpart in `root`, so that this side never writes there.
 
-        Python's environments and the scratch folder stay. So does `PATH`, after the counterparts, for installed tools.
+        Python's environments, installers' caches and the scratch folder stay. So does `PATH`, after the counterparts,
+        for installed tools.
         """
+        if variable in CACHE_VARIABLES:
+            return value
 
         def redirect(part: str) -> list[str]:
             path = Path(part)

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from regress.measure.trees.dependencies.pins import Pin
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -17,6 +19,7 @@ class Tree:
     environ: Mapping[str, str] = field(repr=False)
     other_root: Path | None = None  #: The other side's root.
     workspace: Path | None = None  #: The user's root, at which an editable install may point.
+    pins: tuple[Pin, ...] = ()  #: The versions that this side asks for, and the other side does not.
 
 
 def counterpart(path: Path, root: Path, other_root: Path) -> Path:

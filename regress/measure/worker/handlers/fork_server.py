@@ -12,6 +12,7 @@ import site
 import socket
 import sys
 from contextlib import suppress
+from importlib import machinery
 from pathlib import Path
 
 from ... import wire
@@ -130,5 +131,19 @@ def check_inherited(state: State, request: wire.CheckInherited) -> str | None:
         is_in_project = any(imports.in_tree(Path(file or ""), Path(root)) for root in request.roots)
         if is_in_project or (file and own and os.path.realpath(file) != os.path.realpath(own)):
             return asked
+        if file is None and _namespace_differs(package):
+            return asked
     known.after_fork(state.toolchain)
     return None
+
+
+def _namespace_differs(namespace: str) -> bool:
+    """A namespace such as `google` has no file. Its members may each be installed elsewhere for this side."""
+    folders = list(getattr(sys.modules.get(namespace), "__path__", ()))
+    for name in [name for name in sys.modules if name.rpartition(".")[0] == namespace]:
+        file, spec = imports.file_of(name), machinery.PathFinder.find_spec(name, folders)
+        if file and spec and spec.origin and os.path.realpath(file) != os.path.realpath(spec.origin):
+            return True
+        if file is None and _namespace_differs(name):
+            return True
+    return False

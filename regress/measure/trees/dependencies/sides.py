@@ -1,0 +1,195 @@
+"""Gives a side the versions that its commit asks for, where they differ from the other side's."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Final
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from regress.measure.record import BASE, HEAD
+from regress.measure.trees.build import BuildFailed
+from regress.measure.trees.dependencies.declared import Declared, is_capped
+from regress.measure.trees.dependencies.installed import Installed
+from regress.measure.trees.dependencies.layer import Layer
+from regress.measure.trees.dependencies.pins import Pin
+from regress.measure.trees.tree import Tree
+from regress.progress import Progress
+from regress.reaper import Reaper
+
+#: By package: its release on base, if base has it, and on head.
+Upgrades = dict[str, tuple[str | None, str]]
+
+#: Each new environment starts with the releases that came with its Python.
+_INSTALLERS: Final = ("pip", "setuptools", "wheel")
+
+
+class Dependencies:
+    def __init__(self, reaper: Reaper, progress: Progress) -> None:
+        self._reaper, self._progress = reaper, progress
+        self._start_ns = reaper.scratch.stat().st_mtime_ns
+        self._errors: dict[Pin, str] = {}  #: Why a pin could not be installed.
+        self._unmet: dict[tuple[str, tuple[Pin, ...]], dict[Path, str]] = {}
+
+    def provide(self, tree: Tree, declared: Declared, side: str) -> Tree:
+        """`tree` with a layer for those pins of its `side` that the other side lacks, and that it does not meet.
+
+        A pin that cannot be installed is no fault until a case loads the package, which `wrong_version` tells.
+        """
+        self._unmet.clear()  # This side's setup may have changed an environment that the other one uses.
+        if not declared.differ:
+            return tree
+        installed = Installed(tree)
+        own, theirs = declared.pins(side, installed), declared.pins(HEAD if side == BASE else BASE, installed)
+        # A package that is not installed belongs to a group that the suite does without.
+        used = {name for name, package in installed.by_name.items() if not package.is_project}
+        used |= declared.required_only_by(side, installed) - installed.by_name.keys()
+        changed = [pin for name, pin in own.items() if name in used and pin != theirs.get(name)]
+        tree = replace(tree, pins=tuple(changed))
+        unmet = [pin for pin in changed if not installed.meets(pin)]
+        # Where head adds a cap, base would have been installed with a later release than the one that is here.
+        open_ended = [pin for pin in changed if side == BASE and pin not in unmet and _gains_cap(pin, theirs)]
+        if not unmet and not open_ended:
+            return tree
+        layer = Layer(tree, self._reaper)
+        versions = sorted((name, each.release) for name, each in installed.by_name.items() if not each.is_project)
+        key = installed.abi, versions, sorted((str(pin), pin.options, pin.hashes) for pin in unmet)
+        can_keep = not open_ended and all(pin.is_exact for pin in unmet)
+        if not (can_keep and layer.restore(key)):
+            self._progress.say(f"Installing {', '.join(pin.name for pin in (*unmet, *open_ended))} for {tree.name}")
+            if self._fill(layer, unmet, own, installed) and can_keep:
+                layer.keep(key)
+        for pin in open_ended:
+            with suppress(BuildFailed):  # The version that is here meets the pin too.
+                layer.install([pin], newest=True)
+        return layer.tree if layer.packages else tree
+
+    def upgrade(self, tree: Tree, requirements: Sequence[str], declared: Declared | None) -> Tree:
+        """`tree` with the newest releases that meet `requirements`, from the index that the project has them from."""
+        self._progress.say(f"Installing {', '.join(requirements)} for {tree.name}")
+        layer, wanted = Layer(tree, self._reaper), list(map(Requirement, requirements))
+        pins = declared.pins(HEAD, Installed(tree)) if declared else {}
+        known = (pins.get(canonicalize_name(each.name)) for each in wanted)
+        source = next((pin for pin in known if pin and pin.options), Pin(""))
+        try:
+            layer.install([Pin(str(each), file=source.file, options=source.options) for each in wanted], newest=True)
+        except BuildFailed as error:
+            raise BuildFailed(f"--upgrade failed, as {error}. Check the requirement, and pip's index.") from None
+        upgraded = {package.name for package in layer.packages}
+        return replace(layer.tree, pins=tuple(pin for pin in tree.pins if pin.name not in upgraded))
+
+    def align(self, base: Tree, head: Tree, declared: Declared) -> Tree:
+        """`base` with head's releases, where a new environment differs from an old one and the change is not why."""
+        changed = upgrades(base, head)
+        shared = [name for name, (old, _) in changed.items() if old and name not in _INSTALLERS]
+        if not shared or declared.mentions(shared):
+            return base
+        installed = Installed(head)
+        own, theirs = declared.pins(BASE, installed), declared.pins(HEAD, installed)
+        if any(own.get(name) != theirs.get(name) for name in shared):
+            return base
+        aged = [name for name in shared if installed.by_name[name].installed_ns < self._start_ns]
+        return replace(self.swap(base, head, aged), pins=base.pins) if aged else base
+
+    def swap(self, tree: Tree, head: Tree, names: Collection[str]) -> Tree:
+        """`tree` with head's releases of these packages, and with what those need and it lacks."""
+        present, offered, layer = Installed(tree).by_name, Installed(head), Layer(tree, self._reaper)
+        taken, waiting = set[str](), set(names)
+        while waiting:
+            taken |= waiting
+            needed = {name for each in waiting for name in offered.by_name[each].needs(offered.python)}
+            waiting = (needed & offered.by_name.keys()) - present.keys() - taken
+        layer.link(offered.by_name[name] for name in sorted(taken))
+        return replace(layer.tree, pins=())
+
+    def wrong_version(self, tree: Tree, files: Iterable[Path]) -> str | None:
+        """What to say if one of the real paths that a side has used is of a release that its commit does not ask for."""
+        if not tree.pins:
+            return None
+        if (tree.python, tree.pins) not in self._unmet:
+            self._unmet[tree.python, tree.pins] = self._find_unmet(tree)
+        if not (unmet := self._unmet[tree.python, tree.pins]):
+            return None
+        return next((unmet[part] for path in files for part in (path, *path.parents) if part in unmet), None)
+
+    def _find_unmet(self, tree: Tree) -> dict[Path, str]:
+        found, pins = dict[Path, str](), {pin.name: pin for pin in tree.pins}
+        installed = Installed(tree)
+        for package in installed.every:
+            if (pin := pins.get(package.name)) and not package.meets(pin) and not package.is_project:
+                why = f" It cannot be installed, as {self._errors[pin]}." if pin in self._errors else ""
+                message = (
+                    f"The {tree.name} side loads {pin.name} {package.release}, but its {pin.file} asks for {pin}.{why} "
+                    "Give --setup the command that installs each commit's dependencies, such as 'uv sync'"
+                )
+                # Whatever looks for plugins reads every package's metadata.
+                code = (part for part in package.parts if not part.name.endswith("-info"))
+                found |= {(package.site / part).resolve(): message for part in code}
+        return found
+
+    def _fill(self, layer: Layer, pins: Sequence[Pin], own: Mapping[str, Pin], installed: Installed) -> bool:
+        """Install the pins, then those that they need and the environment lacks. True if all went in."""
+        tried: list[Pin] = []
+        while pins:
+            batches = defaultdict[object, list[Pin]](list)
+            for pin in pins:
+                batches[pin.file, pin.options, bool(pin.hashes and not pin.url)].append(pin)
+            for batch in batches.values():
+                self._install(layer, batch, installed)
+            tried += pins
+            present = {package.name: package for package in layer.packages}
+            needed = {name for package in present.values() for name in package.needs(installed.python)}
+            lacking = needed - present.keys() - installed.by_name.keys()
+            pins = [own[name] for name in sorted(lacking) if name in own and own[name] not in tried]
+        failed = [pin for pin in tried if pin in self._errors]
+        if lock_file := next((pin.file for pin in failed if pin.file.endswith("poetry.lock")), None):
+            with suppress(BuildFailed):  # Only Poetry knows the credentials of its private sources.
+                whole = Layer(layer.tree, self._reaper)
+                whole.install_with_poetry(lock_file)
+                layer.link(package for package in whole.packages if package.name in {pin.name for pin in failed})
+        return not failed
+
+    def _install(self, layer: Layer, pins: Sequence[Pin], installed: Installed) -> None:
+        """If they fail together they are tried apart, so that a linter's lost release does not stop the others."""
+        try:
+            if pins[0].is_conda:
+                raise BuildFailed("it is a conda package, and the suite does not run in the project's .pixi folder")
+            layer.install([_same_build(pin, installed) for pin in pins])
+        except BuildFailed as error:
+            if len(pins) == 1:
+                self._errors[pins[0]] = str(error).rstrip(".")
+                return
+            for pin in pins:
+                self._install(layer, [pin], installed)
+        else:
+            for pin in pins:
+                self._errors.pop(pin, None)
+
+
+def upgrades(base: Tree, head: Tree) -> Upgrades:
+    """The packages that head has in another release than base, if the two interpreters can exchange packages."""
+    if (base.python, base.environ.get("PYTHONPATH")) == (head.python, head.environ.get("PYTHONPATH")):
+        return {}
+    old, new = Installed(base), Installed(head)
+    before = {name: package.release for name, package in old.by_name.items()}
+    after = {name: package.release for name, package in new.by_name.items() if not package.is_project}
+    changed = {name: (before.get(name), after[name]) for name in sorted(after) if before.get(name) != after[name]}
+    return changed if old.abi == new.abi else {}
+
+
+def _gains_cap(pin: Pin, theirs: Mapping[str, Pin]) -> bool:
+    other = theirs.get(pin.name)
+    return other is not None and not other.is_locked and is_capped(other) and not pin.url and not is_capped(pin)
+
+
+def _same_build(pin: Pin, installed: Installed) -> Pin:
+    """Beside torch 2.6.0+cpu, a plain `torch==2.5.0` means 2.5.0+cpu. Another build would be another change."""
+    present = installed.by_name.get(pin.name)
+    label = present.version.partition("+")[2] if present else ""
+    is_open = pin.is_exact and "+" not in pin.specifier and not (pin.is_locked or pin.options or pin.url)
+    return replace(pin, specifier=f"{pin.specifier}+{label}") if label and is_open else pin

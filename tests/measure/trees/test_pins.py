@@ -1,0 +1,125 @@
+"""Which versions a commit asks for."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from regress.git import Git
+from regress.measure.trees.dependencies.declared import Declared
+from regress.measure.trees.dependencies.installed import Installed
+from regress.measure.trees.dependencies.pins import pins_in
+from regress.measure.trees.tree import Tree
+from regress.model.errors import RegressError
+from tests.wheels import environment, wheel
+
+UV = """
+[[package]]
+name = "shop"
+version = "1"
+source = { editable = "." }
+[[package]]
+name = "Torch"
+version = "2.5.0+cpu"
+source = { registry = "https://wheels.invalid/cpu" }
+wheels = [{ url = "https://wheels.invalid/torch.whl", hash = "sha256:ab" }]
+[[package]]
+name = "kit"
+version = "0.1"
+source = { git = "https://forge.invalid/kit?subdirectory=py&rev=main#abc123" }
+"""
+POETRY = """
+[[package]]
+name = "numpy"
+version = "1.26.4"
+groups = ["main"]
+markers = 'python_version < "3.10"'
+[[package]]
+name = "numpy"
+version = "2.2.0"
+groups = ["main"]
+markers = 'python_version >= "3.10"'
+"""
+PIXI = """
+packages:
+- conda: https://channel.invalid/linux-64/pytorch-2.5.1-cpu_mkl_py312_h1.conda
+- conda: https://channel.invalid/noarch/typing-extensions-4.1.0-pyh_0.tar.bz2
+- pypi: https://files.invalid/a/py_cpuinfo-9.0.0-py3-none-any.whl
+"""
+PROJECT = """
+[project]
+dependencies = ["a==1", "b>=2; python_version < '3'"]
+[dependency-groups]
+bench = ["c<3", { include-group = "other" }]
+[tool.poetry.dependencies]
+python = "^3.10"
+d = "1.2"
+e = { version = "^0.4.1" }
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "expected"),
+    [
+        ("uv.lock", UV, ["torch==2.5.0+cpu", "kit @ git+https://forge.invalid/kit@abc123#subdirectory=py"]),
+        ("poetry.lock", POETRY, ["numpy==2.2.0"]),
+        ("pixi.lock", PIXI, ["torch==2.5.1", "typing-extensions==4.1.0", "py-cpuinfo==9.0.0"]),
+        ("pyproject.toml", PROJECT, ["a==1", "c<3", "d==1.2", "e==0.4.*,>=0.4.1"]),
+        ("requirements.txt", "-r more.txt\n-e .\nA_b[x]==1 \\\n  --hash=sha256:ab  # via c\n", ["a-b==1"]),
+        ("setup.py", "setup(name='shop', install_requires=['a==1.0', \"b>=2\"])", ["a==1.0", "b>=2"]),
+        ("setup.cfg", "[options]\nname = shop\nversion = 1\ninstall_requires = a==1\n  b<2\n", ["a==1", "b<2"]),
+        ("environment.yml", "dependencies:\n  - numba=0.60\n  - pip:\n    - a==1.0\n", ["numba==0.60.*", "a==1.0"]),
+    ],
+)
+def test_pins_are_read_from(file, text, expected):
+    assert [str(pin) for pin in pins_in(file, text) if pin.applies("3.11.7")] == expected
+
+
+def test_a_pin_keeps_its_index_and_hashes():
+    torch, _ = pins_in("uv.lock", UV)
+    assert (torch.options, torch.hashes) == (("--index-url https://wheels.invalid/cpu",), ("sha256:ab",))
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """An environment with dep 2."""
+    folder = tmp_path_factory.mktemp("installed")
+    python = environment(folder / "env", wheel(folder, "dep", "2"))
+    return Installed(Tree("head", folder, folder, str(python), folder, {}))
+
+
+def change(repo, before, after):
+    for name, text in before.items():
+        repo.write(name, text)
+    base = repo.commit()
+    for name, text in after.items():
+        (repo.root / name).unlink() if text is None else repo.write(name, text)
+    return Declared(Git(repo.root, os.environ), {"base": base, "head": None}, {Path()})
+
+
+def lock(version):
+    return f'[[package]]\nname = "dep"\nversion = "{version}"\n'
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ({"requirements.txt": "dep==1"}, {"requirements.txt": "dep==2"}, ["dep==1", "dep==2"]),
+        ({"requirements.txt": "dep==2"}, {"requirements.txt": "dep==3"}, ["dep==2", "dep==3"]),
+        ({"requirements.txt": "dep==0"}, {"requirements.txt": "dep==1"}, ["dep==0", "dep==1"]),
+        ({"requirements.txt": "dep", "ci/pins.txt": "dep==1"}, {"ci/pins.txt": "dep==2"}, ["dep==1", "dep==2"]),
+        ({"requirements.txt": "dep==1"}, {"requirements.txt": None, "poetry.lock": lock(2)}, ["dep==1", "dep==2"]),
+        ({"poetry.lock": lock(2), "docs/pins.txt": "dep==1"}, {"docs/pins.txt": "dep==2"}, ["dep==2", "dep==2"]),
+        ({"requirements.txt": "dep", "oldest.txt": "dep==0"}, {"oldest.txt": "dep==1"}, ["dep", "dep"]),
+    ],
+    ids=["bump", "stale", "far behind", "constraint", "moved", "docs", "oldest"],
+)  # fmt: skip
+def test_the_file_that_describes_the_environment_counts(repo, installed, before, after, expected):
+    declared = change(repo, before, after)
+    assert [str(declared.pins(side, installed)["dep"]) for side in ("base", "head")] == expected
+
+
+def test_a_changed_lock_file_that_cannot_be_read_is_an_error(repo):
+    declared = change(repo, {"uv.lock": ""}, {"uv.lock": "<<<<<<< HEAD"})
+    with pytest.raises(RegressError, match=r"uv\.lock has changed, and cannot be read"):
+        assert declared.differ
