@@ -169,9 +169,10 @@ def test_a_change_of_uv_lock_alone_is_measured(cli, repo, index, tool, flags):
 @pytest.mark.parametrize("flags", [(), ("--setup", "poetry install")], ids=["no setup", "setup"])
 def test_a_change_of_poetry_lock_is_measured(cli, repo, index, tool, flags):
     python = install(repo, index, "dep-2")
+    shutil.copytree(index, repo.root / "wheels")
     for version in (1, 2):
         repo.commit()
-        pin = f'dep = {{ path = "{index}/dep-{version}-py3-none-any.whl" }}'
+        pin = f'dep = {{ path = "wheels/dep-{version}-py3-none-any.whl" }}'
         repo.write("pyproject.toml", f"[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\n{pin}")
         tool("poetry", "lock")
     code, rows, _ = checked(cli, *flags)
