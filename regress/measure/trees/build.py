@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
+from importlib import resources
 from pathlib import Path
 
 from regress.measure.process import Process, describe_exit
@@ -67,6 +68,8 @@ def in_layered_environment(tree: Tree) -> Tree:
     own = Path(json.loads(_python(layered, "-c", _SITE_FOLDERS))[-1])
     # Read last, so that an editable install in this environment comes before one below.
     (own / "zzz-below.pth").write_text("".join(f"import site; site.addsitedir({folder!r})\n" for folder in below))
+    if not any(Path(folder, "pip").is_dir() for folder in below):  # As in uv's environments. Poetry calls it too.
+        (own / "pip").symlink_to(str(resources.files("pip")))
     # A script such as pytest names its interpreter, under which it would import head's code.
     scripts = {path.name: shlex.quote(str(path)) for path in _scripts(Path(tree.python).parent)}
     scripts |= _wrappers(tree.python)
