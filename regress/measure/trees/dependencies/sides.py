@@ -108,7 +108,7 @@ class Dependencies:
         return replace(layer.tree, pins=())
 
     def wrong_version(self, tree: Tree, files: Iterable[Path]) -> str | None:
-        """What to say if one of the real paths that a side has used is of a release that its commit does not ask for."""
+        """What to say if a side has used a release that its commit does not ask for. `files` are real paths."""
         if not tree.pins:
             return None
         if (tree.python, tree.pins) not in self._unmet:
