@@ -14,7 +14,7 @@ Order. `[...]` is optional, and `{...}` may be repeated.
     calls         FirstCall AfterFirstCall (timing | profile | AllocatingLines) | ProfileFirstCall Collect | Verify
     timing        [ListOrigins] [BeforeTiming [UseWallClock] {WarmUp | Pin | TimeBlock}] Describe [PeakMemory]
     profile       CountCalls {WarmUp | Pin | ListOperators | ListKernels | BeginProfile {ProfileBlock} Collect}
-    program       [ListOrigins] [Trace] {Reset RunProgram} Describe
+    program       [ListOrigins] [Trace] [UseWallClock] {Reset RunProgram} Describe
     quantity      [ListOrigins] ReadQuantity Describe
 
 A case may be cut short after any request, and regress may stop and continue its process at any moment.
@@ -119,6 +119,7 @@ class CaseInfo(TypedDict):
     benchmark: str
     params: dict[str, str]
     source: str | None
+    arguments: str | None
     metric: str
     unit: str
     better: str | None
@@ -269,7 +270,7 @@ class BeforeTiming(Request[Checked]):
 
 
 class UseWallClock(Request[None]):
-    """Time the calls by the wall clock, because the other side has another timer."""
+    """Time the case by the wall clock, because the other side has another timer."""
 
 
 class Verify(Request[None]):

@@ -11,6 +11,7 @@ class Workload:
     version: str | None = None  #: Raised by the suite when the work changes; blocks a comparison.
     source: str | None = None  #: A hash of the benchmark's source; a difference is only a caveat.
     digest: str | None = None  #: An imported digest, kept as given; blocks a comparison.
+    arguments: str | None = None  #: Their digest, where the case's id may be only a position. See `positions`.
 
 
 @dataclass(frozen=True, slots=True)

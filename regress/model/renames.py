@@ -18,7 +18,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from regress.model import spelling
+from regress.model import positions, spelling
 from regress.model.context import Protocol
 from regress.model.key import Key, Patterns
 from regress.model.run import SUITE, Naming, Row, Run
@@ -29,6 +29,8 @@ _Seen = dict[Key, set[str | int]]
 
 def like(head: Run, earlier: Sequence[Run]) -> list[Run]:
     """The earlier jobs, in which each row that one of `head` continues has that row's key."""
+    if digests := _arguments(head):
+        earlier = [_line_up(job, digests) for job in earlier]
     if bare := _by_bare_masks(head):
         earlier = [rename_rows(job, bare) if job.by_key().keys().isdisjoint(bare.values()) else job for job in earlier]
     namings = {job.format: job.naming for job in (head, *earlier)}
@@ -86,6 +88,16 @@ def rename_rows(run: Run, renames: Mapping[Key, Key]) -> Run:
 
     rows = tuple(replace(row, key=renames[row.key]) if row.key in renames else row for row in run.rows)
     return replace(run, rows=rows, accepted=widen(run.accepted), selection=widen(run.selection))
+
+
+def _arguments(run: Run) -> positions.Digests:
+    return {row.key.case: row.workload.arguments for row in run.rows if row.workload.arguments}
+
+
+def _line_up(job: Run, digests: positions.Digests) -> Run:
+    names = positions.names_in(digests, {**dict.fromkeys(row.key.case for row in job.rows), **_arguments(job)})
+    keys = (row.key for row in job.rows if row.key.case in names)
+    return rename_rows(job, {key: names[key.case].key(key.metric) for key in keys})
 
 
 def _by_bare_masks(head: Run) -> dict[Key, Key]:

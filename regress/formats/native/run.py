@@ -145,7 +145,14 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
         "required_n": row.required_n,
         "refusal": note_json(row.refusal),
         "caveats": notes_json(row.caveats),
-        "workload": _without_none({"version": workload.version, "source": workload.source, "digest": workload.digest}),
+        "workload": _without_none(
+            {
+                "version": workload.version,
+                "source": workload.source,
+                "digest": workload.digest,
+                "arguments": workload.arguments,
+            }
+        ),
         "pairs": row.pairs and _pairs_json(row.pairs),
         "own_suites": own
         and {"pairs": _pairs_json(own.pairs), "gates": own.gates, **_explanation_json(own.explanation)},

@@ -24,7 +24,7 @@ from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, Sample
 from regress.measure.shared import threads
 from regress.measure.shared.descendants import Descendants
-from regress.measure.wire import Reset, RunProgram, Trace
+from regress.measure.wire import Reset, RunProgram, Trace, UseWallClock
 from regress.measure.workers.side import Side
 from regress.model.key import LATENCY
 from regress.model.notes import Note
@@ -50,6 +50,8 @@ def measure(trial: Trial) -> None:
     sides, goal = trial.sides, trial.plan.goal
     if any(map(trial.is_first, sides)):
         trial.check_origins({each.name: origins for each, origins in trial.ask_each(Trace()).items() if origins})
+    if not trial.is_sliceable:
+        trial.ask_each(UseWallClock())
     blocks: dict[Side, list[Block]] = {each: [] for each in sides}
     timed = {each.name: TimedBlocks(own, calls=1, lead_in=0, one_thread=False) for each, own in blocks.items()}
 

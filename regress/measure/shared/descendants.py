@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import resource
+
 from . import proc
 
 
@@ -38,6 +40,12 @@ class Descendants:
             self._own |= new
         self._others |= {pid for pid in parents.keys() - self._own if parents[pid] in self._others}
         return self._own
+
+
+def children_cpu_s() -> float:
+    """The processor time of all of this process's descendants that have ended and been waited for."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _parent(pid: int) -> int:

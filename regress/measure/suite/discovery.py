@@ -10,7 +10,7 @@ from regress.measure.trees.tree import counterpart
 from regress.measure.wire import Listing, Survey
 from regress.measure.workers.connection import Pending
 from regress.measure.workers.side import DiscoveredCase, Side
-from regress.model import units
+from regress.model import positions, units
 from regress.model.context import Shard
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
@@ -48,6 +48,13 @@ def finish_listing(side: Side, first: Pending[Listing] | None, seed: int) -> Non
             side.start(seed)
     if restart:  # Half of an import may have left anything behind.
         side.close()
+
+
+def line_up(side: Side, other: Side) -> None:
+    """Where a name is only a position, give a case the name that the `other` side has for the same arguments."""
+    theirs, own = ({case: found.info["arguments"] for case, found in each.cases.items()} for each in (other, side))
+    names = positions.names_in(theirs, own)
+    side.cases = {names.get(case, case): found for case, found in side.cases.items()}
 
 
 def cases_of_shard(cases: Iterable[CaseId], shard: Shard | None) -> list[CaseId]:

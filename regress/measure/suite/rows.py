@@ -36,7 +36,7 @@ _Items = tuple[tuple[str, str], ...]
 
 def rows_of(record: CaseRecord, name: str, info: wire.CaseInfo, environment: Environment) -> list[Row]:
     """The case's own metric comes first."""
-    side, workload, rows = record.side(name), Workload(source=info["source"]), []
+    side, workload, rows = record.side(name), Workload(source=info["source"], arguments=info["arguments"]), []
     for metric in _metrics(record, name):
         row = Row(record.case.key(metric), metric_named(metric).unit or "s", workload=workload, environment=environment)
         if metric == record.metric:
@@ -137,7 +137,7 @@ def _with_facts(row: Row, side: Observations, is_own: bool) -> Row:
 @lru_cache
 def _protocol(*fields: tuple[str, str]) -> Protocol:
     """Rows share one copy, as they do of an environment, so that many cases take little memory."""
-    return Protocol({**dict(fields), "method": METHOD})
+    return Protocol({"method": METHOD, **dict(fields)})
 
 
 @lru_cache

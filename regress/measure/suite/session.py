@@ -53,6 +53,7 @@ class Session:
             if len(self.sides) > 1:
                 for side in sides:
                     self._list_alone(side)
+                discovery.line_up(sides[-1], self.sides[HEAD if sides[-1].name == BASE else BASE])
         except RegressError as error:
             if side.name == HEAD:
                 raise

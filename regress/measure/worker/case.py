@@ -116,6 +116,8 @@ class RunningCase:
         return Checked(timer=self.timer.name, has_reference=has_reference, shares_inputs=shares_inputs)
 
     def use_wall_clock(self) -> None:
+        if isinstance(self.subject, Program):
+            self.subject = self.subject.by_wall_clock or self.subject
         self.timer = replace(self.timer, name="wall", clock=time.perf_counter, events=None)
 
     def verify(self) -> None:

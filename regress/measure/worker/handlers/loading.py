@@ -15,7 +15,7 @@ from ..compilers import caches, known
 from ..state import State
 from ..suites import api
 from ..suites.kind import Declared, Project
-from ..system import imports, layout, tool_packages, versions
+from ..system import clocks, imports, layout, tool_packages, versions
 from ..system.third_party import Recorder
 
 
@@ -30,6 +30,7 @@ def describe_interpreter(state: State, _: wire.DescribeInterpreter) -> wire.Inte
 
 
 def start(state: State, request: wire.Start) -> None:
+    clocks.keep_real()
     layout.settle()
     layout.scatter()
     root, scratch = Path(request.root), Path(request.scratch)
@@ -94,6 +95,7 @@ def _info(handle: str, declared: Declared) -> wire.CaseInfo:
         benchmark=declared.name,
         params=dict(declared.params),
         source=declared.source(),
+        arguments=declared.arguments,
         metric=declared.metric,
         unit=declared.unit,
         better=declared.better,

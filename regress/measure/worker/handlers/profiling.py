@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from time import perf_counter, thread_time
 
 from ... import wire
 from ...wire import Frame, Stack
@@ -38,11 +38,11 @@ _recording = _Recording()
 
 def count_calls(state: State, _: wire.CountCalls) -> wire.CallCounts:
     _recording.sources = Sources(state.project)
-    start = perf_counter()
+    start = time.perf_counter()
     _watch(state, first := CallCounter(_recording.sources), 1)
     calls = again = first.calls()
     last = first
-    if perf_counter() - start < _LONG_COUNT_S:
+    if time.perf_counter() - start < _LONG_COUNT_S:
         _watch(state, last := CallCounter(_recording.sources), 1)
         again = last.calls()
     own = [(frame, calls[frame] if calls[frame] == again[frame] else -1) for frame in calls | again if not frame[3]]
@@ -67,7 +67,7 @@ def list_kernels(state: State, _: wire.ListKernels) -> dict[str, int]:
 
 
 def begin(state: State, request: wire.BeginProfile) -> None:
-    sources, clock = _recording.sources, thread_time if request.one_thread else perf_counter
+    sources, clock = _recording.sources, time.thread_time if request.one_thread else time.perf_counter
     if request.method == "samples":
         _recording.profiler = Sampler(sources, SAMPLE_S, only_running=request.one_thread)
     elif request.method == "kernels":
@@ -132,5 +132,5 @@ def _watch(state: State, profiler: Profiler, calls: int) -> wire.Timing:
         with profiler.watch():
             plain.time(case.function(reference=False), calls)
 
-    plain = replace(timer, name="wall", clock=perf_counter, events=None, reset=timer.reset and reset)
+    plain = replace(timer, name="wall", clock=time.perf_counter, events=None, reset=timer.reset and reset)
     return case.blocks.time(replace(plain, reset=None), watched_calls, 1, 0)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-import resource
 import signal
 import sys
 import time
@@ -13,7 +12,7 @@ from collections.abc import Iterator
 
 from ... import wire
 from ...shared import threads
-from ...shared.descendants import Descendants
+from ...shared.descendants import Descendants, children_cpu_s
 from ..state import State
 from ..suites.kind import Program
 
@@ -37,7 +36,7 @@ def trace(state: State, _: wire.Trace) -> wire.Origins | None:
 def run(state: State, request: wire.RunProgram) -> wire.ProgramTimes:
     own, allowed = threads.thread_ids()[:1], threads.allowed_cores()
     pinned = bool(request.cores) and threads.pin(own, [request.cores])
-    before = _children_s()
+    before = children_cpu_s()
     try:
         with _end_orphans():
             start = time.perf_counter()
@@ -46,18 +45,12 @@ def run(state: State, request: wire.RunProgram) -> wire.ProgramTimes:
     finally:
         threads.pin(own, [allowed])
     reading = None if reading is None else float(reading)
-    return wire.ProgramTimes(reading=reading, wall_s=wall_s, cpu_s=_children_s() - before, pinned=pinned)
+    return wire.ProgramTimes(reading=reading, wall_s=wall_s, cpu_s=children_cpu_s() - before, pinned=pinned)
 
 
 def _program(state: State) -> Program:
     assert isinstance(state.case.subject, Program)
     return state.case.subject
-
-
-def _children_s() -> float:
-    """The processor time of all descendants that have ended and been waited for."""
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 @contextlib.contextmanager

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import importlib
 import sys
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from time import perf_counter
 from typing import Any
 
 from ...wire import Frame, Stack
@@ -22,7 +22,9 @@ class Operators(Profiler):
     Its stacks are the project's innermost frame, the forward line of a backward operator, and the operator.
     """
 
-    def __init__(self, sources: Sources, clock: Callable[[], float] = perf_counter, *, describes: bool = False) -> None:
+    def __init__(
+        self, sources: Sources, clock: Callable[[], float] = time.perf_counter, *, describes: bool = False
+    ) -> None:
         super().__init__(sources, clock)
         self._torch: Any = sys.modules["torch"]
         self._describes = describes

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
-from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
@@ -59,7 +59,7 @@ def is_worker(filename: str) -> bool:
 class Profiler:
     """Watches blocks of calls, and gives for each the seconds that were spent in each stack."""
 
-    def __init__(self, sources: Sources, clock: Callable[[], float] = perf_counter) -> None:
+    def __init__(self, sources: Sources, clock: Callable[[], float] = time.perf_counter) -> None:
         self.sources, self.clock = sources, clock
         self.is_paused = False  #: What runs now is not timed.
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import dis
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from random import Random
-from time import perf_counter, process_time
 from types import FrameType
 from typing import Any
 
@@ -38,7 +38,7 @@ class Sampler(Profiler):
         self._log.clear()
         hide_from_dynamo(self._sample)
         before = signal.signal(signal.SIGALRM, self._sample)
-        self._is_on, self._last, self._last_cpu = True, perf_counter(), process_time()
+        self._is_on, self._last, self._last_cpu = True, time.perf_counter(), time.process_time()
         alarm = signal.setitimer(signal.ITIMER_REAL, self._interval_s * (0.5 + self._random()))
         try:
             yield
@@ -49,11 +49,11 @@ class Sampler(Profiler):
             signal.setitimer(signal.ITIMER_REAL, *alarm)
 
     def _sample(self, _: int, frame: FrameType | None) -> None:
-        seconds, log = perf_counter() - self._last, self._log
+        seconds, log = time.perf_counter() - self._last, self._log
         if not self._is_on:
             return
         if self._only_running:  # A wait, as for a compiler's process, is cut short by each signal, and still counts.
-            seconds = min(seconds, max(process_time() - self._last_cpu, 1.5 * self._interval_s))
+            seconds = min(seconds, max(time.process_time() - self._last_cpu, 1.5 * self._interval_s))
         if frame is not None and not self.is_paused:
             if frame.f_lasti < 0 or frame.f_code.co_code[frame.f_lasti] == _RESUME:
                 frame = frame.f_back
@@ -61,9 +61,9 @@ class Sampler(Profiler):
                 log += frame.f_code, frame.f_lineno
                 frame = frame.f_back
             log.append(seconds)
-        self._last_cpu = process_time()
+        self._last_cpu = time.process_time()
         signal.setitimer(signal.ITIMER_REAL, self._interval_s * (0.5 + self._random()))
-        self._last = perf_counter()
+        self._last = time.perf_counter()
 
     def take(self) -> Iterator[tuple[Stack, float]]:
         entries = iter(self._log)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
@@ -41,7 +41,7 @@ class CallCounter(Profiler):
 
     @contextmanager
     def watch(self) -> Iterator[None]:
-        deadline = perf_counter() + _LONGEST_COUNT_S
+        deadline = time.perf_counter() + _LONGEST_COUNT_S
         codes, calls, known = self._codes, self._calls, self.sources.known
 
         def on_event(frame: FrameType, event: str, _: object) -> Any:
@@ -50,7 +50,7 @@ class CallCounter(Profiler):
             self.events += 1
             if self.events > _MOST_LINES:
                 frame.f_trace_lines = False
-                if perf_counter() > deadline:
+                if time.perf_counter() > deadline:
                     self.is_whole = False
                     sys.settrace(None)
             if event == "call" and frame.f_trace is None:  # A generator that goes on has its trace function already.

@@ -29,14 +29,21 @@ def name_of(function: object) -> str:
 
 
 def parameters_of(frames: Sequence[types.FrameType]) -> dict[str, object]:
-    """The arguments of the functions that are running, and the variables of the loops that they are in."""
-    found: dict[str, object] = {}
+    """The arguments of the running functions, and the variables of their loops, that have a short text."""
+    return {name: text for name, value in _variables(frames) if (text := _plain(value)) is not None}
+
+
+def unnamed_variables(frames: Sequence[types.FrameType]) -> dict[str, object]:
+    """The others, so that only its position may tell the call from another."""
+    return {name: value for name, value in _variables(frames) if value is not None and _plain(value) is None}
+
+
+def _variables(frames: Sequence[types.FrameType]) -> Iterator[tuple[str, object]]:
     for frame in frames:
         arguments = inspect.getargvalues(frame)
         for name in [*arguments.args, *filter(None, [arguments.varargs]), *_loop_variables(frame)]:
-            if name.isidentifier() and (value := _plain(arguments.locals.get(name))) is not None:
-                found[name] = value
-    return found
+            if name.isidentifier():
+                yield name, arguments.locals.get(name)
 
 
 def _words(body: ast.AST) -> Iterator[object]:

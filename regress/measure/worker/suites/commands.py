@@ -7,16 +7,19 @@ import importlib.util
 import itertools
 import json
 import os
+import random
 import re
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ...shared import proc
+from ...shared.descendants import children_cpu_s
 from ...shared.packages import INSTALLED
 from ..caveats import warn
 from ..compilers import caches
@@ -24,6 +27,10 @@ from .api import Command
 from .kind import Program, Project
 
 BUILD_ADVICE = "If it is built, give --setup the command that builds it inside the tree, so that each side has its own"
+
+_PAGE_BYTES = 4096
+#: The kernel may count the end of a process after its main thread's time was read.
+_EXIT_S = 0.0005
 
 _PROBE = Path(__file__).parents[2] / "shared" / "sitecustomize.py"
 _PYTHON = re.compile(r"python[\d.]*t?")
@@ -37,27 +44,45 @@ class Launch:
     cwd: Path
     environ: Mapping[str, str]
 
-    def start(self, *, keeps_output: bool) -> tuple[int, str, str]:
-        """The exit status, the output and the errors. Files take them, since a pipe would make the program wait."""
+    def start(self, *, keeps_output: bool, at_exit: Callable[[int], None] | None = None) -> tuple[int, str, str]:
+        """The exit status, the output and the errors. Files take them, since a pipe would make the program wait.
+
+        `at_exit` gets the id of the process when it has ended, and its files in `/proc` are still there.
+        """
+        # A program may turn address randomisation off, as Google Benchmark does. Its stack then lies where the size of
+        # its variables puts it, which differs between the sides, and would favour one of them in every run.
+        environ = {**self.environ, "REGRESS_PADDING": "." * random.SystemRandom().randrange(_PAGE_BYTES)}
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             try:
-                status = subprocess.call(
-                    self.argv, cwd=self.cwd, env=self.environ, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+                process = subprocess.Popen(
+                    self.argv, cwd=self.cwd, env=environ, stdin=subprocess.DEVNULL, stdout=out, stderr=err
                 )
             except FileNotFoundError as error:
                 raise FileNotFoundError(f"this side has no {error.filename}. {BUILD_ADVICE}") from None
+            if at_exit is not None and sys.platform == "linux":
+                os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+                at_exit(process.pid)
+            status = process.wait()
             for file in (out, err):
                 file.seek(0 if keeps_output else max(0, file.seek(0, os.SEEK_END) - 4096))
             return status, out.read().decode(errors="replace"), err.read().decode(errors="replace")
 
-    def run(self, *, keeps_output: bool = False) -> str:
+    def run(self, *, keeps_output: bool = False, at_exit: Callable[[int], None] | None = None) -> str:
         """The output, or only its end. Raises ChildProcessError unless the program succeeds."""
-        status, out, err = self.start(keeps_output=keeps_output)
+        status, out, err = self.start(keeps_output=keeps_output, at_exit=at_exit)
         if status:
             how = f"exited with code {status}" if status > 0 else f"was killed ({signal.strsignal(-status)})"
             last = " / ".join([line.strip() for line in f"{out}\n{err}".splitlines() if line.strip()][-4:])[-600:]
             raise ChildProcessError(f"{Path(self.argv[0]).name} {how}" + (f". Last output: {last}" if last else ""))
         return out
+
+    def share_of_other_threads(self) -> float:
+        """Run it. Of its processor time, the share that was not its main thread's. 0 if the system does not tell."""
+        main_ns: list[str] = []
+        before = children_cpu_s()
+        self.run(at_exit=lambda pid: main_ns.extend(proc.read(f"/proc/{pid}/schedstat").split()[:1]))
+        total_s, main_s = children_cpu_s() - before, sum(map(int, main_ns)) / 1e9
+        return max(0.0, 1 - (main_s + _EXIT_S) / total_s) if main_s and total_s else 0.0
 
     def trace(self) -> tuple[dict[str, str], list[str]]:
         """Run it with probes: Python tells its modules, and the dynamic loader its programs and libraries."""
@@ -106,7 +131,7 @@ def program(command: Command, project: Project) -> Iterator[Program]:
         argv[0] = sys.executable
     _require_variables_are_read(argv)
     cwd = Path.cwd() / command.cwd
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, _caches_in(Path(folder)):
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, caches_in(Path(folder)):
         launch = Launch(argv, cwd, _environ(project, {name: str(value) for name, value in (command.env or {}).items()}))
 
         def reset() -> None:
@@ -124,7 +149,7 @@ def program(command: Command, project: Project) -> Iterator[Program]:
 
 
 @contextlib.contextmanager
-def _caches_in(folder: Path) -> Iterator[None]:
+def caches_in(folder: Path) -> Iterator[None]:
     before = Path(tempfile.gettempdir()).parent
     caches.use(folder)
     try:

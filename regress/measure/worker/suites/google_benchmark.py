@@ -2,30 +2,39 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import mmap
 import os
+import random
 import re
 import statistics
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..caveats import warn
 from .api import Refuse
 from .commands import BUILD_ADVICE, Launch, is_native
 from .kind import Candidate, Declared, Measure, Program, Project, SuiteKind, version_for
 
 #: For each run. Many short runs see more than a few of the harness's usual half second.
 MIN_TIME_S = 0.02
+USUAL_TIME_S = 0.5
+
+#: Other threads may take this share of a run's processor time, and `cpu_time` still describes it.
+NEGLIGIBLE = 0.02
+_OTHER_THREADS = "It works on other threads or processes, which cpu_time leaves out, so these values are its real_time."
 
 #: A flag's name where the library is linked in, else what the executable takes from the shared library.
 _MARKS = (b"benchmark_list_tests", b"_ZN9benchmark22RunSpecifiedBenchmarks", b"libbenchmark_main.")
 _LIBRARY = re.compile(r"\.(so(\.\w+)*|dylib)$")
 #: The harness adds these to the name of a case that its own thread's processor time does not describe.
 _NEEDS_REAL_TIME = re.compile(r"/(real_time|manual_time|threads:(?!1$)\d+)(/|$)")
+_SETS_ITS_LENGTH = re.compile(r"/(iterations|min_time):")
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
@@ -53,12 +62,11 @@ class GoogleBenchmark(SuiteKind):
             banner = nothing.start(keeps_output=True)[1]
         listed = _launch(file, "--benchmark_list_tests=true", "--benchmark_filter=.", *own).run(keeps_output=True)
         names = Counter(filter(None, listed.splitlines())) - Counter(banner.splitlines())
-        min_time = with_unit.removesuffix("s") if is_old else with_unit
         return [
             Declared(
                 name,
                 {},
-                partial(_enter, file, own, name, min_time, count),
+                _Benchmark(file, name, count, "" if is_old else "s", project).enter,
                 suite="",
                 metric="latency" if _NEEDS_REAL_TIME.search(name) else "cpu_time",
                 version=version_for([each for each in own if not each.startswith("--benchmark_")]),
@@ -73,33 +81,78 @@ def _launch(file: Path, *flags: str) -> Launch:
     return Launch([str(file), *flags], Path.cwd(), {k: v for k, v in os.environ.items() if k not in settings})
 
 
-def _enter(file: Path, own: Sequence[str], name: str, min_time: str, count: int, measure: Measure) -> None:
-    if count > 1:
-        raise Refuse(f"{count} benchmarks have this name, so none can be run alone. Tell them apart with ->Name(...)")
-    clock = "real_time" if _NEEDS_REAL_TIME.search(name) else "cpu_time"
-    literal = re.sub(r"[.[\\()*+?{|^$]", r"\\\g<0>", name)  # POSIX allows no other character to be escaped.
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "results.json")
-        launch = _launch(
-            file,
-            *own,
+@dataclass
+class _Benchmark:
+    file: Path
+    name: str
+    namesakes: int
+    unit: str  #: That of `--benchmark_min_time`.
+    project: Project
+
+    def enter(self, measure: Measure) -> None:
+        if self.namesakes > 1:
+            advice = "Tell them apart with ->Name(...)"
+            raise Refuse(f"{self.namesakes} benchmarks have this name, so none can be run alone. {advice}")
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            min_time_s, uses_threads = self._plan(folder)
+
+            def run(clock: str) -> float:
+                # Where addresses are not randomised, the length of the arguments decides where the heap's blocks lie.
+                out = folder / f"{'r' * random.SystemRandom().randrange(1, 200)}.json"
+                out.write_bytes(b"")
+                self._launch(min_time_s, out).run()
+                return _reading(out, self.name, clock).seconds
+
+            trace = self._launch(min_time_s, folder / "traced.json").trace
+            whole = Program(partial(run, "real_time"), sliceable=False, timer="real_time", trace=trace)
+            if uses_threads:
+                warn("other_threads", _OTHER_THREADS)
+            if uses_threads or _NEEDS_REAL_TIME.search(self.name):
+                measure(whole)
+            else:
+                measure(Program(partial(run, "cpu_time"), timer="cpu_time", trace=trace, by_wall_clock=whole))
+
+    def _plan(self, folder: Path) -> tuple[float, bool]:
+        """The least time for a run, and whether `cpu_time` would miss some work. Both hold for all trials."""
+        key = hashlib.sha256(f"{self.file} {self.name}".encode()).hexdigest()
+        kept = self.project.scratch / f"google-benchmark-{key}"
+        if not kept.exists():
+            kept.write_text(json.dumps(self._try_out(folder / "tried.json")))
+        min_time_s, uses_threads = json.loads(kept.read_text())
+        return min_time_s, uses_threads
+
+    def _try_out(self, out: Path) -> tuple[float, bool]:
+        """The harness reports its first iteration if that alone fills the time, and with it any one-off start-up."""
+        out.write_bytes(b"")
+        others = self._launch(MIN_TIME_S, out).share_of_other_threads()
+        first = _reading(out, self.name, "real_time")
+        is_long = first.iterations == 1 and not _SETS_ITS_LENGTH.search(self.name)
+        min_time_s = min(USUAL_TIME_S, max(MIN_TIME_S, 2 * first.seconds)) if is_long else MIN_TIME_S
+        is_counted = _NEEDS_REAL_TIME.search(self.name) or "/process_time" in self.name
+        return min_time_s, others > NEGLIGIBLE and not is_counted
+
+    def _launch(self, min_time_s: float, out: Path) -> Launch:
+        literal = re.sub(r"[.[\\()*+?{|^$]", r"\\\g<0>", self.name)  # POSIX allows no other character to be escaped.
+        return _launch(
+            self.file,
+            *self.project.arguments,
             f"--benchmark_filter=^{literal}$",
-            min_time,
+            f"--benchmark_min_time={min_time_s:.3f}{self.unit}",
             "--benchmark_repetitions=1",
             f"--benchmark_out={out}",
             "--benchmark_out_format=json",
         )
 
-        def run() -> float:
-            out.write_bytes(b"")
-            launch.run()
-            return _reading(out.read_text(errors="replace"), name, clock)
 
-        measure(Program(run, sliceable=clock == "cpu_time", timer=clock, trace=launch.trace))
+class _Reading(NamedTuple):
+    seconds: float  #: Of one iteration.
+    iterations: int
 
 
-def _reading(text: str, name: str, clock: str) -> float:
-    """Seconds for one iteration. A case may ask for repetitions of its own, and report only their aggregates."""
+def _reading(out: Path, name: str, clock: str) -> _Reading:
+    """A case may ask for repetitions of its own, and report only their aggregates."""
+    text = out.read_text(errors="replace")
     if not text.strip():
         raise ChildProcessError(
             "the executable wrote no result. Its `main` must pass its flags to benchmark::Initialize"
@@ -112,5 +165,5 @@ def _reading(text: str, name: str, clock: str) -> float:
             raise Refuse(entry.get("skip_message") or "")
     for wanted in (name, f"{name}_median", f"{name}_mean"):
         if times := [each[clock] * _SECONDS[each.get("time_unit", "ns")] for each in entries if each["name"] == wanted]:
-            return float(statistics.median(times))
+            return _Reading(float(statistics.median(times)), entries[0].get("iterations", 0))
     raise ChildProcessError("the executable lists this benchmark, but reported no time for it")

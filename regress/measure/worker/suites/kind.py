@@ -30,6 +30,7 @@ class Program:
     trace: Callable[[], tuple[dict[str, str], list[str]]] | None = None
     version: str | None = None
     once: bool = False  #: Only its first run in a trial counts: a second would find it warm.
+    by_wall_clock: Program | None = None  #: Takes its place if the other side's program cannot be sliced.
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Declared:
     version: str | None = None  #: Of the workload, unless the subject has one.
     timeout_s: float | None = None  #: In place of `--timeout`.
     protocol: Mapping[str, str] = field(default_factory=dict)  #: How it is measured, beyond the timer.
+    arguments: str | None = None  #: Their digest, where its name may be only a position in a list.
 
 
 @dataclass(frozen=True)

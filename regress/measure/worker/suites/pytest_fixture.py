@@ -8,16 +8,17 @@ import statistics
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import pytest
 
-from ..caveats import warn
+from ..compilers import known
 from ..system.imports import in_tree
-from ..timing import timers
+from ..timing import devices, timers
+from . import once
 from .api import Case, Incorrect, Refuse
 from .kind import Measure
 
@@ -27,6 +28,9 @@ OUTCOMES = (AssertionError, pytest.fail.Exception, pytest.skip.Exception)
 #: A test that reads `benchmark.stats` gets a few calls made after the measuring, within these bounds.
 STATS_ROUNDS = 5
 STATS_S = 0.005
+
+#: The result of the last of some calls, and the seconds of each.
+_Calls = tuple[object, list[float]]
 
 _COROUTINE = (
     "the benchmark's function gives a coroutine, so only its creation would be timed. "
@@ -72,6 +76,10 @@ class BenchmarkFixture:
         self.is_used = False
         self.asked_calls: int | None = None  #: By `pedantic`.
         self._item, self._options, self._measure = item, options, measure
+        # GPU suites set these private members of pytest-benchmark's fixture, to time by a device's clock.
+        self._timer: Callable[[], float] = options.timer or time.perf_counter
+        self._precisions: dict[object, float] = {}
+        self._disable_gc = options.disable_gc
 
     def __call__(self, target: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return self._time(_Rounds(target, args, kwargs))
@@ -90,12 +98,6 @@ class BenchmarkFixture:
         if iterations < 1 or rounds < 1 or (iterations > 1 and setup):
             raise ValueError("`rounds` and `iterations` must be positive, and `setup` allows only one iteration")
         self.asked_calls = (rounds + warmup_rounds) * iterations
-        if self.asked_calls == 1 and not (setup or teardown):
-            warn(
-                "repeated",
-                "`pedantic` asks for one call, and regress times many. If the first call differs from the rest, "
-                "give `pedantic` a `setup` that restores the state.",
-            )
         return self._time(_Rounds(target, args, kwargs or {}, setup, teardown, iterations))
 
     def weave(self, target: object, **options: object) -> None:
@@ -130,19 +132,37 @@ class BenchmarkFixture:
             except OUTCOMES as error:
                 raise translate_error(error, options.root) from None
 
-        case = Case(run, reset=reset if rounds.setup or rounds.teardown else None, timer=options.timer)
-        collects = gc.isenabled()
-        if options.disable_gc:
+        timer = None if self._timer is time.perf_counter else self._timer
+        # A suite's own clock may count on being read around every call, as `pedantic` does.
+        is_alone = rounds.setup or rounds.teardown or (timer and self.asked_calls and rounds.iterations == 1)
+        case = Case(run, reset=reset if is_alone else None, timer=timer)
+        made, collects = None, gc.isenabled()
+        if self._disable_gc:
             gc.disable()
         try:
-            self._measure(case)
+            if self.asked_calls == 1:
+                made = self._measure_first_call(case)
+            else:
+                self._measure(case)
         finally:
             if collects:
                 gc.enable()
-        result, seconds = _last_calls(case)
+        result, seconds = made or _last_calls(case, 1 if self.asked_calls == 1 else STATS_ROUNDS)
         rounds.finish()
         self.stats = Stats(self, seconds)
         return results[0] if options.is_codspeed else result
+
+    def _measure_first_call(self, case: Case) -> _Calls | None:
+        """None if the trial ended before the call."""
+        made: list[_Calls] = []
+
+        def time_call() -> float:
+            made.append(_last_calls(replace(case, reset=None), 1))
+            return made[0][1][0]
+
+        with once.first_call(time_call, "first_call", case.reset) as program:
+            self._measure(program)
+        return made[0] if made else None
 
 
 @dataclass
@@ -187,18 +207,22 @@ def _needs_arguments(function: Callable[..., Any]) -> bool:
     return False
 
 
-def _last_calls(case: Case) -> tuple[object, list[float]]:
+def _last_calls(case: Case, most: int) -> _Calls:
     """The result that the test goes on to check, and the times for its `stats`."""
     timer, end = timers.choose(case), time.perf_counter() + STATS_S
     seconds: list[float] = []
     while True:
         if case.reset is not None:
             case.reset()
+        timer.synchronize()
         start = timer.clock()
         result = case.run()
         timer.synchronize()
         seconds.append(timer.clock() - start)
-        if len(seconds) == STATS_ROUNDS or time.perf_counter() > end:
+        if timer.name == "wall" and (known.loaded() or devices.waits()):  # The call may have started a device.
+            devices.finish(result)
+            seconds[-1] = timer.clock() - start
+        if len(seconds) == most or time.perf_counter() > end:
             return result, seconds
 
 

@@ -28,7 +28,8 @@ from _pytest import mark
 from _pytest.config import ConftestImportFailure, _prepareconfig
 from _pytest.runner import runtestprotocol
 
-from .. import caveats
+from ..system import clocks
+from . import arguments
 from .api import Incorrect, Refuse
 from .kind import Declared, Measure, Project, version_for
 from .pytest import FIXTURES, MARKERS, Home
@@ -75,7 +76,7 @@ class Session:
         self._root, self._plugin = project.root, _Plugin()
         self._choice, others = _split_choice(project.arguments)
         self._version = version_for(others)
-        _keep_real_clocks()
+        clocks.keep_real()
         try:
             self._config = _configured(files, home, project, self._plugin)
         except ConftestImportFailure as error:
@@ -131,6 +132,7 @@ class Session:
             partial(source_hash, getattr(item.function, "__func__", item.function)),
             suite=suite or item.path.name,
             version=self._version,
+            arguments=_arguments(item, self._root),
             protocol={"disable_gc": "true"} if options.disable_gc else {},
         )
 
@@ -157,7 +159,7 @@ class Session:
         if isinstance(error, pytest.FixtureLookupError):
             return LookupError(f"{item.name} needs the fixture {error.argname!r}. Install the plugin that has it")
         found = translate_error(error, self._root)
-        if isinstance(found, Incorrect) and fixture.asked_calls is not None:
+        if isinstance(found, Incorrect) and fixture.asked_calls not in (None, 1):
             return Incorrect(f"{found}. Note that regress makes more calls than the {fixture.asked_calls} asked for.")
         return found
 
@@ -165,6 +167,16 @@ class Session:
 def _fixtures(item: pytest.Function) -> frozenset[str]:
     """The benchmark fixtures that it gets, at any remove. A parameter of the same name is none."""
     return FIXTURES.intersection(item.fixturenames).difference(getattr(getattr(item, "callspec", None), "params", ()))
+
+
+def _arguments(item: pytest.Function, root: Path) -> str | None:
+    """pytest numbers a value for which it has no text, as in `config0`, and also ids that would be the same."""
+    callspec = getattr(item, "callspec", None)
+    if callspec is None or not re.search(r"\d(-|$)", callspec.id):
+        return None
+    if callspec.id == "-".join(map(str, callspec.params.values())):
+        return None
+    return arguments.digest(item.nodeid.partition("[")[0], callspec.params, root)
 
 
 def _is_marked(item: pytest.Item) -> bool:
@@ -183,13 +195,13 @@ def _time_whole(item: pytest.Function, fixture: BenchmarkFixture, patch: pytest.
         patch.setitem(vars(item), "runtest", partial(fixture, item.runtest))
 
 
-def _split_choice(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+def _split_choice(words: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     """The arguments that only choose among the tests, and the others."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("-k", default="")
     parser.add_argument("-m", default="")
     parser.add_argument("--deselect", action="append", default=[])
-    return parser.parse_known_args(arguments)
+    return parser.parse_known_args(words)
 
 
 def _configured(files: Sequence[Path], home: Home, project: Project, plugin: _Plugin) -> pytest.Config:
@@ -197,7 +209,7 @@ def _configured(files: Sequence[Path], home: Home, project: Project, plugin: _Pl
     scratch.mkdir(parents=True, exist_ok=True)
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(scratch / "hypothesis"))
     _stand_in_for_missing_plugins()
-    arguments = [
+    words = [
         *("-c", str(home.configuration or os.devnull), f"--rootdir={home.rootdir}", f"--confcutdir={home.rootdir}"),
         *project.arguments,
         # Rewritten assertions would be cached in the tree, and captured output would hide a crash's last words.
@@ -205,7 +217,7 @@ def _configured(files: Sequence[Path], home: Home, project: Project, plugin: _Pl
         *(f"--basetemp={scratch / 'tmp'}", "-o", f"cache_dir={scratch / 'cache'}", "-o", "required_plugins="),
         *map(str, files),
     ]
-    config = _prepareconfig(arguments, [_Arguments()])
+    config = _prepareconfig(words, [_Arguments()])
     manager = config.pluginmanager
     for each in manager.get_plugins():
         if getattr(each, "__name__", "").partition(".")[0] in _SILENCED:
@@ -217,14 +229,6 @@ def _configured(files: Sequence[Path], home: Home, project: Project, plugin: _Pl
         config.addinivalue_line("markers", marker)
     config._do_configure()
     return config
-
-
-def _keep_real_clocks() -> None:
-    """A test's patches are alive while it is timed, so the worker's modules get a `time` that no patch reaches."""
-    clocks, worker = types.SimpleNamespace(**vars(time)), caveats.__name__.removesuffix("caveats")
-    for name, module in list(sys.modules.items()):
-        if name.startswith(worker) and vars(module).get("time") is time:
-            vars(module)["time"] = clocks
 
 
 def _stand_in_for_missing_plugins() -> None:
@@ -249,8 +253,8 @@ class _Arguments:
         early_config.known_args_namespace.cov_source = []  # pytest-cov starts to trace in this very hook.
         yield
 
-        def unknown(arguments: list[str]) -> list[str]:
-            return parser.parse_known_and_unknown_args(arguments)[1]
+        def unknown(words: list[str]) -> list[str]:
+            return parser.parse_known_and_unknown_args(words)[1]
 
         for flag in unknown([*_SWITCHES, "--benchmark-disable-gc"]):
             parser.addoption(flag, action="store_true")

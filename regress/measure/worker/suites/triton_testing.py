@@ -17,11 +17,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from ..system import forking
 from ..system.imports import in_tree
-from . import call_names, triton_times
+from . import arguments, call_names, triton_times
 from .api import Refuse
 from .bench_calls import TIMERS, BenchCall
 from .kind import Candidate, Declared, Measure, Project, SuiteKind, labels, parsed, version_for
@@ -126,11 +127,14 @@ class _Listing(_Replay):
     def __init__(self, file: Path, project: Project, *, makes_calls: bool) -> None:
         super().__init__(file, project, makes_calls=makes_calls)
         self.calls: list[tuple[str, dict[str, str]]] = []
+        self._arguments: list[str | None] = []  #: For each of `calls`.
         self.points: list[_Point] = []
         self._reported: list[Any] = []
 
     def on_bench(self, call: BenchCall) -> object:
-        self.calls.append(_identity(call, self))
+        self.calls.append(identity := _identity(call, self))
+        unnamed = call_names.unnamed_variables(_own_frames(call, self))
+        self._arguments.append(arguments.digest(repr(identity), unnamed, self.project.root) if unnamed else None)
         return super().on_bench(call)
 
     def on_report(self, mark: Any, keywords: Mapping[str, object]) -> None:
@@ -157,7 +161,8 @@ class _Listing(_Replay):
             suite, source = point.plot or None, partial(source_hash, point.function)
             found.append(Declared(numbered(suite, point.line, params), params, enter, source, suite))
         for index, (name, params) in enumerate(self.calls):
-            found.append(Declared(numbered(None, name, params), params, partial(self._enter_again, "call", index)))
+            enter = partial(self._enter_again, "call", index)
+            found.append(Declared(numbered(None, name, params), params, enter, arguments=self._arguments[index]))
         return [replace(each, version=version_for(self.project.arguments)) for each in found]
 
     def _defines(self, mark: Any) -> bool:
@@ -233,10 +238,13 @@ class _Entering(_Replay):
             raise Stop(error) from None
 
 
-def _identity(call: BenchCall, script: Script) -> tuple[str, dict[str, str]]:
-    root = script.project.root
+def _own_frames(call: BenchCall, script: Script) -> list[FrameType]:
     files = ((frame, Path(frame.f_code.co_filename)) for frame in call.frames)
-    own = [frame for frame, file in files if file == script.file or in_tree(file, root)]
+    return [frame for frame, file in files if file == script.file or in_tree(file, script.project.root)]
+
+
+def _identity(call: BenchCall, script: Script) -> tuple[str, dict[str, str]]:
+    own, root = _own_frames(call, script), script.project.root
     name, params = call_names.name_of(call.function), call_names.parameters_of(own)
     return name, labels({key: value for key, value in params.items() if value != name} | call.label, root)
 

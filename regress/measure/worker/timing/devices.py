@@ -29,6 +29,14 @@ def waits() -> list[Call]:
     return [*started.values(), *filter(None, others)]
 
 
+def finish(output: object) -> None:
+    """Wait for all work. What to wait for is found anew, since a call may be the first use of a device."""
+    for compiler in known.loaded():
+        compiler.finish(output)
+    for wait in waits():
+        wait()
+
+
 def allocations() -> int:
     """How often torch has been asked for CUDA memory."""
     cuda = getattr(sys.modules.get("torch"), "cuda", None)

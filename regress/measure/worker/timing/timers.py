@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import time
 from dataclasses import dataclass
 
@@ -27,6 +28,8 @@ class Timer:
             self.events.prepare(run)
 
     def time(self, run: Call, calls: int) -> float:
+        if not gc.isenabled():
+            collect_due_garbage()
         if self.events is not None:
             return self.events.time(run, calls)
         if self.reset is None:
@@ -55,6 +58,13 @@ def choose(case: Case, on_device: bool = False) -> Timer:
             f"there is no timer {case.timer!r}: use 'wall', 'cuda_events', 'cuda_graph', or a clock in seconds"
         )
     return Timer("wall", time.perf_counter, wait, case.reset, on_device)
+
+
+def collect_due_garbage() -> None:
+    """A harness that turns the collector off lets it run between samples. Otherwise cycles would fill the memory."""
+    gc.enable()
+    _ = set[None]()  # Any allocation starts a collection that has come due.
+    gc.disable()
 
 
 def synchronizer() -> Call:

@@ -24,6 +24,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
 from ...system.tool_packages import borrow
+from .. import arguments
 from ..api import Refuse
 from ..kind import Declared, Project
 from . import running
@@ -38,6 +39,8 @@ TIMEOUT_FACTOR = 4
 TIMEOUT_SLACK_S = 2.0
 ASV_TIMEOUT_S = 60.0
 
+#: asv numbers the values that have the same text. Those that show only an address are numbered here.
+_POSITIONAL = re.compile(r" \(\d+\)$|^<.*>$| at 0x")
 _SIZES_AN_OBJECT = re.compile(rb"\b(mem_|Mem[A-Z_])")
 
 
@@ -120,6 +123,7 @@ def _cases(benchmark: Any, make: Callable[[], Any], suite: Suite, project: Proje
         name = f"{benchmark.name}({', '.join(labels)})" if labels else benchmark.name
         name = re.sub(r" at 0x[0-9a-fA-F]+", "", name).replace(f"{project.root}/", "")
         seen[name] += 1
+        has_positions = any(_POSITIONAL.search(label) for label in labels)
         yield Declared(
             name if seen[name] == 1 else f"{name} #{seen[name]}",
             {},
@@ -131,6 +135,9 @@ def _cases(benchmark: Any, make: Callable[[], Any], suite: Suite, project: Proje
             version=benchmark.version,
             timeout_s=_timeout_s(benchmark, suite),
             protocol={"collector": "off"} if is_time else {},
+            arguments=arguments.digest(benchmark.name, dict(enumerate(values)), project.root)
+            if has_positions
+            else None,
         )
 
 

@@ -21,8 +21,10 @@ from typing import Any
 
 from ....shared.packages import INSTALLED
 from ...caveats import warn
+from ...timing import timers
+from .. import once
 from ..api import Case, Refuse
-from ..kind import Measure, Program, Project, Quantity, Subject
+from ..kind import Measure, Project, Quantity, Subject
 from . import setup_cache
 from .suite import Suite
 
@@ -61,15 +63,15 @@ class Combination:
             own_peak = _own_peak() if kind_of(benchmark) == "PeakMem" and os.getpid() == self.worker else None
             _set_up(benchmark)
             try:
-                measure(self._subject(benchmark, own_peak))
+                measure(self._subject(benchmark, own_peak, stack))
             finally:
                 gc.enable()
                 benchmark.do_teardown()
 
-    def _subject(self, benchmark: Any, own_peak: Callable[[], float] | None) -> Subject:
+    def _subject(self, benchmark: Any, own_peak: Callable[[], float] | None, stack: contextlib.ExitStack) -> Subject:
         kind = kind_of(benchmark)
         if kind == "Time":
-            return _timed(benchmark)
+            return _timed(benchmark, stack)
         if kind == "Timeraw":
             return _timed_in_new_interpreters(benchmark, self.project)
         if kind not in ("Mem", "PeakMem", "Track"):
@@ -119,22 +121,19 @@ def _set_up(benchmark: Any) -> None:
         benchmark._load_vars()  # A set-up may change `number`, `repeat` and `timer`.
 
 
-def _timed(benchmark: Any) -> Subject:
+def _timed(benchmark: Any, stack: contextlib.ExitStack) -> Subject:
     arguments = benchmark._build_params()
     run = benchmark._param_bound_func(*arguments)
     timer = None if benchmark.timer is timeit.default_timer else benchmark.timer
     most_samples = benchmark.repeat[1] if isinstance(benchmark.repeat, (tuple, list)) else benchmark.repeat
     calls = benchmark.number or (1 if benchmark._setups else 0)
     if calls and most_samples == 1 and benchmark.warmup_time == 0:
-        # It asks for the first calls of a process, as for a compile. Any later call would measure something else.
         sample = (benchmark._get_interleaved_timer if benchmark._setups else benchmark._get_timer)(*arguments)
         clock = "custom" if timer else "wall"
-        return Program(lambda: sample.timeit(calls) / calls, sliceable=False, timer=clock, once=True)
+        return stack.enter_context(once.first_call(lambda: sample.timeit(calls) / calls, clock))
 
     def reset() -> None:
-        gc.enable()
-        _ = set[None]()  # Any allocation starts a collection that has come due, as between samples.
-        gc.disable()
+        timers.collect_due_garbage()
         benchmark.redo_setup()
 
     gc.disable()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import importlib
+import inspect
 import os
 import pickle
 import re
@@ -28,7 +29,8 @@ _CLOCKED = re.compile(r"(?i)sec|flops|\b[mnuµμ]?s\b")
 def enter(benchmark: Any, suite: Suite, project: Project, *, is_tracked: bool) -> None:
     """Move to the cache's folder, and give the benchmark the cached result."""
     # A side's own suite and head's suite share the scratch folder, so the suite's source is part of the name.
-    name = hashlib.sha256(f"{suite.folder}:{benchmark.setup_cache_key}".encode())
+    # Classes that inherit one `setup_cache` each get their own result, since it may depend on their attributes.
+    name = hashlib.sha256(f"{suite.folder}:{benchmark.setup_cache_key}:{_class_of(benchmark)}".encode())
     for file in modules_in(suite.folder):
         name.update(file.read_bytes())
     # A `track_` may only hand on a time that `setup_cache` took. One reading, repeated, would pass for a certain one.
@@ -49,6 +51,11 @@ def enter(benchmark: Any, suite: Suite, project: Project, *, is_tracked: bool) -
     for module in modules:  # The check that a side runs its own code sees this process alone.
         with contextlib.suppress(Exception):
             importlib.import_module(module)
+
+
+def _class_of(benchmark: Any) -> str:
+    """The name of the class that its `setup_cache` is called on. Empty for a plain function."""
+    return str(benchmark.name).rpartition(".")[0] if inspect.ismethod(benchmark._setup_cache) else ""
 
 
 def _make_apart(benchmark: Any, home: Path) -> None:
