@@ -21,19 +21,24 @@ from regress.judge.history.steps import find_steps
 LENGTH = 100
 SHORT = 20
 THRESHOLD = 0.02
-TOLERANCE = 2  # Places between a step and its report.
+COUNTS = ("found", "in range", "false", "false commit")
 SIZES = (0.03, 0.05, 0.10, 0.25, 0.50)
 
 
 def ours(values):
-    return [step.place for step in find_steps(values, THRESHOLD)]
+    """Each detector gives the first and the last place where each step may be. Only regress's ever differ."""
+    return [(step.places.first, step.places.last) for step in find_steps(values, THRESHOLD)]
+
+
+def likeliest(values):
+    return [(step.place, step.place) for step in find_steps(values, THRESHOLD)]
 
 
 def otava(magnitude):
     def detect(values):
         from otava.analysis import compute_change_points
 
-        return [point.index for point in compute_change_points(values, min_magnitude=magnitude)[0]]
+        return [(point.index, point.index) for point in compute_change_points(values, min_magnitude=magnitude)[0]]
 
     return detect
 
@@ -47,10 +52,16 @@ def pelt(values):
     penalty = 3 * log(len(logs)) * max(numpy.diff(logs).var() / 2, 1e-12)
     places = [0, *ruptures.KernelCPD(kernel="linear", min_size=2).fit(logs).predict(pen=penalty)]
     levels = [logs[start:stop].mean() for start, stop in pairwise(places)]
-    return [place for place, (a, b) in zip(places[1:], pairwise(levels), strict=False) if abs(b - a) > log1p(THRESHOLD)]
+    return [(at, at) for at, (a, b) in zip(places[1:], pairwise(levels), strict=False) if abs(b - a) > log1p(THRESHOLD)]
 
 
-DETECTORS = {"regress": ours, "Otava": otava(0.0), "Otava, from 2%": otava(THRESHOLD), "ruptures (PELT)": pelt}
+DETECTORS = {
+    "regress": ours,
+    "regress, held to one commit": likeliest,
+    "Otava": otava(0.0),
+    "Otava, from 2%": otava(THRESHOLD),
+    "ruptures (PELT)": pelt,
+}
 
 
 def real_series(data):
@@ -116,8 +127,10 @@ def score(detect, series):
     counts, start = Counter(), time.process_time()
     for values, places in series:
         reported = detect(values)
-        found = sum(any(abs(place - each) <= TOLERANCE for each in reported) for place in places)
-        counts.update(found=found, false=len(reported) - found)
+        for first, last in reported:
+            is_right = any(first <= place <= last for place in places)
+            counts["false" if not is_right else "found" if first == last else "in range"] += 1
+            counts["false commit"] += not is_right and first == last
     counts["seconds"] = time.process_time() - start
     return counts
 
@@ -135,8 +148,10 @@ def main(data):
         scores = {name: score(detect, series) for name, detect in DETECTORS.items()}
         print(f"{title}: {len(series)} series, {sum(len(places) for _, places in series)} steps\n")
         ours_s = scores["regress"]["seconds"]
-        rows = [[name, str(c["found"]), str(c["false"]), f"{c['seconds'] / ours_s:.1f}×"] for name, c in scores.items()]
-        table(["Detector", "Steps found", "Other steps reported", "Time"], *rows)
+        rows = [
+            [name, *(str(c[each]) for each in COUNTS), f"{c['seconds'] / ours_s:.1f}×"] for name, c in scores.items()
+        ]
+        table(["Detector", "Exact commit", "In a range", "False", "Of those, one commit", "Time"], *rows)
 
 
 if __name__ == "__main__":

@@ -32,11 +32,16 @@ class Cut(NamedTuple):
     p_value: float  #: Two-sided, and corrected for the choice of the place.
 
 
+def deviation(values: Sequence[float]) -> float:
+    """The noise of two or more values, from the differences of neighbours. Steps and outliers hardly move it."""
+    return _MAD_TO_SIGMA * median([abs(b - a) for a, b in pairwise(values)])
+
+
 def despiked(values: Sequence[float]) -> list[float]:
     """Pulls each value that leaves both its neighbours back to within the series' usual noise of them."""
     if len(values) < 4:
         return list(values)
-    reach = _SPIKE * _MAD_TO_SIGMA * median([abs(b - a) for a, b in pairwise(values)])
+    reach = _SPIKE * deviation(values)
     smooth = [sorted(three)[1] for three in zip(values, values[1:], values[2:], strict=False)]
     # An end has one neighbour to vouch for it, and gets less room.
     centres, reaches = (smooth[0], *smooth, smooth[-1]), (reach / 3, *[reach] * len(smooth), reach / 3)

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Final
 
 from regress.judge.history.series import Series
-from regress.stats.estimates import median
+from regress.stats.changepoints import deviation
 
 #: A slowdown has recovered once no more than this share of it is left.
 _LEFT_OVER: Final = 0.25
@@ -16,7 +16,6 @@ _LEFT_OVER: Final = 0.25
 _END: Final = 10
 #: Standard errors by which those values must lie below the slow level. Noise alone then seldom hides a slowdown.
 _CLEAR: Final = 4.0
-_MAD_TO_SIGMA: Final = 1.4826 / sqrt(2)  # For differences of neighbours, under normal noise.
 
 
 def recovered_at(series: Series, place: int, before: float, after: float) -> int | None:
@@ -27,8 +26,7 @@ def recovered_at(series: Series, place: int, before: float, after: float) -> int
     if after == before:
         return None
     left = [(value - before) / (after - before) for value in series.values]
-    seen = _MAD_TO_SIGMA * median([abs(second - first) for first, second in pairwise(left)])
-    sigma = max(seen, sqrt(series.noise) * abs(after / (after - before)))
+    sigma = max(deviation(left), sqrt(series.noise) * abs(after / (after - before)))
     later = [step for step in series.steps if step.place > place]
     for start, stop in pairwise([place + 1, *(step.place for step in later), len(left)]):
         if any(step.place == start and (step.after - before) / (after - before) <= _LEFT_OVER for step in later):

@@ -7,7 +7,8 @@ from itertools import pairwise
 from math import log1p, sqrt
 from typing import Final, NamedTuple
 
-from regress.stats.changepoints import ALPHA, Cut, cuts, despiked, is_slope
+from regress.stats.changepoints import ALPHA, cuts, despiked, is_slope
+from regress.stats.edges import Edge, Places, edges, stairs
 from regress.stats.estimates import Estimate, mean_of, median
 from regress.stats.scale import Scale, scale_for
 
@@ -18,12 +19,17 @@ _END: Final = 10
 
 
 class Step(NamedTuple):
-    place: int  #: Of the first value of the new level.
+    places: Places
     before: float
     after: float
     change: float | None  #: after / before - 1; None from zero.
     interval: tuple[float, float] | None  #: 95%.
     p_value: float  #: Corrected for the places where a step could have fallen.
+
+    @property
+    def place(self) -> int:
+        """Of the first value of the new level, most likely."""
+        return self.places.likeliest
 
 
 class Creep(NamedTuple):
@@ -38,7 +44,7 @@ def find_steps(values: Sequence[float], threshold: float, noise: float = 0.0) ->
         return []
     scale = scale_for(values)
     series = scale.all(values)
-    return [_step(cut, scale) for cut in _sudden(series, threshold, noise)]
+    return [_step(edge, scale) for edge in _sudden(series, threshold, noise)]
 
 
 def find_creep(values: Sequence[float], threshold: float, noise: float = 0.0, since: int = 0) -> Creep | None:
@@ -47,32 +53,54 @@ def find_creep(values: Sequence[float], threshold: float, noise: float = 0.0, si
         return None
     scale = scale_for(values)
     series = scale.all(values)
-    places = [0, *(cut.place for cut in _sudden(series, threshold, noise)), len(series)]
-    parts = [_slide(series[start:stop], noise, max(0, since - start)) for start, stop in pairwise(places)]
-    total = Estimate(*(sum(column) for column in zip(*parts, strict=True)))
+    steps = _sudden(series, threshold, noise)
+    rest = _without(series, steps)
+    slide = _slide(list(rest.values()), noise, sum(place < since for place in rest))
+    total = slide._replace(
+        variance=slide.variance + sum(each.shift.variance for each in steps if each.places.last > since)
+    )
     if not total.df or abs(total.mean) <= log1p(threshold) or 2 * total.p_value() > ALPHA:
         return None
     change, interval = scale.change(series[0], total)
     return Creep(change, interval, 2 * total.p_value()) if change and interval else None
 
 
-def _step(cut: Cut, scale: Scale) -> Step:
-    before, after = scale.back(cut.before), scale.back(cut.before + cut.shift.mean)
-    return Step(cut.place, before, after, *scale.change(cut.before, cut.shift), cut.p_value)
+def _step(edge: Edge, scale: Scale) -> Step:
+    before, after = scale.back(edge.before), scale.back(edge.before + edge.shift.mean)
+    return Step(edge.places, before, after, *scale.change(edge.before, edge.shift), edge.p_value)
 
 
-def _sudden(series: Sequence[float], threshold: float, noise: float) -> list[Cut]:
-    """The cuts that are large enough, and are not merely the middle of a slope."""
+def _sudden(series: Sequence[float], threshold: float, noise: float) -> list[Edge]:
+    """The changes that are large enough, and are not merely the middle of a slope."""
     least = log1p(threshold)
     large = [cut for cut in cuts(series, noise) if abs(cut.shift.mean) > least]
     if not large:
         return []
-    clean, edges = despiked(series), [0, *(cut.place for cut in large), len(series)]
-    return [
-        cut
-        for start, cut, stop in zip(edges, large, edges[2:], strict=False)
+    clean, bounds = despiked(series), [0, *(cut.place for cut in large), len(series)]
+    sudden = {
+        cut.place: cut
+        for start, cut, stop in zip(bounds, large, bounds[2:], strict=False)
         if not is_slope(clean, start, cut, stop, least)
+    }
+    for flight in stairs(series, list(sudden.values()), noise, least):
+        within = [sudden.pop(place) for place in range(flight[0], flight[-1] + 1) if place in sudden]
+        sudden |= {place: within[0]._replace(place=place) for place in flight if within}
+    found = edges(series, [sudden[place] for place in sorted(sudden)], noise, least)
+    # One value at either end of the series is no level.
+    return [
+        edge
+        for edge in found
+        if edge.places.last > 1 and edge.places.first < len(series) - 1 and abs(edge.shift.mean) > least
     ]
+
+
+def _without(series: Sequence[float], steps: Sequence[Edge]) -> dict[int, float]:
+    """The values by place, had the steps not happened. Those within a step's range belong to neither level."""
+    rest, start, offset = {}, 0, 0.0
+    for step in steps:
+        rest |= {place: series[place] - offset for place in range(start, step.places.first)}
+        start, offset = step.places.last, offset + step.shift.mean
+    return rest | {place: series[place] - offset for place in range(start, len(series))}
 
 
 def _slide(level: Sequence[float], noise: float, since: int) -> Estimate:

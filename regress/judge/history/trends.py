@@ -19,6 +19,7 @@ from regress.judge.history.steps import SHORTEST_SERIES, Step, find_creep
 from regress.judge.history.unconfirmed import unconfirmed
 from regress.model.settings import Settings
 from regress.model.trends import CommitLog, Move, MovePart, Status, Trends
+from regress.stats.edges import Places
 
 _NO_LOG: Final = CommitLog()
 #: Two machines saw the same move only if neither saw more than this many times as much of it.
@@ -49,12 +50,12 @@ def trends_of(timeline: Timeline, settings: Settings, log: CommitLog = _NO_LOG, 
             series, fresh, ended = timeline.series[place], newest.get(place), place in absent
             if fresh and _is_creep(series, fresh):
                 fresh = None
-            sudden += [_sighting(place, series, step, step.place - 1, step.place, ended) for step in series.steps]
+            sudden += [_sighting(place, series, step, *_around(timeline, series, step), ended) for step in series.steps]
             if fresh:
                 sudden.append(
-                    _sighting(place, series, fresh, fresh.place - 1, fresh.place)._replace(status="unconfirmed")
+                    _sighting(place, series, fresh, *_around(timeline, series, fresh))._replace(status="unconfirmed")
                 )
-            slow += _creep(place, series, since, fresh.place if fresh else len(series.points), ended)
+            slow += _creep(place, series, since, fresh.places.first if fresh else len(series.points), ended)
         steps += [_move(timeline, each, jobs, log) for each in _joined(sudden) if (jobs := _cause(each))[1] > since]
         creep += [_move(timeline, each, _extent(each), log) for each in _joined(slow)]
     steps.sort(key=lambda move: (-move.span[1], not move.worse, -abs(move.change or 0)))
@@ -73,6 +74,17 @@ def trends_of(timeline: Timeline, settings: Settings, log: CommitLog = _NO_LOG, 
     )
 
 
+def _around(timeline: Timeline, series: Series, step: Step) -> tuple[int, int]:
+    """The places of the last point that is surely before a step, and of the first that is surely after it.
+
+    What uncommitted edits show may be their own doing, so it takes the next commit that is measured to confirm it.
+    """
+    last = step.places.last
+    origins = [timeline.jobs[point.job].origin for point in series.points[last:]]
+    later = next((at for at, each in enumerate(origins) if not each.dirty or each.commit != origins[0].commit), 0)
+    return step.places.first - 1, last if origins[later].dirty else last + later
+
+
 def _is_creep(series: Series, step: Step) -> bool:
     """Whether the newest values only go on with a slope, which is reported as creep."""
     values, threshold = series.values, series.limits.threshold
@@ -86,7 +98,7 @@ def _creep(place: int, series: Series, since: int, stop: int, ended: bool) -> It
     values = series.values[:stop]
     first = max(0, bisect_right(series.points, since, key=lambda point: point.job) - 1)
     if creep := find_creep(values, series.limits.threshold, series.noise, first):
-        step = Step(first, values[first], values[first] * (1 + creep.change), *creep)
+        step = Step(Places(stop - 1, stop - 1, stop - 1), values[first], values[first] * (1 + creep.change), *creep)
         found = _sighting(place, series, step, first, stop - 1, ended)
         # The way up a slope is no recovery from it: only the end counts.
         undone = recovered_at(series, max(first, stop - 2), step.before, step.after) is not None
@@ -98,7 +110,7 @@ def _sighting(place: int, series: Series, step: Step, first: int, last: int, end
     points = series.points
     undone = recovered_at(series, last, step.before, step.after) if series.is_worse(step.change) else None
     status: Status = "ended" if ended else "standing"
-    if last in series.accepted:
+    if any(each == last or step.places.first <= each <= step.places.last for each in series.accepted):
         status = "accepted"
     elif undone is not None:
         status = "recovered"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from math import log1p, sqrt
 from typing import Final
 
 from regress.judge.compare import compare
@@ -16,7 +17,10 @@ from regress.judge.history.steps import SHORTEST_SERIES, Step
 from regress.model.report import Result
 from regress.model.run import Row
 from regress.model.settings import Settings
+from regress.stats.changepoints import deviation
+from regress.stats.edges import Places, locate
 from regress.stats.estimates import median
+from regress.stats.scale import scale_for
 
 #: A level of more jobs than this is the step detector's to find.
 _LONGEST: Final = 4
@@ -36,13 +40,25 @@ def unconfirmed(timeline: Timeline, ended: Collection[int], settings: Settings) 
             if result.base is None or result.head is None or not members[place].is_worse(result.change):
                 continue
             if result.verdict == "regressed" or _awaits_second_job(result, settings.alpha / len(members)):
-                yield place, Step(start, result.base, result.head, result.change, result.interval, result.p_value or 0)
+                places = _places(members[place], start, result.base, result.head)
+                yield place, Step(places, result.base, result.head, result.change, result.interval, result.p_value or 0)
+
+
+def _level_start(series: Series) -> int:
+    return max([0, *series.accepted[-1:], *(step.place for step in series.steps[-1:])])
+
+
+def _places(series: Series, start: int, before: float, after: float) -> Places:
+    """The newest values may have left the level by stages, and then any of their commits may have a part in it."""
+    values = [*series.values, before, after]
+    *scaled, old, new = scale_for(values).all(values)
+    sigma = max(sqrt(series.noise), deviation(scaled[-len(series.recent) :]), log1p(series.limits.threshold) / 8)
+    return locate(scaled, (max(_level_start(series), start - _LONGEST), len(scaled)), old, new, sigma)
 
 
 def _start(series: Series) -> int | None:
     """Where the newest values leave the current level for a worse one, if they do."""
-    first = max([0, *series.accepted[-1:], *(step.place for step in series.steps[-1:])])
-    values = series.values
+    first, values = _level_start(series), series.values
     if len(values) - first < 2:
         return None
     level = median(values[max(first, len(values) - len(series.recent)) : -1])
@@ -55,7 +71,7 @@ def _start(series: Series) -> int | None:
         start -= 1
     # Just after a step its level is not known well, and a value somewhat beyond it is the same slowdown.
     young = [step for step in series.steps[-1:] if start - step.place < SHORTEST_SERIES]
-    return None if any(sign * (step.after - step.before) > rise for step in young) else start
+    return None if any(sign * (step.after - step.before) * 2 / 3 > rise for step in young) else start
 
 
 def _judged(
