@@ -96,7 +96,8 @@ def _sudden(series: Sequence[float], threshold: float, noise: float) -> list[Edg
 
 def _without(series: Sequence[float], steps: Sequence[Edge]) -> dict[int, float]:
     """The values by place, had the steps not happened. Those within a step's range belong to neither level."""
-    rest, start, offset = {}, 0, 0.0
+    rest: dict[int, float] = {}
+    start, offset = 0, 0.0
     for step in steps:
         rest |= {place: series[place] - offset for place in range(start, step.places.first)}
         start, offset = step.places.last, offset + step.shift.mean
