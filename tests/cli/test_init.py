@@ -1,5 +1,6 @@
 """`regress init`: what it reads from a project's files, and what it learns by trying."""
 
+import shutil
 import zipfile
 
 import pytest
@@ -205,6 +206,20 @@ def index(tmp_path, monkeypatch):
             wheel.writestr(f"{package}-1.dist-info/RECORD", "")
 
     return publish
+
+
+@pytest.mark.slow
+def test_pip_stands_in_where_the_projects_tool_fails_and_nothing_is_locked(repo, cli, index, tmp_path, monkeypatch):
+    index("basics", "basics")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/poetry").symlink_to(shutil.which("false"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    files = {
+        "pyproject.toml": "[tool.poetry.group.b.dependencies]\nbasics = '*'",
+        "benchmarks/cases.py": "def time_it(): import basics",
+    }
+    out, inputs, _ = init(repo, cli, files, "--try")
+    assert (inputs["setup"], "poetry install" in out) == (f"{VENV}pip install basics", True), out
 
 
 @pytest.mark.slow

@@ -61,6 +61,11 @@ class Installer:
             *manifests.requirements_files(self.tree, self.folders),
         ]
 
+    def can_install(self, bundle: Bundle) -> bool:
+        """pip knows only the standard table of groups. The packages of any other group are installed by name."""
+        standard = table(self.tree.toml(bundle.folder / "pyproject.toml"), "dependency-groups")
+        return self.name != "pip" or bundle.kind != "group" or bundle.name in standard
+
     def is_default(self, bundle: Bundle) -> bool:
         """Whether it is installed whatever the suite imports."""
         return bundle.kind == "project" or (bundle.kind == "file" and Path(bundle.name).name == "requirements.txt")
@@ -197,20 +202,19 @@ class Pixi(Installer):
         return " && ".join([*[fetch] * on_runner, *_command("pixi install", words), *others])
 
 
-def installer_of(tree: Tree, suite_files: Iterable[Path], folders: Sequence[Path]) -> Installer:
-    """By the lock file that is nearest to the whole suite, else by the sections of pyproject.toml."""
+def installers_of(tree: Tree, suite_files: Iterable[Path], folders: Sequence[Path]) -> list[Installer]:
+    """Those to try in turn. The lock file nearest to the whole suite decides. Without one, pip comes last."""
     files = list(suite_files)
     homes = [folder for folder in reversed(folders) if all(folder in file.parents for file in files)]
     locked = ((tool, home) for home in homes for tool in (Uv, Poetry, Pdm) if tree.has(home / f"{tool.name}.lock"))
     if found := next(locked, None):
-        return found[0](tree, found[1], folders)
-    tools = table(tree.toml("pyproject.toml"), "tool")
+        return [found[0](tree, found[1], folders)]
     if tree.has("pixi.lock") or tree.has("pixi.toml"):
-        return Pixi(tree, Path(), folders)
-    if "poetry" in tools:
-        return Poetry(tree, Path(), folders)
+        return [Pixi(tree, Path(), folders)]
+    tools = table(tree.toml("pyproject.toml"), "tool")
     uses_uv = not table(tools, "uv").keys().isdisjoint({"workspace", "sources", "dev-dependencies", "package"})
-    return (Uv if uses_uv else Installer)(tree, Path(), folders)
+    own: list[type[Installer]] = [Poetry] if "poetry" in tools else [Uv] if uses_uv else []
+    return [tool(tree, Path(), folders) for tool in (*own, Installer)]
 
 
 def fetch_if_absent(tool: str) -> str:

@@ -29,7 +29,8 @@ class Bundle(NamedTuple):
 def is_package(tree: Tree, folder: Path) -> bool:
     """Whether pip can install the folder. A pyproject.toml may hold only the settings of tools."""
     document = tree.toml(folder / "pyproject.toml")
-    if table(document, "tool", "uv").get("package") is False:
+    tools = table(document, "tool")
+    if False in (table(tools, "uv").get("package"), table(tools, "poetry").get("package-mode")):
         return False
     return tree.has(folder / "setup.py") or not document.keys().isdisjoint({"project", "build-system"})
 

@@ -11,7 +11,7 @@ from typing import Final
 
 from regress.config.load import Table
 from regress.pipeline.init import cmake
-from regress.pipeline.init.installers import Choice, Installer, installer_of
+from regress.pipeline.init.installers import Choice, Installer, installers_of
 from regress.pipeline.init.providers import Providers
 from regress.pipeline.init.scratch import Attempt, Scratch
 from regress.pipeline.init.suite import Suite, do_bench_scripts, imports, python_suite
@@ -99,8 +99,17 @@ def _for_programs(tree: Tree, sources: Sequence[Path], scratch: Scratch | None, 
 
 
 def _for_python(tree: Tree, suite: Suite, scratch: Scratch | None, say: Say) -> Proposal:
-    installer = installer_of(tree, suite.files, suite.folders)
-    providers, modules = Providers(installer, suite), imports(tree, suite)
+    failed = []
+    for installer in installers_of(tree, suite.files, suite.folders):
+        found = _with_installer(installer, suite, scratch, say)
+        if not found.attempt or not found.attempt.failure or found.attempt.is_offline:
+            return found
+        failed.append(found)
+    return failed[0]
+
+
+def _with_installer(installer: Installer, suite: Suite, scratch: Scratch | None, say: Say) -> Proposal:
+    providers, modules = Providers(installer, suite), imports(installer.tree, suite)
     choice, attempt = providers.first_choice(), None
     if scratch and installer.name == "pixi" and not shutil.which("pixi"):
         say("pixi is not installed here.")
@@ -130,6 +139,7 @@ def _settle(
         if attempt.is_offline:
             break
         if attempt.failure:
+            say("That failed.")
             # A bundle may pin what this Python cannot have, and asv may name what only conda has.
             kept = Choice(
                 tuple(each for each in choice.bundles if each.kind == "project" or installer.is_default(each))

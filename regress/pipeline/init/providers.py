@@ -50,8 +50,9 @@ _MOST_INSPECTED: Final = 8
 class Providers:
     def __init__(self, installer: Installer, suite: Suite) -> None:
         self._installer, self._tree, self._suite = installer, installer.tree, suite
-        self._bundles = installer.bundles()
-        self._declared = {name for bundle in self._bundles for name in bundle.packages}
+        bundles = installer.bundles()
+        self._bundles = list(filter(installer.can_install, bundles))
+        self._declared = {name for bundle in bundles for name in bundle.packages}
         own = manifests.names(bundle.name for bundle in self._bundles if bundle.kind == "project")
         self._understood = own | set(_WELL_KNOWN.values())  #: There is no need to download these to look inside.
 
