@@ -101,7 +101,7 @@ def evaluate(name: str, project: Mapping[str, str], folder: Path, arguments: arg
 def bare(folder: Path, python: str) -> dict[str, str]:
     """The variables of a machine that has this Python with pip, and the system's programs."""
     subprocess.run([python, "-m", "venv", str(folder)], check=True)
-    (system := folder / "system").mkdir()
+    (system := folder.with_name(f"{folder.name}-system")).mkdir()
     (system / "python3").symlink_to((folder / "bin/python").resolve())  # uv passes over that of an environment.
     for program in Path("/usr/bin").iterdir():
         if not NOT_IN_THE_IMAGE.fullmatch(program.name):

@@ -83,7 +83,7 @@ def test_init_writes_the_example_and_overwrites_nothing(repo, cli):
     written, example = (
         path.read_text() for path in (repo.root / ".github/workflows/regress.yml", ROOT / "examples/cpu.yml")
     )
-    assert re.sub(r" +(setup|python|base-python): .*\n", "", written) == re.sub(r" +setup: .*\n", "", example)
+    assert re.sub(r" +(setup|python): .*\n", "", written) == re.sub(r" +setup: .*\n", "", example)
     suite = repo.write("benchmarks/starter.py", "mine")
     assert cli("init").out.count("Kept") == 2
     assert suite.read_text() == "mine"

@@ -139,7 +139,7 @@ def test_a_laptop_gets_the_actions_store_and_fetches_no_tool(repo, cli):
     _, inputs, settings = init(repo, cli, {"pixi.toml": manifest, "test_speed.py": TEST})
     assert (settings["baselines"], settings["setup"]) == ("git:regress-baselines", "pixi install --environment perf")
     assert inputs["setup"].endswith(f"bash) && {settings['setup']}")
-    assert inputs["python"] == settings["python"] == settings["base_python"] == ".pixi/envs/perf/bin/python"
+    assert inputs["python"] == settings["python"] == ".pixi/envs/perf/bin/python"
 
 
 def test_do_bench_scripts_are_the_suite_and_a_module_that_tunes_is_not(repo, cli):

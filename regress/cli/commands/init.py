@@ -50,7 +50,7 @@ def command(action: str, tries: bool) -> None:
     settings = read_table(files_in(tree.root), None)
     given = dict(settings)
     if _REPEATED in tree.text("regress.toml"):  # These follow the workflow, and do not decide what a new one says.
-        given |= dict.fromkeys(["setup", "python", "base_python"])
+        given |= dict.fromkeys(["setup", "python"])
     has_workflow = os.path.lexists(tree.root / _WORKFLOW)
     with tempfile.TemporaryDirectory(prefix="regress-init-", ignore_cleanup_errors=True) as folder:
         scratch = Scratch(tree, Path(folder).resolve(), os.environ, settings.get("pass_env", ()))
@@ -124,7 +124,7 @@ def _write_settings(tree: Tree, proposal: Proposal, settings: Table) -> None:
     values = {**proposal.shared, "setup": proposal.local_setup}
     if "python" in values and settings.get("python") not in (None, values["python"]):  # The user manages that one.
         values = {"suite": values.get("suite", "")}
-    values = {name: value for name, value in values.items() if value != settings.get(name.replace("-", "_"))}
+    values = {name: value for name, value in values.items() if value != settings.get(name)}
     lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items() if value]
     lines = [f"{_REPEATED}\n", *lines] if lines else []
     if not settings.get("baselines"):

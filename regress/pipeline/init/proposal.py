@@ -120,7 +120,7 @@ def _with_installer(installer: Installer, suite: Suite, scratch: Scratch | None,
     runner, local = (installer.setup(choice, on_runner=each) for each in (True, False))
     python = installer.python(choice)
     # Named, so that the suite runs where `setup` installs even if another environment is active.
-    shared: dict[str, str | Sequence[str]] = {"python": python, "base-python": python} if local else {}
+    shared: dict[str, str | Sequence[str]] = {"python": python} if local else {}
     return Proposal(runner, local, shared, attempt, product=Path(python).parts[0] if local else "")
 
 
