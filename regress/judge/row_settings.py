@@ -8,6 +8,7 @@ from typing import Final, NamedTuple
 
 from regress.model.key import LATENCY, Key, glob_matches
 from regress.model.metrics import METRICS, metric_named
+from regress.model.notes import INTERPRETED
 from regress.model.run import REQUIRED_N, Direction, Row
 from regress.model.settings import Rule, Settings
 
@@ -42,8 +43,10 @@ def limits(key: Key, settings: Settings) -> RowSettings:
 
 
 def limits_of(row: Row, settings: Settings) -> RowSettings:
-    """`limits`, with what the row itself brings: its direction, and its source's bar for publishing."""
-    return _with_row(limits(row.key, settings), row.better, row.required_n)
+    """`limits`, with what the row itself brings: its direction, its bar for publishing, and whether it can gate."""
+    found = _with_row(limits(row.key, settings), row.better, row.required_n)
+    is_interpreted = row.caveats and any(note.code == INTERPRETED for note in row.caveats)
+    return found._replace(gated=False) if is_interpreted else found
 
 
 @lru_cache(maxsize=1024)

@@ -243,7 +243,6 @@ class FirstCallReport(TypedDict):
     counters: dict[str, int]  #: The hits and misses of the compilers' caches.
     is_tuned: bool
     to_prime: list[str]  #: The compilers that it used.
-    on_device: bool
     can_forget: bool  #: This process can be made to compile the same code again.
     imported: bool  #: The call imported a module.
     other_caches: list[str]  #: The caches that a slow call wrote to, if no known compiler ran.

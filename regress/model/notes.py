@@ -41,6 +41,9 @@ PROBABLY_WORSE: Final = "probably_worse"
 #: A caveat of a row that became over ten times better.
 IMPLAUSIBLE_GAIN: Final = "implausible_gain"
 
+#: A caveat of a latency that is that of Triton's interpreter, and so never gates.
+INTERPRETED: Final = "interpreted"
+
 #: A caveat of a row: an edit of its suite changed its value, in a kind of suite where that does not gate.
 SUITE_EDIT_MOVED: Final = "suite_edit_moved"
 

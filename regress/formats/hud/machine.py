@@ -7,10 +7,11 @@ from typing import Final
 
 from regress.formats.io import fields
 from regress.formats.native.common import Json
+from regress.model.context import Environment
 
 HELION_SUITE: Final = "Helion Benchmark"
 
-_KINDS: Final = ("cuda", "rocm", "xpu", "hpu", "tpu", "mps", "cpu", "arm64-cpu")
+_KINDS: Final = ("cuda", "rocm", "xpu", "npu", "hpu", "tpu", "mps", "cpu", "arm64-cpu")
 
 
 def kind_of(model: str) -> str:
@@ -18,6 +19,13 @@ def kind_of(model: str) -> str:
     if re.search(r"cpu|processor|xeon|epyc|ryzen|core\b|neoverse", model, re.IGNORECASE):
         return "cpu"
     return "rocm" if "amd" in model.lower() else "xpu" if "intel" in model.lower() else "cuda"
+
+
+def kind_in(environment: Environment) -> str:
+    """regress records the kind of device that a case ran on. Other tools give only its name."""
+    if "gpu" not in environment.hardware:
+        return "cpu"
+    return environment.info.get("gpu_kind") or kind_of(environment.hardware["gpu"])
 
 
 def runners_of(record: Json) -> list[Json]:

@@ -101,7 +101,7 @@ def _own_record(row: Row) -> Json:
         if row.summary.std is not None and row.summary.n:
             about |= {"stddev": repr(units.unscaled([row.summary.std], factor)[0]), "samples": str(row.summary.n)}
     device = {
-        "device": machine.kind_of(hardware["gpu"]) if "gpu" in hardware else "cpu",
+        "device": machine.kind_in(row.environment),
         "arch": hardware.get("gpu") or hardware.get("cpu"),
     }
     params = dict(key.params)
@@ -134,9 +134,10 @@ def _helion(row: Row, seconds: float, qualified: bool) -> Json:
     key, hardware = row.key, row.environment.hardware
     params = dict(key.params)
     device = hardware.get("gpu") or hardware.get("cpu") or "cpu"
+    backend = row.environment.info.get("helion_backend", "triton")
     return {
-        "runners": [{"name": machine.kind_of(device) if "gpu" in hardware else "cpu", "type": device}],
-        "benchmark": {"name": machine.HELION_SUITE, "extra_info": {"device": device, "backend": "triton"}},
+        "runners": [{"name": machine.kind_in(row.environment), "type": device}],
+        "benchmark": {"name": machine.HELION_SUITE, "extra_info": {"device": device, "backend": backend}},
         "model": {"name": f"{key.suite}::{key.benchmark}" if qualified else key.benchmark},
         "metric": {"name": f"{HELION_COMPILE_TIME}_s", "benchmark_values": [seconds]},
         "shape": [params["shape"] if params.keys() == {"shape"} else rows.label(params) or "()"],

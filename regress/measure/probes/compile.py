@@ -79,8 +79,6 @@ def _is_unknown_compile(trial: Trial, side: Side, report: FirstCallReport) -> bo
         return earlier.has_compile
     if seconds < max(LONG_FIRST_CALL_S, LONG_FIRST_CALL_RATIO * samples[LATENCY].value):
         return False
-    if report["on_device"] and not caches:  # A device loads its libraries at their first use.
-        return False
     if earlier.compiles:
         side.trial_caveats.append(_SLOW_FIRST_CALL)
     elif caches:

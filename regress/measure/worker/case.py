@@ -32,9 +32,12 @@ class RunningCase:
         self.blocks = Blocks()
         self._first_output: object = None
         self._first_s = 0.0
-        self._allocations = devices.allocations()
-        self._choose_timer(devices.holds_device_array(self._case.run))
-        _finish(None)  # A device may still be making the inputs.
+        self._use = devices.Use()
+        self._use.look_for_arrays(self._case.run)
+        self._choose_timer()
+        if monitor.measures_compile:
+            devices.start_libraries(self._use.devices)
+        devices.finish(None)  # A device may still be making the inputs.
         monitor.after_set_up()
         gc.collect()
         seed_generators()
@@ -63,10 +66,10 @@ class RunningCase:
     def first_call(self) -> float:
         if self._case.reset is not None:
             self._case.reset()
-        _finish(None)
+        devices.finish(None)
         start = time.perf_counter()
         output = self._case.run()
-        _finish(output)
+        devices.finish(output)
         self._first_s = time.perf_counter() - start
         _require_work(output)
         self._first_output = output
@@ -79,17 +82,16 @@ class RunningCase:
         has_compiled, compiled = monitor.after_first_call(request.cache, request.frozen)
         is_unknown = request.cache == "cold" and not has_compiled and self._first_s >= LONG_FIRST_CALL_S
         # A compiler may touch the device for its own ends, so after a compile only the later calls' allocations count.
-        allocated = self._has_allocated() and not has_compiled
-        on_device = self.timer.on_device or allocated or devices.holds_device_array(output, self._case.run)
+        self._use.look_for_allocations(count=not has_compiled)
+        self._use.look_for_arrays(output, self._case.run)
         self._await_results(output)
-        self._choose_timer(on_device)
+        self._choose_timer()
         return FirstCallReport(
             has_compiled=has_compiled,
             compiled=compiled,
             counters=monitor.counters,
             is_tuned=monitor.is_tuned,
             to_prime=monitor.to_prime(used=True),
-            on_device=self.timer.on_device,
             can_forget=monitor.can_forget,
             imported=monitor.imported,
             other_caches=monitor.other_caches() if is_unknown else [],
@@ -129,11 +131,13 @@ class RunningCase:
     def facts(self, inspect: bool) -> Facts:
         case, monitor, declared, subject = self._case, self._monitor, self._declared, self.subject
         is_calls = isinstance(subject, Case)
-        on_device = is_calls and (self.timer.on_device or self._has_allocated())
+        self._use.look_for_allocations()
+        on_device = not isinstance(subject, Quantity) and (self.timer.on_device or bool(self._use.devices))
         self.timer = replace(self.timer, on_device=on_device)
-        gpu_state.note_use(on_device)
+        gpu_state.note_use(on_device, self._use.devices)
         device = gpu_state.describe() if on_device else {}
-        structure, on_gpu = monitor.after_timing(inspect) if is_calls else None, bool(device)
+        structure = monitor.after_timing(inspect) if is_calls else None
+        on_gpu = is_calls and gpu_state.is_cuda() and bool(device)
         if inspect and (structure is not None or on_gpu):
             structure = structure or Structure()
             structure["peak_memory_bytes"] = monitor.attempt(lambda: memory.peak_bytes(self.call))
@@ -145,21 +149,16 @@ class RunningCase:
             protocol={**timer, **declared.protocol},
             hardware=device.get("hardware", {}),
             software={**versions.versions(everything=False), **device.get("software", {}), **driver},
-            info={**device.get("info", {}), **state},
+            info={**device.get("info", {}), **state, **monitor.info},
             version=declared.version if version is None else str(version),
             flops=None if case.flops is None else float(case.flops),
             bytes=None if case.bytes is None else float(case.bytes),
             structure=structure,
         )
 
-    def _choose_timer(self, on_device: bool) -> None:
-        self.timer = timers.choose(self._case, on_device)
-        gpu_state.note_use(self.timer.on_device)
-
-    def _has_allocated(self) -> bool:
-        """Whether device memory was allocated since this was last asked."""
-        before, self._allocations = self._allocations, devices.allocations()
-        return self._allocations > before
+    def _choose_timer(self) -> None:
+        self.timer = timers.choose(self._case, self._use.devices)
+        gpu_state.note_use(self.timer.on_device, self._use.devices)
 
     def _await_results(self, output: object) -> None:
         """From now on, calls wait for results like `output`. The reference's are taken to be of the same kind."""
@@ -180,19 +179,12 @@ class RunningCase:
         if self._case.reset is not None:
             self._case.reset()
         output = function()
-        _finish(output)
+        devices.finish(output)
         return correctness.snapshot(output)
 
 
-def _finish(output: object) -> None:
-    """Wait for all work. What to wait for is found anew, since a call may be the first use of a device."""
-    for compiler in known.loaded():
-        compiler.finish(output)
-    timers.synchronizer()()
-
-
 def _then_finish(reset: Call) -> Call:
-    return lambda: _finish(reset())
+    return lambda: devices.finish(reset())
 
 
 def _run_of(subject: Program | Quantity) -> Call:

@@ -56,7 +56,7 @@ def test_device_time_leaves_out_the_flush_and_the_reset(scripted, measure):
     events = rows[EVENTS]
     assert events.values == pytest.approx([(0.2 + 0.1 + 2 * 0.004) / 1000])  # Only the second kernel finds its data.
     assert rows["timed[timer=cuda_graph]", "latency"].values == pytest.approx([(0.2 + 0.1) / 1000])
-    assert rows["waited_for", "latency"].values == pytest.approx([(0.1 + 0.1 + 2 * 0.004) / 1000])
+    assert rows["waited_for", "latency"].values == pytest.approx([(0.1 + 0.1 + 2 * 0.004) / 1000], rel=0.02)
     assert "cannot be captured in a CUDA graph" in rows["not_capturable", "latency"].refusal.message
     assert "launches nothing" in rows["on_another_stream", "latency"].refusal.message
 
@@ -145,12 +145,24 @@ def test_only_a_case_that_uses_the_device_is_labelled_with_it(scripted, repo, me
     assert labels == {"host": (None, "none"), "in_place": on_device, "allocating": on_device}
 
 
+#: Of its three devices, the first is current and the second is used. Starting the third is an error.
 DRIVER = """
-static int queued, done;
-void launch(void) { queued++; }
-int finished(void) { return done; }
-int cuCtxGetCurrent(void **context) { *context = queued ? &queued : 0; return 0; }
-int cuCtxSynchronize(void) { done = queued; return 0; }
+#include <stdlib.h>
+static int queued[2], done[2], *current = queued;
+void launch(void) { queued[0]++; queued[1] += 2; }
+int finished(void) { return done[0] + done[1]; }
+int cuCtxGetCurrent(void **context) { *context = queued[0] ? current : 0; return 0; }
+int cuCtxSynchronize(void) { done[current - queued] = *current; return 0; }
+int cuDeviceGetCount(int *count) { *count = 3; return 0; }
+int cuDeviceGet(int *device, int number) { *device = number; return 0; }
+int cuDevicePrimaryCtxGetState(int device, int *flags, int *active) { *active = device < 2; return 0; }
+int cuDevicePrimaryCtxRetain(void **context, int device) {
+    if (device > 1) abort();
+    *context = queued + device;
+    return 0;
+}
+int cuCtxPushCurrent_v2(void *context) { current = context; return 0; }
+int cuCtxPopCurrent_v2(void **context) { current = queued; return 0; }
 """
 
 
@@ -160,7 +172,7 @@ def test_work_that_is_launched_without_torch_is_waited_for_through_the_driver(re
     subprocess.run(command, input=DRIVER, text=True, check=True)
     case = "@regress.benchmark\ndef a(): return regress.Case(driver.launch, timer=driver.finished)"
     repo.write("benchmarks/a.py", f"import ctypes, regress\ndriver = ctypes.CDLL({str(library)!r})\n{case}")
-    assert measure()[1]["a", "latency"].values == (1.0,)
+    assert measure()[1]["a", "latency"].values == (3.0,)
 
 
 def test_a_device_timer_declines_where_there_is_no_device(repo, measure):

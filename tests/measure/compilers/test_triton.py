@@ -66,6 +66,9 @@ def test_helion_gives_a_time_for_each_shape_and_never_zero(repo, cli, measure, m
     assert rows["tracker_off", "helion_compile_time"].refusal.message.startswith("Helion's tracker is off")
     assert "before the first call" in rows["bound_early", "helion_compile_time"].refusal.message
     assert rows["broken", "latency"].refusal.code == "crashed"
+    assert "interpreted" in dict(rows["vector_add[shape=(64,)]", "latency"].caveats)
+    assert "interpreted" not in dict(rows["plain", "latency"].caveats)
+    assert rows["vector_add[shape=(64,)]", "helion_compile_time"].environment.info["helion_backend"] == "triton"
     assert ("plain", "helion_compile_time") not in rows
     (kernel,) = rows["vector_add[shape=(64,)]", "latency"].structure.kernels
     assert (kernel.name, kernel.columns["num_load"], kernel.columns["num_store"]) == ("_helion_add", "2", "1")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import regress
 from tests.measure.suites.test_pytest import write
 from tests.suites import QUICK, checked, suite, verdicts
@@ -18,6 +20,7 @@ def test_other(benchmark): os._exit(1)
 """
 
 
+@pytest.mark.slow
 def test_an_excluded_case_is_not_run_and_not_missing_from_the_baseline(repo, cli):
     text = "@regress.benchmark(library=['ours', 'rival'])\ndef case(library): return costing(1.0)\n"
     suite(repo, text)

@@ -34,6 +34,7 @@ class Compiler:
     slow_to_start = False  #: Priming saves time even where compile time is not measured.
     compiles_inputs = False  #: Merely making an input compiles something, which is no fault of the set-up.
     timeout_advice = ""  #: What to set if a first call runs out of time.
+    interpreted_launches = 0  #: How many kernels it has run without compiling them.
 
     def is_loaded(self) -> bool:
         return self.module in sys.modules
@@ -76,6 +77,10 @@ class Compiler:
 
     def describe(self, structure: Structure, spent: Spent, own: Sequence[Any], root: Path) -> None:
         """Add kernels, graph breaks and recompiles to `structure`."""
+
+    def info(self, own: Sequence[Any]) -> Mapping[str, str]:
+        """Settings that the case's rows record."""
+        return {}
 
     def is_tuning(self, spent: Spent) -> bool:
         """Whether it chose among variants by timing them, so that another run may choose another."""

@@ -79,6 +79,11 @@ class Helion(Compiler):
             found = kernel_source.of_triton(file.read_text(encoding="utf-8"), "/".join(file.parts[-2:]))
             structure["kernels"] = outer = [*outer, *found]
 
+    def info(self, own: Sequence[Any]) -> dict[str, str]:
+        """A Helion that has no such setting has only Triton."""
+        backends = {getattr(each.kernel.settings, "backend", "triton") for each in _bound_kernels(own)}
+        return {"helion_backend": "+".join(sorted(backends))} if backends else {}
+
     def is_tuning(self, spent: Spent) -> bool:
         return bool(spent["helion_misses"])
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from ..caveats import warn
 from .compiler import CacheOnly, Compiler
+from .cupy import Cupy
 from .helion import Helion
 from .hooks import AfterImport
 from .jax import Jax
@@ -30,7 +31,7 @@ COMPILERS: dict[str, Compiler] = {
         Jax(),
         Numba(),
         Warp(),
-        CacheOnly("cupy", {"CUPY_CACHE_DIR": "cupy"}),
+        Cupy(),
         CacheOnly("tilelang", {"TILELANG_CACHE_DIR": "tilelang", "TILELANG_TMP_DIR": "tmp-tilelang"}),
         CacheOnly("cutlass", {"CUTE_DSL_CACHE_DIR": "cute"}),
     )

@@ -19,22 +19,29 @@ from .compiler import Compiler, Spans, Spent
 
 _T = TypeVar("_T")
 
+_INTERPRETED = (
+    "Triton's interpreter ran the kernel in Python, which says nothing about its speed on a GPU. So this latency "
+    "never fails a check. To gate it, measure on a GPU without TRITON_INTERPRET."
+)
+
 
 class _State(NamedTuple):
     counts: dict[str, Spent]  #: By compiler.
     records: dict[str, Sequence[Any]]
     files: int
     modules: int
+    interpreted: int
 
 
 class Monitor:
     """It is made before the set-up. From then on the case has `cache` to itself."""
 
     def __init__(self, cache: Path, root: Path, measures_compile: bool) -> None:
-        self._cache, self._root, self._measures_compile = cache, root, measures_compile
+        self._cache, self._root, self.measures_compile = cache, root, measures_compile
         self._began = time.time()
         self._is_whole = True
         self.counters: dict[str, int] = {}  #: The hits and misses of the first call.
+        self.info: dict[str, str] = {}  #: What the compilers say of how they were set up.
         caches.use(cache)
         self._start = self._set_up = self._first = self._paused = self._resumed = self._state()
 
@@ -45,7 +52,7 @@ class Monitor:
     def after_set_up(self) -> None:
         caches.use(self._cache)  # The set-up may have pointed at the user's caches.
         self._set_up = self._state()
-        if self._measures_compile:
+        if self.measures_compile:
             for compiler in known.loaded():
                 self.attempt(compiler.before_first_call)
 
@@ -59,18 +66,20 @@ class Monitor:
         return [
             compiler.module
             for compiler in compilers
-            if known.can_be_primed(compiler) and (compiler.slow_to_start or (used and self._measures_compile))
+            if known.can_be_primed(compiler) and (compiler.slow_to_start or (used and self.measures_compile))
         ]
 
     def after_first_call(self, cache: CacheState, frozen: Spans) -> tuple[bool, Compiled]:
         """Whether the call compiled anything, and what is known of that."""
         self._first = self._paused = self._resumed = self._state()
-        if self._measures_compile and self._has_compiled_in_set_up():
+        if self.measures_compile and self._has_compiled_in_set_up():
             warn(
                 "compiled_in_set_up",
                 "Something was compiled during set-up, which compile time leaves out. "
                 "Leave a kernel's first call to the function that the benchmark returns.",
             )
+        if self._first.interpreted > self._set_up.interpreted:
+            warn("interpreted", _INTERPRETED)
         spent, compiled = _difference(self._set_up, self._first), Compiled(phases={}, metrics={}, refusals={})
         self.counters = {name: int(n) for name, n in spent.items() if name.endswith(("_hits", "_misses")) and n}
         if cache != "any":
@@ -134,6 +143,7 @@ class Monitor:
         own += _new_records(self._resumed, now)
         for compiler in known.loaded():
             self.attempt(partial(compiler.add_caveats, spent, own))
+            self.info |= self.attempt(partial(compiler.info, own)) or {}
         # After a failed reading, the missing records would look like kernels that were removed.
         if not (inspect and self._is_whole and (recompiled or _has_compiled(self._start, self._first))):
             return None
@@ -155,7 +165,8 @@ class Monitor:
         loaded = known.loaded()
         counts = {compiler.module: self.attempt(compiler.counts) or {} for compiler in loaded}
         records = {compiler.module: self.attempt(compiler.records) or () for compiler in loaded}
-        return _State(counts, records, caches.count_files(self._cache), len(sys.modules))
+        interpreted = sum(compiler.interpreted_launches for compiler in loaded)
+        return _State(counts, records, caches.count_files(self._cache), len(sys.modules), interpreted)
 
 
 def _growth(old: _State, new: _State, name: str) -> Counter[str]:

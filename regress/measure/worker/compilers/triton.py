@@ -20,6 +20,7 @@ class Compile(NamedTuple):
 
 
 _seen: list[Compile] = []
+_INTERPRETER = "triton.runtime.interpreter"
 
 
 class _Listener:
@@ -41,16 +42,22 @@ def _listen() -> None:
 class Triton(Compiler):
     module, title = "triton", "Triton"
     cache_folders = {"TRITON_CACHE_DIR": "triton"}
-    hooked_modules = ("triton.runtime.autotuner",)
+    hooked_modules = ("triton.runtime.autotuner", _INTERPRETER)
 
     def __init__(self) -> None:
         self._autotuners: list[Any] = []  # An autotuner is listed once for each configuration that it timed.
         self._from_disk: list[Any] = []
 
     def attach(self, module: Any) -> None:
+        if module.__name__ == _INTERPRETER:
+            hooks.before(module.GridExecutor, "__call__", self._count_launch)
+            return
         hooks.before(module.Autotuner, "_bench", lambda tuner, *_: self._autotuners.append(tuner))
         if hasattr(module.Autotuner, "check_disk_cache"):
             hooks.before(module.Autotuner, "check_disk_cache", lambda tuner, *_: self._from_disk.append(tuner))
+
+    def _count_launch(self, *_: object) -> None:
+        self.interpreted_launches += 1
 
     def prime(self, cold: bool) -> None:
         """Triton hashes all of its own library for its cache keys, and builds a module that talks to the driver."""

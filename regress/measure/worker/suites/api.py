@@ -53,7 +53,7 @@ class Case:
 
 
 class WarmCache(Case):
-    """Its device timer leaves the L2 cache as the call before left it."""
+    """Its device timer leaves the L2 cache as the call before left it. Its `reset` must launch no kernel."""
 
 
 class Stateful(Case):

@@ -1,15 +1,18 @@
-"""Which CUDA device a case used, and what state it was in."""
+"""Which devices a case used, and what state a CUDA device was in."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Collection
 from types import SimpleNamespace
 
 from ...shared import proc
 from ..caveats import warn
+from ..timing.devices import Device
 from ..timing.loops import Call
 
 _QUERY = {
@@ -26,17 +29,33 @@ _THROTTLES = {0x4: "its power cap", 0x8: "a hardware slowdown", 0x60: "heat", 0x
 _QUERY_S = 10.0
 
 
-_case = SimpleNamespace(on_device=False)
+_case = SimpleNamespace(on_device=False, devices=[])
 
 
-def note_use(on_device: bool) -> None:
+def note_use(on_device: bool, devices: Collection[Device]) -> None:
     """Note whether the running case uses a device. That CUDA has started says nothing: priming starts it too."""
-    _case.on_device = on_device
+    _case.on_device, _case.devices = on_device, sorted(devices)
+
+
+def is_cuda() -> bool:
+    """Whether the running case's device is one of CUDA's or ROCm's."""
+    return bool(_case.on_device) and _devices()[0].kind == "cuda"
 
 
 def in_use() -> bool:
-    """Whether the running case uses a device, and torch has started CUDA."""
-    return bool(_case.on_device) and _has_torch()
+    """Whether the running case uses a CUDA device, and torch has started CUDA."""
+    return is_cuda() and _has_torch()
+
+
+def number() -> int:
+    """That of the running case's first device."""
+    return _devices()[0].number
+
+
+def _devices() -> list[Device]:
+    """A case that has only asked for a CUDA timer runs on the current device."""
+    known: list[Device] = _case.devices
+    return known or [Device("cuda", sys.modules["torch"].cuda.current_device() if _has_torch() else 0)]
 
 
 def _has_torch() -> bool:
@@ -51,15 +70,31 @@ def release() -> None:
 
 
 def describe() -> dict[str, dict[str, str]]:
-    """The device's hardware, software and info. Empty if neither torch's CUDA nor nvidia-smi knows it."""
+    """The hardware, software and info of the case's devices. Empty if neither torch nor nvidia-smi knows them."""
+    if not (name := " + ".join(sorted(filter(None, map(_name, _devices()))))):
+        return {}
+    if not is_cuda():
+        return {"hardware": {"gpu": name}, "info": {"gpu_kind": _devices()[0].kind}}
     if not _has_torch():
-        name = _ask("--query-gpu=name", _pause).strip()
-        return {"hardware": {"gpu": name}} if name else {}
+        return {"hardware": {"gpu": name}}
     torch = sys.modules["torch"]
-    device = torch.cuda.get_device_properties(torch.cuda.current_device())
     toolkit = {name: str(version) for name in ("cuda", "hip") if (version := getattr(torch.version, name, None))}
-    info = {"gpu_memory_bytes": str(device.total_memory)}
-    return {"hardware": {"gpu": str(device.name)}, "software": toolkit, "info": info}
+    memory = torch.cuda.get_device_properties(number()).total_memory
+    info = {"gpu_memory_bytes": str(memory), "gpu_kind": "rocm" if "hip" in toolkit else "cuda"}
+    return {"hardware": {"gpu": name}, "software": toolkit, "info": info}
+
+
+def _name(device: Device) -> str:
+    if device.name:
+        return device.name
+    if device.kind == "cuda" and not _has_torch():
+        return _ask("--query-gpu=name", _pause, device.number).strip()
+    torch = sys.modules["torch"]
+    with contextlib.suppress(AttributeError):  # Not every runtime, nor every version of one, tells a name.
+        if device.kind == "mps":
+            return str(torch.backends.mps.get_name())
+        return str(getattr(torch, device.kind).get_device_properties(device.number).name)
+    return device.kind
 
 
 def condition(load: Call) -> dict[str, str]:
@@ -84,17 +119,21 @@ def _pause() -> None:
     time.sleep(0.005)
 
 
-def _device() -> str:
-    """The current device as nvidia-smi names it. CUDA numbers devices differently under CUDA_VISIBLE_DEVICES."""
-    if not _has_torch():
-        return os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
-    cuda = sys.modules["torch"].cuda
-    uuid = getattr(cuda.get_device_properties(cuda.current_device()), "uuid", None)
-    return f"GPU-{uuid}" if uuid else str(cuda.current_device())
+def _smi_id(index: int) -> str:
+    """A device as nvidia-smi names it. CUDA numbers devices differently under CUDA_VISIBLE_DEVICES."""
+    if _has_torch() and (uuid := getattr(sys.modules["torch"].cuda.get_device_properties(index), "uuid", None)):
+        return f"GPU-{uuid}"
+    return dict(enumerate(os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))).get(index) or str(index)
 
 
-def _ask(query: str, meanwhile: Call) -> str:
-    command = ["nvidia-smi", "-i", _device(), query, "--format=csv,noheader,nounits"]
+def _ask(query: str, meanwhile: Call, index: int | None = None) -> str:
+    command = [
+        "nvidia-smi",
+        "-i",
+        _smi_id(number() if index is None else index),
+        query,
+        "--format=csv,noheader,nounits",
+    ]
     try:
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
     except OSError:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import gc
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
+from ..caveats import warn
 from ..suites.api import Case, WarmCache
 from . import cuda, devices, loops
 from .loops import Call, Clock
@@ -43,15 +45,22 @@ class Timer:
 
     def protocol(self) -> dict[str, str]:
         fields = {"timer": self.name, "synchronization": "device" if self.on_device else "none"}
+        if self.name == "cuda_graph":  # Its first method counted the graph's launch as a part of each call.
+            fields["method"] = "2"
         return fields if self.events is None else {**fields, "l2_cache": "flushed" if self.events.flushes else "warm"}
 
 
-def choose(case: Case, on_device: bool = False) -> Timer:
-    wait = synchronizer()
+def choose(case: Case, used: Collection[devices.Device] = ()) -> Timer:
+    """`used` are the devices that the case is known to use."""
+    wait, on_device = synchronizer(), bool(used)
     if callable(case.timer):
         return Timer("custom", case.timer, wait, case.reset, on_device)
+    if case.timer in DEVICE_TIMERS and len(used) > 1:
+        warn("several_devices", "The case uses several devices, and events time only one. So this is wall time.")
+        return Timer("wall", time.perf_counter, wait, case.reset, on_device)
     if case.timer in DEVICE_TIMERS:
-        events = cuda.Events(case.timer, case.reset, flushes=not isinstance(case, WarmCache))
+        device = next((each.number for each in used if each.kind == "cuda"), None)
+        events = cuda.Events(case.timer, case.reset, flushes=not isinstance(case, WarmCache), device=device)
         return Timer(case.timer, time.perf_counter, wait, case.reset, True, events)
     if case.timer not in (None, "wall"):
         raise ValueError(
