@@ -12,7 +12,7 @@ from regress.measure.suite.files import SuiteFiles
 from regress.measure.suite.job import SuiteJob
 from regress.measure.suite.kinds import find_suite
 from regress.measure.trees.build import BuildFailed
-from regress.measure.trees.dependencies.sides import Upgrades, upgrades
+from regress.measure.trees.dependencies.sides import Upgrades
 from regress.measure.trees.prepare import Trees
 from regress.measure.trees.tree import Tree, counterpart
 from regress.measure.workers.launcher import Launcher
@@ -45,7 +45,7 @@ class Testbed(Trees):
 
     def upgrades(self) -> Upgrades:
         """The packages in which the workspace and its base differ as they run. Empty until both are built."""
-        return upgrades(self.sides[BASE], self.sides[HEAD]) if len(self.sides) > 1 else {}
+        return self.dependencies.upgrades(self.sides[BASE], self.sides[HEAD]) if len(self.sides) > 1 else {}
 
     @cached_property
     def _twins(self) -> tuple[Tree, Tree]:

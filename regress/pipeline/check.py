@@ -62,7 +62,7 @@ def measure(
     with closing(open_testbed(request)) as testbed:
         job = testbed.open_job(JobSpec(request.options, base, to_store=request.to_store, upgrade=upgrade), merge)
         run = name_packages(Schedule(request, job, history).measure(), request, testbed)
-        notes = [upgrade_note(upgrade, testbed)] if upgrade else []
+        notes = [upgrade_note(upgrade, run, testbed)] if upgrade else []
         return redact(replace(run, caveats=(*notes, *run.caveats, *testbed.caveats)), request)
 
 

@@ -43,26 +43,26 @@ def name_packages(run: Run, request: CheckRequest, testbed: Testbed) -> Run:
     """`run`, with packages as the causes of the rows that they made worse."""
     if run.base is None or INTERRUPTED in run.problems:
         return run
-    search = _Search(request, testbed)
+    search = _Search(request, testbed, run.base.origin.commit)
     with suppress(OutOfTime, KeyboardInterrupt, RegressError, OSError):  # What was found by then stands.
         search.run(run)
     return replace(run, rows=tuple(_with_causes(row, search.causes(row.key)) for row in run.rows))
 
 
-def upgrade_note(requirements: Sequence[str], testbed: Testbed) -> Note:
+def upgrade_note(requirements: Sequence[str], run: Run, testbed: Testbed) -> Note:
     changes = [f"{name} {_releases(*releases)}" for name, releases in testbed.upgrades().items()]
     effect = f"The sides differ in {', '.join(changes)}." if changes else "No package differs between the sides."
-    return Note(UPGRADED, f"Head was measured with --upgrade {', '.join(requirements)}. {effect}")
+    return Note(UPGRADED, f"Head has --upgrade {', '.join(requirements)}.{f' {effect}' if run.base else ''}")
 
 
 class _Search:
-    def __init__(self, request: CheckRequest, testbed: Testbed) -> None:
+    def __init__(self, request: CheckRequest, testbed: Testbed, base: str | None) -> None:
         root, cwd = testbed.root, testbed.cwd
         paths = [(cwd / name).resolve() for name in request.options.suite]
         suite = tuple(os.path.relpath(path, cwd) if path.is_relative_to(root) else str(path) for path in paths)
         options = replace(request.options, suite=suite, mode="paired", shard=None)
         self._request = replace(request, options=options, origin=replace(request.origin, shard=None), to_store=False)
-        self._testbed, self._deadline = testbed, time.monotonic() + LONGEST_S
+        self._testbed, self._base, self._deadline = testbed, base, time.monotonic() + LONGEST_S
         self._upgrades: Mapping[str, tuple[str | None, str]] = {}
         #: For each row, the smallest sets of packages that are known to make it worse, and by how much.
         self._found: dict[Key, dict[tuple[str, ...], Result]] = {}
@@ -114,7 +114,7 @@ class _Search:
             raise OutOfTime
         request = self._request
         request.progress.say(f"Trying base with head's {', '.join(names)}")
-        spec = JobSpec(request.options, "base", only={key.case for key in keys}, swap=names)
+        spec = JobSpec(request.options, self._base, only={key.case for key in keys}, swap=names)
         try:
             run = Schedule(request, self._testbed.open_job(spec, merge), lambda run: (), explains=False).measure()
         except RegressError:  # These releases do not work without the others.

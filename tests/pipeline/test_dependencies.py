@@ -26,7 +26,7 @@ def index(tmp_path, repo, monkeypatch):
         monkeypatch.setenv(name, str(value))
     wheel(folder, "dep", "1")
     wheel(folder, "dep", "2", 0.003)
-    repo.write(".gitignore", ".venv\n__pycache__\n")
+    repo.write(".gitignore", ".venv\n.cache\n__pycache__\n")
     kernel_suite(repo, "dep")
     return folder
 
@@ -61,7 +61,7 @@ def test_the_one_slow_bump_among_several_is_named_and_the_layer_is_kept(cli, rep
         wheel(index, name, "1"), wheel(index, name, "2")
     python = install(repo, index, "aa-2", "dep-2", "zz-2")
     bump(repo, "aa==1\ndep==1\nzz==1\nabsent==1", "aa==2\ndep==2\nzz==2\nabsent==2")
-    monkeypatch.setenv("PIP_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("PIP_CACHE_DIR", str(repo.root / ".cache"))
     code, rows, _ = checked(cli, "--markdown", tmp_path / "comment.md")
     assert (code, packages(rows["case"]), rows["case"]["causes"][0]["kind"]) == (1, [("dep", "1 → 2")], "package")
     assert rows["case"]["causes"][0]["change"] == pytest.approx(2)
@@ -81,6 +81,22 @@ def test_a_version_that_cannot_be_installed_fails_only_the_cases_that_load_it(cl
     code, rows, _ = checked(cli)
     assert (code, verdicts(rows)) == (3, {"case": "wrong_code"})
     assert "requirements.txt asks for dep==0.5" in rows["case"]["refusal"]["message"]
+
+
+def test_nothing_is_installed_without_the_private_index(cli, repo, index, monkeypatch):
+    install(repo, index, "dep-2")
+    bump(repo, "dep==1", "dep==2")
+    monkeypatch.setenv("PIP_INDEX_URL", "http://user:dummy-password@127.0.0.1:9/simple")
+    code, rows, _ = checked(cli)
+    assert (code, "PIP_INDEX_URL holds a secret" in rows["case"]["refusal"]["message"]) == (3, True)
+
+
+def test_an_upgrade_comes_before_a_package_on_pythonpath(cli, repo, index, tmp_path, monkeypatch):
+    install(repo, index)
+    shutil.unpack_archive(next(index.glob("dep-1*")), tmp_path / "target", "zip")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "target"))
+    repo.commit()
+    assert packages(checked(cli, "--upgrade", "dep==2")[1]["case"]) == [("dep", "1 → 2")]
 
 
 def test_head_gets_its_version_where_the_environment_is_out_of_date(cli, repo, index):

@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Final
 
-from regress.config.variables import without_secrets
+from regress.config.variables import withheld, without_secrets
 from regress.git import Git
 from regress.measure.record import BASE, HEAD
 from regress.measure.shared import backups
@@ -26,6 +26,7 @@ from regress.measure.trees.dependencies.layer import CACHE_VARIABLES
 from regress.measure.trees.dependencies.sides import Dependencies
 from regress.measure.trees.local_files import LocalFiles, worth_naming
 from regress.measure.trees.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Provenance
+from regress.measure.trees.products import is_install_of
 from regress.measure.trees.tree import Tree, counterpart
 from regress.model.errors import RegressError
 from regress.model.notes import Note
@@ -78,7 +79,9 @@ class Trees:
         self._failed_copies = self.reaper.scratch / "failed-copies"
         has_setup = bool(options.setup)
         self.provenance = Provenance(self.reaper.scratch, has_setup=has_setup, failed_copies=self._failed_copies)
-        self.dependencies = Dependencies(self.reaper, progress)
+        self.dependencies = Dependencies(
+            self.reaper, progress, self._is_own_install, withheld(environ, options.pass_env)
+        )
         self.provenance.wrong_version = self.dependencies.wrong_version
         #: Base and head, with their own dependencies, once they are built.
         self.sides: dict[str, Tree] = {}
@@ -196,6 +199,9 @@ class Trees:
         """Unless the user has named or activated an interpreter. An image's environment is not the user's choice."""
         is_chosen = self._options.python or (build.active_python(self._environ) and not self._isolate)
         return tree if is_chosen else with_project_environment(tree)
+
+    def _is_own_install(self, info: Path) -> bool:
+        return is_install_of(info, self.provenance.sources(self.root), frozenset([self.root]))
 
     def _declared(self, base: str, head: str) -> Declared | None:
         """None without git, or if a commit cannot be fetched, which its checkout will report."""

@@ -63,7 +63,7 @@ class Products:
         if _NEVER.fullmatch(str(file)) or file.is_relative_to(self._toolchain) or sources.tracks(file):
             return None
         if info := distribution_of(file):
-            is_own = _is_install_of(info, sources, frozenset(roots))
+            is_own = is_install_of(info, sources, frozenset(roots))
             return (Made.BEFORE_THE_JOB if self.is_old(info) else Made.BY_SETUP) if is_own else None
         written_ns = _written_ns(file)
         if _is_packaged(file, written_ns) and written_ns <= self._start_ns:
@@ -127,7 +127,7 @@ def _may_be_an_earlier_build(file: Path, sources: Sources) -> bool:
 
 
 @cache
-def _is_install_of(info: Path, sources: Sources, roots: frozenset[Path]) -> bool:
+def is_install_of(info: Path, sources: Sources, roots: frozenset[Path]) -> bool:
     """The distribution was installed from one of `roots`, or most of its Python files are the project's modules."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         url = urlparse(json.loads((info / "direct_url.json").read_text())["url"])

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Final
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from regress.git import Git
@@ -118,13 +117,6 @@ class Declared:
                 return []  # It may be a template or a test's input. A broken base must not block its repair.
             raise BuildFailed(f"{file} has changed, and cannot be read: {error}. Repair it.") from None
         return [pin for pin in pins if DECLARES.search(file) or pin.specifier or pin.url]
-
-
-def is_capped(pin: Pin) -> bool:
-    """Whether it keeps out all releases from some version on."""
-    with suppress(ValueError):
-        return not SpecifierSet(pin.specifier).contains("99999")
-    return True
 
 
 def _version(pin: Pin) -> Version:

@@ -32,7 +32,7 @@ class Package:
 
     def __init__(self, info: Path) -> None:
         """`info` is its `.dist-info` or `.egg-info`."""
-        self.site, self._info, self._metadata = info.parent, info, metadata.Distribution.at(info)
+        self.site, self.info, self._metadata = info.parent, info, metadata.Distribution.at(info)
         self.name = str(canonicalize_name(info.stem.partition("-")[0]))
 
     @cached_property
@@ -46,13 +46,9 @@ class Package:
         return f"{self.version} at {commit[:7]}" if commit else self.version
 
     @property
-    def is_project(self) -> bool:
+    def is_from_folder(self) -> bool:
         """It was built from a folder of sources, and so belongs to a side's code."""
-        return "dir_info" in self._origin or (self._info.suffix == ".egg-info" and self.site.name not in INSTALLED)
-
-    @property
-    def installed_ns(self) -> int:
-        return self._info.stat().st_mtime_ns
+        return "dir_info" in self._origin or (self.info.suffix == ".egg-info" and self.site.name not in INSTALLED)
 
     def meets(self, pin: Pin) -> bool:
         if pin.url and (repository := self._origin.get("vcs_info")):
@@ -79,7 +75,7 @@ class Package:
         if not (files := {Path(row[0]) for row in record if row}):
             names = (self._metadata.read_text("top_level.txt") or self.name.replace("-", "_")).split()
             files = {path for name in names for path in (Path(name, "__init__.py"), Path(f"{name}.py"))}
-        whole = {Path(self._info.name), *(file.parent for file in files if file.name == "__init__.py")} - {Path()}
+        whole = {Path(self.info.name), *(file.parent for file in files if file.name == "__init__.py")} - {Path()}
         return {next((folder for folder in reversed(file.parents) if folder in whole), file) for file in files}
 
     @cached_property

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from regress.measure.record import BASE, HEAD
 from regress.measure.trees.build import BuildFailed
-from regress.measure.trees.dependencies.declared import Declared, is_capped
-from regress.measure.trees.dependencies.installed import Installed
+from regress.measure.trees.dependencies.declared import Declared
+from regress.measure.trees.dependencies.installed import Installed, Package
 from regress.measure.trees.dependencies.layer import Layer
 from regress.measure.trees.dependencies.pins import Pin
 from regress.measure.trees.tree import Tree
@@ -30,8 +32,12 @@ _INSTALLERS: Final = ("pip", "setuptools", "wheel")
 
 
 class Dependencies:
-    def __init__(self, reaper: Reaper, progress: Progress) -> None:
-        self._reaper, self._progress = reaper, progress
+    def __init__(
+        self, reaper: Reaper, progress: Progress, is_own: Callable[[Path], bool], withheld: Collection[str]
+    ) -> None:
+        """`is_own` tells an install of the project by its metadata's folder. No side sees the `withheld` variables."""
+        self._reaper, self._progress, self._is_own = reaper, progress, is_own
+        self._closed_indexes = [name for name in withheld if re.fullmatch(r"(PIP|UV)_\w*INDEX(_URL)?", name)]
         self._start_ns = reaper.scratch.stat().st_mtime_ns
         self._errors: dict[Pin, str] = {}  #: Why a pin could not be installed.
         self._unmet: dict[tuple[str, tuple[Pin, ...]], dict[Path, str]] = {}
@@ -47,17 +53,16 @@ class Dependencies:
         installed = Installed(tree)
         own, theirs = declared.pins(side, installed), declared.pins(HEAD if side == BASE else BASE, installed)
         # A package that is not installed belongs to a group that the suite does without.
-        used = {name for name, package in installed.by_name.items() if not package.is_project}
-        used |= declared.required_only_by(side, installed) - installed.by_name.keys()
-        changed = [pin for name, pin in own.items() if name in used and pin != theirs.get(name)]
+        used = installed.by_name.keys() | declared.required_only_by(side, installed)
+        differing = [pin for name, pin in own.items() if name in used and pin != theirs.get(name)]
+        changed = [pin for pin in differing if not self._is_project(installed.by_name.get(pin.name))]
         tree = replace(tree, pins=tuple(changed))
         unmet = [pin for pin in changed if not installed.meets(pin)]
-        # Where head adds a cap, base would have been installed with a later release than the one that is here.
-        open_ended = [pin for pin in changed if side == BASE and pin not in unmet and _gains_cap(pin, theirs)]
+        open_ended = [later for pin in changed if side == BASE and (later := _beyond_cap(pin, theirs, installed))]
         if not unmet and not open_ended:
             return tree
         layer = Layer(tree, self._reaper)
-        versions = sorted((name, each.release) for name, each in installed.by_name.items() if not each.is_project)
+        versions = sorted((name, each.release) for name, each in installed.by_name.items() if not each.is_from_folder)
         key = installed.abi, versions, sorted((str(pin), pin.options, pin.hashes) for pin in unmet)
         can_keep = not open_ended and all(pin.is_exact for pin in unmet)
         if not (can_keep and layer.restore(key)):
@@ -65,7 +70,8 @@ class Dependencies:
             if self._fill(layer, unmet, own, installed) and can_keep:
                 layer.keep(key)
         for pin in open_ended:
-            with suppress(BuildFailed):  # The version that is here meets the pin too.
+            with suppress(BuildFailed):  # There may be no such release yet.
+                self._require_open_indexes()
                 layer.install([pin], newest=True)
         return layer.tree if layer.packages else tree
 
@@ -77,15 +83,28 @@ class Dependencies:
         known = (pins.get(canonicalize_name(each.name)) for each in wanted)
         source = next((pin for pin in known if pin and pin.options), Pin(""))
         try:
+            self._require_open_indexes()
             layer.install([Pin(str(each), file=source.file, options=source.options) for each in wanted], newest=True)
         except BuildFailed as error:
             raise BuildFailed(f"--upgrade failed, as {error}. Check the requirement, and pip's index.") from None
         upgraded = {package.name for package in layer.packages}
         return replace(layer.tree, pins=tuple(pin for pin in tree.pins if pin.name not in upgraded))
 
+    def upgrades(self, base: Tree, head: Tree) -> Upgrades:
+        """The packages that head has in another release than base, if the two interpreters can exchange packages."""
+        if (base.python, base.environ.get("PYTHONPATH")) == (head.python, head.environ.get("PYTHONPATH")):
+            return {}
+        old, new = Installed(base), Installed(head)
+        before = {name: package.release for name, package in old.by_name.items()}
+        return {
+            name: (before.get(name), package.release)
+            for name, package in sorted(new.by_name.items())
+            if old.abi == new.abi and before.get(name) != package.release and not self._is_project(package)
+        }
+
     def align(self, base: Tree, head: Tree, declared: Declared) -> Tree:
         """`base` with head's releases, where a new environment differs from an old one and the change is not why."""
-        changed = upgrades(base, head)
+        changed = self.upgrades(base, head)
         shared = [name for name, (old, _) in changed.items() if old and name not in _INSTALLERS]
         if not shared or declared.mentions(shared):
             return base
@@ -93,7 +112,7 @@ class Dependencies:
         own, theirs = declared.pins(BASE, installed), declared.pins(HEAD, installed)
         if any(own.get(name) != theirs.get(name) for name in shared):
             return base
-        aged = [name for name in shared if installed.by_name[name].installed_ns < self._start_ns]
+        aged = [name for name in shared if installed.by_name[name].info.stat().st_mtime_ns < self._start_ns]
         return replace(self.swap(base, head, aged), pins=base.pins) if aged else base
 
     def swap(self, tree: Tree, head: Tree, names: Collection[str]) -> Tree:
@@ -117,11 +136,19 @@ class Dependencies:
             return None
         return next((unmet[part] for path in files for part in (path, *path.parents) if part in unmet), None)
 
+    def _is_project(self, package: Package | None) -> bool:
+        return package is not None and (package.is_from_folder or self._is_own(package.info))
+
+    def _require_open_indexes(self) -> None:
+        """Without its private index, an installer would take a stranger's package of the same name."""
+        if self._closed_indexes:
+            raise BuildFailed(f"{self._closed_indexes[0]} holds a secret, and --pass-env does not name it")
+
     def _find_unmet(self, tree: Tree) -> dict[Path, str]:
         found, pins = dict[Path, str](), {pin.name: pin for pin in tree.pins}
         installed = Installed(tree)
         for package in installed.every:
-            if (pin := pins.get(package.name)) and not package.meets(pin) and not package.is_project:
+            if (pin := pins.get(package.name)) and not package.meets(pin) and not package.is_from_folder:
                 why = f" It cannot be installed, as {self._errors[pin]}." if pin in self._errors else ""
                 message = (
                     f"The {tree.name} side loads {pin.name} {package.release}, but its {pin.file} asks for {pin}.{why} "
@@ -157,6 +184,7 @@ class Dependencies:
     def _install(self, layer: Layer, pins: Sequence[Pin], installed: Installed) -> None:
         """If they fail together they are tried apart, so that a linter's lost release does not stop the others."""
         try:
+            self._require_open_indexes()
             if pins[0].is_conda:
                 raise BuildFailed("it is a conda package, and the suite does not run in the project's .pixi folder")
             layer.install([_same_build(pin, installed) for pin in pins])
@@ -171,20 +199,28 @@ class Dependencies:
                 self._errors.pop(pin, None)
 
 
-def upgrades(base: Tree, head: Tree) -> Upgrades:
-    """The packages that head has in another release than base, if the two interpreters can exchange packages."""
-    if (base.python, base.environ.get("PYTHONPATH")) == (head.python, head.environ.get("PYTHONPATH")):
-        return {}
-    old, new = Installed(base), Installed(head)
-    before = {name: package.release for name, package in old.by_name.items()}
-    after = {name: package.release for name, package in new.by_name.items() if not package.is_project}
-    changed = {name: (before.get(name), after[name]) for name in sorted(after) if before.get(name) != after[name]}
-    return changed if old.abi == new.abi else {}
+def _beyond_cap(pin: Pin, theirs: Mapping[str, Pin], installed: Installed) -> Pin | None:
+    """Where head adds a cap to base's `pin`: the later releases, one of which base would have been installed with.
 
-
-def _gains_cap(pin: Pin, theirs: Mapping[str, Pin]) -> bool:
+    None for a special build, such as 2.6.0+cpu, which the job has chosen itself.
+    """
     other = theirs.get(pin.name)
-    return other is not None and not other.is_locked and is_capped(other) and not pin.url and not is_capped(pin)
+    if other is None or other.is_locked or pin.is_exact or not installed.meets(pin):
+        return None
+    version, cap = installed.by_name[pin.name].version, _excluded_above(other.specifier)
+    if "+" in version or cap is None or _excluded_above(pin.specifier):
+        return None
+    return replace(pin, specifier=",".join(filter(None, [pin.specifier, f">{version}", cap])))
+
+
+def _excluded_above(specifier: str) -> str | None:
+    """A specifier that admits the later releases which this one keeps out, if it keeps out any."""
+    for each in SpecifierSet(specifier):
+        series = f"{each.version.rpartition('.')[0]}.*"
+        opposites = {"<": f">={each.version}", "<=": f">{each.version}", "==": f"!={each.version}", "~=": f"!={series}"}
+        if each.operator in opposites:
+            return opposites[each.operator]
+    return None
 
 
 def _same_build(pin: Pin, installed: Installed) -> Pin:
