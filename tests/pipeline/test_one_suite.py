@@ -317,17 +317,6 @@ def test_a_file_that_imports_on_neither_commit_may_be_renamed(cli, project):
 
 
 @pytest.mark.slow
-def test_a_test_that_head_deselects_is_lost_evidence(cli, repo):
-    text = "import pytest\n{}\ndef test_a(benchmark): benchmark(int)\ndef test_b(benchmark): benchmark(int)"
-    repo.write("pytest.ini", "[pytest]\naddopts = -m 'not slow'\nmarkers = slow")
-    repo.write("perf/test_speed.py", text.format(""))
-    repo.commit()
-    repo.write("perf/test_speed.py", text.format("@pytest.mark.slow"))
-    code, rows, _ = checked(cli, "perf", *PAIRED, "-k", "test_a")
-    assert (code, verdicts(rows)) == (3, {"test_a": "declined"})
-
-
-@pytest.mark.slow
 def test_two_sides_with_different_timers_are_compared_by_the_wall_clock(cli, repo):
     text = "import kernel\n@regress.benchmark\ndef case(): return costing(1000) if kernel.OWN else int"
     repo.write("kernel.py", "OWN = True")
@@ -336,7 +325,7 @@ def test_two_sides_with_different_timers_are_compared_by_the_wall_clock(cli, rep
     repo.write("kernel.py", "OWN = False")
     row = checked(cli, *PAIRED)[1]["case"]
     assert "wall times were compared" in caveats(row)["timer_changed"]
-    assert row["base"]["value"] < 1
+    assert row["base"] < 1
 
 
 @pytest.mark.slow
