@@ -95,11 +95,33 @@ def init(repo, cli, files, flag="--no-try"):
             f"{VENV}pip install -e ./python",
         ),
         (
+            {
+                "sdk/pyproject.toml": PROJECT + 'dependencies = ["shop_api>=1", "six"]',
+                "sdk/benchmarks/test_work.py": TEST,
+                "api/pyproject.toml": '[project]\nname = "shop-api"',
+                "web/pyproject.toml": '[project]\nname = "shop-web"',
+                "tests/six/pyproject.toml": '[project]\nname = "six"',
+            },
+            f"{VENV}pip install -e ./sdk -e ./api pytest pytest-benchmark",
+        ),
+        (
             {"setup.py": "from torch.utils import cpp_extension", "benchmarks/cases.py": "def time_it(): pass"},
             f"{VENV}{CPU} torch setuptools wheel && pip install --extra-index-url {INDEX} --no-build-isolation -e .",
         ),
     ],
-    ids=["extra", "group", "requirements", "asv", "workspace", "rebuilt", "python", "poetry", "subfolder", "extension"],
+    ids=[
+        "extra",
+        "group",
+        "requirements",
+        "asv",
+        "workspace",
+        "rebuilt",
+        "python",
+        "poetry",
+        "subfolder",
+        "siblings",
+        "extension",
+    ],
 )
 def test_setup_is_the_projects_own_way_to_install(repo, cli, files, setup):
     out, inputs, settings = init(repo, cli, files)

@@ -56,7 +56,7 @@ class Installer:
         projects = [folder for folder in self.folders if manifests.is_package(self.tree, folder)]
         found = [bundle for folder in self.folders for bundle in manifests.extras_and_groups(self.tree, folder)]
         return [
-            *(manifests.project(self.tree, folder) for folder in projects),
+            *manifests.with_siblings(self.tree, projects),
             *(bundle for bundle in found if bundle.folder in projects or bundle.kind == "group"),
             *manifests.requirements_files(self.tree, self.folders),
         ]

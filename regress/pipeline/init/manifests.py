@@ -6,12 +6,17 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 import json5
 from packaging.utils import canonicalize_name
 
 from regress.pipeline.init.tree import Tree, table
+
+#: A project in such a folder is a sample or a copy, and may have any name.
+_NOT_THE_PROJECTS: Final = re.compile(
+    r"(?i).*(tests?|examples?|docs?|fixtures?|templates?|vendor(ed)?|external|(third|3rd)[-_]?party|testdata)|.*\{.*"
+)
 
 
 class Bundle(NamedTuple):
@@ -42,6 +47,23 @@ def project(tree: Tree, folder: Path) -> Bundle:
     name = about.get("name") or poetry.get("name") or (tree.root / folder).name
     required = [key for key, value in table(poetry, "dependencies").items() if not table(value).get("optional")]
     return Bundle("project", name, names([name, *about.get("dependencies", ()), *required]), folder)
+
+
+def with_siblings(tree: Tree, folders: Iterable[Path]) -> list[Bundle]:
+    """The projects in these folders, and those elsewhere in the tree that they depend on, at any remove.
+
+    pip would take such a project from an index, and a change to it would then never be measured.
+    """
+    others: dict[frozenset[str], Bundle] = {}
+    for file in sorted(tree.matching("pyproject.toml", "setup.py"), key=lambda file: len(file.parts)):
+        if not any(map(_NOT_THE_PROJECTS.fullmatch, file.parent.parts)) and is_package(tree, file.parent):
+            other = project(tree, file.parent)
+            others.setdefault(names([other.name]), other)
+    found = [project(tree, folder) for folder in folders]
+    for each in found:  # The list grows.
+        present = names(bundle.name for bundle in found)
+        found += [other for name, other in others.items() if name & (each.packages - present)]
+    return found
 
 
 def extras_and_groups(tree: Tree, folder: Path) -> Iterator[Bundle]:

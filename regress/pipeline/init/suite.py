@@ -37,7 +37,7 @@ class Suite:
 def python_suite(tree: Tree, named: Sequence[str]) -> Suite:
     """What `regress check` would run. Failing that, the suites in folders such as `bench`, or `do_bench` scripts."""
     if (files := _survey(tree, named)) or named:
-        return Suite(files)
+        return Suite(files, named)
     folders = {folder for file in tree.matching("*.py") for folder in file.parents}
     likely = _outermost({folder for folder in folders if re.search(r"bench|^perf(ormance)?s?$", folder.name)})
     if files := _survey(tree, likely) if likely else {}:
