@@ -166,11 +166,11 @@ def test_a_laptop_gets_the_actions_store_and_fetches_no_tool(repo, cli):
 
 def test_do_bench_scripts_are_the_suite_and_a_module_that_tunes_is_not(repo, cli):
     timed = "import triton.testing\ntriton.testing.do_bench(print)\n"
-    files = {"kernels/__init__.py": "", "kernels/tune.py": timed, "scripts/speed.py": timed}
+    files = {"kernels/__init__.py": "", "kernels/tune.py": timed, "scripts/a.py": timed, "scripts/b.py": timed}
     out, inputs, settings = init(repo, cli, files)
     assert (inputs["suite"], list(settings["suite"]), "no GPU" in out) == (
-        "scripts/speed.py",
-        ["scripts/speed.py"],
+        "scripts/a.py\nscripts/b.py",
+        ["scripts/a.py", "scripts/b.py"],
         True,
     )
 

@@ -165,6 +165,8 @@ def _yaml(inputs: Mapping[str, str | Sequence[str]]) -> str:
 
 def _scalar(text: str) -> str:
     """As a YAML value."""
+    if re.fullmatch(r"[\w./-]+(\n[\w./-]+)+", text):
+        return "|-\n" + textwrap.indent(text, " " * 12)
     return json.dumps(text) if re.search(r":( |$)| #|[^ -~]|^(?![a-zA-Z(]|\.[a-z]+/|0$)", text) else text
 
 
