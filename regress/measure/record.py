@@ -59,6 +59,7 @@ class Observations:
     compiles: list[bool] = field(default_factory=list)  #: For each cold first call, whether it compiled.
     compilers: set[str] = field(default_factory=set)  #: The compilers to prime for this case.
     counters: dict[str, dict[str, int]] = field(default_factory=dict)  #: Cache hits and misses, by metric.
+    kept_bytes: int | None = None  #: What its first call allocated and kept, when that was last measured.
     facts: Facts | None = None  #: From its first trial.
     refusal: Note | None = None
     refusals: dict[str, Note] = field(default_factory=dict)  #: By metric, where only one metric is refused.
@@ -78,6 +79,9 @@ class CaseRecord:
     pairs: defaultdict[str, list[Pair]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
     pairing: Pairing = Pairing.TOGETHER
     tuning: Tuning = Tuning.NONE
+    calls_needed: int = 0  #: A trial must make this many calls to meet the slow ones that recur.
+    slices_set_up: bool = False  #: The set-up compiles, and may be frozen. Where that is timed, the sides take turns.
+    whole_runs: bool = False  #: The sides' programs keep different numbers of cores busy, which one core would hide.
     unpairable: Note | None = None  #: Why the sides cannot be compared: they would run the same code.
 
     @property

@@ -12,10 +12,11 @@ Order. `[...]` is optional, and `{...}` may be repeated.
     loading       Survey | Expect | ListCases | Load | Prime
     case          Enter SetUp (calls | program | quantity) TearDown Leave
     calls         FirstCall AfterFirstCall (timing | profile | AllocatingLines) | ProfileFirstCall Collect | Verify
+                  | KeptMemory
     timing        [ListOrigins] [BeforeTiming [UseWallClock] {WarmUp | Pin | TimeBlock}] Describe [PeakMemory]
     profile       CountCalls {WarmUp | Pin | ListOperators | ListKernels | BeginProfile {ProfileBlock} Collect}
     program       [ListOrigins] [Trace] [UseWallClock] {Reset RunProgram} Describe
-    quantity      [ListOrigins] ReadQuantity Describe
+    quantity      [ListOrigins] ReadQuantity [HasFilledCache] Describe
 
 A case may be cut short after any request, and regress may stop and continue its process at any moment.
 
@@ -37,7 +38,8 @@ R = TypeVar("R")
 Remark = list[str]
 
 #: What a first call finds in the case's compiler caches: nothing, its own earlier compile, or whatever is there.
-CacheState = Literal["cold", "warm", "any"]
+#: `filled` is as `warm`, for a call whose compile is not timed.
+CacheState = Literal["cold", "warm", "filled", "any"]
 
 #: What a case measures: a Python function, a whole program, or a number that the suite gives.
 Subject = Literal["calls", "program", "quantity"]
@@ -217,6 +219,7 @@ class SetUp(Request[Ready]):
     handle: str
     cache: str  #: The folder for this case's compiler caches.
     measures_compile: bool
+    profiles: bool = False  #: Sample the set-up, for `ProfileFirstCall`.
 
 
 class TearDown(Request[None]):
@@ -224,7 +227,7 @@ class TearDown(Request[None]):
 
 
 class Leave(Request[None]):
-    """Forget the case. A child exits."""
+    """Forget the case. A child exits. A worker that ran the case itself refuses if it is unfit for another."""
 
 
 class FirstCall(Request[float]):
@@ -237,8 +240,15 @@ class Compiled(TypedDict):
     refusals: dict[str, Remark]  #: By metric.
 
 
+class SetUpTimes(TypedDict):
+    has_compiled: bool  #: The set-up compiled something that counts as the case's compile time.
+    compiling_s: float  #: The time within compilers. It is zero for one whose work cannot be followed.
+    whole_s: float
+
+
 class FirstCallReport(TypedDict):
     has_compiled: bool
+    set_up: SetUpTimes
     compiled: Compiled
     counters: dict[str, int]  #: The hits and misses of the compilers' caches.
     is_tuned: bool
@@ -255,7 +265,7 @@ LONG_FIRST_CALL_S = 0.05
 @dataclass
 class AfterFirstCall(Request[FirstCallReport]):
     cache: CacheState
-    frozen: list[list[float]]  #: The start and end, by `perf_counter`, of each span for which the call was frozen.
+    frozen: list[list[float]]  #: The start and end, by `perf_counter`, of each span for which the case was frozen.
 
 
 class Checked(TypedDict):
@@ -362,6 +372,22 @@ class ReadQuantity(Request[float | None]):
     """Read the number that the case gives."""
 
 
+class HasFilledCache(Request[bool]):
+    """Tell whether the case has written to its compiler caches since it was entered."""
+
+
+#: A function, a file from the project's root, a line and a number of bytes. The file is empty where it is unknown.
+HeldBytes = tuple[str, str, int, int]
+
+
+class KeptMemory(Request[list[HeldBytes] | str]):
+    """Make the first call, and list what it allocated and still holds, or say why that is unknown."""
+
+
+#: Sizes are rounded to this, so that most cases give one value in every trial and are compared exactly.
+MEMORY_GRAIN = 1 << 10
+
+
 class PeakMemory(Request[int | str]):
     """Give a call's peak in bytes, or why it is unknown. Tracing slows calls, so nothing may be timed after this."""
 
@@ -427,5 +453,5 @@ class Collect(Request[Batches]):
     batches: list[list[int]]  #: The indices of the blocks that make up each batch.
 
 
-class AllocatingLines(Request[list[tuple[str, str, int, int]]]):
-    """List the lines that hold memory at a call's peak: function, file from the project's root, line and bytes."""
+class AllocatingLines(Request[list[HeldBytes]]):
+    """List the lines that hold memory at a call's peak."""

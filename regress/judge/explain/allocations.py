@@ -36,8 +36,8 @@ def allocating_lines(base: Profile, head: Profile, result: Result, lines: Lines)
     causes = [
         Cause(
             names[file, line],
-            file=file,
-            line=line,
+            file=file or None,
+            line=line or None,
             change=(new - old) / result.base,
             edited=(file, line) in edited,
             detail=f"{size(round(old))} → {size(round(new))}",

@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 import time
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from math import ceil, isfinite
 from typing import Final, NamedTuple
 
-from regress.measure.lockstep import samples
+from regress.measure.lockstep import rare_calls, samples
 from regress.measure.lockstep.samples import GROWING, Block, TimedBlocks
-from regress.measure.lockstep.trial import PrecisionGoal, Trial
+from regress.measure.lockstep.trial import PrecisionGoal, Restart, Trial
 from regress.measure.lockstep.turns import NOT_PINNED, balanced_order
 from regress.measure.process import Failure
+from regress.measure.record import HEAD
 from regress.measure.shared import threads
 from regress.measure.wire import Pin, TimeBlock, Usage, WarmUp
 from regress.measure.workers.side import Side
@@ -71,27 +72,37 @@ def time_blocks(functions: Sequence[TimedFunction], trial: Trial, goal: Precisio
     cores = _pin(sides, busy, trial) if (len(sides) > 1 or busy > 1) and computes else []
     if len(cores) > 1:  # Until now two threads may have shared a core, and waited for each other.
         usages = _warm_up(functions, trial)
-    slowest = block_plan(max(usage["call_s"] for usage in usages), PAIRED_ROUNDS if len(sides) > 1 else ROUNDS)
+    call_s = max(usage["call_s"] for usage in usages)
+    slowest = block_plan(call_s, PAIRED_ROUNDS if len(sides) > 1 else ROUNDS)
     has_reference = any(function.reference for function in functions)
+    searches = not has_reference and rare_calls.can_search(call_s)
+    # Where the search stands guard for rare calls, two sides may stop early if their ratio is precise enough.
+    fewest = PAIRED_ROUNDS if searches and len(sides) > 1 else slowest.rounds
+    needed = 0 if has_reference else ceil(trial.record.calls_needed / (slowest.calls + slowest.lead_in))
+    rounds = range(max(fewest, needed), max(slowest.rounds, needed))
     plans = [block_plan(usage["call_s"]) if has_reference else slowest for usage in usages]
     timed = [TimedBlocks([], plan.calls, plan.lead_in, computes and busy == 1) for plan in plans]
     planned_s = slowest.rounds * sum(plan.calls * usage["call_s"] for plan, usage in zip(plans, usages, strict=True))
     # With this process on the same core, it never goes idle between two blocks.
     with threads.confine(0, cores if len(cores) == 1 else ()):
-        _run_rounds(dict(zip(functions, timed, strict=True)), trial, slowest.rounds, planned_s, goal)
+        blocks = dict(zip(functions, timed, strict=True))
+        _run_rounds(blocks, trial, rounds, planned_s, goal)
+        if searches:
+            _search_rare_calls(blocks, trial, call_s)
     for side in sides:
         if cores:
             trial.ask(side, Pin([]))
         if len(cores) > 1 and not any(each.is_undisturbed for each in timed):
             side.trial_caveats.append(_too_many_threads(busy, "other processes kept taking some of its cores"))
-        if not has_reference and len(timed[0].blocks) * (slowest.calls + slowest.lead_in) < ENOUGH_CALLS:
+        if not (has_reference or searches):
             side.trial_caveats.append(FEW_CALLS)
     return timed
 
 
 def _run_rounds(
-    timed: Mapping[TimedFunction, TimedBlocks], trial: Trial, fewest: int, planned_s: float, goal: PrecisionGoal
+    timed: Mapping[TimedFunction, TimedBlocks], trial: Trial, rounds: range, planned_s: float, goal: PrecisionGoal
 ) -> None:
+    """`rounds` reaches from the fewest that will do if the pairs are precise, to the fewest that will do if not."""
     start, functions = time.monotonic(), list(timed)
     for done in itertools.count(2, 2):
         for backwards in balanced_order(2, trial.rng):
@@ -103,10 +114,20 @@ def _run_rounds(
             for function in growing:
                 function.side.trial_caveats.append(GROWING)
             return
-        if done >= fewest and (
-            len(timed) == 1 or spent >= goal.patience_s or samples.error(*timed.values()) <= goal.precision
-        ):
+        if done >= rounds.stop and (len(timed) == 1 or spent >= goal.patience_s):
             return
+        if done >= rounds.start and len(timed) > 1 and samples.error(*timed.values()) <= goal.precision:
+            return
+
+
+def _search_rare_calls(timed: Mapping[TimedFunction, TimedBlocks], trial: Trial, call_s: float) -> None:
+    for function, own in timed.items():
+        side = function.side
+        if side.name != HEAD or not trial.is_first(side) or trial.record.calls_needed or GROWING in side.trial_caveats:
+            continue
+        trial.record.calls_needed = rare_calls.calls_needed(own, call_s, partial(_block, function, own, trial))
+        if trial.record.calls_needed > len(own.blocks) * (own.calls + own.lead_in):
+            raise Restart("its slow calls need a longer trial")
 
 
 def _warm_up_until_settled(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:

@@ -24,7 +24,7 @@ def begin(trial: Trial, cache: CacheState = "any") -> None:
 
 def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Side, FirstCallResult]:
     """Set the case up afresh and call it. The result is empty for a program or a quantity."""
-    trial.enter(cache)
+    trial.enter(cache, may_slice=may_slice or cache == "any")
     if trial.subject != "calls":
         return {}
     if cache == "cold":
@@ -36,13 +36,27 @@ def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Sid
             seconds = {each: call.seconds if call.turns > 1 else call.pending.result() for each, call in calls.items()}
         else:
             seconds = trial.ask_each(FirstCall())
-    reports = {each: trial.ask(each, AfterFirstCall(cache, turns.frozen_spans(each))) for each in trial.sides}
+    frozen = {each: [*trial.frozen_in_set_up.get(each, ()), *turns.frozen_spans(each)] for each in trial.sides}
+    reports = {each: trial.ask(each, AfterFirstCall(cache, frozen[each])) for each in trial.sides}
+    must_slice = cache == "cold" and may_slice and _learns_to_slice_set_up(trial, reports)
     try:
         trial.prime(reports, restart=cache == "cold")
+        if must_slice:
+            raise Restart("its set-up compiles")
     except Restart:
         replace_used_workers(trial, reports)
         raise
+    sliced = sliced or bool(trial.frozen_in_set_up)
     return {each: FirstCallResult(seconds[each], report, sliced) for each, report in reports.items()}
+
+
+def _learns_to_slice_set_up(trial: Trial, reports: Mapping[Side, FirstCallReport]) -> bool:
+    """Whether the set-ups compiled one after the other, and from now on take turns."""
+    record = trial.record
+    compiles = any(report["set_up"]["has_compiled"] for report in reports.values())
+    tunes_on_device = not trial.is_sliceable and any(report["is_tuned"] for report in reports.values())
+    record.slices_set_up = not tunes_on_device and (compiles or record.slices_set_up)
+    return record.slices_set_up and len(reports) > 1 and not trial.frozen_in_set_up
 
 
 def replace_used_workers(trial: Trial, reports: Mapping[Side, FirstCallReport]) -> None:

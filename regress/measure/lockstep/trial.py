@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from math import inf, log
 from typing import Final, NamedTuple
 
-from regress.measure.lockstep.turns import TurnLock, interleave
+from regress.measure.lockstep.turns import SET_UP_SLICE_S, SLICE_S, RecordedTurns, TurnLock, interleave
 from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, CaseRecord, Pair, Pairing, Sample, Tuning
 from regress.measure.shared import resources
@@ -94,6 +94,8 @@ class Trial:
         self.log_ratios: dict[str, float] = {}  #: By metric. Without one, the ratio of the two values is used.
         self.ready: dict[Side, Ready] = {}  #: The sides that have the case set up now.
         self.turn = TurnLock()
+        self.frozen_in_set_up: dict[Side, list[list[float]]] = {}  #: Empty unless the set-ups took turns.
+        self.profiles_set_up = False
         self._entered: list[Side] = []
 
     @property
@@ -133,9 +135,10 @@ class Trial:
             raise
         self._commit()
 
-    def enter(self, cache: CacheState, sides: Sequence[Side] | None = None) -> None:
+    def enter(self, cache: CacheState, sides: Sequence[Side] | None = None, *, may_slice: bool = True) -> None:
         """Set the case up afresh."""
         self.leave()
+        self.frozen_in_set_up = {}
         sides = sides or self.sides
         with self.progress.activity(STARTING):
             for side in sides:
@@ -151,7 +154,8 @@ class Trial:
                 with side.blame():
                     side.finish_entering(entering)
             try:
-                together = self.record.pairing == Pairing.INTERLEAVED and len(sides) > 1
+                is_timed = self.record.slices_set_up and cache in ("cold", "warm")
+                together = may_slice and (is_timed or self.record.pairing == Pairing.INTERLEAVED) and len(sides) > 1
                 (self._set_up_together if together else self._set_up_in_turn)(sides, cache)
             except Failure:
                 self._require_sound_imports(sides)  # An inherited package may have caused the failure.
@@ -208,13 +212,16 @@ class Trial:
             imports = first.compilers_to_prime(self.ready[first]["to_prime"]) or any(
                 each["seconds"] > 0.1 for each in first.connection.imports
             )
-            if held - before > LARGE_BYTES and not imports and self.is_sliceable:
+            is_large = held - before > LARGE_BYTES and not imports and self.record.pairing == Pairing.TOGETHER
+            if is_large and self.is_sliceable:
                 self.record.pairing = Pairing.INTERLEAVED
                 raise Restart("its set-up takes much memory")
 
     def _set_up_together(self, sides: Sequence[Side], cache: CacheState) -> None:
         begun = {side: self._begin(side, cache) for side in sides}
-        interleave(begun, self.turn)
+        turns = RecordedTurns(self.turn)
+        interleave(begun, turns, SET_UP_SLICE_S if self.record.pairing == Pairing.INTERLEAVED else SLICE_S)
+        self.frozen_in_set_up = {side: turns.frozen_spans(side) for side in sides}
         for side, pending in begun.items():
             with suppress(Failure):
                 if side.failure is None:
@@ -227,7 +234,12 @@ class Trial:
         self.turn.give(side)
         empty = cache == "cold" or (cache == "any" and self.record.tuning == Tuning.EVERY_TRIAL)
         with side.blame():
-            return side.set_up(self.record.case, empty_cache=empty, measures_compile=cache != "any")
+            return side.set_up(
+                self.record.case,
+                empty_cache=empty,
+                measures_compile=cache in ("cold", "warm"),
+                profiles=self.profiles_set_up,
+            )
 
     def _commit(self) -> None:
         for side, result in self.results.items():

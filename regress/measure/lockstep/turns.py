@@ -102,8 +102,8 @@ def in_slices(
     return work
 
 
-def interleave(begun: Mapping[Side, Pending[R]], turn: TurnLock) -> None:
-    """Run set-ups in very short turns on one core, until all have answered or failed.
+def interleave(begun: Mapping[Side, Pending[R]], turn: TurnLock, slice_s: float) -> None:
+    """Run set-ups in turns on one core, until all have answered or failed.
 
     Linux hands out its most scattered pages first, from a list for each core, and a memory-bound kernel ran up to 20%
     slower on those. Set up one after the other, two sides with the same code would differ by as much.
@@ -116,7 +116,7 @@ def interleave(begun: Mapping[Side, Pending[R]], turn: TurnLock) -> None:
                 with threads.confine(side.connection.pid, cores[-1:]):
                     turn.give(side)
                 with suppress(Failure), side.blame():
-                    pending.is_done(SET_UP_SLICE_S)
+                    pending.is_done(slice_s)
                 if side.failure or pending.message is not None:
                     del running[side]
 

@@ -1,9 +1,12 @@
-"""Compile time: a first call from empty compiler caches, and another from a new set-up over the filled caches."""
+"""Compile time: a first call from empty compiler caches, and another from a new set-up over the filled caches.
+
+What the set-up compiled is added to each, since most suites call a kernel once before they time it.
+"""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import Final
+from typing import Final, Literal
 
 from regress.measure.lockstep import passes
 from regress.measure.lockstep.trial import FirstCallResult, Trial, TrialPlan, TrialResult
@@ -11,7 +14,7 @@ from regress.measure.lockstep.turns import in_slices
 from regress.measure.probes import profile
 from regress.measure.probes.probe import Probe, Profiling
 from regress.measure.record import Sample
-from regress.measure.wire import LONG_FIRST_CALL_S, CacheState, FirstCallReport, ProfileFirstCall
+from regress.measure.wire import LONG_FIRST_CALL_S, CacheState, ProfileFirstCall
 from regress.measure.workers.side import Side
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, LATENCY
 from regress.model.metrics import HELION_COMPILE_TIME
@@ -28,51 +31,69 @@ _SLOW_FIRST_CALL: Final = Note(
     "unknown_compiler", "No known compiler ran: the compile time is a slow first call, whose caches may not be empty."
 )
 NOT_WARM: Final = Note("declined", "The compile was not warm: the code was still in memory, and no cache was read.")
+_WHOLE_SET_UP: Final = Note(
+    "compiled_in_set_up", "The set-up ran a compiler that regress cannot follow, so all of it counts as compile time."
+)
+
+_Part = Literal["compiling_s", "whole_s"] | None
 
 
 def measure(trial: Trial) -> None:
     """The cold call is the trial's first call, which has been made by now."""
-    compiled = {}
+    compiled, set_up = {}, _set_up_part(trial)
     for side, result in trial.results.items():
         if result.first_call is None:
             continue
         report = result.first_call.report
         result.samples |= {metric: Sample(value) for metric, value in report["compiled"]["metrics"].items()}
-        _keep(result, COMPILE_TIME, result.first_call)
+        _keep(result, COMPILE_TIME, result.first_call, set_up)
         if not result.first_call.was_sliced:  # Clocks inside a sliced process count its frozen time too.
             result.phases = report["compiled"]["phases"]
-        result.compiles = report["has_compiled"] or _is_unknown_compile(trial, side, report)
+        result.compiles = report["has_compiled"] or _is_unknown_compile(trial, side, result.first_call)
         if result.compiles:
             compiled[side] = report
     passes.replace_used_workers(trial, compiled)
     # A worker that does not fork may still hold an unknown compiler's code in memory, and nothing would show it.
     can_repeat = any(report["has_compiled"] or not each.shares_worker for each, report in compiled.items())
-    if can_repeat and COMPILE_TIME_WARM in trial.plan.metrics:
-        _measure_warm(trial)
+    has_no_cache = all(COMPILE_TIME_WARM in trial.record.side(each.name).refusals for each in trial.sides)
+    if can_repeat and COMPILE_TIME_WARM in trial.plan.metrics and not has_no_cache:
+        _measure_warm(trial, set_up)
         passes.replace_used_workers(trial, compiled)
 
 
-def _measure_warm(trial: Trial) -> None:
+def _set_up_part(trial: Trial) -> _Part:
+    """What counts of the set-up. It is the same for both sides, so that a compile which only moved is no change."""
+    times = [result.first_call.report["set_up"] for result in trial.results.values() if result.first_call]
+    compiling = [each["compiling_s"] for each in times if each["has_compiled"]]
+    if all(compiling):
+        return "compiling_s" if compiling else None
+    for side in trial.sides:
+        side.trial_caveats.append(_WHOLE_SET_UP)
+    return "whole_s"
+
+
+def _measure_warm(trial: Trial, set_up: _Part) -> None:
     for side, first in passes.first_calls(trial, "warm", may_slice=True).items():
         result = trial.results[side]
-        _keep(result, COMPILE_TIME_WARM, first)
+        _keep(result, COMPILE_TIME_WARM, first, set_up)
         if result.counters[COMPILE_TIME] and not first.report["counters"]:
             result.refusals[COMPILE_TIME_WARM] = NOT_WARM
 
 
-def _keep(result: TrialResult, metric: str, first: FirstCallResult) -> None:
-    result.samples[metric], result.counters[metric] = Sample(first.seconds), first.report["counters"]
+def _keep(result: TrialResult, metric: str, first: FirstCallResult, set_up: _Part) -> None:
+    seconds = first.seconds + (first.report["set_up"][set_up] if set_up else 0.0)
+    result.samples[metric], result.counters[metric] = Sample(seconds), first.report["counters"]
     result.refusals |= {name: Note(*remark) for name, remark in first.report["compiled"]["refusals"].items()}
 
 
-def _is_unknown_compile(trial: Trial, side: Side, report: FirstCallReport) -> bool:
+def _is_unknown_compile(trial: Trial, side: Side, first: FirstCallResult) -> bool:
     """Whether the first call was so much slower than later ones that an unknown compiler must have run.
 
     Once a cache is suspected, the answer stays yes. The judge refuses a row whose first trial is far slower than the
     rest, and could not do so if the row vanished.
     """
-    earlier, samples = trial.record.side(side.name), trial.results[side].samples
-    seconds, caches = samples[COMPILE_TIME].value, report["other_caches"]
+    earlier, samples, report = trial.record.side(side.name), trial.results[side].samples, first.report
+    seconds, caches = first.seconds, report["other_caches"]
     if "unknown_compiler" in earlier.caveats and earlier.caveats["unknown_compiler"] != _SLOW_FIRST_CALL:
         return True
     if LATENCY not in samples:
@@ -98,6 +119,7 @@ def explain(trial: Trial, metric: str, cache: CacheState) -> None:
     """Sample a first call. Each trial gives one batch."""
     if cache == "warm":
         passes.begin(trial)
+    trial.profiles_set_up = trial.record.slices_set_up
     trial.enter(cache)
     if trial.subject != "calls":
         return

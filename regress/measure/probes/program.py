@@ -2,6 +2,7 @@
 
 A trial has several rounds, and in each round every side runs the program once. The runs of a round share one core and
 take turns on it every few milliseconds, so that both meet the same noise. A side measured alone has one core too.
+If the sides keep different numbers of cores busy, whole runs take turns instead (`parallelism.py`).
 
 The wall clock would count the other side's turns, and whatever else the machine runs. So the time of a run is the
 processor time of all its processes, which the kernel keeps, plus the time for which all of them slept, which is sampled
@@ -19,6 +20,7 @@ from regress.measure.lockstep import samples
 from regress.measure.lockstep.samples import Block, TimedBlocks
 from regress.measure.lockstep.trial import Trial
 from regress.measure.lockstep.turns import NOT_PINNED, balanced_order
+from regress.measure.probes import parallelism
 from regress.measure.probes.probe import Probe
 from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, Sample
@@ -49,8 +51,11 @@ def measure(trial: Trial) -> None:
         return
     sides, goal = trial.sides, trial.plan.goal
     if any(map(trial.is_first, sides)):
-        trial.check_origins({each.name: origins for each, origins in trial.ask_each(Trace()).items() if origins})
-    if not trial.is_sliceable:
+        traced = {each: parallelism.watch(trial, each, Trace()) for each in sides}
+        trial.check_origins({each.name: origins for each, (origins, _) in traced.items() if origins})
+        if trial.is_sliceable:
+            parallelism.choose_cores(trial, {each: busy for each, (_, busy) in traced.items()})
+    if trial.record.whole_runs or not trial.is_sliceable:
         trial.ask_each(UseWallClock())
     blocks: dict[Side, list[Block]] = {each: [] for each in sides}
     timed = {each.name: TimedBlocks(own, calls=1, lead_in=0, one_thread=False) for each, own in blocks.items()}
@@ -123,7 +128,7 @@ class _Run:
 
 def _round(order: Sequence[Side], trial: Trial) -> list[float]:
     cores = threads.allowed_cores()
-    if not (cores and trial.is_sliceable):
+    if trial.record.whole_runs or not (cores and trial.is_sliceable):
         return [_whole_run(side, trial) for side in order]
     for side in order:
         trial.ask(side, Reset())

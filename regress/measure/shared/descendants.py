@@ -26,6 +26,10 @@ class Descendants:
         # This checks twice, since one process may wake another that has already been checked.
         return self._none_runs() and self._none_runs()
 
+    def runnable(self) -> int:
+        """How many of their threads run or are ready to."""
+        return sum(_is_runnable(task) for pid in self._find() for task in proc.tasks(pid))
+
     def _none_runs(self) -> bool:
         tasks = [task for pid in self._find() for task in proc.tasks(pid)]
         self._last_runnable = next(filter(_is_runnable, tasks), "")

@@ -25,10 +25,8 @@ METHOD: Final = "1"
 NOT_REACHED: Final = Note("too_few_trials", "The job ended before this case had a trial.")
 
 #: Caveats with these codes are about the first call; all others are about the timed calls.
-_ABOUT_COMPILES: Final = frozenset({"unknown_compiler"})
-_ABOUT_BOTH: Final = frozenset(
-    {"not_frozen", "not_pinned", "no_lockstep", "compiled_in_set_up", "gpu_shared", "ran_eagerly", "untuned"}
-)
+_ABOUT_COMPILES: Final = frozenset({"unknown_compiler", "compiled_in_set_up"})
+_ABOUT_BOTH: Final = frozenset({"not_frozen", "not_pinned", "no_lockstep", "gpu_shared", "ran_eagerly", "untuned"})
 _FIRST_CALLS: Final = (COMPILE_TIME, COMPILE_TIME_WARM)
 
 _Items = tuple[tuple[str, str], ...]

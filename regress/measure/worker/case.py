@@ -27,7 +27,7 @@ class RunningCase:
     timer: timers.Timer
 
     def __init__(self, subject: Subject, declared: Declared, monitor: Monitor) -> None:
-        self.subject, self._declared, self._monitor = subject, declared, monitor
+        self.subject, self._declared, self.monitor = subject, declared, monitor
         self._case = subject if isinstance(subject, Case) else Case(_run_of(subject))
         self.blocks = Blocks()
         self._first_output: object = None
@@ -49,7 +49,7 @@ class RunningCase:
             ready.update({"subject": "program", "sliceable": subject.sliceable, "once": subject.once})
         elif isinstance(subject, Case):
             ready.update({"subject": "calls", "sliceable": not self.timer.on_device})
-            ready["to_prime"] = self._monitor.to_prime(used=False)
+            ready["to_prime"] = self.monitor.to_prime(used=False)
             ready["timeout_advice"] = " ".join(filter(None, (compiler.timeout_advice for compiler in known.loaded())))
         return ready
 
@@ -76,7 +76,7 @@ class RunningCase:
         return self._first_s
 
     def after_first_call(self, request: AfterFirstCall) -> FirstCallReport:
-        monitor, output = self._monitor, self._first_output
+        monitor, output = self.monitor, self._first_output
         if not (isinstance(self._case, Stateful) and self._case.reference is not None):
             self._first_output = None
         has_compiled, compiled = monitor.after_first_call(request.cache, request.frozen)
@@ -88,6 +88,7 @@ class RunningCase:
         self._choose_timer()
         return FirstCallReport(
             has_compiled=has_compiled,
+            set_up=monitor.set_up_times(request.frozen),
             compiled=compiled,
             counters=monitor.counters,
             is_tuned=monitor.is_tuned,
@@ -103,7 +104,7 @@ class RunningCase:
             # The kernel runs first. Otherwise its uninitialised memory could be the reference's freed output.
             got = correctness.snapshot(self._first_output) if is_stateful else self._output(case.run)
             self._first_output = None
-            with self._monitor.ignore():
+            with self.monitor.ignore():
                 expected = self._output(case.reference)
                 self._check(got, expected)
                 self.timer.prepare(case.reference)
@@ -129,7 +130,7 @@ class RunningCase:
             self._check(self._output(self._case.run), expected)
 
     def facts(self, inspect: bool) -> Facts:
-        case, monitor, declared, subject = self._case, self._monitor, self._declared, self.subject
+        case, monitor, declared, subject = self._case, self.monitor, self._declared, self.subject
         is_calls = isinstance(subject, Case)
         self._use.look_for_allocations()
         on_device = not isinstance(subject, Quantity) and (self.timer.on_device or bool(self._use.devices))
@@ -162,7 +163,7 @@ class RunningCase:
 
     def _await_results(self, output: object) -> None:
         """From now on, calls wait for results like `output`. The reference's are taken to be of the same kind."""
-        case, wrap = self._case, self._monitor.make_blocking
+        case, wrap = self._case, self.monitor.make_blocking
         if (run := wrap(case.run, output)) is not case.run:
             reference, reset = case.reference and wrap(case.reference, output), case.reset and _then_finish(case.reset)
             self._case = replace(case, run=run, reference=reference, reset=reset)

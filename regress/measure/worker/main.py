@@ -13,7 +13,7 @@ from .. import wire
 from .handlers import cases, fork_server, loading, memory, profiling, programs
 from .state import ChildExited, State
 from .suites.api import Incorrect, Refuse
-from .system import imports
+from .system import collector, imports
 
 HANDLERS: dict[type[wire.Request[Any]], Callable[[State, Any], object]] = {}
 
@@ -50,6 +50,8 @@ _handle(wire.Trace, programs.trace)
 _handle(wire.Reset, programs.reset)
 _handle(wire.RunProgram, programs.run)
 _handle(wire.ReadQuantity, cases.read_quantity)
+_handle(wire.HasFilledCache, lambda state, _: state.case.monitor.has_filled_cache)
+_handle(wire.KeptMemory, memory.kept)
 _handle(wire.PeakMemory, memory.peak)
 _handle(wire.CountCalls, profiling.count_calls)
 _handle(wire.ListOperators, profiling.list_operators)
@@ -62,6 +64,7 @@ _handle(wire.AllocatingLines, memory.allocating_lines)
 
 
 def main(request_fd: int, reply_fd: int) -> None:
+    collector.install()
     serve(State(request_fd, reply_fd, serve))
 
 

@@ -13,6 +13,7 @@ from . import caveats
 from .case import RunningCase
 from .suites.kind import Declared, Project
 from .system import forking
+from .system.settings import Settings
 from .system.third_party import Recorder
 
 
@@ -35,6 +36,7 @@ class State:
         self.declared: dict[str, Declared] = {}  #: By `CaseInfo`'s handle.
         self.can_fork: bool | None = None  #: None until it is checked, and again after anything is loaded.
         self.is_child = False
+        self.settings: Settings | None = None  #: As they were before the case, if the worker runs it itself.
         self.running: RunningCase | None = None
 
     @property

@@ -196,13 +196,13 @@ class Side:
         if child is not None:
             self.connection.begin_child(child)
 
-    def set_up(self, case: CaseId, *, empty_cache: bool, measures_compile: bool) -> Pending[wire.Ready]:
+    def set_up(self, case: CaseId, *, empty_cache: bool, measures_compile: bool, profiles: bool) -> Pending[wire.Ready]:
         """The case has caches of its own, which outlast the trial."""
         info, cache = self.cases[case].info, self._folder / hashlib.sha256(repr(case).encode()).hexdigest()[:16]
         if empty_cache:
             shutil.rmtree(cache, ignore_errors=True)
         self.connection.allow(info["timeout_s"] or self._options.timeout)
-        return self.connection.send(wire.SetUp(info["handle"], str(cache), measures_compile))
+        return self.connection.send(wire.SetUp(info["handle"], str(cache), measures_compile, profiles))
 
     def begin_leaving(self, *, discard: bool) -> Pending[None] | None:
         """With `discard`, the case may have left a shared worker or its device in any state."""

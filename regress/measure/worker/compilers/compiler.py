@@ -31,6 +31,9 @@ class Compiler:
     switches: Mapping[str, str] = {}  #: Other variables to set, such as those that turn a remote cache off.
     defaults: Mapping[str, str] = {}  #: Variables to set unless the user has.
     hooked_modules: Sequence[str] = ()  #: The modules that `attach` is called for.
+    #: By module, the functions within which it compiles, and which a compiled call never enters. A `PhaseClock` will
+    #: do instead. With neither, all of a set-up that compiles counts as compile time.
+    entry_points: Mapping[str, Sequence[str]] = {}
     slow_to_start = False  #: Priming saves time even where compile time is not measured.
     compiles_inputs = False  #: Merely making an input compiles something, which is no fault of the set-up.
     timeout_advice = ""  #: What to set if a first call runs out of time.

@@ -35,6 +35,9 @@ class Helion(Compiler):
         "If Helion was autotuning, give the kernel a config, "
         f"or set {EFFORT}=quick and HELION_AUTOTUNE_BUDGET_SECONDS well below the timeout."
     )
+    entry_points = {
+        "helion.runtime.kernel": ("BoundKernel.__init__", "BoundKernel.autotune", "BoundKernel.compile_config")
+    }
     _tracker: _Tracker | None = None
 
     def is_loaded(self) -> bool:

@@ -11,6 +11,8 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from . import spans
+
 
 class AfterImport:
     """A finder for `sys.meta_path`, which calls `then` as soon as one of `modules` has run."""
@@ -65,14 +67,18 @@ class PhaseClock:
     def __init__(self) -> None:
         self.seconds: defaultdict[str, float] = defaultdict(float)
         self.open: list[str] = []  #: The innermost is last.
-        self._since = 0.0
+        self._since = self._began = 0.0
 
     def enter(self, phase: str) -> None:
         self._charge()
+        if not self.open:
+            self._began = self._since
         self.open.append(phase)
 
     def leave(self) -> None:
         self._charge()
+        if len(self.open) == 1:
+            spans.add(self._began)
         del self.open[-1:]
 
     def _charge(self) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..caveats import warn
+from . import spans
 from .compiler import CacheOnly, Compiler
 from .cupy import Cupy
 from .helion import Helion
@@ -63,7 +64,7 @@ def use_cache(folder: Path) -> None:
     global _folder
     _folder = folder
     if _FINDER not in sys.meta_path:
-        sys.meta_path.insert(0, _FINDER)
+        sys.meta_path[:0] = [_FINDER, _SPAN_FINDER]
         after_fork(folder)
     _attach()
     for compiler in loaded():
@@ -104,3 +105,5 @@ def _attach(imported: str | None = None) -> None:
 
 _HOOKED = {name: compiler for compiler in COMPILERS.values() for name in compiler.hooked_modules}
 _FINDER = AfterImport(list(_HOOKED), _attach)
+_ENTRY_POINTS = {name: names for compiler in COMPILERS.values() for name, names in compiler.entry_points.items()}
+_SPAN_FINDER = AfterImport(list(_ENTRY_POINTS), lambda name: spans.follow(sys.modules[name], _ENTRY_POINTS[name]))

@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from ...wire import CacheState, Compiled, Remark, Structure
+from ...wire import CacheState, Compiled, Remark, SetUpTimes, Structure
 from ..caveats import warn
 from ..timing.loops import Call
-from . import caches, known
+from . import caches, known, spans
 from .compiler import Compiler, Spans, Spent
 
 _T = TypeVar("_T")
@@ -40,16 +40,21 @@ class Monitor:
         self._cache, self._root, self.measures_compile = cache, root, measures_compile
         self._began = time.time()
         self._is_whole = True
-        self.counters: dict[str, int] = {}  #: The hits and misses of the first call.
+        self.counters: dict[str, int] = {}  #: The hits and misses that belong to the compile time.
         self.info: dict[str, str] = {}  #: What the compilers say of how they were set up.
         caches.use(cache)
         self._start = self._set_up = self._first = self._paused = self._resumed = self._state()
+        self._counted_from = self._start  #: Compile time covers what follows this.
+        self._set_up_span = [time.perf_counter()] * 2
+        self._compiling: Spans = ()
+        spans.take()
 
     def attempt(self, read: Callable[[], _T]) -> _T | None:
         """As `known.attempt`. A failure also marks the records as incomplete."""
         return known.attempt(read, failed=partial(setattr, self, "_is_whole", False))
 
     def after_set_up(self) -> None:
+        self._set_up_span[1], self._compiling = time.perf_counter(), spans.take()
         caches.use(self._cache)  # The set-up may have pointed at the user's caches.
         self._set_up = self._state()
         if self.measures_compile:
@@ -70,17 +75,13 @@ class Monitor:
         ]
 
     def after_first_call(self, cache: CacheState, frozen: Spans) -> tuple[bool, Compiled]:
-        """Whether the call compiled anything, and what is known of that."""
+        """Whether the case has compiled anything that counts, and what is known of that."""
         self._first = self._paused = self._resumed = self._state()
-        if self.measures_compile and self._has_compiled_in_set_up():
-            warn(
-                "compiled_in_set_up",
-                "Something was compiled during set-up, which compile time leaves out. "
-                "Leave a kernel's first call to the function that the benchmark returns.",
-            )
         if self._first.interpreted > self._set_up.interpreted:
             warn("interpreted", _INTERPRETED)
-        spent, compiled = _difference(self._set_up, self._first), Compiled(phases={}, metrics={}, refusals={})
+        counts_set_up = self.measures_compile and self._has_compiled_in_set_up()
+        self._counted_from = self._start if counts_set_up else self._set_up
+        spent, compiled = _difference(self._counted_from, self._first), Compiled(phases={}, metrics={}, refusals={})
         self.counters = {name: int(n) for name, n in spent.items() if name.endswith(("_hits", "_misses")) and n}
         if cache != "any":
             own = _new_records(self._start, self._first)
@@ -89,7 +90,19 @@ class Monitor:
         if cache != "cold":
             compiled = Compiled(phases={}, metrics={}, refusals={})
         compiled["refusals"] |= _cache_refusals(cache, spent)
-        return _has_compiled(self._set_up, self._first), compiled
+        return _has_compiled(self._counted_from, self._first), compiled
+
+    def set_up_times(self, frozen: Spans) -> SetUpTimes:
+        """Ask after the first call."""
+        return SetUpTimes(
+            has_compiled=self._counted_from is self._start,
+            compiling_s=spans.seconds(self._compiling, frozen),
+            whole_s=spans.seconds([self._set_up_span], frozen),
+        )
+
+    @property
+    def has_filled_cache(self) -> bool:
+        return caches.count_files(self._cache) > self._start.files
 
     @property
     def is_tuned(self) -> bool:
@@ -101,8 +114,8 @@ class Monitor:
 
     @property
     def can_forget(self) -> bool:
-        """Whether known compilers did the first call's work, and this process can be made to do it again."""
-        spent, names = _difference(self._set_up, self._first), _active(self._set_up, self._first)
+        """Whether known compilers did the work that counts, and this process can be made to do it again."""
+        spent, names = _difference(self._counted_from, self._first), _active(self._counted_from, self._first)
         return bool(names) and all(self.attempt(partial(known.COMPILERS[name].can_forget, spent)) for name in names)
 
     @property
@@ -156,6 +169,7 @@ class Monitor:
         return [known.COMPILERS[name] for name in _active(self._start, self._first)]
 
     def _has_compiled_in_set_up(self) -> bool:
+        """A compiler that also compiles to make inputs counts only if it has left nothing to the first call."""
         names = _active(self._start, self._set_up)
         if names and all(known.COMPILERS[name].compiles_inputs for name in names):
             return not _has_compiled(self._set_up, self._first)

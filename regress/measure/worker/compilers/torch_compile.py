@@ -35,6 +35,11 @@ class TorchCompile(Compiler):
     }
     slow_to_start = True
     hooked_modules = ("torch._inductor.codecache",)
+    entry_points = {
+        "torch._dynamo.convert_frame": ("_compile",),
+        "torch._inductor.compile_fx": ("_compile_fx_inner",),  # A backward graph is compiled outside Dynamo.
+        "torch.utils.cpp_extension": ("_jit_compile",),
+    }
     _headers = Path()
 
     def is_loaded(self) -> bool:

@@ -43,6 +43,7 @@ class Triton(Compiler):
     module, title = "triton", "Triton"
     cache_folders = {"TRITON_CACHE_DIR": "triton"}
     hooked_modules = ("triton.runtime.autotuner", _INTERPRETER)
+    entry_points = {"triton.compiler.compiler": ("compile",), "triton.runtime.autotuner": ("Autotuner._bench",)}
 
     def __init__(self) -> None:
         self._autotuners: list[Any] = []  # An autotuner is listed once for each configuration that it timed.

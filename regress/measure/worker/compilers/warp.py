@@ -17,6 +17,7 @@ class Warp(Compiler):
     module, title = "warp", "Warp"
     cache_folders = {"WARP_CACHE_PATH": "warp"}
     hooked_modules = ("warp",)
+    entry_points = {"warp._src.context": ("Module._compile",), "warp.context": ("Module.compile",)}
 
     def __init__(self) -> None:
         self._events = Counter[str]()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import cast
 
@@ -14,7 +14,9 @@ from ..compilers import known
 from ..compilers.monitor import Monitor
 from ..state import ChildExited, State
 from ..suites.kind import Quantity, Subject
-from ..system import forking, gpu_state, layout
+from ..system import collector, forking, gpu_state, layout
+from ..system.settings import Settings
+from . import profiling
 
 
 def enter(state: State, _: wire.Enter) -> int | None:
@@ -22,6 +24,7 @@ def enter(state: State, _: wire.Enter) -> int | None:
         # Each child would have to start the device again, which takes longer than most cases.
         state.can_fork = not has_accelerator() and forking.is_safe()
     if not state.can_fork:
+        state.settings = Settings(state.project.root, state.recorder.library_variables)
         return None
     if child := forking.fork():
         raise ChildExited(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
@@ -44,16 +47,19 @@ def set_up(state: State, request: wire.SetUp) -> wire.Ready:
     monitor = Monitor(Path(request.cache), state.project.root, request.measures_compile)
 
     def measure(subject: Subject) -> None:
+        profile.close()
         state.recorder.stop()
         if state.running is not None:
             raise RuntimeError("the case times more than one thing")
         state.running = RunningCase(subject, declared, monitor)
         state.send(wire.Message(reply=state.running.ready()))
-        state.serve(state)
+        with collector.running_case():
+            state.serve(state)
         state.running.blocks.close()
 
     seed_generators()
-    with state.recorder.recording():
+    with state.recorder.recording(), ExitStack() as profile:
+        profile.enter_context(profiling.watch_set_up(state, request.profiles))
         declared.enter(measure)
     if state.running is None:
         raise RuntimeError("the case ended without timing anything")
@@ -64,8 +70,10 @@ def leave(state: State, _: wire.Leave) -> None:
     if state.is_child:
         os._exit(0)
     state.running = None
+    assert state.settings is not None
+    state.settings.restore()
     known.forget()
-    gc.collect()
+    collector.sweep()
     gpu_state.release()
 
 

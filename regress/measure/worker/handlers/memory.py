@@ -9,14 +9,10 @@ from math import ceil
 
 from ... import wire
 from ..profiling import allocations
+from ..profiling import kept as first_call
 from ..state import State
 from ..suites.api import Case
 from ..system import gpu_state, memory
-
-#: Any smaller peak is recorded as this. Below it, one more frame or tuple would be a change of over 10%.
-FLOOR = 64 << 10
-#: Peaks are rounded up to this, so that most cases give one value in every trial and are compared exactly.
-GRAIN = 1 << 10
 
 #: The least of several calls counts, since one may happen to grow a cache or one of the interpreter's tables.
 MOST_CALLS = 3
@@ -28,14 +24,22 @@ def peak(state: State, _: wire.PeakMemory) -> int | str:
     assert isinstance(case, Case)
     try:
         peaks = [_of_one_call(case)]
-        while len(peaks) < MOST_CALLS and peaks[-1] not in (FLOOR, *peaks[:-1]) and time.monotonic() < deadline:
+        while len(peaks) < MOST_CALLS and peaks[-1] not in (0, *peaks[:-1]) and time.monotonic() < deadline:
             peaks.append(_of_one_call(case))
     except Exception as error:  # The case keeps its other metrics.
-        return f"{type(error).__name__}: {error}".partition("\n")[0][:300]
+        return _describe(error)
     return min(peaks)
 
 
-def allocating_lines(state: State, _: wire.AllocatingLines) -> list[tuple[str, str, int, int]]:
+def kept(state: State, _: wire.KeptMemory) -> list[wire.HeldBytes] | str:
+    assert isinstance(state.case.subject, Case)
+    try:
+        return first_call.by_line(state.case.subject, state.project.root)
+    except Exception as error:
+        return _describe(error)
+
+
+def allocating_lines(state: State, _: wire.AllocatingLines) -> list[wire.HeldBytes]:
     assert isinstance(state.case.subject, Case)
     return allocations.by_line(state.case.subject, state.project.root)
 
@@ -51,4 +55,8 @@ def _of_one_call(case: Case) -> int:
     with contextlib.ExitStack() as stack:
         peaks = [stack.enter_context(allocator) for allocator in allocators]
         case.run()
-    return max(FLOOR, GRAIN * ceil(sum(peak.size for peak in peaks) / GRAIN))
+    return wire.MEMORY_GRAIN * ceil(sum(peak.size for peak in peaks) / wire.MEMORY_GRAIN)
+
+
+def _describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".partition("\n")[0][:300]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ... import wire
@@ -30,6 +31,7 @@ class _Recording:
 
     sources: Sources
     profiler: Profiler
+    set_up: list[tuple[Stack, float]]
     blocks: list[tuple[int, dict[Stack, float]]]  #: Each block has its number of calls, and its seconds by stack.
 
 
@@ -85,11 +87,24 @@ def profile_block(state: State, request: wire.ProfileBlock) -> wire.Timing:
     return {**timing, "lead": leads[-1]}
 
 
+@contextmanager
+def watch_set_up(state: State, is_wanted: bool) -> Iterator[None]:
+    """A set-up that compiles is sampled as a part of the first call."""
+    _recording.set_up = []
+    if not is_wanted:
+        yield
+        return
+    sampler = Sampler(Sources(state.project), COMPILE_SAMPLE_S, only_running=True)
+    with sampler.watch():
+        yield
+    _recording.set_up = list(sampler.take())
+
+
 def profile_first_call(state: State, _: wire.ProfileFirstCall) -> None:
     sampler = Sampler(Sources(state.project), COMPILE_SAMPLE_S, only_running=True)
     with sampler.watch():
         state.case.first_call()
-    _recording.blocks = [(1, _totals(sampler.take()))]
+    _recording.blocks = [(1, _totals([*_recording.set_up, *sampler.take()]))]
 
 
 def collect(state: State, request: wire.Collect) -> wire.Batches:

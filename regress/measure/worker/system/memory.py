@@ -24,6 +24,7 @@ class Peak:
     """The most that an allocator held within a `with` block, beyond what it held before. It is set as that ends."""
 
     size: int = 0
+    kept: int = 0  #: What torch still held as the block ended.
     blocks: list[Allocation] = field(default_factory=list)  #: What torch held at the peak.
     events: list[Any] = field(default_factory=list)  #: All that torch's profiler recorded, in order.
 
@@ -67,6 +68,7 @@ def on_gpu() -> Iterator[Peak]:
     yield peak
     cuda.synchronize()
     peak.size = int(cuda.max_memory_allocated() - before)
+    peak.kept = max(0, int(cuda.memory_allocated() - before))
 
 
 @contextlib.contextmanager
@@ -97,3 +99,4 @@ def in_torch(*, cpu_only: bool = True) -> Iterator[Peak]:
             peak.size, is_rising = total, True
     if is_rising:
         peak.blocks = list(held.values())
+    peak.kept = total

@@ -49,6 +49,7 @@ class Recorder:
         self._root, self._own_variables = root, own_variables
         self._environ = dict(os.environ)
         self._found: list[Import] = []
+        self.library_variables: dict[str, str | None] = {}  #: What third-party packages set as they were imported.
         self._is_project: dict[str, bool] = {}
         self._hook: partial[ModuleType] | None = None
 
@@ -94,6 +95,7 @@ class Recorder:
         finally:
             self._start()
         seconds, file = time.perf_counter() - start, file_of(package)
+        self.library_variables |= changes(before, os.environ)
         if file and not in_tree(Path(file), self._root) and (seconds > _SLOW_S or package in inherited):
             variables = {k: v for k, v in changes(self._environ, before).items() if self._is_set_by_suite(k)}
             names = list(fromlist or ())

@@ -6,6 +6,7 @@ import random
 import time
 
 from ...shared import threads
+from ...shared.descendants import children_cpu_s
 from ...wire import Timing, Usage
 from ..system import layout
 from .loops import Call
@@ -35,6 +36,7 @@ class Blocks:
         self._threads.close()
         self._threads = threads.Threads()
         before, own, everyone = self._threads.read(), time.thread_time(), time.process_time()
+        children = children_cpu_s()
         spent, fastest = _batches(timer, run, THREADED_WARM_UP_S if len(before) > 1 else WARM_UP_S)
         own, everyone = time.thread_time() - own, time.process_time() - everyone
         after = self._threads.read()
@@ -43,6 +45,7 @@ class Blocks:
         self._busy = [main, *(t for t in others if ran.get(t, 0) + waited.get(t, 0) > ACTIVE_SHARE * spent)]
         # Threads or processes that a call starts would inherit a pin, and lose the other cores.
         is_alone = len(self._busy) > 1 or everyone - own < ACTIVE_SHARE * spent
+        is_alone = is_alone and children_cpu_s() - children < ACTIVE_SHARE * spent
         computes = own + waited.get(main, 0) > 0.5 * spent
         return Usage(call_s=fastest, threads=len(self._busy), computes=computes and is_alone)
 
