@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 from regress.judge.outcome import conclude
 from regress.judge.row_settings import limits
 from regress.model.key import Key, Patterns
-from regress.model.notes import MEND_BASE, PROBABLY_WORSE, Note
+from regress.model.notes import ACCEPTED, MEND_BASE, OUTPUT_CHANGED, PROBABLY_WORSE, Note
 from regress.model.report import Report, Result
 from regress.model.run import Run
 from regress.model.settings import Acceptance, Settings
@@ -20,7 +20,6 @@ from regress.model.settings import Acceptance, Settings
 #: read this share larger, and a threshold on top: at the defaults +10% covers up to +13%, and 2 times up to 2.2.
 _LEEWAY: Final = 0.1
 
-_ACCEPTED: Final = "accepted"
 _ENLARGED: Final = Note("beyond_acceptance", "This is clearly larger than the change that was accepted.")
 
 
@@ -28,7 +27,7 @@ class Finding(NamedTuple):
     """A regression or a loss, as a report showed it."""
 
     key: Key
-    kind: str  #: `regressed`, or what was lost: a refusal's code, else the verdict.
+    kind: str  #: `regressed`, `output_changed`, or what was lost: a refusal's code, else the verdict.
     size: float  #: The logarithm of a ratio, without its sign. Zero where nothing was compared.
     margin: float  #: How much further its interval reaches.
 
@@ -62,7 +61,7 @@ def narrow(found: Iterable[Finding], asked: Sequence[Acceptance]) -> list[Findin
 
 
 def is_accepted(result: Result) -> bool:
-    return any(note.code == _ACCEPTED for note in result.caveats)
+    return any(note.code == ACCEPTED for note in result.caveats)
 
 
 def apply_grants(report: Report, grants: Sequence[Grant], settings: Settings) -> Report:
@@ -78,7 +77,7 @@ def apply_grants(report: Report, grants: Sequence[Grant], settings: Settings) ->
 
     def judge(result: Result) -> Result:
         # A worsening is covered by its size, however sure either job was of it. A loss covers only a loss of its kind.
-        kinds = ("inconclusive", "regressed") if result.method else (_kind(result),)
+        kinds = ("inconclusive", "regressed") if result.method and not _is_only_output(result) else (_kind(result),)
         earlier = [finding for finding in shown[result.key] if finding.kind in kinds]
         if not earlier or _note(result.key, unlimited):
             return _accept(result, unlimited)
@@ -117,13 +116,19 @@ def new_levels(report: Report, grants: Sequence[Grant]) -> tuple[str, ...]:
 
 def unspent(report: Report, settings: Settings) -> tuple[str, ...]:
     """The `accept` patterns that excused nothing. A job after a merge may lack power, so a likely worsening counts."""
-    worse = [each.key for each in report.results if {_ACCEPTED, PROBABLY_WORSE} & {note.code for note in each.caveats}]
+    worse = [each.key for each in report.results if {ACCEPTED, PROBABLY_WORSE} & {note.code for note in each.caveats}]
     entries = () if report.outcome == "no_baseline" or report.problems else settings.accept
     return tuple(pattern for pattern, _ in entries if not any(key.matches(pattern) for key in worse))
 
 
 def _is_open(result: Result) -> bool:
-    return result.verdict == "regressed" or result.lost
+    return result.verdict == "regressed" or result.lost or result.has_changed_output
+
+
+def _is_only_output(result: Result) -> bool:
+    """Whether its changed output is all that there is to accept."""
+    is_worse = result.verdict in ("regressed", "accepted") or any(n.code == PROBABLY_WORSE for n in result.caveats)
+    return result.has_changed_output and not is_worse
 
 
 def _accept(result: Result, acceptances: Sequence[Acceptance]) -> Result:
@@ -137,19 +142,21 @@ def _accept(result: Result, acceptances: Sequence[Acceptance]) -> Result:
 def _note(key: Key, acceptances: Sequence[Acceptance]) -> Note | None:
     for pattern, reason in acceptances:
         if key.matches(pattern):
-            return Note(_ACCEPTED, f"Declared intended: {reason}" if reason else f"Declared intended by '{pattern}'.")
+            return Note(ACCEPTED, f"Declared intended: {reason}" if reason else f"Declared intended by '{pattern}'.")
     return None
 
 
 def _kind(result: Result) -> str:
     if result.verdict in ("regressed", "accepted"):
         return "regressed"
+    if _is_only_output(result):
+        return OUTPUT_CHANGED
     return result.refusal.code if result.refusal else result.verdict
 
 
 def _size(result: Result) -> tuple[float, float]:
     """A finding's size and margin."""
-    if result.method is None:
+    if result.method is None or _is_only_output(result):
         return 0.0, 0.0
     if result.change is None or result.change <= -1:  # There is no ratio from or to zero, so take the difference.
         return log1p(abs((result.head or 0) - (result.base or 0))), 0.0

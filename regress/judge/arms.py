@@ -15,7 +15,7 @@ from math import log
 from typing import Final
 
 from regress.model.key import CaseId, Key
-from regress.model.notes import NOT_IN_BASE, ONLY_IN_BASE, OWN_SUITES_ONLY, RENAMED, Note
+from regress.model.notes import NOT_IN_BASE, ONLY_IN_BASE, OUTPUT_CHANGED, OWN_SUITES_ONLY, RENAMED, Note
 from regress.model.run import OwnSuites, Pairs, Row
 from regress.model.suite_diff import SuiteDiff
 
@@ -80,6 +80,10 @@ class Arms:
         old, new = self.own_suites.base.get(row.key), self.own_suites.head.get(row.key)
         if row.refusal:  # If the edit broke or declined the case, head's suite does so on base's code too.
             return old or shared, row
+        is_same_work = old and new and old.workload.version == new.workload.version
+        if new and is_same_work and (gates or why_unmeasured):
+            changed = [note for note in (*row.caveats, *new.caveats) if note.code == OUTPUT_CHANGED]
+            row = replace(row, caveats=tuple(dict.fromkeys((*row.caveats, *changed[:1]))))
         if why_unmeasured:
             if old is None or new is None or old.refusal:
                 return old or shared, row

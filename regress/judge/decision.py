@@ -10,7 +10,7 @@ from regress.judge.evidence import RowEvidence
 from regress.judge.methods.own_suites import lacks_own_trials, with_own_suites
 from regress.judge.row_settings import RowSettings
 from regress.judge.verdict import Decision, TestResult, verdicts, why_undecided
-from regress.model.notes import Note
+from regress.model.notes import OUTPUT_CHANGED, Note
 from regress.model.report import Result
 from regress.model.run import Run
 from regress.model.settings import Settings
@@ -45,6 +45,8 @@ def decide(rows: Sequence[RowEvidence], head: Run, settings: Settings, keep_hist
             continue
         if decision.verdict == "inconclusive" and not lacks_own_trials(evidence.row, evidence.own_suites):
             decision = decision.noting(*why_undecided(decision.test, evidence.limits, settings.alpha, family))
+        if decision.verdict == "improved" and any(note.code == OUTPUT_CHANGED for note in evidence.row.caveats):
+            decision = decision._replace(verdict="inconclusive")  # Another answer is no gain.
         found.append(results.tested_result(evidence, decision, family, keep_history))
     return found
 

@@ -10,7 +10,7 @@ from regress.judge.publishability import refusal_of
 from regress.judge.row_settings import limits, limits_of
 from regress.model.context import Environment
 from regress.model.key import COMPILE_TIME, LATENCY, Key
-from regress.model.notes import BASE_FAILED, FAILURE_CODES, NEWLY_DECLINED, ONLY_IN_BASE
+from regress.model.notes import ACCEPTED, BASE_FAILED, FAILURE_CODES, NEWLY_DECLINED, ONLY_IN_BASE, OUTPUT_CHANGED
 from regress.model.report import Gate, Outcome, Report, ReportSettings, Result, SideInfo
 from regress.model.run import Run
 from regress.model.settings import Settings
@@ -36,7 +36,9 @@ def conclude(
     results: Sequence[Result], has_problems: bool, settings: Settings, *, may_lack_baseline: bool
 ) -> tuple[Outcome, Gate]:
     """`may_lack_baseline`: only a store stands for base, and it may hold nothing comparable yet."""
-    gated = {result.verdict for result in results if result.gated}
+    gated: set[str] = {result.verdict for result in results if result.gated}
+    if any(map(has_unintended_output, results)):
+        gated.add(OUTPUT_CHANGED)
     if any(note.code == ONLY_IN_BASE for result in results if result.gated for note in result.caveats):
         gated.add("missing")  # It has a verdict of its own, but `fail_on` may forbid removing a case.
     lost = has_problems or any(result.lost for result in results)
@@ -50,7 +52,7 @@ def conclude(
     judged = gated if "new" in gated else {result.verdict for result in results}
     if explained and JUDGED.isdisjoint(judged):
         return "no_baseline", gate
-    return "inconclusive" if uncompared or "inconclusive" in gated else "passed", gate
+    return "inconclusive" if uncompared or gated & {"inconclusive", OUTPUT_CHANGED} else "passed", gate
 
 
 def is_uncompared(result: Result) -> bool:
@@ -58,6 +60,10 @@ def is_uncompared(result: Result) -> bool:
     if result.refusal and result.refusal.code == "declined" and result.head is None:
         return is_newly_declined(result)
     return result.verdict in ("refused", "missing")
+
+
+def has_unintended_output(result: Result) -> bool:
+    return result.gated and result.has_changed_output and all(note.code != ACCEPTED for note in result.caveats)
 
 
 def is_newly_declined(result: Result) -> bool:

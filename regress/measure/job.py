@@ -76,6 +76,10 @@ class Comparison:
         """The lines of one of the project's files, in base and in head."""
         return [], []
 
+    def changed_native_sources(self) -> Sequence[str]:
+        """From the project's root."""
+        return []
+
     def close(self) -> None:
         """End the processes. A later request starts new ones."""
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Final, NamedTuple
 
-from regress.measure.wire import Facts
+from regress.measure.wire import Facts, OutputSummary
 from regress.model.causes import Profile
 from regress.model.key import CaseId
 from regress.model.notes import Note
@@ -72,6 +72,15 @@ class Observations:
 
 
 @dataclass(slots=True)
+class Outputs:
+    """What the sides' calls returned. It is followed for as long as they may differ."""
+
+    first: dict[str, OutputSummary] = field(default_factory=dict)  #: By side.
+    trials: Counter[str] = field(default_factory=Counter)  #: By side, those in which it gave its first output.
+    is_settled: bool = False  #: The sides agree, or one does not agree with itself.
+
+
+@dataclass(slots=True)
 class CaseRecord:
     case: CaseId
     metric: str  #: What the case itself gives: its latency, unless it reads some other quantity.
@@ -79,6 +88,7 @@ class CaseRecord:
     pairs: defaultdict[str, list[Pair]] = field(default_factory=lambda: defaultdict(list))  #: By metric.
     pairing: Pairing = Pairing.TOGETHER
     tuning: Tuning = Tuning.NONE
+    outputs: Outputs = field(default_factory=Outputs)
     calls_needed: int = 0  #: A trial must make this many calls to meet the slow ones that recur.
     slices_set_up: bool = False  #: The set-up compiles, and may be frozen. Where that is timed, the sides take turns.
     whole_runs: bool = False  #: The sides' programs keep different numbers of cores busy, which one core would hide.

@@ -13,7 +13,8 @@ Order. `[...]` is optional, and `{...}` may be repeated.
     case          Enter SetUp (calls | program | quantity) TearDown Leave
     calls         FirstCall AfterFirstCall (timing | profile | AllocatingLines) | ProfileFirstCall Collect | Verify
                   | KeptMemory
-    timing        [ListOrigins] [BeforeTiming [UseWallClock] {WarmUp | Pin | TimeBlock}] Describe [PeakMemory]
+    timing        [ListOrigins] [BeforeTiming [UseWallClock] {WarmUp | Pin | TimeBlock}] Describe
+                  [CheckAgain | {SummarizeOutput}] [PeakMemory]
     profile       CountCalls {WarmUp | Pin | ListOperators | ListKernels | BeginProfile {ProfileBlock} Collect}
     program       [ListOrigins] [Trace] [UseWallClock] {Reset RunProgram} Describe
     quantity      [ListOrigins] ReadQuantity [HasFilledCache] Describe
@@ -284,6 +285,30 @@ class UseWallClock(Request[None]):
 
 class Verify(Request[None]):
     """Run the reference on inputs that the kernel has never touched, then the kernel, and compare their outputs."""
+
+
+class Numbers(TypedDict):
+    """An array, or a sample of it followed by the means of its parts."""
+
+    shape: list[int]
+    values: list[float]
+    rtol: float
+    atol: float
+
+
+#: The parts of an output by their place in it, such as `[0].data`. A part that cannot be compared is left out.
+OutputSummary = dict[str, Numbers | str]
+
+
+class SummarizeOutput(Request[OutputSummary | None]):
+    """Make one untimed call, and describe what it returns. None if that cannot be read."""
+
+
+@dataclass
+class CheckAgain(Request[None]):
+    """Check the output against the reference's after the timed calls."""
+
+    changes_inputs: bool  #: Check it on changed inputs too.
 
 
 class Structure(TypedDict, total=False):

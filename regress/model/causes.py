@@ -9,6 +9,14 @@ from typing import Literal, NamedTuple
 CauseKind = Literal["function", "operator", "kernel", "package"]
 
 
+class Caller(NamedTuple):
+    """An edited function, at one of its edited lines in head."""
+
+    name: str
+    file: str
+    line: int
+
+
 @dataclass(frozen=True, slots=True)
 class Cause:
     """One place that accounts for a part of a row's change. The causes of a row do not overlap. Unknown is None."""
@@ -23,6 +31,7 @@ class Cause:
     head_calls: int | None = None
     edited: bool = False  #: The line differs between the sides.
     detail: str | None = None  #: A few words more, such as the shapes before and after.
+    caller: Caller | None = None  #: For a function that was not edited: the edited one under which its time changed.
 
 
 class Frame(NamedTuple):

@@ -44,6 +44,12 @@ IMPLAUSIBLE_GAIN: Final = "implausible_gain"
 #: A caveat of a latency that is that of Triton's interpreter, and so never gates.
 INTERPRETED: Final = "interpreted"
 
+#: A caveat of a row whose timed call returned other values on head than on base.
+OUTPUT_CHANGED: Final = "output_changed"
+
+#: A caveat of a row whose regression, loss or changed output was declared intended.
+ACCEPTED: Final = "accepted"
+
 #: A caveat of a row: an edit of its suite changed its value, in a kind of suite where that does not gate.
 SUITE_EDIT_MOVED: Final = "suite_edit_moved"
 

@@ -9,14 +9,14 @@ from typing import Literal, TypedDict
 from regress.model.causes import Cause
 from regress.model.context import Environment, Origin
 from regress.model.key import Key
-from regress.model.notes import Note
+from regress.model.notes import OUTPUT_CHANGED, Note
 from regress.model.run import Direction, Evidence, Row
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive", "refused", "new", "missing", "accepted"]
 Method = Literal["welch", "paired", "exact"]
 
-#: The first that holds: a gated row regressed; evidence was lost; nothing to compare with; a gated row is undecided
-#: or was not compared.
+#: The first that holds: a gated row regressed; evidence was lost; nothing to compare with; a gated row is undecided,
+#: was not compared, or has another output.
 Outcome = Literal["regressed", "lost", "no_baseline", "inconclusive", "passed"]
 
 #: The outcome seen through `fail_on`.
@@ -73,6 +73,11 @@ class Result:
     bytes_per_s: float | None = None
     causes: tuple[Cause, ...] = ()  #: Largest first, in the direction of the change.
     why_no_cause: str | None = None  #: Where causes were looked for, and none is named.
+
+    @property
+    def has_changed_output(self) -> bool:
+        """A change of the workload's version is one of its output too, and such rows are not compared."""
+        return self.method is not None and any(note.code == OUTPUT_CHANGED for note in self.caveats)
 
 
 @dataclass(frozen=True, slots=True)

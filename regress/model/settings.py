@@ -10,7 +10,7 @@ from regress.model import values as parse
 from regress.model.entry import Setting
 from regress.model.run import Direction
 
-FailOn = Literal["regressed", "lost", "inconclusive", "missing", "refused"]
+FailOn = Literal["regressed", "lost", "inconclusive", "missing", "refused", "output_changed"]
 
 
 class Acceptance(NamedTuple):
@@ -53,7 +53,7 @@ class Settings:
         "judging", read_acceptances, "PATTERN", "Patterns of intended regressions and losses.",
         many=True, repeat="never")] = ()
     fail_on: Annotated[frozenset[FailOn], Setting(
-        "judging", read_fail_on, "LIST", "Of regressed, lost, inconclusive, missing, refused; or none.",
+        "judging", read_fail_on, "LIST", "Of regressed, lost, inconclusive, missing, refused, output_changed; or none.",
         "regressed,lost", many=True)] = frozenset({"regressed", "lost"})
     ignore_environment: Annotated[tuple[str, ...], Setting(
         "judging", parse.words, "FIELD", "Hardware fields that may differ, such as gpu; '*' for all.", many=True)] = ()

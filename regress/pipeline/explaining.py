@@ -10,6 +10,7 @@ from regress.judge.compare import compare
 from regress.judge.explain.allocations import allocating_lines
 from regress.judge.explain.causes import attribute, by_counts_alone
 from regress.judge.explain.lines import Lines
+from regress.judge.explain.native import with_native_sources
 from regress.judge.row_settings import limits
 from regress.measure import Comparison
 from regress.model.causes import Explanation
@@ -42,10 +43,11 @@ def explain(comparison: Comparison, run: Run, settings: Settings) -> tuple[dict[
     reason, deadline = _TOO_MANY, time.monotonic() + LONGEST_S
     try:
         _time_phases(comparison, run, settings)
-        lines = Lines(comparison.source)
+        lines, native = Lines(comparison.source), comparison.changed_native_sources() if waiting else []
         for result in waiting[:MOST_ROWS]:
             if time.monotonic() < deadline:
-                found[result.key] = _find_causes(comparison, result, lines)
+                why = _find_causes(comparison, result, lines)
+                found[result.key] = with_native_sources(why, native, lines) if result.unit == "s" else why
     except (Exception, KeyboardInterrupt) as error:  # Even a fault of regress's own must not replace the verdict.
         stopped = {OutOfTime: _OUT_OF_TIME, KeyboardInterrupt: _INTERRUPTED}
         reason = stopped.get(type(error), f"Profiling failed: {type(error).__name__}: {error}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Final, NamedTuple
 
 from regress.model.causes import Cause
@@ -42,7 +42,7 @@ def question(result: Result, name: str, quote: Quote) -> str:
     )
     if change is None:
         return f"Why {subject} changed"
-    size = numbers.percent(abs(change)).lstrip("+")
+    size = numbers.percent(change).lstrip("+-")
     up, down = ("slower", "faster") if result.key.metric == LATENCY and result.unit == "s" else ("higher", "lower")
     return f"Why {subject} is {size} {up if change > 0 else down}"
 
@@ -52,12 +52,33 @@ def lines(result: Result, quote: Quote) -> list[Line]:
     causes = result.causes
     largest = sorted(range(1, len(causes)), key=lambda index: -abs(causes[index].change or 0))[: _FEW - 1]
     shown = [causes[index] for index in (0, *sorted(largest))]
-    found = [Line(where(cause, quote), calls(cause), share(cause)) for cause in shown]
+    found = [line for group in _groups(shown) for line in _group_lines(group, result.change, quote)]
     if rest := [cause for index, cause in enumerate(causes) if index and index not in largest]:
-        found.append(Line(f"{len(rest):,} more, in the JSON report", "", numbers.percent(_sum(rest))))
+        found.append(
+            Line(f"{len(rest):,} more, in the JSON report", "", numbers.share(_sum(rest), None, result.change))
+        )
     if result.change is not None and (total := _sum(causes)) is not None:
-        found.append(Line("Unexplained", "", numbers.percent(result.change - total)))
+        found.append(Line("Unexplained", "", numbers.share(result.change - total, None, result.change)))
     return found
+
+
+def _groups(causes: Iterable[Cause]) -> list[list[Cause]]:
+    """An edited function goes together with the causes that it calls."""
+    groups: dict[object, list[Cause]] = {}
+    for cause in causes:
+        top = cause.caller or (cause if cause.kind == "function" else None)
+        groups.setdefault((top.name, top.file) if top else cause, []).append(cause)
+    return list(groups.values())
+
+
+def _group_lines(group: Sequence[Cause], whole: float | None, quote: Quote) -> Iterator[Line]:
+    caller = next((cause.caller for cause in group if cause.caller), None)
+    if caller:
+        title = where(Cause(caller.name, file=caller.file, line=caller.line, edited=True), quote)
+        yield Line(f"{title}, with what it calls", "", numbers.share(_sum(group), None, whole))
+    for cause in group:
+        share = numbers.share(cause.change, cause.interval, whole)
+        yield Line(("↳ " if caller else "") + where(cause, quote), calls(cause), share)
 
 
 def where(cause: Cause, quote: Quote) -> str:
@@ -68,7 +89,8 @@ def where(cause: Cause, quote: Quote) -> str:
 
 def sentence(cause: Cause) -> str:
     """Without its place, for a reader who is looking at the line."""
-    facts = (cause.detail, calls(cause) and f"calls: {calls(cause)}", cause.change is not None and share(cause))
+    share = cause.change is not None and numbers.share(cause.change, cause.interval, cause.change)
+    facts = (cause.detail, calls(cause) and f"calls: {calls(cause)}", share)
     return ", ".join([cause.name, *(fact for fact in facts if fact)])
 
 
@@ -77,10 +99,6 @@ def calls(cause: Cause) -> str:
     if old is None or new is None:
         return ""
     return f"{old:,}" if old == new else f"{old:,} → {new:,}"
-
-
-def share(cause: Cause) -> str:
-    return f"{numbers.percent(cause.change)} {numbers.interval(cause.interval)}".rstrip()
 
 
 def _sum(causes: Iterable[Cause]) -> float | None:

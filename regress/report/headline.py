@@ -34,7 +34,8 @@ _SUSPECT: Final = "probably worse"
 _NEWLY_DECLINED: Final = "newly declined"
 #: What a reader must hear of even when nothing regressed.
 _OPEN: Final = (_SUSPECT, "inconclusive", "missing", _NEWLY_DECLINED, *dict.fromkeys(_REFUSALS.values()), "refused")
-_ORDER: Final = ("unchanged", "improved", "accepted", _UNGATED, "new", *_OPEN)
+_OTHER_OUTPUT: Final = "with another output"
+_ORDER: Final = (_OTHER_OUTPUT, "unchanged", "improved", "accepted", _UNGATED, "new", *_OPEN)
 _OPENINGS: Final[Mapping[Answer, tuple[Tone, str]]] = {
     "no_baseline": ("none", "No baseline yet for"),
     "nothing_judged": ("none", "Nothing was judged in"),
@@ -56,17 +57,21 @@ def headline(report: Report, quote: Callable[[str], str] = plain) -> Headline:
     counts, answer = Counter(map(_kind, report.results)), answer_of(report)
     if is_against_reference(report) and report.outcome != "lost":
         return _against_reference(report, counts)
+    changed = _cases(report, lambda result: result.has_changed_output, quote)
+    changed = changed and f"Output changed in {changed}"
     if answer == "regressed":
         text = f"{counted(counts['regressed'], 'regression')} in {counted(len(report.results), 'result')}"
         if report.problems or any(result.lost for result in report.results):
             text += ", and evidence lost"
-        return Headline("bad", text, _list_counts(counts, _ORDER))
+        return Headline("bad", text + (f". {changed}" if changed else ""), _list_counts(counts, _ORDER))
     named: tuple[str, ...] = ()
     tone: Tone
     if answer == "lost":
         tone, text = "lost", _losses(report, quote)
     elif not report.results:
         tone, text = "none", "There are no results to judge"
+    elif changed and not any(counts[kind] for kind in _OPEN):
+        tone, text = "unsure", f"No regression found in {counted(len(report.results), 'result')}"
     elif answer == "undecided" and all(is_accepted(r) or r.verdict == "new" for r in report.results if r.gated):
         tone, text = "unsure", f"Accepted without a verdict: {_cases(report, is_accepted, quote)}"
     else:
@@ -78,6 +83,8 @@ def headline(report: Report, quote: Callable[[str], str] = plain) -> Headline:
             text += f": {open_rows}"
         if tone == "unsure" and (cases := _cases(report, is_uncompared, quote)):
             text += f". Not compared: {cases}"
+    if changed:
+        tone, text = "lost" if tone == "lost" else "unsure", f"{changed}. {text}"
     if report.gate == "fail":
         tone, text = "bad", f"Failed by the fail-on setting. {text}"
     return Headline(tone, text, _list_counts(counts, (kind for kind in _ORDER if kind not in named)))
@@ -126,6 +133,8 @@ def _cases(report: Report, is_meant: Callable[[Result], bool], quote: Callable[[
 def _kind(result: Result) -> str:
     if any(note.code == PROBABLY_WORSE for note in result.caveats):
         return _SUSPECT
+    if result.has_changed_output and result.verdict in ("unchanged", "inconclusive"):
+        return _OTHER_OUTPUT
     if result.verdict != "refused" or result.refusal is None:
         return _UNGATED if result.verdict == "regressed" and not result.gated else result.verdict
     code = result.refusal.code

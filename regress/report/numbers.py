@@ -11,6 +11,7 @@ from regress.model.words import counted as counted
 from regress.report.escape import plain
 
 NOTHING: Final = "-"
+_TENFOLD: Final = 9.0
 
 _Scales = tuple[tuple[float, str], ...]
 
@@ -74,11 +75,34 @@ def _digits(value: float) -> str:
 
 
 def percent(change: float | None) -> str:
-    return NOTHING if change is None else f"{_points(change)}%"
+    """A change of tenfold or more is a factor, such as 42×."""
+    if change is None:
+        return NOTHING
+    return f"{_factor(1 + change)}×" if change >= _TENFOLD else f"{_points(change)}%"
 
 
-def interval(bounds: tuple[float, float] | None) -> str:
-    return "" if bounds is None else f"({_points(bounds[0])} to {_points(bounds[1])})"
+def interval(bounds: tuple[float, float] | None, change: float | None) -> str:
+    """In the terms in which `percent` gives `change`."""
+    if bounds is None:
+        return ""
+    low, high = (_factor(1 + each) if (change or 0) >= _TENFOLD else _points(each) for each in bounds)
+    return f"({low} to {high})"
+
+
+def share(change: float | None, bounds: tuple[float, float] | None, whole: float | None) -> str:
+    """A part of the change `whole`. Parts add up, so beside a factor they are multiples of base, such as +41×."""
+    if change is None:
+        return NOTHING
+    is_factor = (whole or 0) >= _TENFOLD
+    point, *ends = (
+        ("-" if each < 0 else "+") + _factor(abs(each)) if is_factor else _points(each)
+        for each in (change, *(bounds or ()))
+    )
+    return point + ("×" if is_factor else "%") + (f" ({' to '.join(ends)})" if ends else "")
+
+
+def _factor(ratio: float) -> str:
+    return f"{ratio:.1f}" if ratio < 9.95 else f"{ratio:,.0f}" if ratio < 1e7 else f"{ratio:.1e}"
 
 
 def _points(change: float) -> str:

@@ -7,13 +7,13 @@ from dataclasses import asdict
 from itertools import chain, repeat
 
 from regress.formats.native.common import Json, from_members
-from regress.model.causes import Cause
+from regress.model.causes import Caller, Cause
 
 
 def causes_json(causes: Sequence[Cause], why_none: str | None) -> Json:
     members: Json = {"causes": [_cause_json(cause) for cause in causes]}
     if causes:
-        members["cause_remarks"] = [{"edited": cause.edited, "detail": cause.detail} for cause in causes]
+        members["cause_remarks"] = [_remark_json(cause) for cause in causes]
     return members if why_none is None else {**members, "why_no_cause": why_none}
 
 
@@ -24,10 +24,16 @@ def causes_from(data: Json) -> tuple[Cause, ...]:
 
 
 def _cause_json(cause: Cause) -> Json:
-    return {name: value for name, value in asdict(cause).items() if name not in ("edited", "detail")}
+    return {name: value for name, value in asdict(cause).items() if name not in ("edited", "detail", "caller")}
+
+
+def _remark_json(cause: Cause) -> Json:
+    caller = {"caller": cause.caller._asdict()} if cause.caller else {}
+    return {"edited": cause.edited, "detail": cause.detail, **caller}
 
 
 def _cause(data: Json, remark: Json) -> Cause:
+    caller = remark.get("caller")
     return from_members(
         Cause,
         data,
@@ -37,4 +43,5 @@ def _cause(data: Json, remark: Json) -> Cause:
         head_calls=data["head_calls"] and int(data["head_calls"]),
         edited=remark.get("edited", False),
         detail=remark.get("detail"),
+        caller=Caller(caller["name"], caller["file"], int(caller["line"])) if caller else None,
     )

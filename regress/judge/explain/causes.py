@@ -18,7 +18,7 @@ from statistics import fmean
 from typing import Final, NamedTuple, TypeVar
 
 from regress.judge.explain.lines import Lines, Place
-from regress.model.causes import Cause, Explanation, Frame, Operation, Profile, Stack
+from regress.model.causes import Caller, Cause, Explanation, Frame, Operation, Profile, Stack
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM
 from regress.model.report import Result
 from regress.stats.estimates import Estimate, combine, trimmed_mean_of
@@ -41,6 +41,9 @@ BETWEEN_PROCESSES: Final = 0.01
 
 #: Operators are timed apart and under a dispatch mode, so their times are off by about this share.
 _OVERHEAD: Final = 0.1
+
+#: A caller or a callee holds most of a change if it holds this share.
+_MOST: Final = 0.7
 
 #: Changed counts account for a row if their time is between these multiples of its change.
 _ACCOUNTED: Final = (2 / 3, 2.0)
@@ -101,6 +104,11 @@ class _Bar(NamedTuple):
         """Whether a changed count is enough to explain the difference between the two processes."""
         return abs(shift.mean - counted.mean) <= shift.margin() + 3 * self.scatter * size
 
+    def excludes_zero(self, candidate: _Candidate) -> bool:
+        """A count on a clock that cannot be profiled has no interval, and stands."""
+        interval = self.sized(candidate).interval
+        return interval is None or interval[0] > 0 or interval[1] < 0
+
     def sized(self, candidate: _Candidate) -> Cause:
         if (shift := candidate.shift) is None:
             return candidate.cause
@@ -113,6 +121,7 @@ def attribute(base: Profile, head: Profile, result: Result, lines: Lines) -> Exp
     operators, taken = sides.operators(bar)
     candidates = [*operators, *sides.functions(bar, taken), *sides.kernels(result.base)]
     tests = sum(each.shift is not None for each in candidates)
+    candidates = [each for each in candidates if bar.excludes_zero(each)]
     named = [each for each in candidates if bar.is_reached(each, tests)]
     if any(each.shift and each.shift.mean * bar.sign > 0 for each in named):
         named += [each for each in candidates if bar.is_telling(each) and each not in named]
@@ -177,6 +186,7 @@ class _Sides:
                 way = bar.sign if shift is None else 1 if shift.mean >= 0 else -1
                 place = self._place(_owners(before), _owners(after), way) or self._start(function, old, new)
                 cause = replace(_at(cause, place), detail=_within_library(before, after, way))
+                cause = replace(cause, caller=self._edited_caller(cause, before, after, way))
             yield _Candidate(cause, shift, differs, size)
 
     def operators(self, bar: _Bar) -> tuple[list[_Candidate], dict[_Function, list[Estimate]]]:
@@ -241,6 +251,26 @@ class _Sides:
 
     def _size(self, *sides: Mapping[_K, float]) -> float:
         return max(sum(side.values()) for side in sides) / self.total if self.total else 0.0
+
+    def _edited_caller(
+        self, cause: Cause, base: Mapping[Stack, float], head: Mapping[Stack, float], way: int
+    ) -> Caller | None:
+        """The nearest edited function above one that was not edited, if most of its change lies under that."""
+        if self._lines.edit_around(cause.file or "", cause.line or 0):
+            return None
+        moves: defaultdict[tuple[str, str], float] = defaultdict(float)
+        places: dict[tuple[str, str], int] = {}
+        for side, locate, factor in ((base, self._lines.of_base, -way), (head, self._lines.of_head, way)):
+            for stack, seconds in side.items():
+                for frame in (each for each in reversed(stack) if not each.is_library):
+                    function = _function(frame) or ("", "")
+                    if edit := self._lines.edit_around(function[0], locate(function[0], frame.line or 0).line):
+                        moves[function] += factor * seconds
+                        places[function] = edit
+                        break
+        whole = way * (sum(head.values()) - sum(base.values()))
+        most = next((function for function, move in moves.items() if move > _MOST * whole > 0), None)
+        return most and Caller(most[1], most[0], places[most])
 
     def _start(self, function: _Function, old: _Calls, new: _Calls) -> Place:
         locate, calls = (self._lines.of_head, new) if function in new else (self._lines.of_base, old)
@@ -372,5 +402,5 @@ def _within_library(base: Mapping[Stack, float], head: Mapping[Stack, float], wa
                 depths.setdefault(function, depth)
                 moves[function] += factor * seconds
     whole = way * (sum(head.values()) - sum(base.values()))
-    most = max((each for each, move in moves.items() if move > 0.7 * whole > 0), key=depths.__getitem__, default=None)
+    most = max((each for each, move in moves.items() if move > _MOST * whole > 0), key=depths.__getitem__, default=None)
     return most and f"within {most[1]} of {most[0]}"

@@ -83,7 +83,7 @@ def describe(trial: Trial) -> None:
 def verify(trial: Trial) -> None:
     """Check the output again from a new set-up: a wrong kernel that overwrites its input misleads the reference."""
     for side, result in trial.results.items():
-        if result.shares_inputs and trial.is_first(side):
+        if result.checked and result.checked["shares_inputs"] and trial.is_first(side):
             trial.enter("any", [side])
             side.ask(Verify())
 

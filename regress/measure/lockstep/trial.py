@@ -18,7 +18,18 @@ from regress.measure.lockstep.turns import SET_UP_SLICE_S, SLICE_S, RecordedTurn
 from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, CaseRecord, Pair, Pairing, Sample, Tuning
 from regress.measure.shared import resources
-from regress.measure.wire import CacheState, Facts, FirstCallReport, Origins, R, Ready, Request, Subject, TearDown
+from regress.measure.wire import (
+    CacheState,
+    Checked,
+    Facts,
+    FirstCallReport,
+    Origins,
+    R,
+    Ready,
+    Request,
+    Subject,
+    TearDown,
+)
 from regress.measure.workers import machine
 from regress.measure.workers.connection import Pending
 from regress.measure.workers.side import STARTING, Side
@@ -72,7 +83,7 @@ class TrialResult:
     first_call: FirstCallResult | None = None  #: None for a program or a quantity.
     compiles: bool | None = None  #: None unless a cold first call was measured.
     facts: Facts | None = None
-    shares_inputs: bool = False
+    checked: Checked | None = None  #: None unless calls were timed.
 
 
 class Trial:
@@ -234,12 +245,8 @@ class Trial:
         self.turn.give(side)
         empty = cache == "cold" or (cache == "any" and self.record.tuning == Tuning.EVERY_TRIAL)
         with side.blame():
-            return side.set_up(
-                self.record.case,
-                empty_cache=empty,
-                measures_compile=cache in ("cold", "warm"),
-                profiles=self.profiles_set_up,
-            )
+            is_timed, profiles = cache in ("cold", "warm"), self.profiles_set_up
+            return side.set_up(self.record.case, empty_cache=empty, measures_compile=is_timed, profiles=profiles)
 
     def _commit(self) -> None:
         for side, result in self.results.items():

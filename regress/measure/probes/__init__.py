@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import partial
 from typing import Final
 
-from regress.measure.lockstep import passes
+from regress.measure.lockstep import outputs, passes
 from regress.measure.lockstep.trial import PrecisionGoal, TrialPlan
 from regress.measure.probes import compile, latency, memory, program, quantity
 from regress.measure.probes.probe import Probe
@@ -42,4 +42,5 @@ def plan_for(metrics: Collection[str], goal: PrecisionGoal) -> TrialPlan:
     is_cold = any(probe.needs == "cold" for probe in probes)
     start = partial(passes.begin, cache="cold" if is_cold else "any")
     early, late = ([probe.measure for probe in probes if probe.disturbs == disturbs] for disturbs in (False, True))
-    return TrialPlan((start, passes.check_origins, *early, passes.describe, *late, passes.verify), metrics, goal)
+    steps = start, passes.check_origins, *early, passes.describe, outputs.check, *late, passes.verify
+    return TrialPlan(steps, metrics, goal)

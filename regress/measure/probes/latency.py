@@ -31,7 +31,7 @@ def measure(trial: Trial) -> None:
     timed = time_blocks([TimedFunction(each) for each in trial.sides], trial, trial.plan.goal)
     for (side, result), own in zip(trial.results.items(), timed, strict=True):
         result.samples[LATENCY] = Sample(own.value(), own.total(), trend=own.trend())
-        result.shares_inputs = checked[side]["shares_inputs"]
+        result.checked = checked[side]
     if len(timed) > 1:
         by_name = {side.name: own for side, own in zip(trial.sides, timed, strict=True)}
         trial.log_ratios[LATENCY] = samples.log_ratio(by_name[BASE], by_name[HEAD])

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Final
 
 from regress.measure.lockstep.trial import Trial
-from regress.measure.shared import threads
+from regress.measure.record import BASE, HEAD
 from regress.measure.shared.descendants import Descendants
 from regress.measure.wire import R, Request, Reset, RunProgram
 from regress.measure.workers.side import Side
@@ -43,11 +43,21 @@ def choose_cores(trial: Trial, busy: Mapping[Side, float]) -> None:
     differs = _differs(busy)
     for _ in range(_RUNS - 1):
         differs = differs and _differs({side: _run_again(trial, side) for side in busy})
-    if differs:
-        trial.record.whole_runs = True
-    if len(threads.usable_cores()) == 1 or not differs:
-        for side in (side for side, count in busy.items() if count >= _PARALLEL or differs):
+    trial.record.whole_runs |= differs
+    for side, count in busy.items():
+        if differs:
+            side.trial_caveats.append(_note_difference(busy))
+        elif count >= _PARALLEL:
             side.trial_caveats.append(_ONE_CORE)
+
+
+def _note_difference(busy: Mapping[Side, float]) -> Note:
+    counts = {side.name: count for side, count in busy.items()}
+    return Note(
+        "parallelism_changed",
+        f"Base has work for {counts[BASE]:.1f} cores at a time, and head for {counts[HEAD]:.1f}. "
+        "The times show this only as far as that many cores were free.",
+    )
 
 
 def _run_again(trial: Trial, side: Side) -> float:

@@ -9,6 +9,7 @@ from math import log
 from typing import Final, cast
 
 from regress.measure import wire
+from regress.measure.lockstep import outputs
 from regress.measure.lockstep.samples import trend_caveats
 from regress.measure.probes import probe_of
 from regress.measure.record import BASE, HEAD, CaseRecord, Observations, Pair, Sample
@@ -35,11 +36,13 @@ _Items = tuple[tuple[str, str], ...]
 def rows_of(record: CaseRecord, name: str, info: wire.CaseInfo, environment: Environment) -> list[Row]:
     """The case's own metric comes first."""
     side, workload, rows = record.side(name), Workload(source=info["source"], arguments=info["arguments"]), []
+    changed = outputs.caveats(record) if name == HEAD and not side.refusal else ()
     for metric in _metrics(record, name):
         row = Row(record.case.key(metric), metric_named(metric).unit or "s", workload=workload, environment=environment)
         if metric == record.metric:
             row = replace(row, unit=info["unit"], better=cast("Direction | None", info["better"]))
         row = _with_facts(_with_samples(row, record, name), side, metric == record.metric)
+        row = replace(row, caveats=(*row.caveats, *changed))
         refusal = side.refusal or side.refusals.get(metric)
         if name == HEAD and record.unpairable and row.values:  # They still serve the stored baseline.
             row = replace(row, caveats=(*row.caveats, record.unpairable))

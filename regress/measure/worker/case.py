@@ -10,13 +10,15 @@ import types
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..wire import LONG_FIRST_CALL_S, AfterFirstCall, Checked, Facts, FirstCallReport, Ready, Structure
-from . import correctness
+from ..shared.outputs import difference
+from ..wire import LONG_FIRST_CALL_S, AfterFirstCall, Checked, Facts, FirstCallReport, OutputSummary, Ready, Structure
+from . import correctness, inputs
 from .caveats import warn
 from .compilers import known
 from .compilers.monitor import Monitor
 from .suites.api import Case, Incorrect, Stateful
 from .suites.kind import Declared, Program, Quantity, Subject
+from .summary import summarize
 from .system import gpu_state, memory, versions
 from .timing import devices, timers
 from .timing.blocks import Blocks
@@ -32,6 +34,8 @@ class RunningCase:
         self.blocks = Blocks()
         self._first_output: object = None
         self._first_s = 0.0
+        self._tolerance = correctness.Tolerance(self._case.rtol, self._case.atol)
+        self._problem = self._own_inputs()
         self._use = devices.Use()
         self._use.look_for_arrays(self._case.run)
         self._choose_timer()
@@ -56,16 +60,38 @@ class RunningCase:
     def function(self, reference: bool) -> Call:
         return self._case.reference if reference and self._case.reference is not None else self._case.run
 
-    def call(self) -> None:
-        """Make one whole call, untimed."""
+    def reset(self) -> None:
         if self._case.reset is not None:
             self._case.reset()
+
+    def result(self, reference: bool, *, resets: bool = True) -> object:
+        """What one untimed call returns. Its random numbers are the same each time."""
+        seed_generators()
+        if resets:
+            self.reset()
+        output = self.function(reference)()
+        devices.finish(output)
+        return output
+
+    def output(self, reference: bool) -> object:
+        return correctness.snapshot(self.result(reference))
+
+    def fault(self, got: object, expected: object) -> str | None:
+        return next(correctness.faults(got, expected, self._tolerance), None)
+
+    def is_as_at_first(self, expected: object) -> bool:
+        """Whether the reference's answer, which is `expected` now, answers the problem that was set up."""
+        now = {**summarize({"expected": expected}, self._tolerance, ()), **self._own_inputs()}
+        return difference(self._problem, now) is None
+
+    def call(self) -> None:
+        """Make one whole call, untimed."""
+        self.reset()
         self._case.run()
         self.timer.synchronize()
 
     def first_call(self) -> float:
-        if self._case.reset is not None:
-            self._case.reset()
+        self.reset()
         devices.finish(None)
         start = time.perf_counter()
         output = self._case.run()
@@ -102,11 +128,12 @@ class RunningCase:
         case, is_stateful = self._case, isinstance(self._case, Stateful)
         if case.reference is not None:
             # The kernel runs first. Otherwise its uninitialised memory could be the reference's freed output.
-            got = correctness.snapshot(self._first_output) if is_stateful else self._output(case.run)
+            got = correctness.snapshot(self._first_output) if is_stateful else self.output(reference=False)
             self._first_output = None
             with self.monitor.ignore():
-                expected = self._output(case.reference)
+                expected = self.output(reference=True)
                 self._check(got, expected)
+                self._problem |= summarize({"expected": expected}, self._tolerance, ())
                 self.timer.prepare(case.reference)
             if expected is None:
                 warn(
@@ -124,10 +151,9 @@ class RunningCase:
         self.timer = replace(self.timer, name="wall", clock=time.perf_counter, events=None)
 
     def verify(self) -> None:
-        reference = self.function(reference=True)
-        expected = self._output(reference)
-        if self._fault(self._output(reference), expected) is None:  # Otherwise the reference itself works in place.
-            self._check(self._output(self._case.run), expected)
+        expected = self.output(reference=True)
+        if self.fault(self.output(reference=True), expected) is None:  # Otherwise the reference itself works in place.
+            self._check(self.output(reference=False), expected)
 
     def facts(self, inspect: bool) -> Facts:
         case, monitor, declared, subject = self._case, self.monitor, self._declared, self.subject
@@ -168,20 +194,16 @@ class RunningCase:
             reference, reset = case.reference and wrap(case.reference, output), case.reset and _then_finish(case.reset)
             self._case = replace(case, run=run, reference=reference, reset=reset)
 
-    def _fault(self, got: object, expected: object) -> str | None:
-        return next(correctness.faults(got, expected, correctness.Tolerance(self._case.rtol, self._case.atol)), None)
-
     def _check(self, got: object, expected: object) -> None:
-        if fault := self._fault(got, expected):
+        if fault := self.fault(got, expected):
             raise Incorrect(f"{fault[0].upper()}{fault[1:]}.")
 
-    def _output(self, function: Call) -> object:
-        seed_generators()
-        if self._case.reset is not None:
-            self._case.reset()
-        output = function()
-        devices.finish(output)
-        return correctness.snapshot(output)
+    def _own_inputs(self) -> OutputSummary:
+        """A summary of the inputs that the case has apart from its reference's."""
+        subject = self.subject
+        if not (isinstance(subject, Stateful) and subject.reference):
+            return {}
+        return summarize({"inputs": inputs.named_by(subject.run)}, self._tolerance, ())
 
 
 def _then_finish(reset: Call) -> Call:

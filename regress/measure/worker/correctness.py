@@ -37,7 +37,7 @@ class Tolerance(NamedTuple):
 
 def snapshot(output: Any) -> Any:
     """A copy that the reference cannot overwrite."""
-    if _is_tensor(output):
+    if is_tensor(output):
         return output.detach().to("cpu", copy=True)
     if isinstance(output, Mapping):
         return {name: snapshot(item) for name, item in output.items()}
@@ -103,6 +103,14 @@ def _scale(values: Any) -> float:
     return float(sizes.mean()) if len(sizes) >= _MANY and (values.real > 0).all() else _size(sizes.mean())
 
 
+def limits_for(sample: Any, dtype: str, tolerance: Tolerance) -> tuple[float, float]:
+    """`rtol` and `atol` for values like those of `sample`, which is a flat array or a list of numbers."""
+    if not isinstance(sample, list):
+        return _limits(tolerance, [dtype], _scale(sample))
+    sizes = sorted(abs(each) for each in sample if cmath.isfinite(each)) or [0.0]
+    return _limits(tolerance, [dtype], _size(sizes[len(sizes) // 2]))
+
+
 def _limits(tolerance: Tolerance, dtypes: list[str], scale: float) -> tuple[float, float]:
     """The coarser of the two types decides. Whole numbers must be equal."""
     usual = max(TOLERANCES.get(name.partition("_")[0], 0.0) for name in dtypes)
@@ -112,7 +120,7 @@ def _limits(tolerance: Tolerance, dtypes: list[str], scale: float) -> tuple[floa
 
 
 def _of_arrays(got: Any, expected: Any, tolerance: Tolerance, where: str) -> Iterator[str]:
-    torch = sys.modules["torch"] if _is_tensor(got) or _is_tensor(expected) else None
+    torch = sys.modules["torch"] if is_tensor(got) or is_tensor(expected) else None
     library = torch or sys.modules["numpy"]
     if not all(_is_array(each) or isinstance(each, (list, numbers.Number)) for each in (got, expected)):
         yield _other_kind(got, expected, where)
@@ -148,12 +156,12 @@ def _of_arrays(got: Any, expected: Any, tolerance: Tolerance, where: str) -> Ite
 
 
 def _dense(array: Any) -> Any:
-    return array.to_dense() if _is_tensor(array) and "sparse" in str(array.layout) else array
+    return array.to_dense() if is_tensor(array) and "sparse" in str(array.layout) else array
 
 
-def _is_tensor(value: object) -> bool:
+def is_tensor(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
 def _is_array(value: object) -> bool:
-    return _is_tensor(value) or ("numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray))
+    return is_tensor(value) or ("numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray))

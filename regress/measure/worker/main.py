@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import wire
-from .handlers import cases, fork_server, loading, memory, profiling, programs
+from .handlers import cases, fork_server, loading, memory, outputs, profiling, programs
 from .state import ChildExited, State
 from .suites.api import Incorrect, Refuse
 from .system import collector, imports
@@ -42,6 +42,8 @@ _handle(wire.AfterFirstCall, lambda state, request: state.case.after_first_call(
 _handle(wire.BeforeTiming, lambda state, _: state.case.before_timing())
 _handle(wire.UseWallClock, lambda state, _: state.case.use_wall_clock())
 _handle(wire.Verify, lambda state, _: state.case.verify())
+_handle(wire.CheckAgain, outputs.check_again)
+_handle(wire.SummarizeOutput, outputs.summarize_output)
 _handle(wire.Describe, lambda state, request: state.case.facts(request.inspect))
 _handle(wire.WarmUp, cases.warm_up)
 _handle(wire.Pin, lambda state, request: state.case.blocks.pin(request.cores))

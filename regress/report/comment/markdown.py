@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Final, NamedTuple
 
 from regress.judge.outcome import is_uncompared
-from regress.model.notes import IMPLAUSIBLE_GAIN, INTERPRETED, NOT_IN_BASE, ONLY_IN_BASE, RENAMED, SUITE_EDIT_MOVED
+from regress.model.notes import IMPLAUSIBLE_GAIN, INTERPRETED, NOT_IN_BASE, ONLY_IN_BASE, OUTPUT_CHANGED, RENAMED, SUITE_EDIT_MOVED
 from regress.model.report import Report, Result
 from regress.report import numbers, summary
 from regress.report.comment.causes import cause_blocks
@@ -25,7 +25,7 @@ _TONES: Final = {"bad": "🔴", "lost": "🟠", "unsure": "🟡", "none": "⚪",
 _MARKS: Final = {"regressed": "🔴", "improved": "🟢", "accepted": "🔵"}
 _LINKS: Final = {"run": "Workflow run", "dashboard": "Dashboard"}
 #: Caveats that stand outside the folds whatever their row's verdict.
-_LOUD: Final = frozenset({IMPLAUSIBLE_GAIN, INTERPRETED, NOT_IN_BASE, ONLY_IN_BASE, RENAMED, SUITE_EDIT_MOVED})
+_LOUD: Final = frozenset({IMPLAUSIBLE_GAIN, INTERPRETED, NOT_IN_BASE, ONLY_IN_BASE, OUTPUT_CHANGED, RENAMED, SUITE_EDIT_MOVED})
 _MOST_ROWS: Final = 10  #: Outside the folds.
 _MOST_NOTES: Final = 5
 
@@ -42,7 +42,7 @@ def render(report: Report, limit: int = 65000) -> str:
     names = Names(result.key for result in ordered)
     tone, text, rest = headline(report, code)
     title = f"### {_TONES[tone]} {text}"
-    moved = [result for result in ordered if result.verdict in _MARKS or (result.lost and result.method)]
+    moved = [result for result in ordered if _has_moved(result)]
     shown = [result for result in moved if result.gated][:_MOST_ROWS] or moved[:_MOST_ROWS]
     alarming, doubting, other = _sorted_caveats(report, ordered)
     lost = summary.refusals(result for result in ordered if result.lost)
@@ -71,6 +71,10 @@ def render(report: Report, limit: int = 65000) -> str:
         paragraph(" · ".join(filter(None, (link(label, report.links.get(key, "")) for key, label in _LINKS.items())))),
     ]
     return fit(blocks, limit) or title.encode()[: max(limit, 0)].decode(errors="ignore")
+
+
+def _has_moved(result: Result) -> bool:
+    return result.verdict in _MARKS or result.has_changed_output or bool(result.lost and result.method)
 
 
 def _sorted_caveats(report: Report, ordered: Sequence[Result]) -> tuple[list[Remark], list[Remark], list[Remark]]:
@@ -147,7 +151,9 @@ def _columns(results: Sequence[Result], names: Names, base: str, folded: bool = 
 
 
 def _mark(result: Result) -> str:
-    return "⚪" if result.verdict == "regressed" and not result.gated else _MARKS.get(result.verdict, _TONES["lost"])
+    if result.verdict == "regressed" and not result.gated:
+        return "⚪"
+    return _MARKS.get(result.verdict, _TONES["lost" if result.lost else "unsure"])
 
 
 def _verdict(result: Result) -> str:
@@ -178,4 +184,4 @@ def _change(result: Result) -> str:
     change = numbers.percent(result.change)
     if result.verdict == "regressed" and result.change is not None:
         change = f"**{change}**"
-    return f"{change} {numbers.interval(result.interval).replace(' ', GLUE)}".rstrip()
+    return f"{change} {numbers.interval(result.interval, result.change).replace(' ', GLUE)}".rstrip()

@@ -44,13 +44,20 @@ def _graph(row: Profiled) -> dict[str, object]:
         box, (name, file), parent = waiting.pop()
         change, own = ((new - old) / root.seconds[0] for old, new in (box.seconds, box.own))
         times = " → ".join(numbers.quantities(box.seconds[0], box.seconds[1], "s"))
-        text = [name, file, times, f"{numbers.percent(change)} of base's call, {numbers.percent(own)} in itself"]
+        text = [
+            name,
+            file,
+            times,
+            f"{numbers.share(change, None, change)} of base's call, {numbers.share(own, None, change)} in itself",
+        ]
         number = str(len(boxes))
         boxes.append(
             {
                 "id": number,
                 "parent": parent,
-                "label": escape(f"{name} {numbers.percent(change)}", quote=False),  # Plotly reads some HTML.
+                "label": escape(
+                    f"{name} {numbers.share(change, None, change)}", quote=False
+                ),  # Plotly reads some HTML.
                 "hover": "<br>".join(escape(line, quote=False) for line in text if line),
                 "width": box.width,
                 "change": 100 * change,

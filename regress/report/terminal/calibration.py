@@ -24,7 +24,7 @@ def render(rows: Sequence[Calibration], problems: Sequence[Note]) -> str:
             column("Value", lambda row: numbers.quantity(row.value, "s")),
             column("Noise alone", lambda row: _size(row.process_noise)),
             column("In lockstep", lambda row: _size(row.noise)),
-            column("Bias (95% interval)", lambda r: f"{numbers.percent(r.bias)} {numbers.interval(r.bias_interval)}"),
+            column("Bias (95% interval)", lambda r: numbers.share(r.bias, r.bias_interval, None)),
             column("Resolves", lambda row: _size(row.resolves)),
         ]
     )

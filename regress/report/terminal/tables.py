@@ -87,7 +87,7 @@ def result_columns(results: Sequence[Result], names: Names, base: str, head: str
         Column(base, [old for old, _ in values], right=True),
         Column(head, [new for _, new in values], right=True),
         Column("Change", [numbers.percent(each.change) for each in results], right=True),
-        Column("95% interval", [numbers.interval(each.interval) for each in results]),
+        Column("95% interval", [numbers.interval(each.interval, each.change) for each in results]),
     ]
 
 

@@ -19,6 +19,7 @@ function scaleOf(value, unit) {
 
 function percent(change) {
   if (change == null || !Number.isFinite(change)) return "–";
+  if (change >= 9) return `${Math.round(1 + change).toLocaleString("en")}×`;
   const size = Math.abs(change * 100);
   if (size < 0.05) return "0.0%";
   return `${change < 0 ? "−" : "+"}${size < 99.95 ? size.toFixed(1) : Math.round(size).toLocaleString("en")}%`;
