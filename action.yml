@@ -65,7 +65,7 @@ inputs:
   accept:
     description: "Patterns of intended regressions and losses. One per line."
   fail-on:
-    description: "Of regressed, lost, inconclusive, missing, refused; or none. One per line. Default: regressed,lost."
+    description: "Of regressed, lost, inconclusive, missing, refused, output_changed; or none. One per line. Default: regressed,lost."
   ignore-environment:
     description: "Hardware fields that may differ, such as gpu; '*' for all. One per line."
   config:

@@ -76,8 +76,8 @@ class Comparison:
         """The lines of one of the project's files, in base and in head."""
         return [], []
 
-    def changed_native_sources(self) -> Sequence[str]:
-        """From the project's root."""
+    def changed_files(self) -> Sequence[str]:
+        """The tracked files that differ between the sides, from the project's root."""
         return []
 
     def close(self) -> None:

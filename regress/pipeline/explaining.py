@@ -43,11 +43,11 @@ def explain(comparison: Comparison, run: Run, settings: Settings) -> tuple[dict[
     reason, deadline = _TOO_MANY, time.monotonic() + LONGEST_S
     try:
         _time_phases(comparison, run, settings)
-        lines, native = Lines(comparison.source), comparison.changed_native_sources() if waiting else []
+        lines, changed = Lines(comparison.source), comparison.changed_files() if waiting else []
         for result in waiting[:MOST_ROWS]:
             if time.monotonic() < deadline:
                 why = _find_causes(comparison, result, lines)
-                found[result.key] = with_native_sources(why, native, lines) if result.unit == "s" else why
+                found[result.key] = with_native_sources(why, changed, lines) if result.unit == "s" else why
     except (Exception, KeyboardInterrupt) as error:  # Even a fault of regress's own must not replace the verdict.
         stopped = {OutOfTime: _OUT_OF_TIME, KeyboardInterrupt: _INTERRUPTED}
         reason = stopped.get(type(error), f"Profiling failed: {type(error).__name__}: {error}")

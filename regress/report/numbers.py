@@ -75,7 +75,7 @@ def _digits(value: float) -> str:
 
 
 def percent(change: float | None) -> str:
-    """A change of tenfold or more is a factor, such as 42×."""
+    """A change of tenfold or more is written as a factor."""
     if change is None:
         return NOTHING
     return f"{_factor(1 + change)}×" if change >= _TENFOLD else f"{_points(change)}%"
@@ -90,7 +90,7 @@ def interval(bounds: tuple[float, float] | None, change: float | None) -> str:
 
 
 def share(change: float | None, bounds: tuple[float, float] | None, whole: float | None) -> str:
-    """A part of the change `whole`. Parts add up, so beside a factor they are multiples of base, such as +41×."""
+    """A part of the change `whole`. Parts add up, so beside a factor they are multiples of base, with a sign."""
     if change is None:
         return NOTHING
     is_factor = (whole or 0) >= _TENFOLD

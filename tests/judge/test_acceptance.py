@@ -87,3 +87,11 @@ def test_an_accepted_loss_keeps_its_verdict_and_starts_no_level():
 def test_after_the_merge_an_undecided_worsening_starts_a_level_if_it_was_accepted():
     report = report_of(replace(undecided(0.04), lost=False))
     assert (new_levels(report, []), new_levels(report, granted(slower(0.04)))) == ((), ("suite::kernel",))
+
+
+def test_a_changed_output_can_be_accepted_and_that_accepts_no_regression():
+    settings = Settings(fail_on=frozenset({"output_changed", "regressed"}))
+    other = replace(slower(-0.5), verdict="inconclusive", caveats=(Note("output_changed", "It differs."),))
+    assert apply_grants(report_of(other), granted(other), settings).gate == "pass"
+    assert apply_grants(report_of(other), granted(slower(0.9)), settings).gate == "fail"
+    assert apply_grants(report_of(slower(0.1)), granted(other), settings).gate == "fail"

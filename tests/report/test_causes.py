@@ -7,7 +7,7 @@ import pytest
 from regress.action.deliver.summary import announce
 from regress.action.runtime.runner import Runner
 from regress.formats.native import report as report_json
-from regress.model.causes import Cause, Explanation, Frame
+from regress.model.causes import Caller, Cause, Explanation, Frame
 from regress.pipeline.outputs import write_profiles
 from regress.report.comment import markdown
 from regress.report.terminal import tables
@@ -80,3 +80,15 @@ def test_the_flame_graph_opens_from_its_file_and_shows_names_as_text(tmp_path):
         page.goto((tmp_path / "flame-graph.html").as_uri())
         page.wait_for_selector(".slicetext")
         assert "</script><b>f +50.0%" in page.locator(".slicetext").all_text_contents()
+
+
+def test_callees_stand_under_their_edited_caller():
+    caller = Caller("solve", "a.py", 3)
+    causes = [Cause(name, file="b.py", line=7, change=0.05, caller=caller) for name in ("scale", "shift")]
+    found = regressed(*causes)
+    assert [line.split(maxsplit=2)[1:] for line in tables.render(found).splitlines() if line.startswith("  | +")] == [
+        ["+10.0%", "solve at a.py:3 (changed line), with what it calls"],
+        ["+5.0%", "↳ scale at b.py:7"],
+        ["+5.0%", "↳ shift at b.py:7"],
+        ["+3.6%", "Unexplained"],
+    ]

@@ -30,9 +30,15 @@ def test_both_sides_share_a_scale():
     assert numbers.quantities(900e-6, 1.1e-3, "s") == ("900 µs", "1,100 µs")
 
 
-@pytest.mark.parametrize(("change", "text"), [(0.136, "+13.6%"), (-0.0001, "0.0%"), (12.0, "+1,200%"), (None, "-")])
+@pytest.mark.parametrize(("change", "text"), [(0.136, "+13.6%"), (-0.0001, "0.0%"), (40.83, "42×"), (None, "-")])
 def test_a_change_is_signed_unless_it_rounds_to_zero(change, text):
     assert numbers.percent(change) == text
+
+
+def test_a_factors_interval_and_parts_are_in_its_own_terms():
+    assert numbers.interval((8.5, 43.0), 40.83) == "(9.5 to 44)"
+    assert numbers.interval((0.1, 9.5), 8.0) == "(+10.0 to +950)"
+    assert [numbers.share(part, None, 40.83) for part in (41.2, -0.37)] == ["+41×", "-0.4×"]
 
 
 def test_a_sparkline_keeps_noise_flat_and_marks_steps():

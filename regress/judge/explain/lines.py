@@ -58,7 +58,8 @@ class Lines:
 
 
 def _function_lines(source: bytes) -> list[range]:
-    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         functions = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
         return [range(min(n.lineno for n in (f, *f.decorator_list)), (f.end_lineno or 0) + 1) for f in functions]
     return []

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Final
 
 from regress.judge.explain.lines import Lines
 from regress.judge.explain.words import join_words
 from regress.model.causes import Cause, Explanation
 
+#: A file's name only words a cause here, and decides nothing.
+_SUFFIXES: Final = frozenset([
+    ".c", ".cc", ".cpp", ".cu", ".cuh", ".cxx", ".f", ".f90", ".h", ".hh", ".hip", ".hpp", ".hxx", ".inl", ".metal",
+    ".mm", ".pxd", ".pxi", ".pyx", ".rs", ".S", ".zig",
+])  # fmt: skip
 
-def with_native_sources(explanation: Explanation, sources: Sequence[str], lines: Lines) -> Explanation:
-    """`sources` are the project's native sources that differ between the sides."""
+
+def with_native_sources(explanation: Explanation, changed: Sequence[str], lines: Lines) -> Explanation:
+    """`changed` has the files that differ between the sides."""
+    sources = [name for name in changed if PurePosixPath(name).suffix in _SUFFIXES]
     if not sources:
         return explanation
     if not explanation.causes:
@@ -21,8 +30,8 @@ def with_native_sources(explanation: Explanation, sources: Sequence[str], lines:
 
 
 def _is_native(cause: Cause, lines: Lines) -> bool:
-    """The same Python code ran as often as before, with no edit around it or above it, and took another time."""
-    if cause.kind != "function" or cause.caller or cause.base_calls != cause.head_calls:
+    """The same Python code ran as often as before, with no edit around or above it, and no library took the time."""
+    if cause.kind != "function" or cause.caller or cause.detail or cause.base_calls != cause.head_calls:
         return False
     return cause.file is not None and not lines.edit_around(cause.file, cause.line or 0)
 

@@ -42,5 +42,6 @@ def plan_for(metrics: Collection[str], goal: PrecisionGoal) -> TrialPlan:
     is_cold = any(probe.needs == "cold" for probe in probes)
     start = partial(passes.begin, cache="cold" if is_cold else "any")
     early, late = ([probe.measure for probe in probes if probe.disturbs == disturbs] for disturbs in (False, True))
-    steps = start, passes.check_origins, *early, passes.describe, outputs.check, *late, passes.verify
-    return TrialPlan(steps, metrics, goal)
+    return TrialPlan(
+        (start, passes.check_origins, *early, passes.describe, outputs.check, *late, passes.verify), metrics, goal
+    )

@@ -79,6 +79,9 @@ class SuiteComparison(Comparison):
         old, new = (_lines(self._session.sides[name].tree.root / file) for name in (BASE, HEAD))
         return old, new
 
+    def changed_files(self) -> Sequence[str]:
+        return self._session.changed_files()
+
     def close(self) -> None:
         self._session.close()
 

@@ -118,6 +118,10 @@ class Session:
             for row in rows_of(record, name, side.cases[case].info, environment)
         ]
 
+    def changed_files(self) -> list[str]:
+        base, head = (self._provenance.sources(self.sides[name].tree.root) for name in (BASE, HEAD))
+        return head.differing(base)
+
     def close(self) -> None:
         self._progress.finish()
         for side in self.sides.values():

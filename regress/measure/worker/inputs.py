@@ -50,7 +50,7 @@ def named_by(function: object) -> list[Any]:
 
 
 def changes_for(inputs: Sequence[Any]) -> list[Change]:
-    """The changes to try, the mildest first. Whole numbers may be indices, so they change only where nothing else can."""
+    """The mildest comes first. Whole numbers may be indices, so they change only where nothing else can."""
     return [_shrink, _repeat_floats] if any(map(_is_float, inputs)) else [_repeat] if inputs else []
 
 

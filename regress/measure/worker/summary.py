@@ -93,9 +93,8 @@ class _Reader:
             return hex(int(key)) if int(key).bit_length() > 64 else str(int(key))
         return self._text(key) if isinstance(key, (str, bytes)) else None
 
-    def _of_keys(self, kind: str, keys: Sequence[str | None]) -> str:
-        known = sorted(filter(None, keys))
-        return f"{kind} of {len(keys):,} ({_digest(repr(known))})"
+    def _of_keys(self, kind: str, keys: Sequence[str | None]) -> str | None:
+        return None if None in keys else f"{kind} of {len(keys):,} ({_digest(repr(sorted(map(str, keys))))})"
 
     def _of_sequence(self, items: list[Any]) -> tuple[Numbers | str | None, list[tuple[str, object]]]:
         kinds = set(map(type, items))

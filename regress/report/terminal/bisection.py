@@ -45,7 +45,11 @@ def _section(title: str, lines: Sequence[str]) -> list[str]:
 
 def _change(result: Result, names: Names) -> str:
     size = "" if result.change is None else numbers.percent(result.change)
-    return " ".join(filter(None, [names.several([result.key], 0, plain_name), size, numbers.interval(result.interval)]))
+    return " ".join(
+        filter(
+            None, [names.several([result.key], 0, plain_name), size, numbers.interval(result.interval, result.change)]
+        )
+    )
 
 
 def _ranges(bisection: Bisection, names: Names) -> Iterator[str]:

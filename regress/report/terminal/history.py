@@ -45,7 +45,7 @@ def _columns(title: str, moves: Sequence[Move], names: Names, machines: bool) ->
         Column("Before", [before for before, _ in values], right=True),
         Column("After", [after for _, after in values], right=True),
         Column("Change", [numbers.percent(move.change) for move in moves], right=True),
-        Column("95% interval", [numbers.interval(move.interval) for move in moves]),
+        Column("95% interval", [numbers.interval(move.interval, move.change) for move in moves]),
         Column("p", ["<1e-9" if move.p_value < 1e-9 else f"{move.p_value:.0e}" for move in moves], right=True),
         Column("Commits", [f"{_place(move.start)}..{_place(move.end)}" for move in moves]),
     ]

@@ -4,7 +4,8 @@ import pytest
 
 from regress.judge.explain.causes import NONE_STANDS_OUT, NOT_PROFILED, attribute, by_counts_alone
 from regress.judge.explain.lines import Lines
-from regress.model.causes import Frame, Operation, Profile
+from regress.judge.explain.native import with_native_sources
+from regress.model.causes import Cause, Explanation, Frame, Operation, Profile
 from regress.model.key import Key
 from regress.model.report import Result
 
@@ -128,3 +129,25 @@ def test_a_count_that_varies_from_call_to_call_is_no_cause():
 def test_a_profile_of_one_side_alone_names_nothing():
     why = found(Profile(batches(random.Random(0), {(MAIN,): 1.0}), {MAIN: 1}), Profile())
     assert (why.causes, why.why_none) == ((), NOT_PROFILED)
+
+
+def test_a_place_whose_interval_includes_zero_is_no_cause():
+    assert timed({(MAIN,): 1.0}, {(MAIN,): 1.1}, change=0.1, interval=(-0.1, 0.3)).causes == ()
+
+
+def test_a_callee_is_put_under_the_edited_function_that_calls_it():
+    old = b"def main():|  n = 20|  step(n)|def step(n):|  work(n)".split(b"|")
+    lines = Lines(lambda file: (old, [old[0], b"  n = 30", *old[2:]]))
+    rng, stack = random.Random(0), (Frame("main", "a.py", 3), Frame("step", "a.py", 5))
+    base, head = (Profile(batches(rng, {stack: seconds})) for seconds in (1.0, 1.5))
+    (cause,) = attribute(base, head, Result(Key.of("s", "c"), "regressed", base=1.0, change=0.5), lines).causes
+    assert (cause.name, cause.caller) == ("step", ("main", "a.py", 2))
+
+
+def test_time_in_native_code_goes_to_the_sources_that_changed():
+    lines = Lines(lambda file: ([b"a", b"b"], [b"a", b"c" if file.endswith(".cu") else b"b"]))
+    own = Cause("case", "function", "benchmarks/a.py", 1, 0.3, (0.2, 0.4), 1, 1)
+    (cause,) = with_native_sources(Explanation((own,)), ["README.md", "csrc/gemm.cu"], lines).causes
+    assert (cause.file, cause.line, cause.edited, cause.change) == ("csrc/gemm.cu", 2, True, 0.3)
+    assert with_native_sources(Explanation((own,)), ["README.md"], lines).causes == (own,)
+    assert "a.c and b.h" in with_native_sources(Explanation(why_none=NOT_PROFILED), ["a.c", "b.h"], lines).why_none

@@ -98,8 +98,9 @@ def test_compiles_are_cold_then_warm_whatever_the_users_caches_hold(repo, measur
     assert [kernel.columns["kernel_category"] for kernel in linear.kernels] == ["cpp", "library"]
     assert ("1_Linear[batch_size=4,regime=eager]", "compile_time") not in rows
 
-    assert "compiled_in_set_up" in dict(rows["early", "latency"].caveats)
-    assert ("early", "compile_time") not in rows
+    early = rows["early", "compile_time"]
+    assert 0 < early.phases["Dynamo"][0] <= early.values[0]
+    assert "compiled_in_set_up" not in dict(early.caveats)
     assert "size mismatch" in dict(rows["late", "latency"].caveats)["recompiled"]
     assert rows["late", "recompiles"].values == (1,)
     (graph_break,) = rows["loop", "latency"].structure.graph_breaks

@@ -144,3 +144,21 @@ def test_warp_compiles_cold_then_warm_in_one_process(repo, measure, users_cache)
     assert code == 0
     for case in ("twin[copy=1]", "twin[copy=2]"):
         assert_cold_then_warm(rows, case, "warp")
+
+
+def test_a_set_ups_compile_counts_and_the_rest_of_it_does_not(repo, measure):
+    source = """
+        import time, numba, regress
+
+        @regress.benchmark
+        def warmed():
+            kernel = numba.njit(lambda n: n + 1)
+            time.sleep(0.5)
+            kernel(1)
+            return lambda: kernel(1)
+    """
+    repo.write("benchmarks/cases.py", source)
+    row = measure("--measure-compile-time")[1]["warmed", "compile_time"]
+    compiling = sum(times[0] for times in row.phases.values())
+    assert 0 < 0.99 * compiling <= row.values[0] < compiling + 0.5
+    assert row.extra["caches"] == {"numba_misses": 1}
