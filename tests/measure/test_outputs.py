@@ -105,7 +105,8 @@ def test_a_kernel_that_goes_wrong_later_or_caches_its_answer_is_incorrect(repo, 
 
         def case(run, reference):
             plain = costing(1)
-            return regress.Case(lambda: (plain.run(), run())[1], reference=reference, timer=plain.timer)
+            timed = lambda function: lambda: (plain.run(), function())[1]
+            return regress.Case(timed(run), reference=timed(reference), timer=plain.timer)
 
         @regress.benchmark
         def later():
@@ -132,7 +133,7 @@ def test_a_kernel_that_goes_wrong_later_or_caches_its_answer_is_incorrect(repo, 
     repo.commit()
     rows = checked(cli, "--mode", "stored")[1]
     refused = {name: verdict for name, verdict in verdicts(rows).items() if verdict != "new"}
-    assert refused == {"later": "incorrect", "total[kind=cached]": "incorrect"}, rows
+    assert refused == {"later": "incorrect", "total[kind=cached]": "incorrect"}
     assert "as a cached answer does" in rows["total[kind=cached]"]["refusal"]["message"]
 
 
