@@ -51,10 +51,7 @@ def measure(trial: Trial) -> None:
         return
     sides, goal = trial.sides, trial.plan.goal
     if any(map(trial.is_first, sides)):
-        traced = {each: parallelism.watch(trial, each, Trace()) for each in sides}
-        trial.check_origins({each.name: origins for each, (origins, _) in traced.items() if origins})
-        if trial.is_sliceable:
-            parallelism.choose_cores(trial, {each: busy for each, (_, busy) in traced.items()})
+        _trace(trial)
     if trial.record.whole_runs or not trial.is_sliceable:
         trial.ask_each(UseWallClock())
     blocks: dict[Side, list[Block]] = {each: [] for each in sides}
@@ -80,6 +77,14 @@ def measure(trial: Trial) -> None:
         result.samples[trial.record.metric] = Sample(timed[side.name].value())
     if len(timed) > 1:
         trial.log_ratios[trial.record.metric] = samples.log_ratio(timed[BASE], timed[HEAD])
+
+
+def _trace(trial: Trial) -> None:
+    """An untimed run on all cores shows what each side's program loads, and how many cores it keeps busy."""
+    traced = {each: parallelism.watch(trial, each, Trace()) for each in trial.sides}
+    trial.check_origins({each.name: origins for each, (origins, _) in traced.items() if origins})
+    if trial.is_sliceable:
+        parallelism.choose_cores(trial, {each: busy for each, (_, busy) in traced.items()})
 
 
 def rounds_for(run_s: float) -> int:
