@@ -40,9 +40,9 @@ def watch(trial: Trial, side: Side, request: Request[R]) -> tuple[R, float]:
 
 def choose_cores(trial: Trial, busy: Mapping[Side, float]) -> None:
     """Have whole runs take turns if the sides differ. `busy` is what `watch` found in a first run of each."""
-    differs = _differs(busy)
-    for _ in range(_RUNS - 1):
-        differs = differs and _differs({side: _run_again(trial, side) for side in busy})
+    busier = _busier(busy)
+    again = ({side: _run_again(trial, side) for side in busy} for _ in range(_RUNS - 1))
+    differs = busier is not None and all(_busier(each) is busier for each in again)
     trial.record.whole_runs |= differs
     for side, count in busy.items():
         if differs:
@@ -65,5 +65,5 @@ def _run_again(trial: Trial, side: Side) -> float:
     return watch(trial, side, RunProgram([]))[1]
 
 
-def _differs(busy: Mapping[Side, float]) -> bool:
-    return max(busy.values()) > _DIFFERENT * min(busy.values())
+def _busier(busy: Mapping[Side, float]) -> Side | None:
+    return max(busy, key=busy.__getitem__) if max(busy.values()) > _DIFFERENT * min(busy.values()) else None

@@ -95,7 +95,7 @@ class Settings:
 
     def _save(self, settings: Iterator[_Setting]) -> None:
         for setting in settings:
-            with suppress(AttributeError, AssertionError, RuntimeError):  # This version or build lacks it.
+            with suppress(Exception):  # This version or build lacks it.
                 self._saved.append((setting, setting.read()))
 
 
@@ -156,8 +156,9 @@ def _use_cuda_stream(cuda: Any, stream: Any) -> None:
 
 def _of_config(config: Any) -> Iterator[_Setting]:
     """One of torch's modules of options."""
-    for name in getattr(config, "_config", ()):
-        yield _Setting(partial(_option, config, name), partial(setattr, config, name))
+    for name, entry in getattr(config, "_config", {}).items():
+        if not (getattr(entry, "alias", None) or getattr(entry, "deprecated", False)):  # Reading would import, or warn.
+            yield _Setting(partial(_option, config, name), partial(setattr, config, name))
 
 
 def _option(config: Any, name: str) -> object:
