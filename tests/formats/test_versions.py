@@ -11,7 +11,7 @@ from regress.api import compare
 from regress.formats.native import report, schema
 from regress.formats.native import run as native
 from regress.judge.publishability import readings
-from regress.model.causes import Cause, Explanation
+from regress.model.causes import Caller, Cause, Explanation
 from regress.model.context import Environment, Origin, Protocol, Shard, Workload
 from regress.model.errors import RegressError
 from regress.model.key import Key
@@ -44,7 +44,9 @@ REPORT = Report("lost", "lost", SIDE, SIDE, (RESULT,), {"alpha": 0.01}, (NOTE,),
 
 
 # The same with the optional fields that version 1 has gained since. Set a new field here.
-CAUSE = Cause("aten::clone", "operator", "ops.py", 88, 0.12, (0.11, 0.13), 0, 1, True, "Larger inputs.")
+CAUSE = Cause(
+    "aten::clone", "operator", "ops.py", 88, 0.12, (0.11, 0.13), 0, 1, True, "Larger inputs.", Caller("f", "a.py", 3)
+)
 OWN_SUITES = OwnSuites(Pairs((2.0,), (0.3,), (0.4,), (7,)), True, Explanation(why_none="Too noisy."))
 FULL_ROW = replace(ROW, own_suites=OWN_SUITES, explanation=Explanation((CAUSE,)), seeds=(7, 8))
 FULL_ORIGIN = replace(ORIGIN, key="eager")
