@@ -405,8 +405,11 @@ class HasFilledCache(Request[bool]):
 HeldBytes = tuple[str, str, int, int]
 
 
+@dataclass
 class KeptMemory(Request[list[HeldBytes] | str]):
     """Make the first call, and list what it allocated and still holds, or say why that is unknown."""
+
+    in_python: bool  #: Also trace Python's allocations, which makes a compile up to ten times as long.
 
 
 #: Sizes are rounded to this, so that most cases give one value in every trial and are compared exactly.

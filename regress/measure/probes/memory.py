@@ -21,6 +21,8 @@ _OF_A_PROGRAM: Final = Note("no_peak_memory", "Peak memory is measured only for 
 FLOOR: Final = 64 << 10
 #: A first call that keeps less than this share of the peak cannot decide a verdict, and is not measured again.
 _NEGLIGIBLE: Final = 0.05
+#: Tracing Python's allocations through a longer compile could pass the time limit, so only tensors are counted there.
+_LONG_COMPILE_S: Final = 15.0
 
 
 def measure(trial: Trial) -> None:
@@ -53,7 +55,9 @@ def _kept(trial: Trial, side: Side) -> list[HeldBytes] | str:
     if side.shares_worker:  # A module may still hold the workspace.
         side.close()
     trial.enter("filled", [side])
-    return trial.ask(side, KeptMemory())
+    calls = [result.first_call for result in trial.results.values() if result.first_call]
+    is_long = any(call.report["has_compiled"] and call.seconds > _LONG_COMPILE_S for call in calls)
+    return trial.ask(side, KeptMemory(in_python=not is_long))
 
 
 def explain(trial: Trial) -> None:

@@ -31,10 +31,10 @@ def peak(state: State, _: wire.PeakMemory) -> int | str:
     return min(peaks)
 
 
-def kept(state: State, _: wire.KeptMemory) -> list[wire.HeldBytes] | str:
+def kept(state: State, request: wire.KeptMemory) -> list[wire.HeldBytes] | str:
     assert isinstance(state.case.subject, Case)
     try:
-        return first_call.by_line(state.case.subject, state.project.root)
+        return first_call.by_line(state.case.subject, state.project.root, request.in_python)
     except Exception as error:
         return _describe(error)
 

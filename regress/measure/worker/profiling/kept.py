@@ -20,17 +20,17 @@ _FRAMES = 6
 _NAME = "kept by the first call"
 
 
-def by_line(case: Case, root: Path) -> list[HeldBytes]:
+def by_line(case: Case, root: Path, in_python: bool) -> list[HeldBytes]:
     """The reply to `wire.KeptMemory`. What imports and compilers keep for themselves is left out."""
     memory.prepare(case.reset)
     torch = sys.modules.get("torch")
     with contextlib.ExitStack() as stack:
         tensors = [stack.enter_context(memory.in_torch())] if torch else []
         tensors += [stack.enter_context(memory.on_gpu())] if gpu_state.in_use() else []
-        with memory.in_python(_FRAMES):
+        with memory.in_python(_FRAMES) if in_python else contextlib.nullcontext():
             case.run()
             gc.collect()
-            snapshot = tracemalloc.take_snapshot()
+            snapshot = tracemalloc.take_snapshot() if in_python else tracemalloc.Snapshot((), 1)
         if torch and gpu_state.in_use():
             getattr(torch._C, "_cuda_clearCublasWorkspaces", lambda: None)()
     lines = [
