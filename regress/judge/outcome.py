@@ -10,7 +10,15 @@ from regress.judge.publishability import refusal_of
 from regress.judge.row_settings import limits, limits_of
 from regress.model.context import Environment
 from regress.model.key import COMPILE_TIME, LATENCY, Key
-from regress.model.notes import ACCEPTED, BASE_FAILED, FAILURE_CODES, NEWLY_DECLINED, ONLY_IN_BASE, OUTPUT_CHANGED
+from regress.model.notes import (
+    ACCEPTED,
+    BASE_FAILED,
+    FAILURE_CODES,
+    INTERPRETED,
+    NEWLY_DECLINED,
+    ONLY_IN_BASE,
+    OUTPUT_CHANGED,
+)
 from regress.model.report import Gate, Outcome, Report, ReportSettings, Result, SideInfo
 from regress.model.run import Run
 from regress.model.settings import Settings
@@ -63,7 +71,9 @@ def is_uncompared(result: Result) -> bool:
 
 
 def has_unintended_output(result: Result) -> bool:
-    return result.gated and result.has_changed_output and all(note.code != ACCEPTED for note in result.caveats)
+    """An interpreter's time never gates, but its output is real."""
+    codes = {note.code for note in result.caveats}
+    return result.has_changed_output and ACCEPTED not in codes and (result.gated or INTERPRETED in codes)
 
 
 def is_newly_declined(result: Result) -> bool:

@@ -11,7 +11,15 @@ from functools import lru_cache
 from typing import Final, NamedTuple
 
 from regress.judge.outcome import is_uncompared
-from regress.model.notes import IMPLAUSIBLE_GAIN, INTERPRETED, NOT_IN_BASE, ONLY_IN_BASE, OUTPUT_CHANGED, RENAMED, SUITE_EDIT_MOVED
+from regress.model.notes import (
+    IMPLAUSIBLE_GAIN,
+    INTERPRETED,
+    NOT_IN_BASE,
+    ONLY_IN_BASE,
+    OUTPUT_CHANGED,
+    RENAMED,
+    SUITE_EDIT_MOVED,
+)
 from regress.model.report import Report, Result
 from regress.report import numbers, summary
 from regress.report.comment.causes import cause_blocks
@@ -25,7 +33,9 @@ _TONES: Final = {"bad": "🔴", "lost": "🟠", "unsure": "🟡", "none": "⚪",
 _MARKS: Final = {"regressed": "🔴", "improved": "🟢", "accepted": "🔵"}
 _LINKS: Final = {"run": "Workflow run", "dashboard": "Dashboard"}
 #: Caveats that stand outside the folds whatever their row's verdict.
-_LOUD: Final = frozenset({IMPLAUSIBLE_GAIN, INTERPRETED, NOT_IN_BASE, ONLY_IN_BASE, OUTPUT_CHANGED, RENAMED, SUITE_EDIT_MOVED})
+_LOUD: Final = frozenset(
+    {IMPLAUSIBLE_GAIN, INTERPRETED, NOT_IN_BASE, ONLY_IN_BASE, OUTPUT_CHANGED, RENAMED, SUITE_EDIT_MOVED}
+)
 _MOST_ROWS: Final = 10  #: Outside the folds.
 _MOST_NOTES: Final = 5
 
