@@ -115,6 +115,7 @@ def pull_request(origin: Path, main_branch: str, branch: str, k: str) -> tuple[P
     git(origin, "switch", "--quiet", "--create", f"merge-{branch}", main_branch)
     git(origin, "merge", "--quiet", "--no-ff", "--message=Merge", branch)
     git(origin, "config", "uploadpack.allowAnySHA1InWant", "true")
+    git(origin, "config", "uploadpack.allowFilter", "true")
     workspace, event = origin.with_name(branch), origin.with_name(f"{branch}.json")
     workflow = yaml.load((origin / ".github/workflows/regress.yml").read_text(), yaml.BaseLoader)
     checkout, action = (step["with"] for step in workflow["jobs"]["regress"]["steps"])
