@@ -144,7 +144,7 @@ def _with_causes(row: Row, causes: Sequence[Cause]) -> Row:
 
 
 def _releases(old: str | None, new: str) -> str:
-    return f"{old} → {new}" if old else f"{new}, which is new"
+    return f"{old} → {new}" if old else f"{new} (new)"
 
 
 def _size(result: Result) -> float:

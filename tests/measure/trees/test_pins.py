@@ -1,5 +1,6 @@
 """Which versions a commit asks for."""
 
+import json
 import os
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from regress.git import Git
 from regress.measure.trees.dependencies.declared import Declared
-from regress.measure.trees.dependencies.installed import Installed
+from regress.measure.trees.dependencies.installed import Installed, Package
 from regress.measure.trees.dependencies.pins import pins_in
 from regress.measure.trees.tree import Tree
 from regress.model.errors import RegressError
@@ -86,6 +87,13 @@ def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed")
     python = environment(folder / "env", wheel(folder, "dep", "2"))
     return Installed(Tree("head", folder, folder, str(python), folder, {}))
+
+
+@pytest.mark.parametrize(("folder", "expected"), [(".", True), ("feedstock/work", False)])
+def test_a_conda_package_is_not_taken_for_the_projects_own_build(tmp_path, folder, expected):
+    (info := tmp_path / "dep-1.dist-info").mkdir()
+    (info / "direct_url.json").write_text(json.dumps({"url": (tmp_path / folder).as_uri(), "dir_info": {}}))
+    assert Package(info).is_from_folder == expected
 
 
 def change(repo, before, after):

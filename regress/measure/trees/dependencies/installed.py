@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
+import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +12,7 @@ from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Final
+from urllib.parse import unquote, urlparse
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
@@ -47,8 +49,13 @@ class Package:
 
     @property
     def is_from_folder(self) -> bool:
-        """It was built from a folder of sources, and so belongs to a side's code."""
-        return "dir_info" in self._origin or (self.info.suffix == ".egg-info" and self.site.name not in INSTALLED)
+        """It was built from a folder of sources, and so belongs to a side's code.
+
+        A conda package names the folder in which its maintainers built it, which is not on this machine.
+        """
+        if "dir_info" in self._origin:
+            return os.path.isdir(unquote(urlparse(self._origin["url"]).path))  # noqa: PTH112 (it never raises)
+        return self.info.suffix == ".egg-info" and self.site.name not in INSTALLED
 
     def meets(self, pin: Pin) -> bool:
         if pin.url and (repository := self._origin.get("vcs_info")):
