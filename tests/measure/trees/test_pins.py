@@ -105,6 +105,10 @@ def change(repo, before, after):
     return Declared(Git(repo.root, os.environ), {"base": base, "head": None}, {Path()})
 
 
+def project(usual, oldest):
+    return f'[project]\ndependencies = ["dep{usual}"]\noptional-dependencies.oldest = ["dep{oldest}"]'
+
+
 def lock(version):
     return f'[[package]]\nname = "dep"\nversion = "{version}"\n'
 
@@ -119,8 +123,10 @@ def lock(version):
         ({"requirements.txt": "dep==1"}, {"requirements.txt": None, "poetry.lock": lock(2)}, ["dep==1", "dep==2"]),
         ({"poetry.lock": lock(2), "docs/pins.txt": "dep==1"}, {"docs/pins.txt": "dep==2"}, ["dep==2", "dep==2"]),
         ({"requirements.txt": "dep", "oldest.txt": "dep==0"}, {"oldest.txt": "dep==1"}, ["dep", "dep"]),
+        ({"requirements.txt": "dep", "caps.txt": "dep<2"}, {"caps.txt": "dep<3"}, ["dep<2", "dep<3"]),
+        ({"pyproject.toml": project("<2", "==0")}, {"pyproject.toml": project("<3", "==1")}, ["dep<2", "dep<3"]),
     ],
-    ids=["bump", "stale", "far behind", "constraint", "moved", "docs", "oldest"],
+    ids=["bump", "stale", "far behind", "constraint", "moved", "docs", "oldest", "cap", "unused extra"],
 )  # fmt: skip
 def test_the_file_that_describes_the_environment_counts(repo, installed, before, after, expected):
     declared = change(repo, before, after)

@@ -19,8 +19,6 @@ from regress.measure.trees.dependencies.pins import DECLARES, Pin, pins_in
 
 #: A larger text file holds data, and no requirements.
 _LARGEST_TEXT: Final = 1 << 20
-#: Beside the project's root or its suite, these describe the suite's environment, even where that is out of date.
-_MAIN: Final = ("uv.lock", "poetry.lock", "pdm.lock", "requirements.txt", "pyproject.toml")
 
 
 class Declared:
@@ -43,20 +41,21 @@ class Declared:
         A project may pin a package in a lock file, for its docs and for its oldest supported versions. A file is
         known to describe the environment by the version that is installed.
         """
-        commit = self.commits[side]
-        seen = [
-            pin for each in {*self.commits.values(), None} for file in self._files for pin in self._read(each, file)
-        ]
-        followed = {(pin.file, pin.name) for pin in seen if installed.meets(pin)}
+        commit, other = self.commits[side], self.commits[HEAD if side == BASE else BASE]
+        seen = [pin for each in {commit, other, None} for file in self._files for pin in self._read(each, file)]
+        followed = {_line_of(pin) for pin in seen if installed.meets(pin)}
 
         def rank(pin: Pin) -> tuple[object, ...]:
-            is_followed, present = (pin.file, pin.name) in followed, installed.by_name.get(pin.name)
+            """An exact pin comes before a range. Among equals, the one that the change is about comes first."""
+            exactness = [
+                pin.is_exact and each for each in (_line_of(pin) in followed, pin.is_locked, self._is_main(pin))
+            ]
+            is_changed, present = pin not in self._read(other, pin.file), installed.by_name.get(pin.name)
             is_same_build = present is not None and pin.specifier.partition("+")[2] == present.version.partition("+")[2]
-            of_file = pin.is_exact and is_followed, pin.is_exact, pin.is_locked, self._is_main(pin)
-            return *of_file, pin.file in self._changed, installed.meets(pin), is_same_build, _version(pin)
+            return exactness, is_changed, installed.meets(pin), is_same_build, _version(pin)
 
         own = [pin for file in self._files for pin in self._read(commit, file) if pin.applies(installed.python)]
-        holding = (pin for pin in own if self._is_main(pin) or (pin.file, pin.name) in followed)
+        holding = (pin for pin in own if self._is_main(pin) or _line_of(pin) in followed)
         return {pin.name: pin for pin in sorted(holding, key=rank)}
 
     def required_only_by(self, side: str, installed: Installed) -> set[str]:
@@ -77,8 +76,9 @@ class Declared:
         return bool(self._diff("-i", f"-G{pattern}", "--", ":(exclude)*.py"))
 
     def _is_main(self, pin: Pin) -> bool:
+        """Beside the project's root or its suite, these describe the environment even where that is out of date."""
         file = Path(pin.file)
-        return file.name in _MAIN and file.parent in self._homes
+        return (pin.is_required or (file.suffix == ".lock" and not pin.is_conda)) and file.parent in self._homes
 
     def _diff(self, *words: str) -> list[str]:
         if (base := self.commits[BASE]) is None:  # It is a copy of the workspace.
@@ -117,6 +117,11 @@ class Declared:
                 return []  # It may be a template or a test's input. A broken base must not block its repair.
             raise BuildFailed(f"{file} has changed, and cannot be read: {error}. Repair it.") from None
         return [pin for pin in pins if DECLARES.search(file) or pin.specifier or pin.url]
+
+
+def _line_of(pin: Pin) -> tuple[object, ...]:
+    """What stays the same when a pin is bumped."""
+    return pin.file, pin.name, pin.is_required, pin.is_exact
 
 
 def _version(pin: Pin) -> Version:

@@ -124,7 +124,7 @@ def _from_pyproject(document: Mapping[str, Any]) -> Iterator[Pin]:
     for table in (poetry, *poetry.get("group", {}).values()):
         for name, about in table.get("dependencies", {}).items():
             version = about.get("version", "") if isinstance(about, dict) else about
-            is_required = table is poetry and isinstance(about, str)
+            is_required = table is poetry and not (isinstance(about, dict) and about.get("optional"))
             if name != "python" and isinstance(version, str):
                 yield from _parse([name + _poetry_specifier(version)], is_required=is_required)
 
