@@ -48,3 +48,5 @@ class Origin:
     shared_runner: bool = False  #: The machine is known to be shared, as GitHub's hosted runners are.
     ci: Mapping[str, str] = field(default_factory=dict)  #: `workflow`, `workflow_id`, `run_attempt`, `job_id`, `url`.
     key: str | None = None  #: Names one job of a matrix, whose runs are a series of their own.
+    subject: str | None = None  #: The first line of the commit's message, where a result file has it.
+    server: str | None = None  #: The web address that `repository` lies under, likewise.

@@ -23,6 +23,7 @@ class CommitLog:
     depths: Mapping[str, int] = field(default_factory=dict)  #: Each one's place on the first-parent line.
     nearest: Mapping[str, str] = field(default_factory=dict)  #: For other commits, the nearest measured ancestor.
     tags: Mapping[str, str] = field(default_factory=dict)  #: The commit of each tag.
+    branches: Mapping[str, str] = field(default_factory=dict)
 
 
 class MovePart(NamedTuple):
@@ -74,6 +75,18 @@ class Move:
 
 
 @dataclass(frozen=True, slots=True)
+class MovedJob:
+    """A machine's newest job, in which nearly all times got worse alike."""
+
+    origin: Origin
+    commit: int  #: The place of its commit among the measured ones.
+    change: float  #: The median over its timed rows, as a change of time.
+    rows: int  #: Those that moved.
+    timed: int  #: All its timed rows that have a past.
+    moves: tuple[Move, ...]  #: The unconfirmed slowdowns that it accounts for.
+
+
+@dataclass(frozen=True, slots=True)
 class Outage:
     """Jobs that gave no value for one reason."""
 
@@ -105,3 +118,5 @@ class Trends:
     creep: tuple[Move, ...]  #: Worst first.
     outages: tuple[Outage, ...]  #: Problems of jobs, then refusals of rows, each newest first.
     missing: tuple[Outage, ...]  #: Rows that stopped reporting with no reason given. Newest first.
+    moved_jobs: tuple[MovedJob, ...] = ()  #: Newest first. Their moves are not among `unconfirmed`.
+    uncommitted: int = 0  #: The jobs that were left out for their uncommitted changes.

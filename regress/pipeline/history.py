@@ -13,13 +13,14 @@ from regress.formats.registry import read_history
 from regress.git import Git
 from regress.judge.history.series import Timeline, timeline_of
 from regress.judge.history.trends import trends_of
+from regress.model.commit_names import is_hash, may_be_hash
 from regress.model.errors import RegressError
 from regress.model.run import Run
 from regress.model.settings import Settings
 from regress.model.trends import CommitLog
 from regress.report.dashboard import site
 from regress.store.ancestry import lineage, subjects_of
-from regress.store.file_names import HASH, Entry
+from regress.store.file_names import Entry
 from regress.store.opening import open_store
 from regress.store.select import as_jobs
 from regress.store.store import Store
@@ -36,28 +37,42 @@ class History:
     git: Git | None  #: Knows the commits, if any repository does.
     tip: str = "HEAD"
 
-    def log(self, tags: str | None = None) -> CommitLog:
-        """`tags` is a listing from `git ls-remote`, for a clone that lacks them."""
+    def log(self, refs: str | None = None) -> CommitLog:
+        """`refs` is a listing from `git ls-remote`, for a clone that lacks them."""
         names = [job.origin.commit for job in self.timeline.jobs if job.origin.commit]
         line = _first_parents(self.git, self.tip)
+        origins = [job.origin for job in self.timeline.jobs]
+        stored = {each.commit: each.subject for each in origins if each.commit and each.subject}
+        branches = {each.branch: each.commit for each in origins if each.commit and each.branch}
         if self.git is None or not line:
-            return CommitLog()
+            return CommitLog(subjects=stored, branches=branches)
+        listing = refs or self.git.answer("show-ref", "--dereference") or ""
         depths = _depths(names, line)
         subjects = subjects_of(self.timeline.jobs, self.git)
         return CommitLog(
-            subjects={name: subjects.get(line[depths[name]] if name in depths else name, "") for name in names},
+            subjects={
+                name: subjects.get(line[depths[name]] if name in depths else name, stored.get(name, ""))
+                for name in names
+            },
             depths=depths,
             nearest=_nearest(self.git, self.tip, {line[depth]: name for name, depth in depths.items()}, depths),
-            tags=_tags(tags or self.git.answer("show-ref", "--tags", "--dereference") or ""),
+            tags=_refs(listing, "refs/tags/"),
+            branches=branches | _branches(listing),
         )
 
     def job_of(self, ref: str) -> int:
         """The last job of that commit, or else of its nearest measured ancestor."""
         places = {job.origin.commit: place for place, job in enumerate(self.timeline.jobs) if job.origin.commit}
+        if ref in places:
+            return places[ref]
         if line := _first_parents(self.git, ref):
             depths = _depths(places, line)
             return places[max(depths, key=depths.__getitem__)] if depths else 0
-        named = [place for commit, place in places.items() if len(ref) >= 4 and commit.startswith(ref.lower())]
+        named = [
+            place
+            for commit, place in places.items()
+            if len(ref) >= 4 and is_hash(commit) and commit.startswith(ref.lower())
+        ]
         if len(named) != 1:
             raise RegressError(
                 f"--since {ref} names {'several commits' if named else 'no commit of this repository or history'}. "
@@ -95,10 +110,10 @@ def stored_history(
 
 
 def build_site(
-    history: History, settings: Settings, server: str, repository: str | None, tags: str | None = None
+    history: History, settings: Settings, server: str, repository: str | None, refs: str | None = None
 ) -> dict[str, bytes]:
     """The dashboard's files, by path."""
-    log = history.log(tags)
+    log = history.log(refs)
     found = trends_of(history.timeline, settings, log)
     return site.build(history.timeline, found, log, server=server, repository=repository)
 
@@ -139,7 +154,7 @@ def _first_parents(git: Git | None, ref: str) -> list[str]:
 
 def _depths(names: Iterable[str], line: Sequence[str]) -> dict[str, int]:
     """The place in `line` of each name that is one of its hashes, or the start of one."""
-    hashes = set(filter(HASH.fullmatch, names))
+    hashes = set(filter(may_be_hash, names))
     lengths = set(map(len, hashes))
     return {commit[:size]: depth for size in lengths for depth, commit in enumerate(line) if commit[:size] in hashes}
 
@@ -151,7 +166,16 @@ def _nearest(git: Git, tip: str, measured: Mapping[str, str], depths: Mapping[st
     oldest = min(measured, key=lambda commit: depths[measured[commit]])
     nearest = dict(measured)
     for line in git.run(
-        "rev-list", "--parents", "--topo-order", "--reverse", tip, "--tags", f"^{oldest}", "--"
+        "rev-list",
+        "--parents",
+        "--topo-order",
+        "--reverse",
+        tip,
+        "--tags",
+        "--branches",
+        "--remotes",
+        f"^{oldest}",
+        "--",
     ).splitlines():
         commit, *parents = line.split()
         if commit not in measured and (found := [nearest[parent] for parent in parents if parent in nearest]):
@@ -159,7 +183,13 @@ def _nearest(git: Git, tip: str, measured: Mapping[str, str], depths: Mapping[st
     return nearest
 
 
-def _tags(listing: str) -> dict[str, str]:
+def _branches(listing: str) -> dict[str, str]:
+    """A remote's branch goes by `origin/main`, and by `main` unless the clone has one of its own."""
+    remote = _refs(listing, "refs/remotes/")
+    return _refs(listing, "refs/remotes/origin/") | remote | _refs(listing, "refs/heads/")
+
+
+def _refs(listing: str, prefix: str) -> dict[str, str]:
     """An annotated tag is listed twice, and its second line, marked `^{}`, has the commit."""
     lines = [line.split(maxsplit=1) for line in listing.splitlines()]
-    return {ref.removeprefix("refs/tags/").removesuffix("^{}"): commit for commit, ref in lines}
+    return {ref.removeprefix(prefix).removesuffix("^{}"): commit for commit, ref in lines if ref.startswith(prefix)}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from regress.git import Git
+from regress.model.commit_names import may_be_hash
 from regress.model.errors import RegressError
 from regress.model.run import Run
 from regress.store.file_names import HASH, Entry
@@ -59,7 +60,7 @@ def subjects_of(jobs: Iterable[Run], git: Git | None) -> dict[str, str]:
 def _places(entries: Sequence[Entry], commits: Sequence[str]) -> dict[Entry, int]:
     lengths = {len(entry.commit) for entry in entries if entry.commit}
     index = {commit[:length]: place for length in lengths for place, commit in enumerate(commits)}
-    return {entry: index[entry.commit] for entry in entries if entry.commit in index}
+    return {entry: index[entry.commit] for entry in entries if entry.commit in index and may_be_hash(entry.commit)}
 
 
 def _places_by_file(strays: Sequence[Entry], git: Git, folder: str, line: Sequence[str]) -> dict[Entry, int]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from regress.git import Git
 from regress.judge.merge import merge
+from regress.model.commit_names import may_be_hash
 from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.run import Run
@@ -57,4 +58,4 @@ def _is_one_job(runs: Sequence[Run]) -> bool:
 
 
 def _expand_hash(own: str, git: Git | None) -> str:
-    return own if git is None or len(own) >= 40 else git.resolve(own) or own
+    return own if git is None or len(own) >= 40 or (own.isdigit() and not may_be_hash(own)) else git.resolve(own) or own

@@ -59,7 +59,9 @@ def entry_of(run: Run, now: datetime) -> Entry:
     is_hash = HASH.fullmatch(commit) is not None
     time = (timestamps.parse(run.origin.ci.get(COMMITTED) or run.origin.created) or now).strftime(_TIME)
     rows = sorted((row.key, sorted(row.environment.hardware.items()), row.environment.digest or "") for row in run.rows)
-    lane, alike, digest = _lane(run), _hash(rows), hashlib.sha256(native.dumps(run)).hexdigest()[:16]
+    # A job is the same job whether or not it knows its commit's subject and host.
+    content = native.dumps(replace(run, origin=replace(run.origin, subject=None, server=None)))
+    lane, alike, digest = _lane(run), _hash(rows), hashlib.sha256(content).hexdigest()[:16]
     folder = f"{commit[:2]}/{commit}" if is_hash else _NO_COMMIT
     key = key_hash(run.origin.key)
     name = "-".join(filter(None, (time, lane, alike, digest, key)))

@@ -43,7 +43,7 @@ def publish(step: Step, store: Store, checkout: Workspace, settings: Settings) -
     if not history.timeline.series:
         step.runner.remark("notice", f"No dashboard was built: {store.name} holds no run yet.")
         return
-    files = build_site(history, settings, server_url(step.environ), step.repository or None, _tags(step, checkout))
+    files = build_site(history, settings, server_url(step.environ), step.repository or None, _refs(step, checkout))
     if target.startswith(BRANCH_PREFIX):
         with closing(Reaper()) as reaper:
             branch = Branch(checkout.remote, target.removeprefix(BRANCH_PREFIX), _FOLDER, reaper.scratch)
@@ -55,11 +55,13 @@ def publish(step: Step, store: Store, checkout: Workspace, settings: Settings) -
     step.runner.say(f"Wrote the dashboard to {target}.")
 
 
-def _tags(step: Step, checkout: Workspace) -> str | None:
-    """A workflow's checkout has no tags of its own."""
+def _refs(step: Step, checkout: Workspace) -> str | None:
+    """A workflow's checkout has no tags of its own, and one branch."""
     with closing(Reaper()) as reaper:
         try:
-            return checkout.remote.ask(checkout.remote.scratch(reaper.scratch), "tags", "ls-remote", "--tags", "origin")
+            return checkout.remote.ask(
+                checkout.remote.scratch(reaper.scratch), "tags", "ls-remote", "--tags", "--heads", "origin"
+            )
         except RegressError as error:
-            step.runner.remark("notice", f"The dashboard cannot compare tags. {error}")
+            step.runner.remark("notice", f"The dashboard cannot compare tags and branches. {error}")
             return None

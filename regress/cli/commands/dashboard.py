@@ -18,7 +18,11 @@ from regress.report.escape import is_web_address
 @click.command("dashboard")
 @click.argument("files", nargs=-1, metavar="[PATH...]")
 @click.option("-o", "--output", required=True, metavar="DIR", help="The site's folder.")
-@click.option("--repo-url", metavar="URL", help="The repository's web address, for links. Default: on GitHub.")
+@click.option(
+    "--repo-url",
+    metavar="URL",
+    help="The repository's web address, for links. Default: that in the results, or on GitHub.",
+)
 @setting_flags("store", "threshold", "required_n")
 def command(files: tuple[str, ...], output: str, repo_url: str | None, **flags: object) -> None:
     """Build a static site of every benchmark over time.

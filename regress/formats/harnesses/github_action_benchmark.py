@@ -28,6 +28,8 @@ _REPEATING: Final = ("go", "googlecpp")
 _BY_TOOL: Final[dict[str, Direction]] = {"customBiggerIsBetter": "higher", "customSmallerIsBetter": "lower"}
 #: The action stores a Go result as `Name (package) - unit`, with either addition only where it is needed.
 _GO_NAME: Final = re.compile(r"(\S+)(?: \((.+)\))?(?: - \S+)?")
+#: The address of a repository, less any login and less `/owner/name`.
+_HOST: Final = re.compile(r"(https?://)(?:[^/]*@)?([^@]+)/[\w.-]+/[\w.-]+")
 
 
 def matches(source: Source) -> bool:
@@ -72,13 +74,18 @@ def _history(document: Json, source: Source) -> list[Run]:
             counts[commit := fields.name(entry["commit"]["id"])] += 1
             job = commit if counts[commit] == 1 else f"{commit} #{counts[commit]}"
             jobs.setdefault(job, []).append(("" if source.suite or suite == _DEFAULT_SUITE else suite, entry))
-    repository = re.search(r"[\w.-]+/[\w.-]+$", fields.text(document.get("repoUrl")))
+    address = fields.text(document.get("repoUrl")).rstrip("/")
+    repository, host = re.search(r"[\w.-]+/[\w.-]+$", address), _HOST.fullmatch(address)
     runs = []
     for job, entries in jobs.items():
         last = entries[-1][1]
-        created = fields.moment(last.get("date"))
         origin = Origin(
-            fields.name(last["commit"]["id"]), repository=repository and repository[0], created=created, job=job
+            fields.name(last["commit"]["id"]),
+            repository=repository and repository[0],
+            created=fields.moment(last.get("date")),
+            job=job,
+            subject=fields.text(last["commit"].get("message")).strip().partition("\n")[0][:200] or None,
+            server=host and host[1] + host[2],
         )
         runs.append(Run(tuple(row for suite, entry in entries for row in _rows(suite, entry)), origin, FORMAT))
     caveats = _shared_names(runs, source, list(suites))

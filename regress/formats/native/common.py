@@ -65,7 +65,7 @@ def origin_json(origin: Origin) -> Json:
         "dirty": origin.dirty,
         "created": origin.created,
         "job": origin.job,
-        **({"key": origin.key} if origin.key else {}),
+        **present({"key": origin.key, "subject": origin.subject, "server": origin.server}),
         "shard": origin.shard and {"index": origin.shard.index, "count": origin.shard.count},
         "shared_runner": origin.shared_runner,
         "ci": sort_keys(origin.ci),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from regress.formats.native.common import Json, document, environment_json, key_json
 from regress.model.key import Key
-from regress.model.trends import Move, Outage, Trends
+from regress.model.trends import Move, MovedJob, Outage, Trends
 
 
 def dumps(trends: Trends) -> bytes:
@@ -15,7 +15,20 @@ def dumps(trends: Trends) -> bytes:
         unconfirmed=map(_move_json, trends.unconfirmed),
         failures=(_outage_json(each) for each in trends.outages if each.is_failure),
         missing=map(_outage_json, trends.missing),
+        moved_jobs=map(_moved_job_json, trends.moved_jobs),
     )
+
+
+def _moved_job_json(job: MovedJob) -> Json:
+    return {
+        "job_key": job.origin.key,
+        "commit": job.origin.commit,
+        "created": job.origin.created,
+        "change": job.change,
+        "rows": job.rows,
+        "timed": job.timed,
+        "unconfirmed": [_move_json(move) for move in job.moves],
+    }
 
 
 def _move_json(move: Move) -> Json:
@@ -26,6 +39,7 @@ def _move_json(move: Move) -> Json:
         "unit": move.unit,
         "better": move.better,
         "commit": move.end.commit,
+        "dirty": move.end.dirty,
         "created": move.end.created,
         "since": move.start.commit,
         "commits": move.commits,

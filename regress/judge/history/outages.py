@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Final
+from typing import Final, NamedTuple
 
 from regress.judge.history.absence import FAR_BEHIND, Absence
-from regress.judge.history.series import Series, Timeline, take_turns
+from regress.judge.history.reasons import Reasons
+from regress.judge.history.series import Timeline, take_turns
 from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.trends import Outage
 
 _MISSING: Final = Note("missing", "It was deleted or renamed, or it no longer runs.")
-#: What differs between two jobs that fail alike: addresses, measurements, process ids, lines and temporary folders.
-_INCIDENTAL: Final = re.compile(r"0x[0-9a-f]+|\d+\.\d+(e[-+]?\d+)?|\d{5,}|(?<=\.py:)\d+|(?<=line )\d+|/tmp/[^/\s]+")
+#: The machines of an outage are those of its newest events, up to this many.
+_RECENT: Final = 20
 
-_Events = list[tuple[int, Note]]
+
+class _Event(NamedTuple):
+    job: int
+    note: Note
+    series: int = -1  #: The place of the series that was refused. A problem of a whole job has none.
+
+
+_Events = list[_Event]
 
 
 def outages(timeline: Timeline, absent: Mapping[int, Absence]) -> tuple[list[Outage], list[Outage]]:
@@ -44,12 +52,8 @@ def _newest_first(found: Iterator[Outage]) -> list[Outage]:
     return sorted(found, key=lambda outage: outage.span, reverse=True)
 
 
-def _reason(note: Note) -> Hashable:
-    return note.code, _INCIDENTAL.sub("", note.message)
-
-
 def _outage(timeline: Timeline, key: Key | None, places: Sequence[int], events: _Events, stands: bool) -> Outage:
-    (first, _), (last, note) = min(events), max(events)
+    (first, *_), (last, note, _) = min(events), max(events)
     return Outage(
         key=key,
         job_key=timeline.series[places[0]].job_key if places else timeline.jobs[last].origin.key,
@@ -59,7 +63,7 @@ def _outage(timeline: Timeline, key: Key | None, places: Sequence[int], events: 
         first=timeline.jobs[first].origin,
         last=timeline.jobs[last].origin,
         span=(timeline.commit_of[first], timeline.commit_of[last]),
-        jobs=len({job for job, _ in events}),
+        jobs=len({event.job for event in events}),
         stands=stands,
     )
 
@@ -68,52 +72,73 @@ def _missing(timeline: Timeline, absent: Mapping[int, Absence]) -> Iterator[Outa
     for rotation in timeline.rotations:
         gone = [place for place in rotation if place in absent and not absent[place].replaced]
         newest = max(timeline.series[place].jobs[-1] for place in rotation)
-        if events := [(job, _MISSING) for place in gone for job in absent[place].jobs if job > newest]:
+        if events := [_Event(job, _MISSING) for place in gone for job in absent[place].jobs if job > newest]:
             yield _outage(timeline, timeline.series[gone[0]].key, gone, events, stands=True)
 
 
+def _spells(events: _Events, has_ended: Callable[[_Events, _Event], bool]) -> list[_Events]:
+    """Sorts events into unbroken spells of one reason. `has_ended` tells whether a spell was over before an event."""
+    reasons, spells = Reasons(event.note for event in events), list[_Events]()
+    first_seen = {event.note: event.job for event in sorted(events, reverse=True)}
+    # Among the problems of one job, a known message goes on with its spell before a new one can take that.
+    for event in sorted(events, key=lambda event: (event.job, first_seen[event.note])):
+        going_on = [
+            (likeness, index)
+            for index, spell in enumerate(spells)
+            if (spell[-1].job, spell[-1].series) != (event.job, event.series)
+            if (likeness := reasons.likeness(spell[-1].note, event.note)) and not has_ended(spell, event)
+        ]
+        if going_on:
+            spells[max(going_on)[1]].append(event)
+        else:
+            spells.append([event])
+    return spells
+
+
 def _refusals(timeline: Timeline, absent: Mapping[int, Absence]) -> Iterator[Outage]:
+    def has_ended(spell: _Events, event: _Event) -> bool:
+        """Whether a machine that fails this way had another outcome in between."""
+        for place in {event.series, *(each.series for each in spell[-_RECENT:])}:
+            jobs = timeline.series[place].jobs
+            if bisect_right(jobs, spell[-1].job) < bisect_right(jobs, event.job - 1):
+                return True
+        return False
+
     for rotation in timeline.rotations:
-        members = [timeline.series[place] for place in rotation]
-        groups: dict[tuple[Hashable, bool], dict[int, _Events]] = {}
-        for place, series in zip(rotation, members, strict=True):
-            start = len(series.refusals) - (0 if place in absent else _standing(series, members))
-            for index, (job, note) in enumerate(series.refusals):
-                groups.setdefault((_reason(note), index >= start), {}).setdefault(place, []).append((job, note))
-        for (_, stands), by_place in groups.items():
-            events = [event for some in by_place.values() for event in some]
-            yield _outage(timeline, members[0].key, list(by_place), events, stands)
+        events = [_Event(job, note, place) for place in rotation for job, note in timeline.series[place].refusals]
+        for spell in _spells(events, has_ended):
+            places = sorted({event.series for event in spell})
+            stands = _stands(timeline, rotation, spell, absent)
+            yield _outage(timeline, timeline.series[places[0]].key, places, spell, stands)
 
 
-def _standing(series: Series, rotation: Sequence[Series]) -> int:
-    """How many of its newest jobs in a row were refused for one reason that still holds."""
-    length = 0
-    for newest, (job, note) in zip(reversed(series.jobs), reversed(series.refusals), strict=False):
-        if job != newest or _reason(note) != _reason(series.refusals[-1][1]):
-            break
-        length += 1
-    if not length:
-        return 0
-    first, last = series.jobs[-length], series.jobs[-1]
-    sound = [point.job for other in rotation for point in other.points if point.job > first]
+def _stands(timeline: Timeline, rotation: Sequence[int], spell: _Events, absent: Mapping[int, Absence]) -> bool:
+    if not any(each.series not in absent and each.job == timeline.series[each.series].jobs[-1] for each in spell):
+        return False
+    sound = [point.job for place in rotation for point in timeline.series[place].points if point.job > spell[0].job]
     # A later value on another machine shows a mend, unless the others had values all along.
-    return 0 if sound and min(sound) > last else length
+    return not sound or min(sound) <= spell[-1].job
 
 
 def _problems(timeline: Timeline) -> Iterator[Outage]:
-    reasons: dict[Hashable, _Events] = {}
+    by_key: dict[str | None, _Events] = {}
     for place, job in enumerate(timeline.jobs):
-        for note in job.problems:
-            reasons.setdefault((_reason(note), job.origin.key), []).append((place, note))
-    repeats = _Repeats(timeline) if reasons else None
-    for events in reasons.values():
-        assert repeats is not None
-        clear = sorted(set(range(len(timeline.jobs))).difference(job for job, _ in events))
-        stands = {job: not any(later > job and repeats(later, job) for later in clear) for job, _ in events}
-        is_recent = timeline.commit_of[-1] - timeline.commit_of[events[-1][0]] <= FAR_BEHIND
-        for now in (True, False):
-            if some := [event for event in events if (is_recent and stands[event[0]]) == now]:
-                yield _outage(timeline, None, (), some, now)
+        for note in dict.fromkeys(job.problems):
+            by_key.setdefault(job.origin.key, []).append(_Event(place, note))
+    if not by_key:
+        return
+    repeats, commit_of = _Repeats(timeline), timeline.commit_of
+
+    def is_mended(spell: _Events, stop: int) -> bool:
+        """Whether the jobs before `stop` did again, without the problem, all that met it at its last commit."""
+        last = spell[-1].job
+        failed = [each.job for each in spell if commit_of[each.job] == commit_of[last]]
+        return all(any(repeats(later, job) for later in range(last + 1, stop)) for job in failed)
+
+    for events in by_key.values():
+        for spell in _spells(events, lambda spell, event: is_mended(spell, event.job)):
+            is_recent = commit_of[-1] - commit_of[spell[-1].job] <= FAR_BEHIND
+            yield _outage(timeline, None, (), spell, is_recent and not is_mended(spell, len(timeline.jobs)))
 
 
 class _Repeats:

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Sequence, Set
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from math import exp
 from typing import Final, NamedTuple
 
@@ -86,6 +87,7 @@ class Timeline:
     series: Sequence[Series]
     #: The places of series of one row on machines that take turns, as hosted runners do. Each is in one rotation.
     rotations: Sequence[Sequence[int]]
+    uncommitted: int = 0  #: The jobs that were left out for their uncommitted changes.
 
     def last_commit(self, series: Series) -> int:
         return self.commit_of[series.jobs[-1]]
@@ -96,6 +98,8 @@ def timeline_of(jobs: Iterable[Run], settings: Settings, k: Sequence[str] = ()) 
     by_job_key = defaultdict[str | None, _Tracks](lambda: _Tracks(settings))
     bare: list[Run] = []
     accepting: list[tuple[int, str | None, Patterns]] = []
+    left_out: list[Origin] = []
+    jobs = _without_edits(jobs, left_out)
     for place, job in enumerate(renames.as_history(jobs)):
         bare.append(replace(job, rows=(), base=None))
         if job.accepted:
@@ -108,7 +112,20 @@ def timeline_of(jobs: Iterable[Run], settings: Settings, k: Sequence[str] = ()) 
     origins = [job.origin for job in bare]
     tracks = _join_unkeyed([track for each in by_job_key.values() for track in each.every], origins, settings)
     every = [_series(track, origins, accepting, settings) for track in tracks]
-    return Timeline(bare, commit_of, every, _rotations(every, commit_of))
+    return Timeline(bare, commit_of, every, _rotations(every, commit_of), len(left_out))
+
+
+def _without_edits(jobs: Iterable[Run], left_out: list[Origin]) -> Iterator[Run]:
+    """A run of uncommitted changes stays only where it ran a suite that its commit has no run of its own for."""
+    for _, group in groupby(jobs, key=lambda job: job.origin.commit or object()):
+        siblings = list(group)
+        clean = [job for job in siblings if not job.origin.dirty] if len(siblings) > 1 else []
+        own = {(job.origin.key, row.key.suite) for job in clean for row in job.rows}
+        for job in siblings:
+            if job.origin.dirty and own and all((job.origin.key, row.key.suite) in own for row in job.rows):
+                left_out.append(job.origin)
+            else:
+                yield job
 
 
 def take_turns(these: Set[int], those: Set[int]) -> bool:

@@ -12,6 +12,7 @@ from math import inf, log1p
 from typing import Final, NamedTuple, get_args
 
 from regress.judge.history.absence import absences
+from regress.judge.history.moved_jobs import moved_jobs
 from regress.judge.history.outages import outages
 from regress.judge.history.recovery import recovered_at
 from regress.judge.history.series import Series, Timeline
@@ -60,6 +61,8 @@ def trends_of(timeline: Timeline, settings: Settings, log: CommitLog = _NO_LOG, 
         creep += [_move(timeline, each, _extent(each), log) for each in _joined(slow)]
     steps.sort(key=lambda move: (-move.span[1], not move.worse, -abs(move.change or 0)))
     creep.sort(key=lambda move: (not move.worse, -abs(move.change or 0)))
+    moved = moved_jobs(timeline, steps)
+    with_their_job = {id(move) for job in moved for move in job.moves}
     failed, missing = outages(timeline, absent)
     return Trends(
         jobs=len(timeline.jobs),
@@ -67,17 +70,19 @@ def trends_of(timeline: Timeline, settings: Settings, log: CommitLog = _NO_LOG, 
         too_short=sum(len(series.points) < SHORTEST_SERIES for series in timeline.series),
         refused=sum(len(series.refusals) for series in timeline.series),
         steps=tuple(move for move in steps if move.status != "unconfirmed"),
-        unconfirmed=tuple(move for move in steps if move.status == "unconfirmed"),
+        unconfirmed=tuple(move for move in steps if move.status == "unconfirmed" and id(move) not in with_their_job),
         creep=tuple(creep),
         outages=tuple(failed),
         missing=tuple(each for each in missing if each.span[0] > timeline.commit_of[since]),
+        moved_jobs=tuple(moved),
+        uncommitted=timeline.uncommitted,
     )
 
 
 def _around(timeline: Timeline, series: Series, step: Step) -> tuple[int, int]:
     """The places of the last point that is surely before a step, and of the first that is surely after it.
 
-    What uncommitted edits show may be their own doing, so it takes the next commit that is measured to confirm it.
+    What uncommitted edits show may be their own doing, so the next commit is a suspect too.
     """
     last = step.places.last
     origins = [timeline.jobs[point.job].origin for point in series.points[last:]]

@@ -7,8 +7,9 @@ from collections import Counter
 from typing import Any, Final
 
 from regress.judge.history.series import Series, Timeline
+from regress.model.key import Key
 from regress.model.notes import Note
-from regress.model.trends import Move, MovePart, Outage, Trends
+from regress.model.trends import Move, MovedJob, MovePart, Outage, Trends
 from regress.report.bisect_command import bisect_command
 from regress.report.dashboard.links import fields_of, former_labels, machine_id, machine_labels, series_id
 from regress.report.escape import plain
@@ -34,17 +35,20 @@ def overview(timeline: Timeline, trends: Trends) -> Json:
     places = list(dict.fromkeys((fields_of(series.environment), series.job_key) for series in every))
     machines = list(dict.fromkeys(fields for fields, _ in places))
     labels, former = dict(zip(machines, machine_labels(machines), strict=True)), former_labels(every)
-    totals = Counter((series.key, series.machine) for series in every)
+    versions: dict[Key, set[str | None]] = {}
+    for series in every:
+        versions.setdefault(series.key, set()).add(_version(series))
+    totals = Counter((series.key, series.machine, _version(series)) for series in every)
     seen: Counter[object] = Counter()
     summaries = []
     for series in every:
-        seen[alike := (series.key, series.machine)] += 1
+        seen[alike := (series.key, series.machine, _version(series))] += 1
         summaries.append(
             {
                 **_summary(series, timeline),
                 "name": plain(names(series.key)),
                 "env": places.index((fields_of(series.environment), series.job_key)),
-                "variant": f"workload or protocol {seen[alike]} of {totals[alike]}" if totals[alike] > 1 else None,
+                "variant": _variant(series, len(versions[series.key]) > 1, seen[alike], totals[alike]),
             }
         )
     steps = (*trends.unconfirmed, *trends.steps)
@@ -59,10 +63,23 @@ def overview(timeline: Timeline, trends: Trends) -> Json:
         ],
         "series": summaries,
         "steps": [_step(move, timeline, names) for move in steps],
+        "movedJobs": [_moved_job(job, timeline) for job in trends.moved_jobs],
         "creep": [_move(move, timeline) for move in trends.creep],
         "outages": [_outage(each) for each in trends.outages],
         "missing": [_outage(each) for each in trends.missing],
     }
+
+
+def _version(series: Series) -> str | None:
+    return series.newest.workload.version or series.newest.workload.digest
+
+
+def _variant(series: Series, has_versions: bool, number: int, total: int) -> str | None:
+    """What tells it from the other series of its row. It is the `number`th of `total` with its version and machine."""
+    workload = series.newest.workload
+    name = plain(workload.version or (workload.digest or "").removeprefix("sha256:")[:12], 24)
+    version = (f"version {name}" if name else "no version") if has_versions else ""
+    return ", ".join(filter(None, (version, f"variant {number} of {total}" if total > 1 else ""))) or None
 
 
 def _summary(series: Series, timeline: Timeline) -> Json:
@@ -73,7 +90,7 @@ def _summary(series: Series, timeline: Timeline) -> Json:
         "params": row.key.params,
         "metric": row.key.metric,
         "label": metric_label(row.key.metric, plain),
-        "version": row.workload.version or row.workload.digest,
+        "version": _version(series),
         "unit": row.unit,
         "better": series.limits.better,
         "gated": series.limits.gated,
@@ -104,6 +121,16 @@ def _step(move: Move, timeline: Timeline, names: Names) -> Json:
         "suspects": move.suspects,
         "counted": move.commits is not None,
         "bisect": bisect_command(move, names(move.key)),
+    }
+
+
+def _moved_job(job: MovedJob, timeline: Timeline) -> Json:
+    return {
+        "at": job.commit,
+        "change": rounded(job.change),
+        "rows": job.rows,
+        "timed": job.timed,
+        "steps": [{**_move(move, timeline), "regression": False} for move in job.moves],
     }
 
 

@@ -13,6 +13,7 @@ from regress.formats.io.files import write_atomic
 from regress.formats.io.json_text import compact
 from regress.judge.history.series import Timeline
 from regress.judge.history.steps import SHORTEST_SERIES
+from regress.model.commit_names import is_hash
 from regress.model.errors import RegressError
 from regress.model.notes import FAILURE_CODES
 from regress.model.trends import CommitLog, Trends
@@ -36,13 +37,15 @@ def build(timeline: Timeline, trends: Trends, log: CommitLog, server: str, repos
     plotly = plotly_script()
     if not timeline.series:
         raise RegressError("There are no results to show yet. Store a run with `regress baseline save FILE`.")
-    repository = repository or next(filter(None, (job.origin.repository for job in reversed(timeline.jobs))), None)
+    if not repository and (known := next((job for job in reversed(timeline.jobs) if job.origin.repository), None)):
+        server, repository = known.origin.server or server, known.origin.repository
     web = f"{server.rstrip('/')}/{repository}"
     files: dict[str, bytes] = {}
     index = {
         "repository": repository,
         "web": web if repository and is_web_address(web) else None,
         "commits": _commits(timeline, log),
+        "uncommitted": trends.uncommitted,
         **overview(timeline, trends),
         "seriesFiles": [_add(files, "series.js", _on_demand(each)) for each in series_files(timeline)],
         "commitFiles": [_add(files, "commits.js", _on_demand(each)) for each in commit_files(timeline)],
@@ -102,15 +105,27 @@ def _commits(timeline: Timeline, log: CommitLog) -> list[Json]:
         if place == len(commits):
             sha = job.origin.commit or ""
             subject = plain(log.subjects.get(sha, ""), 120)
-            commits.append({"sha": plain(sha), "created": job.origin.created or "", "subject": subject})
+            is_commit = is_hash(sha) or sha in log.depths
+            commits.append(
+                {"sha": plain(sha), "hash": is_commit, "created": job.origin.created or "", "subject": subject}
+            )
+        if job.origin.dirty and job.origin.commit:
+            commits[place]["dirty"] = True
     return commits
 
 
 def _refs(timeline: Timeline, log: CommitLog) -> Json:
-    """What else may be typed for a commit: tags, and other commits, with the place of the nearest measured one."""
+    """What else may be typed for a commit: tags, branches, and commits with the nearest measured one's place."""
     places = {job.origin.commit: place for job, place in zip(timeline.jobs, timeline.commit_of, strict=True)}
+    sizes = {len(name) for name in log.depths}
+
+    def is_known(commit: str) -> bool:
+        """The branches of the store and of the site itself descend from no measured commit."""
+        return commit in places or commit in log.nearest or any(commit[:size] in log.depths for size in sizes)
+
     return {
         "tags": [(plain(tag), commit) for tag, commit in log.tags.items()],
+        "branches": [(plain(name), commit) for name, commit in log.branches.items() if is_known(commit)],
         "nearest": [(commit[:12], places[measured]) for commit, measured in log.nearest.items()],
     }
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from regress.model.commit_names import short_name
 from regress.model.context import Environment, Origin
-from regress.model.trends import Move, Outage, Trends
+from regress.model.trends import Move, MovedJob, Outage, Trends
 from regress.report import numbers
 from regress.report.bisect_command import bisect_command
 from regress.report.escape import NAME_LIMIT, for_log, plain
@@ -20,7 +21,7 @@ def render(trends: Trends, subjects: Mapping[str, str]) -> str:
     shown: list[Move | Outage] = [*steps, *trends.creep, *outages]
     names = Names(each.key for each in shown if each.key)
     machines = len({_machines([one]) for each in shown for one in each.environments}) > 1
-    lines = []
+    lines = [line for job in trends.moved_jobs for line in (_moved_job(job), "")]
     if steps:
         subject = Column("Subject", [_subject(move, subjects) for move in steps])
         lines += [*align([*_columns("Step", steps, names, machines), subject]), ""]
@@ -32,6 +33,14 @@ def render(trends: Trends, subjects: Mapping[str, str]) -> str:
     if distinct := list(dict.fromkeys(filter(None, commands))):
         lines += ["To find the commit:", *(f"  {command}" for command in distinct), ""]
     return for_log("\n".join([*lines, _summary(trends)])) + "\n"
+
+
+def _moved_job(job: MovedJob) -> str:
+    key = f" {plain(job.origin.key, 40)}" if job.origin.key else ""
+    return (
+        f"The job{key} at {_place(job.origin)} moved as a whole: {job.rows:,} of {job.timed:,} timed rows, by about "
+        f"{numbers.percent(job.change)}. The next job will show whether the machine or the commit did that."
+    )
 
 
 def _columns(title: str, moves: Sequence[Move], names: Names, machines: bool) -> list[Column]:
@@ -77,11 +86,13 @@ def _machines(environments: Sequence[Environment]) -> str:
 def _subject(move: Move, subjects: Mapping[str, str]) -> str:
     if move.suspects > 1:
         return f"(somewhere in these {move.suspects:,} commits)"
+    if move.end.dirty:
+        return "(with uncommitted changes)"
     return plain(subjects.get(move.end.commit or "", ""), 60)
 
 
 def _place(origin: Origin) -> str:
-    return plain(origin.commit[:7] if origin.commit else (origin.created or "?")[:10])
+    return plain(short_name(origin) or (origin.created or "?")[:10], NAME_LIMIT)
 
 
 def _summary(trends: Trends) -> str:
@@ -89,8 +100,12 @@ def _summary(trends: Trends) -> str:
     known = f" ({worse:,} for the worse)" if any(move.worse is not None for move in trends.steps) else ""
     steps = f"{numbers.counted(len(trends.steps), 'step')}{known}" if trends.steps else "No steps"
     fresh = f", {numbers.counted(len(trends.unconfirmed), 'unconfirmed regression')}" if trends.unconfirmed else ""
+    fresh += f", {numbers.counted(len(trends.moved_jobs), 'job')} that moved" if trends.moved_jobs else ""
     creep = f"creep in {len(trends.creep):,}" if trends.creep else "no creep"
     short = f"; {trends.too_short:,} too short to tell" if trends.too_short else ""
     refused = f"; {numbers.counted(trends.refused, 'refused value')} left out" if trends.refused else ""
+    refused += (
+        f"; {numbers.counted(trends.uncommitted, 'run')} of uncommitted changes left out" if trends.uncommitted else ""
+    )
     scope = f"{trends.series:,} series over {numbers.counted(trends.jobs, 'job')}"
     return f"{scope}{short}{refused}. {steps}{fresh}, and {creep}."

@@ -49,7 +49,7 @@ def test_a_new_workload_is_another_series_and_old_links_last():
     old = [job(number) for number in range(5)]
     first, second = built([*old, job(5, 2, workload=Workload("2"))])["series"]
     assert first["id"] == built(old)["series"][0]["id"] != second["id"]
-    assert second["variant"] == "workload or protocol 2 of 2"
+    assert (first["variant"], second["variant"]) == ("no version", "version 2")
 
 
 def test_environments_are_named_by_what_tells_them_apart():

@@ -102,6 +102,7 @@ function start() {
   const last = COMMITS.at(-1);
   if (INDEX.repository) document.title = byId("home").textContent = `${INDEX.repository} benchmarks`;
   byId("about").append(`${counted(COMMITS.length, "commit")}, up to `, commitLink(last), day(last) && ` on ${day(last)}`);
+  if (INDEX.uncommitted) byId("about").append(` · ${counted(INDEX.uncommitted, "run")} of uncommitted changes left out`);
   setTheme(remembered() ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
   byId("theme").onclick = () => {
     setTheme(remembered(document.documentElement.dataset.theme === "dark" ? "light" : "dark"));

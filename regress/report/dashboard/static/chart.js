@@ -25,8 +25,11 @@ function chart(series, points, now, onPick) {
       if (Object.keys(change).some((name) => /^xaxis\.(auto)?range/.test(name))) {
         const { tickvals, ticktext } = ticks(points, node.layout.xaxis.range, node.clientWidth);
         Plotly.relayout(node, { "xaxis.tickvals": tickvals, "xaxis.ticktext": ticktext });
+        history.replaceState(null, "", changed({ [`zoom.${series.id}`]: zoomKey(points, node.layout.xaxis.range) }));
       }
     });
+    const range = linkedRange(points, now[`zoom.${series.id}`] ?? "");
+    if (range) await Plotly.relayout(node, { "xaxis.range": range });
   };
   onPick(place);
   return node;
@@ -38,12 +41,23 @@ function jobKey(points, place) {
   return `${commitKey(commit)}~${points.slice(0, place + 1).filter((point) => point.commit === commit).length}`;
 }
 
-// Without a number it is the commit's newest job, and without a known commit the series' newest.
-function linkedPlace(points, key) {
+// Without a number it is the commit's newest job, and without a known commit the place `otherwise`.
+function linkedPlace(points, key, otherwise = points.length - 1) {
   const [, name, number] = /^(.*?)(?:~(\d+))?$/s.exec(key);
   const commit = findCommit(name);
   const places = [...points.keys()].filter((place) => points[place].commit === commit);
-  return places[number - 1] ?? places.at(-1) ?? points.length - 1;
+  return places[number - 1] ?? places.at(-1) ?? otherwise;
+}
+
+// A zoom is named by its first and last job, so that it stays on them as the history grows. Empty for the whole chart.
+function zoomKey(points, [low, high]) {
+  const ends = [Math.ceil(low), Math.floor(high)].map((place) => Math.max(0, Math.min(points.length - 1, place))).sort((a, b) => a - b);
+  return ends[0] === 0 && ends[1] === points.length - 1 ? "" : ends.map((place) => jobKey(points, place)).join("..");
+}
+
+function linkedRange(points, key) {
+  const [, first, last] = /^(.*?~\d+)\.\.(.*)$/s.exec(key) ?? [];
+  return first && [linkedPlace(points, first, 0) - 0.5, linkedPlace(points, last) + 0.5];
 }
 
 function colour(name) {
@@ -102,6 +116,7 @@ function layout(series, points, place, width, yaxis) {
     margin: { l: 60, r: 30, t: 20, b: 40 },
     showlegend: false,
     hovermode: "x",
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // A finger scrolls the page.
     xaxis: { ...axis, showgrid: false, range: [-0.5 - points.length / 100, points.length * 1.01 - 0.5], ...ticks(points, [0, points.length - 1], width) },
     yaxis: { ...axis, ...yaxis, fixedrange: true, exponentformat: "none", separatethousands: true },
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },

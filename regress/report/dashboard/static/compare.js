@@ -26,7 +26,7 @@ async function commitBefore(head) {
 }
 
 function unmeasured(id, typed, { nearest, isAncestor }) {
-  if (!nearest) return notice(`No job was stored for ${typed}. Choose a commit or a tag from the list.`);
+  if (!nearest) return notice(`No job was stored for ${typed}. Choose a commit, a tag or a branch from the list.`);
   return notice(`No job was stored for ${typed}. The ${isAncestor ? "nearest measured commit before it" : "oldest measured commit"} is `,
     el("a", { href: changed({ [id]: commitKey(nearest) }) }, described(nearest)), ".");
 }
@@ -104,8 +104,8 @@ function described(commit) {
 }
 
 async function fillCommitList() {
-  const { tags } = await loadScript(INDEX.refsFile);
-  const names = [...tags.map(([tag]) => tag).sort(byName).reverse(), ...COMMITS.toReversed().map(described)];
+  const { tags, branches } = await loadScript(INDEX.refsFile);
+  const names = [...branches.map(([name]) => name).sort(byName), ...tags.map(([tag]) => tag).sort(byName).reverse(), ...COMMITS.toReversed().map(described)];
   if (!byId("commits").children.length) byId("commits").append(...names.map((value) => el("option", { value })));
 }
 
@@ -120,6 +120,7 @@ function wireCommitField(field) {
   field.onblur = () => (field.value ||= field.placeholder);
   field.onchange = () => {
     const typed = field.value.trim();
-    if (typed) go(changed({ [field.id]: /^run \d+/.exec(typed)?.[0] ?? typed.split(" ")[0] }));
+    const listed = COMMITS.findLast((commit) => typed === described(commit) || typed === commitKey(commit));
+    if (typed) go(changed({ [field.id]: listed ? commitKey(listed) : typed.split(" ")[0] }));
   };
 }

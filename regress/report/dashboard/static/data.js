@@ -1,6 +1,8 @@
 // The index, and the files that are read on demand. They are scripts, since a page opened from a file cannot fetch.
 
-const COMMITS = INDEX.commits.map((commit, place) => ({ ...commit, place }));
+const COMMITS = INDEX.commits.map((commit, place) => ({
+  ...commit, place, subject: commit.dirty ? `Uncommitted changes${commit.subject && ` on top of: ${commit.subject}`}` : commit.subject,
+}));
 const SERIES = INDEX.series.map((series, place) => {
   const machine = INDEX.environments[series.env];
   const words = [series.name, series.suite, series.metric, series.label, machine.label].join(" ").toLowerCase();
@@ -8,8 +10,9 @@ const SERIES = INDEX.series.map((series, place) => {
 });
 
 // A step, a creep or an outage belongs to one series, or to several on machines that take turns.
-const [STEPS, CREEP, OUTAGES, MISSING] = [INDEX.steps, INDEX.creep, INDEX.outages, INDEX.missing].map((list) =>
-  list.map((found) => ({ ...found, series: found.series.map((place) => SERIES[place]) })));
+const withSeries = (list) => list.map((found) => ({ ...found, series: found.series.map((place) => SERIES[place]) }));
+const [STEPS, CREEP, OUTAGES, MISSING] = [INDEX.steps, INDEX.creep, INDEX.outages, INDEX.missing].map(withSeries);
+const MOVED_JOBS = INDEX.movedJobs.map((job) => ({ ...job, steps: withSeries(job.steps) }));
 for (const step of STEPS.toSorted((a, b) => a.at - b.at)) for (const series of step.series) series.steps.push(seenBy(series, step));
 for (const creep of CREEP) for (const series of creep.series) series.creep = seenBy(series, creep);
 for (const outage of OUTAGES) for (const series of outage.series) series.failing ||= outage.failure;
@@ -57,27 +60,27 @@ function asPoint([commit, value, width, n, reason], reasons) {
   return { commit: COMMITS[commit], value, width, n, refusal: reasons[reason] };
 }
 
+// By its whole name, its line in the list of commits, or the start of its hash. A build number is no start of another.
 function findCommit(text) {
-  const word = text.trim().toLowerCase();
-  const run = /^run (\d+)/.exec(word);
-  if (run) return COMMITS[run[1] - 1];
-  const start = word.split(" ")[0];
-  return start ? COMMITS.findLast((commit) => commit.sha.toLowerCase().startsWith(start)) : undefined;
+  const typed = text.trim();
+  const named = COMMITS.findLast((commit) => typed === commitKey(commit) || typed === described(commit));
+  const start = typed.toLowerCase().split(" ")[0].replace(/-dirty$/, "");
+  return named ?? (start.length >= 4 ? COMMITS.findLast(({ hash, sha }) => hash && sha.startsWith(start)) : undefined);
 }
 
-// A tag or a hash as { commit } if it was measured. Otherwise `nearest` is a measured commit to offer, if any is known.
+// A tag, a branch or a hash as { commit } if it was measured. Otherwise `nearest` is a measured commit to offer, if any is known.
 async function resolveCommit(text) {
-  const { tags, nearest } = await loadScript(INDEX.refsFile);
+  const { tags, branches, nearest } = await loadScript(INDEX.refsFile);
   const word = text.trim().split(" ")[0];
-  const tagged = new Map(tags).get(word);
+  const tagged = new Map([...branches, ...tags]).get(word);
   const hash = (tagged ?? word).toLowerCase();
-  const commit = tagged ? undefined : findCommit(text);
-  const found = commit ?? COMMITS.findLast(({ sha }) => sha.length >= 4 && hash.startsWith(sha)) ?? (tagged && findCommit(tagged));
-  if (found) return { commit: found, tag: tagged && word };
+  const named = COMMITS.findLast(({ sha }) => sha === text.trim());
+  const found = named ?? findCommit(tagged ?? text) ?? COMMITS.findLast((commit) => commit.hash && hash.startsWith(commit.sha));
+  if (found) return { commit: found, tag: tagged && !named && word };
   const ancestor = hash.length >= 4 && nearest.find(([start]) => start.startsWith(hash.slice(0, 12)));
   return { nearest: ancestor ? COMMITS[ancestor[1]] : tagged && COMMITS[0], isAncestor: Boolean(ancestor) };
 }
 
 function commitKey(commit) {
-  return commit.sha.slice(0, 12) || shortName(commit);
+  return commit.hash ? commit.sha.slice(0, 12) : commit.sha || shortName(commit);
 }

@@ -48,7 +48,7 @@ function day(commit) {
 }
 
 function shortName(commit) {
-  return commit.sha.slice(0, 7) || `run ${commit.place + 1}`;
+  return (commit.hash ? commit.sha.slice(0, 7) : commit.sha || `run ${commit.place + 1}`) + (commit.dirty ? "-dirty" : "");
 }
 
 // How bad a change is, as a factor of time: half the throughput is as bad as twice the latency.

@@ -7,7 +7,9 @@ function overview(now) {
   const start = within === "all" ? 0 : COMMITS.length - within;
   const shown = matching(now);
   const steps = rowsFor(STEPS.filter((step) => step.at >= start || step.status === "unconfirmed"), shown);
-  const creep = rowsFor(CREEP.filter((step) => step.worse && step.at >= start), shown);
+  const creep = rowsFor(CREEP.filter((step) => step.at >= start), shown);
+  const moved = MOVED_JOBS.map((job) => ({ job, rows: rowsFor(job.steps, shown) })).filter(({ rows }) => rows.length);
+  const [undirected, drifting] = [steps, creep].map((rows) => rows.filter(({ found }) => found.worse == null));
   const [slow, creeping] = [steps, creep].map((rows) => rows.filter(({ found }) => found.regression));
   const settled = steps.filter(({ found }) => found.worse && !found.regression);
   const better = steps.filter(({ found }) => found.worse === false);
@@ -20,10 +22,13 @@ function overview(now) {
     creeping.length > 0 && span("bad", `${counted(creeping.length, "series", "series")} creeping`),
     problems.length > 0 && span("bad", counted(problems.length, "problem")),
     failing.length > 0 && span("bad", `${counted(failing.length, "series", "series")} failing`),
+    moved.length > 0 && span("warn", `${counted(moved.length, "job")} moved`),
   ].filter(Boolean);
   const isQuiet = !counts.length;
   if (isQuiet) counts.push(shown.every((series) => series.count < INDEX.shortest) ? "Too few jobs to tell" : "No regression found lately");
   if (missing.length) counts.push(span("warn", `${missing.length.toLocaleString("en")} stopped reporting`));
+  const changes = undirected.length + drifting.length;
+  if (changes) counts.push(span("warn", `${counted(changes, "change")} with no known direction`));
   return [
     el("div", { class: "bar" },
       el("h2", { id: "headline" }, counts.map((count, index) => [index > 0 && ", ", count])),
@@ -32,9 +37,16 @@ function overview(now) {
     problems.map(problemCard),
     failing.length > 0 && card(table([NAME, METRIC, ...REFUSAL.slice(0, 3)], failing, 5)),
     slow.length > 0 && stepCards(slow),
+    moved.map(movedJobCard),
     isQuiet && notice(allQuiet(shown)),
     older > 0 && notice(`${counted(older, "older regression")} never recovered. `, el("a", { href: changed({ within: "all" }) }, "Show all commits")),
-    creeping.length > 0 && [el("h2", {}, "Creeping"), creepCard(creeping)],
+    creeping.length > 0 && [el("h2", {}, "Creeping"), creepCard(creeping, "Worse")],
+    changes > 0 && [
+      el("h2", {}, "Changed, with no known direction"),
+      el("p", { class: "quiet" }, "Nothing says whether higher or lower is better for these. A rule's ", el("code", {}, "better"), " can."),
+      undirected.length > 0 && stepCards(undirected),
+      drifting.length > 0 && creepCard(drifting, "Changed"),
+    ],
     missingSection(missing),
     settled.length > 0 && [el("h2", {}, "Accepted, recovered, no longer measured or not gated"), stepCards(settled)],
     better.length > 0 && [el("h2", {}, "Improved"), stepCards(better)],
@@ -56,6 +68,15 @@ function problemCard(problem) {
       span("quiet", day(first)),
       problem.series.length > 0 && span("quiet push", `${counted(problem.series.length, "series", "series")} stopped with it`)),
     el("p", {}, problem.note[1]));
+}
+
+function movedJobCard({ job, rows }) {
+  const commit = COMMITS[job.at];
+  return el("div", { class: "aligned" }, card(
+    el("div", { class: "head" }, el("h3", {}, "The job at ", commitLink(commit), " moved as a whole"), span("quiet", day(commit))),
+    el("p", {}, `${job.rows.toLocaleString("en")} of ${counted(job.timed, "timed row")} moved by about `, span("warn", percent(job.change)),
+      ". That is more often a slow machine than a change that slows everything. The next job will show which."),
+    table([NAME, METRIC, ...LEVELS, TREND], rows.sort((a, b) => size(b) - size(a)), 3)));
 }
 
 // A card for each range of commits, newest first.
@@ -101,10 +122,10 @@ function stepCard(rows) {
     step.regression && bisectHint(step));
 }
 
-function creepCard(rows) {
+function creepCard(rows, verb) {
   const now = { title: "Newest", style: "right extra", cell: ({ series }) => quantity(series.value, series.unit) };
   const since = { title: "Since", style: "right extra", cell: ({ found }) => commitLink(COMMITS[found.from]) };
   return el("div", { class: "aligned" }, card(
-    el("p", { class: "quiet" }, "Worse by small amounts that no single commit explains."),
+    el("p", { class: "quiet" }, `${verb} by small amounts that no single commit explains.`),
     table([NAME, METRIC, now, since, ...LEVELS.slice(2), TREND], rows.sort((a, b) => size(b) - size(a)), 10)));
 }

@@ -52,7 +52,7 @@ function heading({ title, style, sort }) {
 }
 
 function choice(id, label, options, chosen, onchange) {
-  return el("select", { id, "aria-label": label, onchange: (event) => onchange(event.target.value) },
+  return el("select", { id, class: chosen && "chosen", "aria-label": label, onchange: (event) => onchange(event.target.value) },
     options.map(([value, text]) => el("option", { value, selected: value === chosen }, text)));
 }
 
@@ -62,6 +62,7 @@ const NAME = {
   cell: ({ series, found }) => [
     el("a", { class: "name row", href: addressOf("series", { id: series.id }) },
       series.name.split(/(?<=[,[])/).map((part) => [part, el("wbr")])),
+    series.variant && el("small", { class: "quiet" }, series.variant),
     INDEX.environments.length > 1 && el("small", { class: "quiet" },
       [...new Set((found?.series ?? [series]).map(({ machine }) => machine.label))].sort(byName).join("; ")),
   ],
@@ -105,7 +106,7 @@ function bisectHint({ bisect }) {
 
 function commitLink(commit) {
   const name = el("code", {}, shortName(commit));
-  return INDEX.web && commit.sha ? el("a", { href: `${INDEX.web}/commit/${encodeURIComponent(commit.sha)}` }, name) : name;
+  return INDEX.web && commit.hash ? el("a", { href: `${INDEX.web}/commit/${encodeURIComponent(commit.sha)}` }, name) : name;
 }
 
 // Where machines take turns, the commits of one machine's two jobs (`sides`) lie further apart than the range itself.
@@ -115,7 +116,7 @@ function rangeLinks(before, after, sides = [before.place, after.place]) {
   if (before === after) return [];
   return [
     el("a", { href: addressOf("compare", { base, head }) }, "side by side"),
-    INDEX.web && before.sha && after.sha && [" · ", el("a", { href: `${INDEX.web}/compare/${range}` }, "diff")],
+    INDEX.web && before.hash && after.hash && [" · ", el("a", { href: `${INDEX.web}/compare/${range}` }, "diff")],
   ].filter(Boolean);
 }
 

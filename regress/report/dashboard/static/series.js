@@ -18,8 +18,7 @@ async function seriesView(now) {
 function seriesCard(series, points, now) {
   const picked = el("p", { class: "picked", "aria-live": "polite" });
   const direction = series.better ? `${series.better} is better` : "";
-  const version = series.variant && series.version && `version ${series.version.slice(0, 12)}`;
-  const facts = [direction, series.variant, version, counted(points.length, "job")].filter(Boolean).join(" · ");
+  const facts = [direction, series.variant, counted(points.length, "job")].filter(Boolean).join(" · ");
   const steps = series.steps.toReversed().map((found) => ({ series, found }));
   const refused = rowsFor(OUTAGES, [series]);
   const show = (index) => picked.replaceChildren(pointFacts(series, points, index));
