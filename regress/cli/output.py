@@ -124,7 +124,7 @@ def emit(
         lambda: None if json_path is None else write(json_path, report_json()),
         lambda: None if markdown_path is None else write(markdown_path, markdown.render(report).encode()),
         _start_early(hud) if hud_dir is not None and len(head.rows) >= _MANY_ROWS and os.name == "posix" else hud,
-        lambda: None if profile_dir is None else save_profiles(profile_dir, head),
+        lambda: None if profile_dir is None else save_profiles(profile_dir, head, report),
     )
 
 
@@ -146,8 +146,8 @@ def _start_early(writer: Callable[[], None]) -> Callable[[], None]:
         os._exit(1)
 
 
-def save_profiles(folder: str, run: Run) -> None:
-    if notice := write_profiles(Path(folder), run):
+def save_profiles(folder: str, run: Run, report: Report) -> None:
+    if notice := write_profiles(Path(folder), run, report.results):
         warn(f"--profile {folder}: {notice}")
 
 

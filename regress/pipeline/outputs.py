@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from regress.formats.io.files import write_atomic
 from regress.model.context import Origin
 from regress.model.errors import RegressError
+from regress.model.report import Result
 from regress.model.run import Run
 from regress.model.settings import Settings
 
@@ -38,20 +39,16 @@ def write_hud(folder: Path, run: Run, settings: Settings, origin: Origin) -> Non
         raise RegressError(f"{folder}: cannot be written: {error.strerror}. Check the path.") from None
 
 
-def write_profiles(folder: Path, run: Run) -> str | None:
+def write_profiles(folder: Path, run: Run, results: Sequence[Result] = ()) -> str | None:
     """Replaces the profiles of an earlier job, and leaves other files. Returns what is to be said of any that lack."""
     from regress.report.profiles import flame_graph, speedscope
     from regress.report.profiles.rows import profiled
 
     for stale in (*folder.glob(f"[0-9][0-9]-*{speedscope.SUFFIX}"), folder / flame_graph.FILE):
         stale.unlink(missing_ok=True)
-    if not (rows := profiled(run)):
+    if not (rows := profiled(run, results)):
         return "No row has a profile. Only rows that changed are profiled, in the job that measures them beside base."
     for name, data in speedscope.files(rows).items():
         write_atomic(folder / name, data)
-    try:
-        page = flame_graph.page(rows)
-    except RegressError:
-        return "The flame graph needs Plotly. Install regress-ci with its extra [dashboard]."
-    write_atomic(folder / flame_graph.FILE, page)
+    write_atomic(folder / flame_graph.FILE, flame_graph.page(rows))
     return None

@@ -115,3 +115,22 @@ def test_a_row_whose_file_comes_to_name_its_package_stays_one_series(cli, tmp_pa
         (tmp_path / f"{number}.json").write_bytes(dumps(replace(made, rows=rows, format="go")))
     history = found(cli, tmp_path)
     assert (history["series"], history["missing"]) == (1, [])
+
+
+def test_build_numbers_are_neither_cut_short_nor_taken_for_hashes(cli, tmp_path):
+    for number in range(12):
+        made = job(number, kernel=1 + (number > 5))
+        named = replace(made.origin, commit=str(20260100 + number), dirty=number == 5)
+        (tmp_path / f"{number}.json").write_bytes(dumps(replace(made, origin=named)))
+    assert "20260105-dirty..20260106" in cli("history", tmp_path).out
+    assert cli("history", tmp_path, "--since", "2026010").code == 2
+    assert found(cli, tmp_path, "--since", "20260106")["steps"] == []
+
+
+def test_a_job_that_moved_is_said_once(cli, tmp_path):
+    for number in range(6):
+        made = job(number, noise=0, **{f"case{each}": 1.15 if number == 5 else 1 for each in range(12)})
+        (tmp_path / f"{number}.json").write_bytes(dumps(made))
+    text, history = cli("history", tmp_path).out, found(cli, tmp_path)
+    assert text.startswith(f"The job at {sha(5)[:7]} moved as a whole: 12 of 12 timed rows, by about +15.0%.")
+    assert (history["unconfirmed"], len(history["moved_jobs"][0]["unconfirmed"])) == ([], 12)

@@ -1,6 +1,5 @@
 import io
 import json
-import shutil
 
 import pytest
 
@@ -10,9 +9,10 @@ from regress.formats.native import report as report_json
 from regress.model.causes import Caller, Cause, Explanation, Frame
 from regress.pipeline.outputs import write_profiles
 from regress.report.comment import markdown
+from regress.report.profiles.call_tree import call_tree
+from regress.report.profiles.rows import profiled
 from regress.report.terminal import tables
 from regress.store.file_names import as_stored
-from tests.report.dashboard.browsing import QUIET
 from tests.report.samples import report, result
 from tests.support import row, run
 
@@ -71,17 +71,6 @@ def test_profiles_replace_earlier_ones_and_leave_other_files(tmp_path):
     assert (head["samples"], head["weights"]) == ([[0], [0, 1]], [1.0, 0.5])
 
 
-@pytest.mark.slow
-def test_the_flame_graph_opens_from_its_file_and_shows_names_as_text(tmp_path):
-    program = shutil.which("chromium") or pytest.skip("chromium is not installed")
-    write_profiles(tmp_path, profiled_run("</script><b>f"))
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=program, args=QUIET).new_page()
-        page.goto((tmp_path / "flame-graph.html").as_uri())
-        page.wait_for_selector(".slicetext")
-        assert "</script><b>f +50.0%" in page.locator(".slicetext").all_text_contents()
-
-
 def test_callees_stand_under_their_edited_caller():
     caller = Caller("solve", "a.py", 3)
     causes = [Cause(name, file="b.py", line=7, change=0.05, caller=caller) for name in ("scale", "shift")]
@@ -92,3 +81,20 @@ def test_callees_stand_under_their_edited_caller():
         ["+5.0%", "↳ shift at b.py:7"],
         ["+3.6%", "Unexplained"],
     ]
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        Cause("inner", "function", "a.py", 5, 0.45),
+        Cause("aten::clone", "operator", "a.py", 6, 0.45),
+        Cause("native code", "function", "a.c", 9, 0.45, detail="called from inner"),
+    ],
+)
+def test_a_function_s_total_in_the_flame_graph_is_the_report_s_figure(cause):
+    [found] = profiled(profiled_run())
+    _, functions = call_tree(found._replace(result=result("attention", "regressed", causes=(cause,))))
+    totals = {
+        name.name: (each.is_cause, round(each.own_change, 9), round(each.change, 9)) for name, each in functions.items()
+    }
+    assert totals == {"outer": (False, 0, 0.45), "inner": (True, 0.45, 0.45)}

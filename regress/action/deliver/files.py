@@ -70,7 +70,7 @@ class Files:
         outputs.attempt(lambda: write_atomic(self._folder / "run.json", native.dumps(run)))
         if outputs.attempt(lambda: write_hud(self.hud, run, settings, report.head.origin)):
             written["hud-dir"] = self._relative(self.hud)
-        outputs.attempt(lambda: write_profiles(self._profiles, run))
+        outputs.attempt(lambda: write_profiles(self._profiles, run, report.results))
         return written
 
     def write_shard(self, run: Run, shard: Shard) -> dict[str, str]:

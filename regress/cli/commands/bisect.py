@@ -43,7 +43,7 @@ def command(good: str, bad: str, json_path: str | None, profile_dir: str | None,
         lambda: say(render(found), to_stderr=json_path == STDOUT),
         lambda: None if json_path is None else write(json_path, dumps(found)),
         *(
-            partial(save_profiles, f"{profile_dir}/{culprit.commit[:7]}", culprit.run)
+            partial(save_profiles, f"{profile_dir}/{culprit.commit[:7]}", culprit.run, culprit.report)
             for culprit in found.culprits
             if profile_dir and culprit.run
         ),

@@ -263,7 +263,7 @@ class _Sides:
         for side, locate, factor in ((base, self._lines.of_base, -way), (head, self._lines.of_head, way)):
             for stack, seconds in side.items():
                 for frame in (each for each in reversed(stack) if not each.is_library):
-                    function = _function(frame) or ("", "")
+                    function = function_of(frame) or ("", "")
                     if edit := self._lines.edit_around(function[0], locate(function[0], frame.line or 0).line):
                         moves[function] += factor * seconds
                         places[function] = edit
@@ -344,7 +344,7 @@ def _owner(stack: Stack) -> Frame | None:
 
 
 def _owning_function(stack: Stack) -> _Function | None:
-    return _function(_owner(stack))
+    return function_of(_owner(stack))
 
 
 def _owners(stacks: Mapping[Stack, float]) -> list[tuple[Frame, float]]:
@@ -364,20 +364,20 @@ def _grouped(table: Mapping[_K, _V], group: Callable[[_K], _G]) -> dict[_G, dict
     return groups
 
 
-def _function(frame: Frame | None) -> _Function | None:
+def function_of(frame: Frame | None) -> _Function | None:
     """A comprehension is a part of the function that holds it."""
     return frame and (frame.file or "", _COMPREHENSION.sub("", frame.name))
 
 
 def _operator(operation: Operation) -> _Operator:
-    return operation.name, _function(operation.caller), _function(operation.forward)
+    return operation.name, function_of(operation.caller), function_of(operation.forward)
 
 
 def _calls(profile: Profile) -> _Calls:
     """Lambdas of one function share a name, and so a count."""
     found: _Calls = {}
     for frame, count in (profile.calls or {}).items():
-        if not _COMPREHENSION.search(frame.name) and (function := _function(frame)):
+        if not _COMPREHENSION.search(frame.name) and (function := function_of(frame)):
             before, first = found.get(function, (0, frame.line or 0))
             found[function] = -1 if -1 in (before, count) else before + count, first
     return found

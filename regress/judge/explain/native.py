@@ -11,6 +11,8 @@ from regress.judge.explain.lines import Lines
 from regress.judge.explain.words import join_words
 from regress.model.causes import Cause, Explanation
 
+NATIVE_CODE: Final = "native code"
+
 #: A file's name only words a cause here, and decides nothing.
 _SUFFIXES: Final = frozenset([
     ".c", ".cc", ".cpp", ".cu", ".cuh", ".cxx", ".f", ".f90", ".h", ".hh", ".hip", ".hpp", ".hxx", ".inl", ".metal",
@@ -38,7 +40,7 @@ def _is_native(cause: Cause, lines: Lines) -> bool:
 
 def _in_sources(cause: Cause, sources: Sequence[str], lines: Lines) -> Cause:
     """The called function is not known, so of several sources none is singled out."""
-    native = Cause("native code", change=cause.change, interval=cause.interval)
+    native = Cause(NATIVE_CODE, change=cause.change, interval=cause.interval)
     if len(sources) > 1:
         return replace(native, detail=f"changed in {join_words(sources)}, called from {cause.name}")
     line = next(iter(lines.edits(sources[0])), None)

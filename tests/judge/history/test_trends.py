@@ -208,6 +208,58 @@ def test_each_reason_for_a_refusal_has_its_own_first_commit():
     ]
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [f"{count} of 100 values differ, by up to {count / 7:.1e}" for count in (3, 41, 3, 9)],
+        [f"{day} Dec {date} 23:59:0{date}: lost the device" for date, day in enumerate(("Mon", "Mon", "Tue", "Wed"))],
+        [f"No space left for /scratch/{name}/kernel.so" for name in ("qwx", "abz", "k3j", "pol")],
+    ],
+)
+def test_a_failure_whose_text_varies_is_first_at_its_first_commit(texts):
+    notes = [Note("crashed", text) for text in texts]
+    assert outages(series_of([1, 1, *notes])) == [("crashed", (2, 5), True)]
+    jobs = [job(number, kernel=1, problems=notes[number - 2 : number - 1] if number > 1 else ()) for number in range(6)]
+    assert outages(jobs) == [("crashed", (2, 5), True)]
+
+
+def test_two_outages_with_one_message_are_two():
+    expected = [("crashed", (6, 7), False), ("crashed", (1, 2), False)]
+    levels = [1, CRASH, CRASH, 1, 1, 1, CRASH, CRASH, 1]
+    assert outages(series_of(levels)) == outages(rotating(levels)) == expected
+    assert outages([job(n, kernel=1, problems=(CRASH,) * (each == CRASH)) for n, each in enumerate(levels)]) == expected
+
+
+def test_suites_that_fail_alike_each_keep_their_first_commit():
+    one, two = (Note("import_failed", f"bench{number}.py does not import") for number in (1, 2))
+    jobs = [job(n, kernel=1, problems=problems) for n, problems in enumerate([(), (two,), (two,), (one, two)])]
+    assert [(each.note, each.span) for each in concluded(jobs).outages] == [(one, (3, 3)), (two, (1, 3))]
+
+
+def test_a_job_that_is_slow_all_over_moved_and_hides_no_larger_slowdown():
+    def made(number, factor=1, worst=1, slow=20):
+        levels = {f"case{each}": factor if each < slow else 1 for each in range(20)}
+        return job(number, noise=0.004, worst=factor * worst, **levels)
+
+    past = [made(number) for number in range(8)]
+    found = concluded([*past, made(8, 1.15, worst=1.5)])
+    [moved] = found.moved_jobs
+    assert (moved.commit, len(moved.moves), moved.change) == (8, 20, pytest.approx(0.15, abs=0.01))
+    assert [move.key.benchmark for move in found.unconfirmed] == ["worst"]
+    lasting, some = concluded([*past, made(8, 1.15), made(9, 1.15)]), concluded([*past, made(8, 1.15, slow=12)])
+    assert (len(lasting.steps + lasting.unconfirmed), len(some.unconfirmed)) == (21, 13)
+    assert lasting.moved_jobs == some.moved_jobs == ()
+
+
+def test_uncommitted_edits_never_pass_for_their_commit():
+    def edited(number, level):
+        return replace(job(number, kernel=level), origin=replace(origin(number), dirty=True))
+
+    past, later = series_of([1] * 10), [job(number, kernel=1.3) for number in range(11, 15)]
+    assert (worse([*past, edited(9, 1.3)]), concluded([*past, edited(9, 1.3)]).uncommitted) == ([], 1)
+    assert worse([*past, edited(10, 1.3), *later]) == [((9, 11), "standing")]
+
+
 def test_a_failure_on_rotating_machines_is_listed_once_and_mended_by_any():
     assert outages(rotating([1] * 6 + [CRASH] * 5)) == [("crashed", (6, 10), True)]
     assert outages(rotating([1] * 6 + [CRASH] * 5 + [1])) == [("crashed", (6, 10), False)]

@@ -68,8 +68,12 @@ def test_a_zoomed_chart_names_the_commits_in_view_and_zooms_out_again(visit):
     page.mouse.move(box["x"] + box["width"] * 0.92, box["y"] + 50, steps=4)
     page.mouse.up()
     page.wait_for_selector(f".xtick:has-text('{sha(79)[:7]}')")
+    page.reload()  # The zoom is in the link.
+    low, high = visit.settle().evaluate("document.querySelector('.chart').layout.xaxis.range")
+    assert 75 < low < 79 < high < 85
     page.locator(".chart .nsewdrag").first.dblclick()
     page.wait_for_selector(f".chart >> nth=0 >> .xtick:has-text('{sha(0)[:7]}')")
+    assert "zoom" not in page.url
 
 
 def test_any_two_commits_stand_side_by_side(visit):

@@ -30,7 +30,10 @@ def test_it_takes_tags_and_offers_the_nearest_measured_commit(visit, cli, repo):
     page.fill("#base", "V1.0")
     visit.press("Enter")
     assert visit.settle().inner_text("h3") == f"{commits[1][:7]} → {commits[5][:7]}"
-    for typed, offered in ("v2", 2), (commits[4], 2), (commits[4][:7], 2), ("v0", 1):
+    page.fill("#base", "main")
+    visit.press("Enter")
+    assert visit.settle().inner_text("h3").startswith(commits[5][:7])
+    for typed, offered in ("v2", 2), (commits[4], 2), (commits[4][:7], 2), ("v0", 1), ("release", 2):
         visit.open(f"view=compare&base={typed}")
         assert visit.text().startswith(f"No job was stored for {typed}.")
         page.click("main a")

@@ -104,3 +104,11 @@ def test_the_site_that_the_action_publishes_opens_under_a_sub_path(visit, action
         assert visit.settle().inner_text("h3").startswith(first[:7])
         visit.page.click(".row")
         assert visit.settle().locator(".chart .scatterlayer .point").count() == 2
+        visit.page.reload()
+        for link in "#tab-refusals", "#tab-benchmarks", "#tab-compare", "text=Regressions", "#home", ".row":
+            visit.settle().click(link)
+            assert visit.settle().url.startswith(visit.root)
+        links = visit.page.locator("a").evaluate_all("(all) => all.map((link) => link.href)")
+        assert all(link.startswith((visit.root, f"{github.server_url}/")) for link in links)
+        visit.page.goto(f"{visit.root}#view=compare&base=v1.0&head=main")
+        assert visit.settle().inner_text("#tally") == "1 on both sides"
