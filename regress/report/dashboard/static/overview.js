@@ -75,7 +75,7 @@ function movedJobCard({ job, rows }) {
   return el("div", { class: "aligned" }, card(
     el("div", { class: "head" }, el("h3", {}, "The job at ", commitLink(commit), " moved as a whole"), span("quiet", day(commit))),
     el("p", {}, `${job.rows.toLocaleString("en")} of ${counted(job.timed, "timed row")} moved by about `, span("warn", percent(job.change)),
-      ". That is more often a slow machine than a change that slows everything. The next job will show which."),
+      ". The machine was slow, or the commit slowed everything. The next job will show which."),
     table([NAME, METRIC, ...LEVELS, TREND], rows.sort((a, b) => size(b) - size(a)), 3)));
 }
 
