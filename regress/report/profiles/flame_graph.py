@@ -38,7 +38,7 @@ def _graph(row: Profiled) -> dict[str, object]:
     named = [abs(each.own_change) for each in functions.values() if each.is_cause]
     reach = max([_FULL_COLOUR, *(named or (abs(each.own_change) for each in functions.values()))])
     facts = " → ".join(numbers.quantities(result.base, result.head, result.unit))
-    change = f"{numbers.percent(result.change)} {numbers.interval(result.interval)}"
+    change = f"{numbers.percent(result.change)} {numbers.interval(result.interval, result.change)}"
     share = partial(numbers.share, bounds=None, whole=root.change if result.change is None else result.change)
     return {
         "title": plain(row.title),
