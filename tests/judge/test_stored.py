@@ -185,3 +185,7 @@ def test_an_undecided_worsening_against_the_store_must_allow_for_the_other_rows(
     steady = [at(1, f"other{index}") for index in range(others)]
     report = judge([run(at(1), *steady)], run(at(1.115), *steady), with_limits(drift=0.05))
     assert (report.results[0].verdict, report.gate) == ("inconclusive", gate)
+
+
+def test_the_newest_job_alone_is_no_level_just_after_a_step():
+    assert only(jobs(*[1] * 10, 1.25, 1.6), at(1.25)).steps == (10,)

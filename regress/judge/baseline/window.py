@@ -111,4 +111,5 @@ class History:
 
 def steps_of(rows: Sequence[Row], limits: RowSettings, accepted: Sequence[int] = ()) -> tuple[int, ...]:
     found = find_steps([value_of(row) for row in rows], limits.threshold, noise_of(rows)) if len(rows) > 3 else []
-    return tuple(sorted({*accepted, *(step.place for step in found)}))
+    # A step's range may reach the newest job, which alone may be an outlier and so is no level.
+    return tuple(sorted({*accepted, *(min(step.place, len(rows) - 2) for step in found)}))

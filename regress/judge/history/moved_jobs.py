@@ -1,6 +1,6 @@
 """Newest jobs in which nearly every time got worse alike.
 
-That is one event, which may as well be the machine's doing as the commit's. If it lasts, the next job makes steps of it.
+That is one event, and may be the machine's doing. If it lasts, the next job makes steps of it.
 """
 
 from __future__ import annotations
