@@ -11,7 +11,8 @@ from pathlib import Path
 
 from evaluation.kinds.commits import check_commit
 
-CASES = ("test_matmul[m=200-n=200-p=200-format='coo']", "test_gcxs_dot_ndarray[coo-m=200-n=200-p=200]")
+#: `-k` adds others. Every product is affected.
+CASE = "test_gcxs_dot_ndarray[coo-m=200-n=200-p=200]"
 FILE = "sparse/numba_backend/_common.py"
 
 #: Every product runs one more kernel, which takes a microsecond once it is compiled.
@@ -26,7 +27,7 @@ def _dot(a, b, return_type=None, product=_dot):
     _longest(np.array(a.shape))
     return product(a, b, return_type)
 """
-COMMITS = {"unchanged": "\n_UNUSED = None\n", "extra compile": EXTRA_COMPILE}
+COMMITS = {"extra compile": EXTRA_COMPILE, "unchanged": "\n_UNUSED = None\n"}
 
 
 def main():
@@ -34,7 +35,7 @@ def main():
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--runs", type=int, default=5)
     options, flags = parser.parse_known_args()
-    flags += ["benchmarks/test_benchmark_coo.py", "--measure-compile-time", *(f"-k{case}" for case in CASES)]
+    flags += ["benchmarks/test_benchmark_coo.py", "--measure-compile-time", "-k", CASE]
     for _ in range(options.runs):
         for name, text in COMMITS.items():
             start = time.monotonic()

@@ -126,7 +126,10 @@ def quiet_rows(history: Sequence[Run], settings: Settings) -> frozenset[Key]:
 
 
 def settled_rows(history: Sequence[Run], head: Run, settings: Settings) -> frozenset[Key]:
-    """The quiet rows of `head` for which the store rules out a worsening of the threshold."""
+    """The quiet rows of `head` for which the store rules out a worsening of the threshold.
+
+    A gain in time is left to lockstep, where base shows whether the output is still the same.
+    """
     stored, newest = History(history, settings), history[-1].by_key() if history else {}
     done = set()
     for row in head.rows:
@@ -136,7 +139,8 @@ def settled_rows(history: Sequence[Run], head: Run, settings: Settings) -> froze
         if test.method == "exact":
             passes = verdict_alone(test, evidence.limits, settings.alpha, 1) in ("unchanged", "improved")
         else:
-            passes = rules_out(test.shift, evidence.limits, evidence.limits.threshold)
+            is_gain = row.is_timed and -worsening(test.shift.mean, evidence.limits) > evidence.limits.log_threshold
+            passes = not is_gain and rules_out(test.shift, evidence.limits, evidence.limits.threshold)
         if passes:
             done.add(row.key)
     return frozenset(done)

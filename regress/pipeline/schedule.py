@@ -13,7 +13,7 @@ from regress.judge.row_settings import limits_of
 from regress.measure import Comparison, Job
 from regress.model.causes import Explanation
 from regress.model.key import LATENCY, CaseId, Key
-from regress.model.notes import Note
+from regress.model.notes import OUTPUT_CHANGED, Note
 from regress.model.run import Row, Run
 from regress.pipeline.explaining import explain
 from regress.pipeline.request import INTERRUPTED, CheckRequest
@@ -84,6 +84,8 @@ class Schedule:
         return history if history and holds_base(history[-1], self._job.spec.base, self._request.origin.key) else ()
 
     def _may_settle(self) -> bool:
+        if OUTPUT_CHANGED in self._settings.fail_on:  # The store holds no outputs.
+            return False
         expected = self._run()
         return not planning.quiet_rows(self._history_of_base(expected), self._settings).isdisjoint(expected.by_key())
 

@@ -174,8 +174,8 @@ def test_quiet_needs_five_comparable_jobs_with_little_drift():
         assert not quiet_rows(store, settings)
 
 
-@pytest.mark.parametrize(("level", "done"), [(1, True), (0.8, True), (1.015, False), (1.2, False)])
-def test_a_quiet_row_is_settled_when_a_worsening_of_the_threshold_is_ruled_out(level, done):
+@pytest.mark.parametrize(("level", "done"), [(1, True), (0.99, True), (0.8, False), (1.015, False), (1.2, False)])
+def test_a_quiet_row_is_settled_when_it_is_no_gain_and_a_worsening_of_the_threshold_is_ruled_out(level, done):
     assert bool(settled_rows(jobs(*STEADY), run(at(level)), Settings())) == done
     assert not settled_rows(jobs(*STEADY[:4]), run(at(level)), Settings())
 

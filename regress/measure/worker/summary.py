@@ -29,6 +29,9 @@ _SAMPLE = 1024
 _MOST_PARTS = 2000
 _MOST_ITEMS = 200
 _DEEPEST = 30
+#: Of a larger set or dict only the size is compared, and of a larger array only the shape.
+_MOST_KEYS = 50_000
+_MOST_VALUES = 1 << 28
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}")
 _OBJECT = "an object"
@@ -69,6 +72,8 @@ class _Reader:
             return self._of_numbers([value], []), []
         if isinstance(value, (list, tuple, deque)):
             return self._of_sequence(list(value))
+        if isinstance(value, (set, frozenset, dict)) and len(value) > _MOST_KEYS:
+            return f"a collection of {len(value):,}", []
         if isinstance(value, (set, frozenset)):
             return self._of_keys("a set", [self._key(each) for each in value]), []
         if isinstance(value, dict):
@@ -104,13 +109,14 @@ class _Reader:
         return f"a sequence of {len(items):,}", [(f"[{index}]", items[index]) for index in places]
 
     def _of_numbers(self, items: list[Any], shape: list[int]) -> Numbers | str:
-        if all(isinstance(each, numbers.Integral) for each in items):
+        kinds = set(map(type, items))
+        if all(issubclass(kind, numbers.Integral) for kind in kinds):
             values: list[Any] = list(map(int, items))
             dtype = "int"
             if any(each.bit_length() > 64 for each in values):
                 return f"large numbers ({_digest(repr(list(map(hex, values))))})"
         else:
-            is_complex = not all(isinstance(each, numbers.Real) for each in items)
+            is_complex = not all(issubclass(kind, numbers.Real) for kind in kinds)
             values = [part for each in items for part in ((each.real, each.imag) if is_complex else (float(each),))]
             dtype = "float32" if _came_from_float32(values) else "float64"
         step = _step(len(values))
@@ -121,6 +127,8 @@ class _Reader:
 
     def _of_array(self, array: Any, dtype: str) -> tuple[Numbers | str | None, list[tuple[str, object]]]:
         """`array` is NumPy's."""
+        if array.size > _MOST_VALUES:
+            return f"an array of the shape {array.shape}", []
         numpy, shape, flat = sys.modules["numpy"], list(array.shape), array.reshape(-1)
         if flat.dtype.kind not in "biufc":
             return f"an array of the shape {array.shape}", self._of_sequence(flat.tolist() or [None])[1]
