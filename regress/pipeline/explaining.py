@@ -40,9 +40,10 @@ def explain(comparison: Comparison, run: Run, settings: Settings) -> tuple[dict[
     cold = {result.key.case for result in waiting if result.key.metric == COMPILE_TIME}
     waiting = [result for result in waiting if result.key.metric != COMPILE_TIME_WARM or result.key.case not in cold]
     found: dict[Key, Explanation] = {}
-    reason, deadline = _TOO_MANY, time.monotonic() + LONGEST_S
+    reason = _TOO_MANY
     try:
         _time_phases(comparison, run, settings)
+        deadline = time.monotonic() + LONGEST_S
         lines, changed = Lines(comparison.source), comparison.changed_files() if waiting else []
         for result in waiting[:MOST_ROWS]:
             if time.monotonic() < deadline:

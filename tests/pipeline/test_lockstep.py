@@ -112,7 +112,8 @@ def test_the_sides_take_turns_on_the_same_core_with_the_same_hash_seed(cli, repo
     )
     repo.commit()
     checked(cli, *PAIRED, "--trials", 1)
-    pids, hashes, cores = zip(*(line.split(" ", 2) for line in (tmp_path / "log").open()), strict=True)
+    timed = (tmp_path / "log").read_text().splitlines()[:-4]  # The last calls only compare the outputs.
+    pids, hashes, cores = zip(*(line.split(" ", 2) for line in timed), strict=True)
     # Each round has a switch. Whether there is one between two rounds depends on their order, which is random.
     assert sum(one != other for one, other in pairwise(pids)) >= PAIRED_ROUNDS
     assert len(set(hashes)) == 1
