@@ -16,7 +16,8 @@ from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-LIMIT_S = 460
+LIMIT_S = 580
+RESULTS = {True: "passed", False: "FAILED", None: "skipped"}
 TIMERS = ("wall", "cuda_events", "cuda_graph")
 
 #: Head makes 21 products for base's 20 in the `slowed` case, which is 5% more work.
@@ -76,6 +77,48 @@ def product(n, provider):
 if __name__ == "__main__":
     product.run(print_data=True)
 """
+#: A kernel of a few microseconds. Run by itself, the script prints what Triton's own timer reads.
+SHORT = """
+import torch, triton.testing, work
+
+x = torch.zeros(256, device=work.DEVICE)
+print(triton.testing.do_bench_cudagraph(lambda: x.add_(1)))
+"""
+#: The last device is not the current one, where there are several.
+DEVICES = """
+import regress, torch, work
+
+@regress.benchmark(timer={timers})
+def last_device(timer):
+    place = f"cuda:{{torch.cuda.device_count() - 1}}" if work.DEVICE == "cuda" else "cpu"
+    x = torch.randn(4 * work.SIZE, 4 * work.SIZE, device=place)
+    return regress.Case(lambda: x @ x, timer=timer)
+"""
+#: Neither the start-up of cuBLAS nor an earlier case's cache may decide whether a case has a compile time.
+UNCACHED = """
+import functools, time, regress, torch, work
+
+@regress.benchmark(compiles=[True, False])
+def product(compiles):
+    x, compile = torch.randn(64, 64, device=work.DEVICE), functools.cache(lambda: time.sleep(0.3 * compiles))
+    return lambda: (compile(), x @ x)
+"""
+CUPY = """
+import cupy, regress
+
+@regress.benchmark(n=[1, 2])
+def double(n):
+    x, kernel = cupy.ones(64 * n, "float32"), cupy.ElementwiseKernel("float32 x", "float32 y", "y = 2 * x", "twice")
+    return lambda: kernel(x)
+"""
+OWN_TIMER = """
+import torch, work
+
+def bench(function, *args):
+    function(*args)
+
+bench(torch.mm, *torch.randn(2, work.SIZE, work.SIZE, device=work.DEVICE))
+"""
 
 
 class Failed(Exception):
@@ -90,6 +133,8 @@ class Steps:
         self.timers = TIMERS if device == "cuda" else TIMERS[:1]
         work = partial(WORK.format, device=device, size=1024 if device == "cuda" else 96)
         suites = {"timed": TIMED.format(timers=self.timers), "compiled": COMPILED, "kernel": TRITON, "bench": DO_BENCH}
+        suites |= {"short": SHORT, "devices": DEVICES.format(timers=self.timers), "uncached": UNCACHED}
+        suites |= {"with_cupy": CUPY, "own": OWN_TIMER}
         for name, text in {**suites, "work": work(slowed=20)}.items():
             (folder / f"{name}.py").write_text(text)
         git = ["git", "-c", "user.name=evaluation", "-c", "user.email=evaluation@example.invalid"]
@@ -156,6 +201,44 @@ class Steps:
             seen = refusal(result) or f"{result['value'] * 1e6:.3g} µs"
             yield f"`do_bench` script: {result['id']}", not refusal(result), seen
 
+    def latencies(self, suite, *words):
+        found = [each for each in self.run(suite, *words) if each["metric"] == "latency"]
+        if not found or any(map(refusal, found)):
+            raise Failed(next(filter(None, map(refusal, found)), "no case was found"))
+        return [each["value"] for each in found]
+
+    def short_kernel(self):
+        (ours,) = self.latencies("short")
+        if self.device == "cuda":
+            code, out, err = self.python("short")
+            if code:
+                raise Failed(last_line(err))
+            theirs = float(last_line(out)) / 1000
+            yield "Short kernel", abs(ours / theirs - 1) < 0.15, f"{ours * 1e6:.3g} µs, Triton {theirs * 1e6:.3g} µs"
+        else:
+            yield "Short kernel", True, f"{ours * 1e6:.3g} µs"
+
+    def last_device(self):
+        """A timer that waited for another device would read only the launch."""
+        values = self.latencies("devices")
+        seen = ", ".join(f"{value * 1e3:.3g} ms" for value in values)
+        yield "Every timer on the last device", min(values) > 1e-4 and max(values) < 1.5 * min(values), seen
+
+    def compiling_cases(self, suite, title, expected):
+        results = self.run(suite, "--measure-compile-time")
+        found = sorted(each["id"] for each in results if each["metric"] == "compile_time" and not refusal(each))
+        yield title, found == expected, f"compiles in {', '.join(found) or 'no case'}"
+
+    def cupy(self):
+        if self.device == "cuda" and importlib.util.find_spec("cupy"):
+            yield from self.compiling_cases("with_cupy", "CuPy's caches", ["double[n=1]", "double[n=2]"])
+        else:
+            yield "CuPy's caches", None, "it needs CuPy and a GPU"
+
+    def own_timer(self):
+        (value,) = self.latencies("own", "--timer", "own:bench")
+        yield "`--timer`", True, f"{value * 1e6:.3g} µs"
+
     def profile(self):
         self.check("-k", "timer=wall", "--profile", "profiles")
         files = [file for file in (self.folder / "profiles").rglob("*") if file.is_file() and file.stat().st_size]
@@ -201,6 +284,11 @@ def main():
             ("Triton compile time", steps.compile_time("kernel", "Triton compile time")),
             ("torch.compile compile time", steps.compile_time("compiled", "torch.compile compile time")),
             ("`do_bench` script", steps.do_bench()),
+            ("Short kernel", steps.short_kernel()),
+            ("Every timer on the last device", steps.last_device()),
+            ("Uncached compile", steps.compiling_cases("uncached", "Uncached compile", ["product[compiles=True]"])),
+            ("CuPy's caches", steps.cupy()),
+            ("`--timer`", steps.own_timer()),
             ("Profile", steps.profile()),
             ("GPU tests", steps.tests()),
         ):
@@ -209,8 +297,8 @@ def main():
             except (Failed, subprocess.TimeoutExpired) as error:
                 found = [(title, False, str(error))]
             for step, is_right, seen in found:
-                print(f"| {step} | {'passed' if is_right else 'FAILED'} | {seen.replace('|', '/')} |", flush=True)
-                passed &= is_right
+                print(f"| {step} | {RESULTS[is_right]} | {seen.replace('|', '/')} |", flush=True)
+                passed &= is_right is not False
     return 0 if passed else 1
 
 

@@ -6,20 +6,18 @@ import argparse
 import itertools
 import json
 import os
-import random
 import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import json5
 
 import regress
-from evaluation.kinds.agreement import TOLERANCE, quietest
+from evaluation.kinds import agreement
 from regress.model.spelling import without_addresses
 
 
@@ -55,6 +53,8 @@ class Comparison:
 
     def asv_values(self, cases: Sequence[str]) -> dict[str, float]:
         chosen = [f"--bench=^{re.escape(case)}$" for case in cases]
+        for earlier in self.scratch.glob(f"results/*/{self.commit[:8]}*.json"):  # asv would keep its values.
+            earlier.unlink()
         self.asv("run", "--python=same", "--set-commit-hash", self.commit, "--record-samples", *chosen)
         (file,) = self.scratch.glob(f"results/*/{self.commit[:8]}*.json")
         return _medians(regress.load(file).rows)
@@ -83,23 +83,19 @@ def compare(checkout: Path, python: Path, sample: int, among: str) -> dict[str, 
     with tempfile.TemporaryDirectory() as scratch:
         both = Comparison(checkout, python, Path(scratch))
         theirs, ours = both.asv_cases(), both.own_cases()
-        eligible = sorted(case for case in theirs if re.search(among, case))
-        chosen = random.Random(0).sample(eligible, min(sample, len(eligible)))
-        tools = partial(both.asv_values, chosen), partial(both.own_values, chosen)
-        expected, found = quietest(*tools) if chosen else ({}, {})
+        chosen = agreement.sample(theirs, sample, among)
+        expected, found = agreement.quietest(chosen, both.asv_values, both.own_values)
     return {
         "commit": both.commit[:8],
         "listed": len(theirs),
         "missing": sorted(theirs - ours),
         "extra": sorted(ours - theirs),
-        "values": {case: [expected[case], found.get(case)] for case in chosen if case in expected},
+        "values": {case: [expected[case], found[case]] for case in chosen},
     }
 
 
 def line(name: str, run: dict[str, Any]) -> str:
-    values = run["values"].values()
-    near = sum(ours is not None and abs(ours - theirs) <= TOLERANCE * abs(theirs) for theirs, ours in values)
-    share = f"{near} of {len(values)}" if values else "not measured"
+    share = agreement.count_close(*({case: pair[side] for case, pair in run["values"].items()} for side in (0, 1)))
     return f"| {name} at `{run['commit']}` | {run['listed']} | {len(run['missing'])} | {len(run['extra'])} | {share} |"
 
 

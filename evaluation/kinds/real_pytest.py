@@ -3,7 +3,7 @@
     python -m evaluation.kinds.real_pytest CHECKOUT... --python EXE
 
 The harness is pytest-codspeed's wall-time mode where the checkout mentions that plugin, and else pytest-benchmark.
-It is given every test file that has the word "benchmark". regress is given no path.
+To list the cases, it is given every test file that has the word "benchmark", and regress is given no path.
 """
 
 from __future__ import annotations
@@ -14,21 +14,27 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from statistics import median
 
-from evaluation.kinds.agreement import TOLERANCE, Values, quietest
+import regress
+from evaluation.kinds import agreement
+from evaluation.kinds.agreement import TOLERANCE, Values
 from regress.formats.harnesses.pytest_benchmark import key_of
+
+#: The harness's time for each case, where it only has to list them.
+LISTING_S = 0.001
 
 
 def harness_of(checkout: Path) -> str:
     return "pytest-codspeed" if _files_with("codspeed", "*.py", checkout) else "pytest-benchmark"
 
 
-def harness_values(checkout: Path, python: str, seconds: float) -> Values:
+def harness_values(checkout: Path, python: str, seconds: float, tests: Sequence[str]) -> Values:
     """Median seconds per call, by test id."""
     name = harness_of(checkout)
-    tests = _files_with("benchmark", "*test_*.py", checkout)
     with tempfile.TemporaryDirectory() as scratch:
         saved = Path(scratch, "saved.json")
         if name == "pytest-codspeed":
@@ -54,12 +60,29 @@ def harness_values(checkout: Path, python: str, seconds: float) -> Values:
     return {_name(each["fullname"]): each["stats"]["median"] for each in entries}
 
 
-def regress_values(checkout: Path, python: str, trials: int) -> Values:
-    flags = ["--mode", "stored", "--python", python, "--required-n", str(trials), "--json", "-"]
-    done = subprocess.run([sys.executable, "-m", "regress", "check", *flags], cwd=checkout, capture_output=True)
-    if not done.stdout:
-        sys.exit(f"regress failed in {checkout}:\n{done.stderr.decode()}")
-    return {f"{each['suite']}::{each['id']}": each["head"] for each in json.loads(done.stdout)["results"]}
+def regress_values(checkout: Path, python: str, flags: Sequence[str], tests: Sequence[str]) -> Values:
+    with tempfile.TemporaryDirectory() as scratch:
+        out, files = Path(scratch, "run.json"), {test.partition("::")[0] for test in tests}
+        words = ["run", *files, "--python", python, "-o", str(out), *flags, *(f"-k{test}" for test in tests)]
+        done = subprocess.run([sys.executable, "-m", "regress", *words], cwd=checkout, capture_output=True, text=True)
+        if not out.exists():
+            sys.exit(f"regress failed in {checkout}:\n{done.stderr}")
+        return {row.key.full_id: median(row.values) if row.values else None for row in regress.load(out).rows}
+
+
+def compare(checkout: Path, options: argparse.Namespace) -> dict:
+    """Each tool first lists every case. For that regress gets a budget that ends as soon as it has."""
+    theirs = harness_values(checkout, options.python, LISTING_S, _files_with("benchmark", "*test_*.py", checkout))
+    listings = (regress_values(checkout, options.python, ["--budget", str(2**power)], ()) for power in range(2, 8))
+    ours = next(filter(None, listings), {})
+    trials = ["--trials", str(options.trials), "--required-n", str(options.trials)]
+    values = agreement.quietest(
+        agreement.sample(theirs, options.sample, options.among),
+        partial(harness_values, checkout, options.python, options.seconds),
+        partial(regress_values, checkout, options.python, trials),
+    )
+    counts = len(theirs), len(theirs.keys() - ours.keys()), len(ours.keys() - theirs.keys())
+    return {"harness": harness_of(checkout), "counts": counts, "values": values}
 
 
 def _files_with(word: str, pattern: str, checkout: Path) -> list[str]:
@@ -73,10 +96,7 @@ def _name(node_id: str) -> str:
 
 
 def table_row(run: dict) -> str:
-    theirs, ours = run["theirs"], run["ours"]
-    close = sum(abs((ours.get(name) or 0) / value - 1) <= TOLERANCE for name, value in theirs.items())
-    counts = len(theirs), len(theirs.keys() & ours.keys()), len(ours.keys() - theirs.keys())
-    cells = [run["project"], run["harness"], *counts, f"{close} ({close / len(theirs):.0%})"]
+    cells = [run["project"], run["harness"], *run["counts"], agreement.count_close(*run["values"])]
     return f"| {' | '.join(map(str, cells))} |"
 
 
@@ -85,22 +105,20 @@ def main() -> None:
     parser.add_argument("checkouts", nargs="+", type=Path)
     parser.add_argument("--python", default=sys.executable, help="has the projects' dependencies and both plugins")
     parser.add_argument("--seconds", type=float, default=0.3, help="the harness's time for each case")
+    parser.add_argument("--sample", type=int, default=1000, help="cases to measure; 0 only lists them")
+    parser.add_argument("--among", default="", metavar="REGEX", help="draw the sample from the cases that match")
     parser.add_argument("--trials", type=int, default=3)
     parser.add_argument("--log", type=Path, default=Path("real_pytest.jsonl"), help="its projects are not run again")
     options = parser.parse_args()
     lines = options.log.read_text().splitlines() if options.log.exists() else []
     runs = {run["project"]: run for run in map(json.loads, lines)}
-    print(f"| Project | Harness | Its cases | Found by regress | Only in regress | Within {TOLERANCE:.0%} |")
+    print(f"| Project | Harness | Its cases | Missing | Extra | Within {TOLERANCE:.0%} |")
     print("|---|---|--:|--:|--:|--:|")
     for checkout in map(Path.resolve, options.checkouts):
         commit = subprocess.check_output(["git", "rev-parse", "--short=8", "HEAD"], cwd=checkout, text=True).strip()
         project = f"{checkout.name} `{commit}`"
         if project not in runs:
-            theirs, ours = quietest(
-                partial(harness_values, checkout, options.python, options.seconds),
-                partial(regress_values, checkout, options.python, options.trials),
-            )
-            runs[project] = {"project": project, "harness": harness_of(checkout), "theirs": theirs, "ours": ours}
+            runs[project] = {"project": project, **compare(checkout, options)}
             with options.log.open("a") as log:
                 print(json.dumps(runs[project]), file=log)
         print(table_row(runs[project]), flush=True)

@@ -24,7 +24,7 @@ from typing import Any
 from unittest.mock import MagicMock, patch
 
 import regress
-from evaluation.kinds.agreement import TOLERANCE, Values, quietest
+from evaluation.kinds.agreement import Values, count_close, quietest
 from evaluation.kinds.triton_project import TRITON
 from regress.measure.worker.suites.kind import Project
 from regress.measure.worker.suites.triton_testing import TritonTesting
@@ -68,8 +68,10 @@ def plain_run(script: Path, k: Sequence[str]) -> Values:
 def regress_values(checkout: Path, script: str, k: Sequence[str]) -> Values:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run.json")
-        flags = ["--required-n", "3", "-o", str(out), *(f"-k{text}" for text in k)]
-        subprocess.run(["regress", "run", script, *flags], cwd=checkout, stdout=sys.stderr, check=False)
+        flags = ["--trials", "3", "--required-n", "3", "-o", str(out), *(f"-k{text}" for text in k)]
+        subprocess.run(
+            [sys.executable, "-m", "regress", "run", script, *flags], cwd=checkout, stdout=sys.stderr, check=False
+        )
         return {row.key.id: statistics.median(row.values) for row in regress.load(out).rows if row.values}
 
 
@@ -87,18 +89,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         declared = TritonTesting().load(script, Project(given.checkout, Path(folder)))
     listed = {Key.of("", each.name, each.params).id for each in declared}
-    theirs, ours = quietest(
-        partial(plain_run, script, given.k), partial(regress_values, given.checkout, given.script, given.k)
-    )
-    ratios = {name: (ours.get(name) or 0.0) / seconds for name, seconds in theirs.items() if seconds}
+    points = plain_run(script, ["no point has this name"]).keys()
+    chosen = [name for name in points if not given.k or any(text in name for text in given.k)]
+    theirs, ours = quietest(chosen, partial(plain_run, script), partial(regress_values, given.checkout, given.script))
     if given.log:
         with given.log.open("a") as log:
-            print(json.dumps({"script": given.script, "ratios": ratios}), file=log)
-    close = sum(abs(ratio - 1) <= TOLERANCE for ratio in ratios.values())
+            print(json.dumps({"script": given.script, "theirs": theirs, "ours": ours}), file=log)
     print("| Script | Triton's cases | regress's | In both | Within 15% |\n|---|--:|--:|--:|--:|")
-    print(
-        f"| {given.script} | {len(theirs)} | {len(listed)} | {len(listed & theirs.keys())} | {close} of {len(ratios)} |"
-    )
+    print(f"| {given.script} | {len(points)} | {len(listed)} | {len(listed & points)} | {count_close(theirs, ours)} |")
 
 
 if __name__ == "__main__":

@@ -115,7 +115,7 @@ class _Benchmark:
 
     def _plan(self, folder: Path) -> tuple[float, bool]:
         """The least time for a run, and whether `cpu_time` would miss some work. Both hold for all trials."""
-        key = hashlib.sha256(f"{self.file} {self.name}".encode()).hexdigest()
+        key = hashlib.sha256(f"{self.file} {self.file.stat().st_mtime_ns} {self.name}".encode()).hexdigest()
         kept = self.project.scratch / f"google-benchmark-{key}"
         if not kept.exists():
             kept.write_text(json.dumps(self._try_out(folder / "tried.json")))

@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from .commands import caches_in
 from .kind import Program
 
 
-@contextlib.contextmanager
-def first_call(
-    time_call: Callable[[], float], timer: str, reset: Callable[[], object] | None = None
-) -> Iterator[Program]:
+def first_call(time_call: Callable[[], float], timer: str, reset: Callable[[], object] | None = None) -> Program:
     """`time_call` makes the call, and gives its seconds. No trial finds what an earlier one compiled."""
 
     def run() -> float:
-        with caches_in(Path(folder)):
+        with caches_in(Path(tempfile.mkdtemp())):  # It is removed with the case's other temporary files.
             return time_call()
 
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        yield Program(run, sliceable=False, timer=timer, reset=reset, once=True)
+    return Program(run, sliceable=False, timer=timer, reset=reset, once=True)

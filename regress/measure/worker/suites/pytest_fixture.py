@@ -160,8 +160,7 @@ class BenchmarkFixture:
             made.append(_last_calls(replace(case, reset=None), 1))
             return made[0][1][0]
 
-        with once.first_call(time_call, "first_call", case.reset) as program:
-            self._measure(program)
+        self._measure(once.first_call(time_call, "first_call", case.reset))
         return made[0] if made else None
 
 

@@ -63,15 +63,15 @@ class Combination:
             own_peak = _own_peak() if kind_of(benchmark) == "PeakMem" and os.getpid() == self.worker else None
             _set_up(benchmark)
             try:
-                measure(self._subject(benchmark, own_peak, stack))
+                measure(self._subject(benchmark, own_peak))
             finally:
                 gc.enable()
                 benchmark.do_teardown()
 
-    def _subject(self, benchmark: Any, own_peak: Callable[[], float] | None, stack: contextlib.ExitStack) -> Subject:
+    def _subject(self, benchmark: Any, own_peak: Callable[[], float] | None) -> Subject:
         kind = kind_of(benchmark)
         if kind == "Time":
-            return _timed(benchmark, stack)
+            return _timed(benchmark)
         if kind == "Timeraw":
             return _timed_in_new_interpreters(benchmark, self.project)
         if kind not in ("Mem", "PeakMem", "Track"):
@@ -121,7 +121,7 @@ def _set_up(benchmark: Any) -> None:
         benchmark._load_vars()  # A set-up may change `number`, `repeat` and `timer`.
 
 
-def _timed(benchmark: Any, stack: contextlib.ExitStack) -> Subject:
+def _timed(benchmark: Any) -> Subject:
     arguments = benchmark._build_params()
     run = benchmark._param_bound_func(*arguments)
     timer = None if benchmark.timer is timeit.default_timer else benchmark.timer
@@ -130,7 +130,7 @@ def _timed(benchmark: Any, stack: contextlib.ExitStack) -> Subject:
     if calls and most_samples == 1 and benchmark.warmup_time == 0:
         sample = (benchmark._get_interleaved_timer if benchmark._setups else benchmark._get_timer)(*arguments)
         clock = "custom" if timer else "wall"
-        return stack.enter_context(once.first_call(lambda: sample.timeit(calls) / calls, clock))
+        return once.first_call(lambda: sample.timeit(calls) / calls, clock)
 
     def reset() -> None:
         timers.collect_due_garbage()
