@@ -50,6 +50,7 @@ def harness_values(checkout: Path, python: str, seconds: float, tests: Sequence[
         }
         # Without the project's `addopts`, which would switch on coverage and xdist, or switch timing off.
         command = [python, "-m", "pytest", "-q", "-o", "addopts=", "-p", "no:cacheprovider", "-p", "no:randomly"]
+        command += ["-o", "filterwarnings="]
         done = subprocess.run([*command, *flags, *tests], cwd=checkout, env=environ, capture_output=True, text=True)
         files = [saved] if saved.exists() else list(Path(scratch, "results").glob("*.json"))
         if done.returncode or not files:
