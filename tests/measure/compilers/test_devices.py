@@ -24,7 +24,8 @@ def short(cache):
 @regress.benchmark(timer=["cuda_events", "host"])
 def second(timer):
     x = torch.Tensor("cuda:1")
-    return regress.Case(lambda: torch.kernel(6, on=x), timer=timer if timer != "host" else lambda: torch.host.ms / 1000)
+    timer = timer if timer != "host" else lambda: torch.host.ms / 1000
+    return regress.Case(lambda: torch.kernel(6, 4096, x), timer=timer)
 
 @regress.benchmark
 def both():
@@ -54,6 +55,7 @@ def test_a_launch_is_left_out_and_every_device_is_awaited_and_named(scripted, re
     assert rows["short[cache=cold]"].values[0] == pytest.approx(3e-6)
     assert rows["second[timer=cuda_events]"].values[0] == pytest.approx(6.004e-3)
     assert rows["second[timer=host]"].values[0] == pytest.approx(3e-3, rel=0.01)
+    assert rows["second[timer=host]"].structure.peak_memory_bytes == 4096
     assert rows["both"].protocol.fields["timer"] == "wall"
     assert "several_devices" in dict(rows["both"].caveats)
 

@@ -47,9 +47,9 @@ def in_use() -> bool:
     return is_cuda() and _has_torch()
 
 
-def number() -> int:
-    """That of the running case's first device."""
-    return _devices()[0].number
+def cuda_numbers() -> list[int]:
+    """Those of the running case's CUDA devices."""
+    return [device.number for device in _devices() if device.kind == "cuda"]
 
 
 def _devices() -> list[Device]:
@@ -79,7 +79,7 @@ def describe() -> dict[str, dict[str, str]]:
         return {"hardware": {"gpu": name}}
     torch = sys.modules["torch"]
     toolkit = {name: str(version) for name in ("cuda", "hip") if (version := getattr(torch.version, name, None))}
-    memory = torch.cuda.get_device_properties(number()).total_memory
+    memory = torch.cuda.get_device_properties(cuda_numbers()[0]).total_memory
     info = {"gpu_memory_bytes": str(memory), "gpu_kind": "rocm" if "hip" in toolkit else "cuda"}
     return {"hardware": {"gpu": name}, "software": toolkit, "info": info}
 
@@ -130,7 +130,7 @@ def _ask(query: str, meanwhile: Call, index: int | None = None) -> str:
     command = [
         "nvidia-smi",
         "-i",
-        _smi_id(number() if index is None else index),
+        _smi_id(cuda_numbers()[0] if index is None else index),
         query,
         "--format=csv,noheader,nounits",
     ]

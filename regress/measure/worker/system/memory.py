@@ -61,14 +61,14 @@ def in_python(frames: int = 1) -> Iterator[Peak]:
 
 @contextlib.contextmanager
 def on_gpu() -> Iterator[Peak]:
-    peak, cuda = Peak(), sys.modules["torch"].cuda
-    cuda.synchronize()
-    cuda.reset_peak_memory_stats()
-    before = cuda.memory_allocated()
+    """The sum over the case's devices. torch counts as it hands memory out, so no device need be waited for."""
+    peak, cuda, devices = Peak(), sys.modules["torch"].cuda, gpu_state.cuda_numbers()
+    for device in devices:
+        cuda.reset_peak_memory_stats(device)
+    before = sum(map(cuda.memory_allocated, devices))
     yield peak
-    cuda.synchronize()
-    peak.size = int(cuda.max_memory_allocated() - before)
-    peak.kept = max(0, int(cuda.memory_allocated() - before))
+    peak.size = int(sum(map(cuda.max_memory_allocated, devices)) - before)
+    peak.kept = max(0, int(sum(map(cuda.memory_allocated, devices)) - before))
 
 
 @contextlib.contextmanager
