@@ -30,6 +30,8 @@ inputs:
     description: "Arguments for pytest, a do_bench script or Google Benchmark."
   timer:
     description: "Your own timing function, to take over as do_bench is. One per line."
+  target:
+    description: "Compile Triton kernels for this card, such as sm_90, and run none. One per line."
   shard:
     description: "Only part I/N of the suite."
   timeout:

@@ -27,6 +27,8 @@ inputs:
     description: "Arguments for pytest, a do_bench script or Google Benchmark."
   timer:
     description: "Your own timing function, to take over as do_bench is. One per line."
+  target:
+    description: "Compile Triton kernels for this card, such as sm_90, and run none. One per line."
   shard:
     description: "Only part I/N of the suite."
   timeout:
@@ -130,6 +132,7 @@ runs:
         INPUT_EXCLUDE: ${{ inputs.exclude }}
         INPUT_SUITE_ARGS: ${{ inputs.suite-args }}
         INPUT_TIMER: ${{ inputs.timer }}
+        INPUT_TARGET: ${{ inputs.target }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_TIMEOUT: ${{ inputs.timeout }}
         INPUT_BUDGET: ${{ inputs.budget }}

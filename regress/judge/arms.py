@@ -11,11 +11,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import log
 from typing import Final
 
+from regress.judge.kernels.pairing import launches_of
 from regress.model.key import CaseId, Key
-from regress.model.notes import NOT_IN_BASE, ONLY_IN_BASE, OUTPUT_CHANGED, OWN_SUITES_ONLY, RENAMED, Note
+from regress.model.notes import KERNEL_FAULTS, NOT_IN_BASE, ONLY_IN_BASE, OUTPUT_CHANGED, OWN_SUITES_ONLY, RENAMED, Note
 from regress.model.run import OwnSuites, Pairs, Row
 from regress.model.suite_diff import SuiteDiff
 
@@ -68,6 +70,12 @@ class Arms:
             joined.head[key] = row
         return joined, self._removed_rows(joined, {*self.diff.removed} - {*names.values()})
 
+    @cached_property
+    def _defining_kernels(self) -> set[CaseId]:
+        """The cases that were seen to launch a kernel of their own file, whatever their kind of suite is."""
+        rows = self.head_suite.head.values()
+        return {row.key.case for row in rows for each in launches_of(row) or () if each.file == row.key.suite}
+
     def _unmeasured_on_base(self) -> dict[CaseId, str]:
         """The cases of head that head's suite did not measure on base's code, each with the reason."""
         rows = self.head_suite.base.values()
@@ -78,6 +86,7 @@ class Arms:
         """Base's row and head's."""
         shared, gates = self.head_suite.base.get(row.key), self.diff.edited.get(row.key.case, False)
         old, new = self.own_suites.base.get(row.key), self.own_suites.head.get(row.key)
+        gates = gates or row.key.case in self._defining_kernels
         if row.refusal:  # If the edit broke or declined the case, head's suite does so on base's code too.
             return old or shared, row
         is_same_work = old and new and old.workload.version == new.workload.version
@@ -98,7 +107,7 @@ class Arms:
         if old and not old.refusal and old.workload.version != row.workload.version:
             return shared, row  # The edit was declared a change of workload.
         if row.unit != "s":  # For a count or a size, the whole change is one comparison.
-            is_whole = gates and old and new and not old.refusal
+            is_whole = gates and old and new and (not old.refusal or old.refusal.code in KERNEL_FAULTS)
             return (old, replace(row, explanation=new.explanation)) if is_whole and new else (shared, row)
         if gates and old and shared:  # Diagnostics show the whole change, whichever comparison decides.
             shared = replace(shared, structure=old.structure or shared.structure)

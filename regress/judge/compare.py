@@ -15,10 +15,12 @@ from regress.judge.coverage import broken_on_both, require_comparison, unmatched
 from regress.judge.decision import decide
 from regress.judge.evidence import RowEvidence, examine
 from regress.judge.explain.changes import with_diagnostics
+from regress.judge.kernels.gates import judge_kernels
 from regress.judge.methods.reference import against_own
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
 from regress.model import renames
 from regress.model.errors import RegressError
+from regress.model.launches import COMPILES
 from regress.model.metrics import metric_named
 from regress.model.notes import BASE_FAILED, Note, unimportable_file
 from regress.model.report import Report, Result, SideInfo
@@ -52,6 +54,8 @@ def compare(
     rows, expected = _examine_all(side, head, settings, base_failed=bool(failures)), side.expected(settings)
     absent = _without_changed_units(list(absent_rows(expected.values(), head)), rows)
     found = with_diagnostics(rows, decide(rows, head, settings, keep_history=stored))
+    found, kernels = judge_kernels(rows, found, base_was_measured=measured is not None)
+    absent = [row for row in absent if row.key.metric != COMPILES]  # It is counted from cases, which say if they lack.
     found += [results.missing_result(row, settings) for row in absent]
     if absent and stored and side.newest:
         found = with_possible_renames(found, gone_cases(absent, head))
@@ -65,7 +69,9 @@ def compare(
     first_run = stored and head.base is None and not failures
     outcome, gate = conclude(found, bool(problems), settings, may_lack_baseline=first_run)
     old = _base_info(base, head, rows)
-    return Report(outcome, gate, old, side_of(head), tuple(found), settings_json(settings), problems, caveats)
+    return Report(
+        outcome, gate, old, side_of(head), tuple(found), settings_json(settings), problems, caveats, kernels=kernels
+    )
 
 
 def against_reference(run: Run, settings: Settings) -> Report:

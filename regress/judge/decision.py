@@ -10,6 +10,7 @@ from regress.judge.evidence import RowEvidence
 from regress.judge.methods.own_suites import lacks_own_trials, with_own_suites
 from regress.judge.row_settings import RowSettings
 from regress.judge.verdict import Decision, TestResult, verdicts, why_undecided
+from regress.model.metrics import metric_named
 from regress.model.notes import OUTPUT_CHANGED, Note
 from regress.model.report import Result
 from regress.model.run import Run
@@ -25,7 +26,7 @@ _DRIFT: Final = Note(
 def decide(rows: Sequence[RowEvidence], head: Run, settings: Settings, keep_history: bool) -> list[Result]:
     # The other shards are taken to have as many tests as this one, so that the job as a whole holds alpha.
     shards = head.origin.shard.count if head.origin.shard else 1
-    family = shards * sum(each.is_tested + (each.own_suites is not None) for each in rows if each.limits.gated)
+    family = shards * sum(each.is_tested + (each.own_suites is not None) for each in rows if _is_tried(each))
     stored = _decisions([(evidence.stored, evidence.limits) for evidence in rows if evidence.stored], settings, family)
     in_job = [(test, evidence.limits) for evidence in rows for test in (evidence.live, evidence.own_suites) if test]
     live = _decisions(in_job, settings, family)
@@ -49,6 +50,11 @@ def decide(rows: Sequence[RowEvidence], head: Run, settings: Settings, keep_hist
             decision = decision._replace(verdict="inconclusive")  # Another answer is no gain.
         found.append(results.tested_result(evidence, decision, family, keep_history))
     return found
+
+
+def _is_tried(evidence: RowEvidence) -> bool:
+    """Whether it could fail by chance, which a figure that is read off a compiled program cannot."""
+    return evidence.limits.gated and not metric_named(evidence.row.key.metric).exact
 
 
 def _decisions(tests: Sequence[tuple[TestResult, RowSettings]], settings: Settings, family: int) -> Iterator[Decision]:

@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import TypeVar
 
 from regress.judge.comparability import why_not_trials
+from regress.judge.kernels.compiles import with_compile_counts
 from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.key import Key
@@ -29,7 +30,7 @@ def merge(runs: Sequence[Run]) -> Run:
             f"The files come from different jobs of a matrix ({', '.join(keys)}). Give the files of one job."
         )
     runs = _without_repeated_shards(runs)
-    joined = _join(runs)
+    joined = with_compile_counts(_join(runs))  # Each shard has counted only its own cases of a benchmark.
     return replace(joined, problems=(*joined.problems, *_absent_shards(runs)))
 
 

@@ -127,6 +127,10 @@ class Job(Comparison):
         """Each commit under its own suite. Base's cases answer to head's names."""
         raise NotImplementedError
 
+    def compile_times(self, programs: Mapping[CaseId, tuple[set[str], set[str]]]) -> Comparison:
+        """Under a target: trials of how long these programs of base and of head take to compile."""
+        raise NotImplementedError
+
     def base_failures(self) -> list[Note]:
         reasons = dict.fromkeys(self._base_errors)
         return [Note(BASE_FAILED, f"Base could not be measured: {self.with_advice(reason)}") for reason in reasons]

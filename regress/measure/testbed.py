@@ -73,4 +73,4 @@ class Testbed(Trees):
 
     def _suite_of(self, tree: Tree) -> SuiteFiles:
         paths = [counterpart((self.cwd / name).resolve(), self.root, tree.root) for name in self._options.suite]
-        return SuiteFiles(find_suite(paths, tree.cwd, tree.root), paths, tree)
+        return SuiteFiles(find_suite(paths, tree.cwd, tree.root, tests=bool(self._options.target)), paths, tree)

@@ -19,6 +19,8 @@ Order. `[...]` is optional, and `{...}` may be repeated.
     program       [ListOrigins] [Trace] [UseWallClock] {Reset RunProgram} Describe
     quantity      [ListOrigins] ReadQuantity [HasFilledCache] Describe
 
+A worker that was started for a target enters no case. It takes `RecordLaunches`, `CompilePrograms` and `TimePrograms`.
+
 A case may be cut short after any request, and regress may stop and continue its process at any moment.
 
 Failures. If a handler raises, the message has a `refusal` in place of the `reply`, and the worker goes on. A case runs
@@ -90,6 +92,24 @@ class DescribeInterpreter(Request[Interpreter]):
     """Ask before `Start`, which changes `sys.path`."""
 
 
+class Target(TypedDict):
+    """A card to stand in for. `model/targets.py` has the meaning of its limits."""
+
+    name: str
+    product: str
+    backend: str  #: Triton's: `cuda` or `hip`.
+    capability: list[int]
+    warp_size: int
+    processors: int
+    processor_threads: int
+    processor_registers: int
+    processor_shared: int
+    block_shared: int
+    memory_gib: int
+    l2_mib: int
+    folder: str  #: For the programs, which all sides share.
+
+
 @dataclass
 class Start(Request[None]):
     root: str
@@ -100,6 +120,7 @@ class Start(Request[None]):
     tool_path: list[str]  #: regress's own `sys.path`, where a kind of suite may find the packages that it needs.
     arguments: list[str]  #: The words of `--suite-args`.
     timers: list[str]  #: The functions of `--timer`.
+    target: Target | None
 
 
 @dataclass
@@ -316,6 +337,7 @@ class Structure(TypedDict, total=False):
     graph_breaks: list[dict[str, Any]]
     recompiles: int
     peak_memory_bytes: int | None
+    launches: list[dict[str, Any]]
 
 
 class Facts(TypedDict):
@@ -418,6 +440,65 @@ MEMORY_GRAIN = 1 << 10
 
 class PeakMemory(Request[int | str]):
     """Give a call's peak in bytes, or why it is unknown. Tracing slows calls, so nothing may be timed after this."""
+
+
+# Compiling for a target. Each case or program gets a fork of its own, and `processes` of them run at once.
+
+
+class Launched(TypedDict):
+    name: str
+    file: str | None
+    line: int | None
+    arguments: dict[str, str]
+    config: str | None
+    grid: list[int]
+    program: str | None  #: The digest of what the back end is to compile. None if the front end failed.
+    fault: Remark | None  #: The launch raised, as it would on a card.
+
+
+class Recorded(TypedDict):
+    launches: list[Launched]
+    refusal: Remark | None
+    caveats: list[Remark]
+    modules: dict[str, str]  #: The file of each module that the case imported.
+
+
+@dataclass
+class RecordLaunches(Request[list[Recorded]]):
+    handles: list[str]
+    processes: int
+    timeout_s: float
+
+
+class Figures(TypedDict):
+    code: str
+    registers: int
+    spill_bytes: int
+    shared_memory: int
+    warps: int
+    instructions: int
+
+
+class Built(TypedDict):
+    figures: Figures | None  #: With these comes a listing, in the target's folder as `DIGEST.txt`.
+    fault: Remark | None
+    excess: tuple[int, int, str] | None  #: What it needs, the target's limit, and of what.
+
+
+@dataclass
+class CompilePrograms(Request[list[Built]]):
+    digests: list[str]
+    processes: int
+    timeout_s: float
+
+
+@dataclass
+class TimePrograms(Request[list[float | None]]):
+    """Compile again, and give the processor time of each. None for one that failed."""
+
+    digests: list[str]
+    processes: int
+    timeout_s: float
 
 
 # Profiling

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Final, NamedTuple
 
 from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, KERNEL_COUNT, LATENCY
+from regress.model.launches import COMPILES, REGISTERS, SHARED_MEMORY, SPILL_BYTES
 from regress.model.structure import GRAPH_BREAKS, RECOMPILES
 
 HELION_COMPILE_TIME: Final = "helion_compile_time"
@@ -37,6 +38,10 @@ METRICS: Final[Mapping[str, Metric]] = {
         Metric(KERNEL_COUNT, "kernel count", "count", 0.0, gated=False, exact=True),
         Metric(GRAPH_BREAKS, "graph breaks", "count", 0.0, gated=False, exact=True),
         Metric(RECOMPILES, "recompiles", "count", 0.0, gated=False, exact=True),
+        Metric(REGISTERS, "registers", "count", 0.0, gated=False, exact=True),
+        Metric(SPILL_BYTES, "spills", "B", 0.0, exact=True),
+        Metric(SHARED_MEMORY, "shared memory", "B", 0.0, gated=False, exact=True),
+        Metric(COMPILES, "compiles", "count", 1.0, exact=True),
     )
 }
 

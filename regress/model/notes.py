@@ -8,8 +8,11 @@ class Note(NamedTuple):
     message: str
 
 
+#: Refusals on a target. Where base has neither, they are a regression.
+KERNEL_FAULTS: Final = frozenset({"does_not_compile", "does_not_fit"})
+
 #: Refusals that mean a measurement was attempted and its evidence lost.
-FAILURE_CODES: Final = frozenset({"crashed", "timeout", "incorrect", "invalid_value", "wrong_code"})
+FAILURE_CODES: Final = frozenset({"crashed", "timeout", "incorrect", "invalid_value", "wrong_code"}) | KERNEL_FAULTS
 
 #: Refusals of two rows that may each be sound, but cannot be compared.
 MISMATCH_CODES: Final = frozenset({"environment_mismatch", "protocol_mismatch", "workload_mismatch", "unit_mismatch"})

@@ -49,6 +49,9 @@ class Options:
     timer: Annotated[tuple[str, ...], Setting(
         "measuring", parse.functions, "MODULE:FUNCTION", "Your own timing function, to take over as do_bench is.",
         many=True)] = ()
+    target: Annotated[tuple[str, ...], Setting(
+        "measuring", parse.targets, "NAME", "Compile Triton kernels for this card, such as sm_90, and run none.",
+        many=True, repeat="always")] = ()
     shard: Annotated[Shard | None, Setting(
         "measuring", parse.shard, "I/N", "Only part I/N of the suite.", repeat="never")] = None
     timeout: Annotated[float, Setting(

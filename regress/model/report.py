@@ -9,6 +9,7 @@ from typing import Literal, TypedDict
 from regress.model.causes import Cause
 from regress.model.context import Environment, Origin
 from regress.model.key import Key
+from regress.model.launches import KernelResult
 from regress.model.notes import OUTPUT_CHANGED, Note
 from regress.model.run import Direction, Evidence, Row
 
@@ -115,3 +116,4 @@ class Report:
     reproduce: tuple[str, ...] = ()  #: The words of a command that repeats the check; a report adds `-k`.
     links: Mapping[str, str] = field(default_factory=dict)  #: `run`, `dashboard`: where to read more.
     time_spent: Mapping[str, float] = field(default_factory=dict)  #: Seconds by activity, such as "importing".
+    kernels: tuple[KernelResult, ...] = ()  #: Those that were compiled for targets.

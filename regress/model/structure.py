@@ -1,10 +1,12 @@
-"""What a compiler made of a case. It explains a change and never decides one."""
+"""What a compiler made of a case."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final
+
+from regress.model.launches import Launch
 
 GRAPH_BREAKS: Final = "graph_breaks"
 RECOMPILES: Final = "recompiles"
@@ -36,6 +38,7 @@ class Structure:
     graph_breaks: tuple[GraphBreak, ...] | None = None
     recompiles: int | None = None
     peak_memory_bytes: int | None = None
+    launches: tuple[Launch, ...] | None = None  #: Of Triton kernels, each distinct one once.
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Structure:
@@ -46,6 +49,7 @@ class Structure:
             None if kernels is None else tuple(map(_kernel, kernels)),
             None if breaks is None else tuple(GraphBreak(b["file"], int(b["line"]), b["reason"]) for b in breaks),
             **counts,
+            launches=tuple(map(Launch.of, data["launches"])) if "launches" in data else None,
         )
 
 

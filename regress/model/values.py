@@ -15,6 +15,7 @@ from typing import Final
 
 from regress.model.context import Shard
 from regress.model.metrics import METRICS
+from regress.model.targets import TARGETS
 
 Parser = Callable[[object], object]
 
@@ -91,6 +92,10 @@ def requirements(value: object) -> tuple[str, ...]:
         return tuple(line for line in texts(value) if Requirement(line))
     except InvalidRequirement:
         raise ValueError("Write a requirement as for pip, such as torch or 'triton==3.10'.") from None
+
+
+def targets(value: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(one_of(*TARGETS), words(value))))
 
 
 def boolean(value: object) -> bool:

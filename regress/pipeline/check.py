@@ -17,8 +17,9 @@ from regress.pipeline.packages import name_packages, upgrade_note
 from regress.pipeline.redaction import masked, redact, secrets_of
 from regress.pipeline.reproduce import reproduce
 from regress.pipeline.request import Checked, CheckRequest
-from regress.pipeline.schedule import History, Schedule
+from regress.pipeline.schedule import History
 from regress.pipeline.stored import StoredJobs
+from regress.pipeline.targets import run_job
 
 
 def check(request: CheckRequest) -> Checked:
@@ -60,8 +61,8 @@ def measure(
 ) -> Run:
     """Measure head, with `upgrade` installed, and beside it the commit `base` if one is given."""
     with closing(open_testbed(request)) as testbed:
-        job = testbed.open_job(JobSpec(request.options, base, to_store=request.to_store, upgrade=upgrade), merge)
-        run = name_packages(Schedule(request, job, history).measure(), request, testbed)
+        spec = JobSpec(request.options, base, to_store=request.to_store, upgrade=upgrade)
+        run = name_packages(run_job(request, testbed, spec, history), request, testbed)
         notes = [upgrade_note(upgrade, run, testbed)] if upgrade else []
         return redact(replace(run, caveats=(*notes, *run.caveats, *testbed.caveats)), request)
 

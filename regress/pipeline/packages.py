@@ -14,7 +14,6 @@ from math import log1p
 from typing import Final
 
 from regress.judge.compare import compare
-from regress.judge.merge import merge
 from regress.measure import JobSpec, Testbed
 from regress.model.causes import Cause, Explanation
 from regress.model.errors import RegressError
@@ -23,7 +22,7 @@ from regress.model.notes import UPGRADED, Note
 from regress.model.report import Result
 from regress.model.run import Row, Run
 from regress.pipeline.request import INTERRUPTED, CheckRequest
-from regress.pipeline.schedule import Schedule
+from regress.pipeline.targets import run_job
 from regress.reaper import OutOfTime
 from regress.report.summary import worst_first
 
@@ -116,7 +115,7 @@ class _Search:
         request.progress.say(f"Trying base with head's {', '.join(names)}")
         spec = JobSpec(request.options, self._base, only={key.case for key in keys}, swap=names)
         try:
-            run = Schedule(request, self._testbed.open_job(spec, merge), lambda run: (), explains=False).measure()
+            run = run_job(request, self._testbed, spec, lambda run: (), explains=False)
         except RegressError:  # These releases do not work without the others.
             return {}
         if INTERRUPTED in run.problems:

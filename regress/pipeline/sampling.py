@@ -23,7 +23,9 @@ def run_of(comparison: Comparison, request: CheckRequest) -> Run:
 
 
 class Sampler:
-    def __init__(self, request: CheckRequest, job: Job) -> None:
+    def __init__(self, request: CheckRequest, job: Job, family: int = 0) -> None:
+        """`family` is the number of tests that the judge will correct for, if the job's rows do not tell it."""
+        self._given_family = family
         self._request, self._options, self._settings, self._job = request, request.options, request.settings, job
         self._metrics = metrics_for(request.options, request.settings)
 
@@ -44,7 +46,7 @@ class Sampler:
 
     def go_on(self, comparison: Comparison, history: Sequence[Run] = (), *, with_base: bool = True) -> None:
         """Give more trials to the rows that are undecided or unconfirmed, against base or else against `history`."""
-        family = self._family()
+        family = self._given_family or self._family()
         for _ in range(1, ANALYSES):
             run = run_of(comparison, self._request)
             batches = planning.next_batches(run, self._settings, family, history, self._options.trials)

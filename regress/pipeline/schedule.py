@@ -38,9 +38,9 @@ class Schedule:
 
     def measure(self) -> Run:
         """A job that ends early keeps what it has measured."""
-        with closing(self._job), self._request.progress.never_silent(), self._until_stopped():
+        with closing(self._job), self._request.progress.never_silent(), self.until_stopped():
             self._measure()
-        return self._final_run()
+        return self.final_run()
 
     def _measure(self) -> None:
         job, has_base = self._job, self._job.spec.base is not None
@@ -118,7 +118,7 @@ class Schedule:
         base_suite, own = (rows(arm) if arm else None for arm in (self._base_suite, self._own_suites))
         return Arms(self._job.suite_diff(), rows(self._job), base_suite, own or Arm())
 
-    def _final_run(self) -> Run:
+    def final_run(self) -> Run:
         job, origin, found = self._job, self._request.origin, self._job.measurements()
         joined, removed = self._arms().join() if job.has_base else (Arm.of((), found.head), [])
         base = Run(
@@ -143,7 +143,7 @@ class Schedule:
         return replace(row, refusal=Note(row.refusal.code, self._job.with_advice(row.refusal.message)))
 
     @contextmanager
-    def _until_stopped(self) -> Iterator[None]:
+    def until_stopped(self) -> Iterator[None]:
         try:
             yield
         except KeyboardInterrupt:

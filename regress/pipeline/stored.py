@@ -16,6 +16,7 @@ from regress.git import Git
 from regress.measure import is_asked_for, probe_of
 from regress.model.errors import RegressError
 from regress.model.key import LATENCY, Key
+from regress.model.launches import SPILL_BYTES, target_of
 from regress.model.notes import Note
 from regress.model.options import Options
 from regress.model.report import Report
@@ -165,9 +166,12 @@ def _asked_for(history: Sequence[Run], run: Run, options: Options, settings: Set
     if options.results or options.command:
         return list(history)
     rows = run.by_key()
+    compiled = {row.key.case for job in history for row in job.rows if row.key.metric == SPILL_BYTES}
     own = {row.key.case: row for row in run.rows if _is_own_metric(row.key, rows)}
 
     def is_asked(key: Key, stored: Collection[Key]) -> bool:
+        if key not in rows and (options.target or key.case in compiled):
+            return key.metric == SPILL_BYTES and target_of(key.case) in options.target and not options.shard
         case = own.get(key.case)
         if key in rows or (case is None and options.shard):
             return key in rows

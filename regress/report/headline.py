@@ -11,6 +11,7 @@ from regress.judge.outcome import JUDGED, Answer, answer_of, is_newly_declined, 
 from regress.model.key import CaseId, Key
 from regress.model.notes import BASE_FAILED, FAILURE_CODES, MISMATCH_CODES, PROBABLY_WORSE, unimportable_file
 from regress.model.report import Report, Result, SideInfo
+from regress.report import kernels
 from regress.report.escape import plain
 from regress.report.numbers import age, counted
 from regress.report.summary import Names
@@ -27,6 +28,8 @@ _REFUSALS: Final = {
     "too_few_trials": "with too few trials",
     "too_noisy": "too noisy",
     "declined": "declined",
+    "does_not_compile": "not compiling",
+    "does_not_fit": "not fitting",
     **dict.fromkeys(sorted(MISMATCH_CODES), "mismatched"),
 }
 _UNGATED: Final = "worse but not gated"
@@ -54,13 +57,17 @@ class Headline(NamedTuple):
 
 def headline(report: Report, quote: Callable[[str], str] = plain) -> Headline:
     """The names of cases are the only text that comes from the report, and each goes through `quote`."""
-    counts, answer = Counter(map(_kind, report.results)), answer_of(report)
+    counts, answer = (
+        Counter(_kind(each) for each in report.results if not kernels.is_side_figure(each)),
+        answer_of(report),
+    )
     if is_against_reference(report) and report.outcome != "lost":
         return _against_reference(report, counts)
     changed = _cases(report, lambda result: result.has_changed_output, quote)
     changed = changed and f"Output changed in {changed}"
     if answer == "regressed":
         text = f"{counted(counts['regressed'], 'regression')} in {counted(len(report.results), 'result')}"
+        text = kernels.failures(report, quote) or text
         if report.problems or any(result.lost for result in report.results):
             text += ", and evidence lost"
         return Headline("bad", text + (f". {changed}" if changed else ""), _list_counts(counts, _ORDER))
@@ -77,7 +84,7 @@ def headline(report: Report, quote: Callable[[str], str] = plain) -> Headline:
     else:
         tone, text = _OPENINGS[answer]
         text = "No unintended regression in" if answer == "clean" and counts["accepted"] else text
-        text += f" {counted(len(report.results), 'result')}"
+        text += f" {kernels.scope(report, quote) if report.kernels else counted(len(report.results), 'result')}"
         named = ("accepted", *(["new"] if answer == "clean" else []), *_OPEN)
         if open_rows := _list_counts(counts, named):
             text += f": {open_rows}"
@@ -158,7 +165,9 @@ def sides(report: Report, quote: Callable[[str], str]) -> str:
     methods = {result.method for result in report.results}
     if report.base.jobs > 1:
         when = counted(report.base.jobs, "job") + (f", the newest {when}" if when else "")
-    elif "welch" not in methods and methods - {None} != {"exact"}:  # Counts are exact in lockstep too.
+    elif report.kernels or (
+        "welch" not in methods and methods - {None} != {"exact"}
+    ):  # Counts are exact in lockstep too.
         when = ""
     elif when:
         when = f"measured {when}"

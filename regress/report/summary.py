@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Final, NamedTuple
 
 from regress.model.key import KERNEL_COUNT, LATENCY, CaseId, Key
+from regress.model.launches import COMPILES
 from regress.model.metrics import METRICS
 from regress.model.notes import Note
 from regress.model.report import Report, Result
@@ -135,13 +136,18 @@ def differences(base: Mapping[str, str], head: Mapping[str, str]) -> list[tuple[
     return [(name, base[name], head[name]) for name in sorted(head) if base.get(name, head[name]) != head[name]]
 
 
+def _pattern(key: Key, names: Names) -> str:
+    """Compiles are counted over all cases of a benchmark."""
+    return f"{key.benchmark}[" if key.metric == COMPILES else names(key)
+
+
 def reproduce(report: Report, ordered: Sequence[Result], names: Names) -> str:
     """A shell command that measures the worst cases again, or nothing if there are none."""
     words = report.reproduce
     if words[:1] != ("regress",) or not all(word.isprintable() for word in words):
         return ""
     failed = [result for result in ordered if (result.verdict == "regressed" and result.gated) or result.lost]
-    patterns = list(dict.fromkeys(with_bare_masks(names(result.key)) for result in failed))[:_MOST_PATTERNS]
+    patterns = list(dict.fromkeys(with_bare_masks(_pattern(result.key, names)) for result in failed))[:_MOST_PATTERNS]
     if not patterns:
         return ""
     if any(note.code == "may_be_renamed" for result in failed for note in result.caveats):

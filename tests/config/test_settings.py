@@ -76,6 +76,7 @@ EDITS = {
     **{each.name: "true" for each in SETTINGS.values() if each.metavar is None},
     **{each.name: '"9%"' for each in SETTINGS.values() if each.per_metric},
     "mode": '"stored"',
+    "target": '"sm_90"',
     "shard": '"1/9"',
     "size": '"n=1"',
     "timer": '"lib:bench"',

@@ -23,6 +23,7 @@ from regress.formats.native.common import (
     origin_from,
     origin_json,
 )
+from regress.formats.native.kernels import kernel_from, kernel_json
 from regress.model.context import Environment
 from regress.model.key import Key
 from regress.model.report import Report, Result, RowSummary, SideInfo
@@ -47,7 +48,8 @@ def dumps(report: Report) -> bytes:
         "links": dict(report.links),
         "time_spent": dict(report.time_spent),
     }
-    return document(facts, results=map(result_json, report.results))
+    kernels = {"kernels": map(kernel_json, report.kernels)} if report.kernels else {}
+    return document(facts, results=map(result_json, report.results), **kernels)
 
 
 def dumps_readings(run: Run, readings: Sequence[RowSummary]) -> bytes:
@@ -79,6 +81,7 @@ def loads(data: bytes, name: str) -> Report:
         results=tuple(map(_result, found["results"])),
         problems=notes_from(found.get("problems", ())),
         caveats=notes_from(found.get("caveats", ())),
+        kernels=tuple(map(kernel_from, found.get("kernels", ()))),
         reproduce=tuple(found.get("reproduce", ())),
     )
 

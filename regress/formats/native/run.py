@@ -26,6 +26,7 @@ from regress.formats.native.common import (
     present,
     sort_keys,
 )
+from regress.formats.native.kernels import launch_json
 from regress.model.causes import Explanation
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.errors import RegressError
@@ -249,6 +250,7 @@ def _structure_json(structure: Structure) -> Json:
         {
             "kernels": kernels and [{"name": each.name, **present(asdict(each))} for each in kernels],
             "graph_breaks": breaks and list(map(asdict, breaks)),
+            "launches": structure.launches and list(map(launch_json, structure.launches)),
             "recompiles": structure.recompiles,
             "peak_memory_bytes": structure.peak_memory_bytes,
         }

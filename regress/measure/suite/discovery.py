@@ -73,6 +73,7 @@ def display_name(file: Path, root: Path) -> str:
 
 def why_not_loaded(side: Side, file: Path, renamed_to: Path | None = None) -> Note:
     name, (code, reason) = str(renamed_to or display_name(file, side.tree.root)), side.failures[file]
+    name += f" for {side.target}" if side.target else ""
     if code == "declined":
         return Note("suite_declined", f"{name} declined to run: {reason}")
     if "ModuleNotFoundError" in reason:

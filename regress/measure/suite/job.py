@@ -10,16 +10,19 @@ from regress.measure.job import Comparison, Job, JobSpec, Measurements
 from regress.measure.record import BASE, HEAD
 from regress.measure.suite import discovery
 from regress.measure.suite.comparison import SuiteComparison
+from regress.measure.suite.compile_times import CompileTimes
 from regress.measure.suite.diff import diff_suites
 from regress.measure.suite.files import SuiteFiles, changed_since, renamed_files, require_present, selection
 from regress.measure.suite.kinds import DEFAULT_FOLDER, KINDS
 from regress.measure.suite.session import Session
+from regress.measure.suite.target_session import TargetSession
 from regress.measure.trees.prepare import Trees
 from regress.measure.trees.tree import Tree, counterpart
 from regress.measure.workers.launcher import Launcher, new_seed
 from regress.measure.workers.side import Side
 from regress.model.errors import RegressError
 from regress.model.key import CaseId, k_patterns, select
+from regress.model.launches import benchmark_of
 from regress.model.notes import Note, unimportable_file
 from regress.model.suite_diff import SuiteDiff
 
@@ -29,7 +32,8 @@ _LOOKED_FOR: Final = f"regress looked for {'; '.join(kind.looks_for for kind in 
 class SuiteJob(SuiteComparison, Job):
     def __init__(self, spec: JobSpec, trees: Trees, pair: tuple[Tree, Tree] | None, launcher: Launcher) -> None:
         Job.__init__(self, spec, trees, pair)
-        SuiteComparison.__init__(self, Session(trees.provenance, trees.progress))
+        SuiteComparison.__init__(self, self._open_session())
+        self.takes_turns = not spec.options.target
         self._cwd, self._launcher = pair[1].cwd if pair else trees.cwd, launcher
         if not spec.options.setup:  # With a setup, the suite may be a program that is still to be built.
             require_present(spec.options.suite, self._cwd)
@@ -104,6 +108,10 @@ class SuiteJob(SuiteComparison, Job):
         session.sides[HEAD] = self._head
         return SuiteComparison(session)
 
+    def compile_times(self, programs: Mapping[CaseId, tuple[set[str], set[str]]]) -> Comparison:
+        sides = {BASE: self._own_base, HEAD: self._head} if self._own_base else {HEAD: self._head}
+        return CompileTimes(sides, programs, self._trees.progress)
+
     def measurements(self) -> Measurements:
         found = super().measurements()
         if head := self._session.sides.get(HEAD):
@@ -129,7 +137,8 @@ class SuiteJob(SuiteComparison, Job):
 
     def _select(self, cases: Collection[CaseId]) -> list[CaseId]:
         only = self.spec.only
-        return select([case for case in cases if only is None or case in only], self._options.k, self._options.exclude)
+        asked = [case for case in cases if only is None or case in only or benchmark_of(case) in only]
+        return select(asked, self._options.k, self._options.exclude)
 
     def _list(self, sides: Sequence[Side], seed: int) -> None:
         with self._trees.progress.activity("importing"):
@@ -203,9 +212,12 @@ class SuiteJob(SuiteComparison, Job):
         paths = [counterpart(path, self._head.tree.root, side.tree.root) for path in self._paths]
         return SuiteFiles({file: side.files[file] for file in declaring}, paths, side.tree)
 
+    def _open_session(self) -> Session:
+        return (TargetSession if self._options.target else Session)(self._trees.provenance, self._trees.progress)
+
     def _new_session(self, base: Side) -> Session:
         self.close()
-        session = Session(self._trees.provenance, self._trees.progress)
+        session = self._open_session()
         session.sides[BASE], session.exclusive = base, self._session.exclusive
         self._sessions.append(session)
         return session

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import wire
-from .handlers import cases, fork_server, loading, memory, outputs, profiling, programs
+from .handlers import cases, fork_server, loading, memory, outputs, profiling, programs, targets
 from .state import ChildExited, State
 from .suites.api import Incorrect, Refuse
 from .system import collector, imports
@@ -63,6 +63,9 @@ _handle(wire.ProfileBlock, profiling.profile_block)
 _handle(wire.ProfileFirstCall, profiling.profile_first_call)
 _handle(wire.Collect, profiling.collect)
 _handle(wire.AllocatingLines, memory.allocating_lines)
+_handle(wire.RecordLaunches, lambda state, request: targets.record(state, request, _refusal))
+_handle(wire.CompilePrograms, targets.compile_programs)
+_handle(wire.TimePrograms, targets.time_programs)
 
 
 def main(request_fd: int, reply_fd: int) -> None:

@@ -67,6 +67,7 @@ class Launcher:
         self.generation = 0
         #: For each trial's seed, the hash seed that its workers really have. A fork has its fork server's.
         self.hash_seeds: dict[int, int] = {}
+        self.programs = reaper.scratch / "programs"  #: What is compiled for a target lies here, for all sides.
         self._reaper = reaper
         self._asked: dict[str, _Imports] = {}  #: By side.
         self._compilers: set[str] = set()

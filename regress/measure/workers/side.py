@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, cast
 
 from regress.measure import wire
 from regress.measure.process import POLL_S, Failure
@@ -20,8 +20,10 @@ from regress.measure.workers.connection import Connection, Pending
 from regress.measure.workers.launcher import Launcher
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
+from regress.model.launches import Launch
 from regress.model.notes import Note
 from regress.model.options import Options
+from regress.model.targets import TARGETS
 
 #: Imports and priming are no case's fault, so a short --timeout does not cut them off.
 LOAD_S: Final = 120.0
@@ -65,6 +67,10 @@ class Side:
         self.software: dict[str, str] = {}
         self.facts: dict[str, wire.Facts] = {}  #: Equal facts are stored once, since most cases have the same.
         self.used_sizes: set[str] = set()
+        #: Under a target: what each case that has run gave, and its launches.
+        self.recorded: dict[CaseId, tuple[wire.Recorded, tuple[Launch, ...]]] = {}
+        self.target, self.timeout_s = "".join(options.target), options.timeout  #: A job has one target at most.
+        self.programs = launcher.programs
         self.launcher, self._options = launcher, options
         self._folder = tree.scratch / "suite"
         self._worker: Worker | None = None
@@ -165,7 +171,7 @@ class Side:
 
     def prepare(self) -> None:
         """Begin to get a worker ready without waiting for it, so that two sides load at the same time."""
-        if not self.is_current and not self._fork():
+        if not self.is_current and (self.target or not self._fork()):  # A fork server has the real torch.
             self.start(self._seed)
         assert self._interpreter is not None
         worker = self.worker
@@ -254,9 +260,18 @@ class Side:
         tool_path = [str(Path(entry).absolute()) for entry in sys.path]
         sizes, timers = list(self._options.size), list(self._options.timer)
         arguments = shlex.split(self._options.suite_args or "")
-        self.connection.send(wire.Start(str(tree.root), foreign, *folders, sizes, tool_path, arguments, timers))
+        self.connection.send(
+            wire.Start(str(tree.root), foreign, *folders, sizes, tool_path, arguments, timers, self._card())
+        )
         self.expect_files()
         return foreign
+
+    def _card(self) -> wire.Target | None:
+        if (card := TARGETS.get(self.target)) is None:
+            return None
+        self.programs.mkdir(exist_ok=True)
+        limits = {name: getattr(card, name) for name in wire.Target.__annotations__ if hasattr(card, name)}
+        return cast(wire.Target, {**limits, "backend": "hip" if card.is_amd else "cuda", "folder": str(self.programs)})
 
     def _finish(self, pending: Pending[Any], compiler: str | None) -> None:
         self.connection.allow(max(self._options.timeout, PRIME_S if compiler else LOAD_S))

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Final
 
 from regress.judge.compare import compare
-from regress.judge.merge import merge
 from regress.measure import JobSpec, Testbed
 from regress.model.errors import RegressError
 from regress.model.key import Key
@@ -17,7 +16,7 @@ from regress.model.notes import BASE_FAILED, Note
 from regress.model.report import Report
 from regress.model.run import Run
 from regress.pipeline.request import INTERRUPTED, CheckRequest
-from regress.pipeline.schedule import Schedule
+from regress.pipeline.targets import run_job
 from regress.reaper import OutOfTime
 from regress.report import numbers
 
@@ -48,8 +47,8 @@ class Steps:
         try:
             request.progress.say(f"Step {self.count + 1}: {head[:7]} against {base[:7]}")
             only = None if keys is None else {key.case for key in keys}
-            job = self._testbed.open_job(JobSpec(request.options, base, head, not own_suites, only), merge)
-            run = Schedule(request, job, lambda run: (), explains=explains).measure()
+            spec = JobSpec(request.options, base, head, not own_suites, only)
+            run = run_job(request, self._testbed, spec, lambda run: (), explains=explains)
         except (KeyboardInterrupt, OutOfTime) as stop:
             self.stop = OUT_OF_TIME if isinstance(stop, OutOfTime) else INTERRUPTED
             return None

@@ -21,9 +21,10 @@ from regress.model.notes import (
     SUITE_EDIT_MOVED,
 )
 from regress.model.report import Report, Result
-from regress.report import numbers, summary
+from regress.report import kernels, numbers, summary
 from regress.report.comment.causes import cause_blocks
 from regress.report.comment.fitting import Block, fit, paragraph
+from regress.report.comment.kernels import diff_blocks, kernel_blocks
 from regress.report.comment.method import method_lines
 from regress.report.escape import GLUE, cell, code, link, prose
 from regress.report.headline import base_title, headline, sides
@@ -52,17 +53,19 @@ def render(report: Report, limit: int = 65000) -> str:
     names = Names(result.key for result in ordered)
     tone, text, rest = headline(report, code)
     title = f"### {_TONES[tone]} {text}"
-    moved = [result for result in ordered if _has_moved(result)]
+    untold = kernels.without_figures(report, ordered)
+    moved = [result for result in untold if _has_moved(result)]
     shown = [result for result in moved if result.gated][:_MOST_ROWS] or moved[:_MOST_ROWS]
     alarming, doubting, other = _sorted_caveats(report, ordered)
     lost = summary.refusals(result for result in ordered if result.lost)
     owed = summary.refusals(result for result in ordered if result.gated and not result.lost and is_uncompared(result))
-    reasons = summary.refusals(ordered) + doubting
+    reasons = summary.refusals(untold) + doubting
     general = list(dict.fromkeys(report.caveats))
-    everything = _table(ordered, _columns(ordered, names, base_title(report)))
+    everything = _table(untold, _columns(untold, names, base_title(report)))
     blocks = [
         paragraph(title),
         paragraph(" · ".join(filter(None, (sides(report, code), rest)))),
+        *kernel_blocks(report),
         _table(shown, _columns(shown, names, base_title(report), folded=False)),
         paragraph(f"{numbers.counted(len(moved) - len(shown), 'more result')} changed: see all results below.")
         if len(moved) > len(shown)
@@ -74,9 +77,10 @@ def render(report: Report, limit: int = 65000) -> str:
         *_findings(report, ordered, names),
         _remarks(alarming, names, len(ordered), most=_MOST_NOTES),
         Block([f"- {prose(note.message)}" for note in general[:_MOST_ROWS]], len(general)),
+        *diff_blocks(report),
         _fold("Refused and inconclusive, with reasons", _remarks(reasons, names, len(ordered), coded=True), 0.4),
         _fold("Caveats", _remarks(other, names, len(ordered)), 0.15),
-        replace(_fold(f"All results ({len(ordered):,})", everything), last=True),
+        replace(_fold(f"{'Other' if report.kernels else 'All'} results ({len(untold):,})", everything), last=True),
         _fold("Method and environment", Block(lines := method_lines(report), len(lines)), 0.3),
         paragraph(" · ".join(filter(None, (link(label, report.links.get(key, "")) for key, label in _LINKS.items())))),
     ]
@@ -103,7 +107,7 @@ def _sorted_caveats(report: Report, ordered: Sequence[Result]) -> tuple[list[Rem
 
 
 def _findings(report: Report, ordered: Sequence[Result], names: Names) -> Iterator[Block]:
-    explanations = summary.explanations(ordered)
+    explanations = summary.explanations(kernels.without_figures(report, ordered))
     lines = [
         f"**What changed in** {code(names(key))}: {prose(text, 1500)}\n" for key, text in explanations[:_MOST_NOTES]
     ]

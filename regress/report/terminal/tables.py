@@ -14,13 +14,14 @@ from regress.model.notes import Note
 from regress.model.report import Report, Result, RowSummary
 from regress.model.run import Run
 from regress.model.words import counted
-from regress.report import numbers, summary
+from regress.report import kernels, numbers, summary
 from regress.report.escape import for_log, plain, plain_name
 from regress.report.headline import base_title, headline, sides
 from regress.report.summary import Names, Remark
 from regress.report.terminal.causes import cause_lines
 from regress.report.terminal.columns import Column, align
 from regress.report.terminal.compiled import compiler_lines
+from regress.report.terminal.kernels import kernel_lines
 
 _TONES: Final = {"bad": "1;31", "lost": "1;35", "unsure": "1;33", "none": "1", "good": "1;32"}
 _VERDICTS: Final = {"regressed": "31", "improved": "32", "inconclusive": "33", "missing": "33", "refused": "35"}
@@ -33,16 +34,18 @@ def render(report: Report, color: bool = False) -> str:
     ordered = summary.worst_first(report.results)
     names = Names(result.key for result in ordered)
     total = len(ordered)
+    untold = kernels.without_figures(report, ordered)
+    shown = [each for each in untold if each.verdict not in ("unchanged", "refused")] if report.kernels else untold
     blocks = [
-        _table(ordered, names, base_title(report), color),
-        _section("Refused", summary.refusals(ordered), names, total),
+        _table(shown, names, base_title(report), color),
+        _section("Refused", summary.refusals(untold), names, total),
         _section("Caveats", summary.caveats(report, ordered), names, total, report.caveats, most=_FEW),
     ]
-    regressed = [result for result in ordered if result.verdict == "regressed" and result.gated]
+    regressed = [result for result in untold if result.verdict == "regressed" and result.gated]
     if regressed and sum(map(len, blocks)) > _SCREEN:
         title = "Regressed:" if len(regressed) <= _FEW else f"The worst {_FEW}:"
         blocks.append([title, *_table(regressed[:_FEW], names, base_title(report), color)])
-    blocks.append(cause_lines(ordered, names))
+    blocks += [cause_lines(ordered, names), kernel_lines(report)]
     blocks += [list(_findings(report, ordered, names)), _problems(report.problems), _answer(report, color)]
     return join_blocks(blocks)
 
@@ -135,7 +138,7 @@ def _problems(problems: Sequence[Note]) -> list[str]:
 
 
 def _findings(report: Report, ordered: Sequence[Result], names: Names) -> Iterator[str]:
-    explanations = summary.explanations(ordered)
+    explanations = summary.explanations(kernels.without_figures(report, ordered))
     for key, text in explanations[:_FEW]:
         yield f"What changed in {plain_name(names(key))}: {plain(text, REASON_LIMIT)}"
     if len(explanations) > _FEW:

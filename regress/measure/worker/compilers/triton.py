@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import importlib
+import linecache
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...wire import Compiled, Structure
+from ..system.imports import in_tree
 from . import hooks, kernel_source
 from .compiler import Compiler, Spans, Spent
+
+_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "waves_per_eu")
 
 
 class Compile(NamedTuple):
@@ -39,6 +44,34 @@ def _listen() -> None:
         settings.listener = _Listener(settings.listener)
 
 
+def triton_key() -> str:
+    homes = map(importlib.import_module, ("triton.runtime.cache", "triton.compiler.compiler"))
+    return str(next(home for home in homes if hasattr(home, "triton_key")).triton_key())
+
+
+def place_of(function: Any, root: Path) -> tuple[str, int] | None:
+    """The file and line of the `def` of a Triton function, if it is the project's."""
+    code = function.fn.__code__
+    if not in_tree(file := Path(code.co_filename), root):
+        return None
+    lines = enumerate(linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :], code.co_firstlineno)
+    return str(file.relative_to(root)), next(
+        (n for n, line in lines if re.match(r"\s*def ", line)), code.co_firstlineno
+    )
+
+
+def arguments_of(source: Any, options: Mapping[str, Any]) -> dict[str, str]:
+    """What a kernel was specialised on: a constant's value, or else an argument's type and what is known of it."""
+    found = {name: str(kind) for name, kind in source.signature.items()}
+    names = source.fn.arg_names
+    for (place, *_), facts in source.attrs.items():
+        found[names[place]] += "".join(f", {name.removeprefix('tt.')} {value}" for name, value in facts)
+    for (place, *inner), value in source.constants.items():
+        text = re.sub(r" at 0x[0-9a-f]+", "", str(getattr(value, "__name__", value)))
+        found[names[place]] = f"{found[names[place]]} {text}" if inner else text
+    return found | {name: str(options[name]) for name in _OPTIONS if options.get(name) is not None}
+
+
 class Triton(Compiler):
     module, title = "triton", "Triton"
     cache_folders = {"TRITON_CACHE_DIR": "triton"}
@@ -62,8 +95,7 @@ class Triton(Compiler):
 
     def prime(self, cold: bool) -> None:
         """Triton hashes all of its own library for its cache keys, and builds a module that talks to the driver."""
-        homes = map(importlib.import_module, ("triton.runtime.cache", "triton.compiler.compiler"))
-        next(home for home in homes if hasattr(home, "triton_key")).triton_key()
+        triton_key()
         if "torch" in sys.modules and sys.modules["torch"].cuda.is_available():
             sys.modules["triton"].runtime.driver.active.get_current_target()
 

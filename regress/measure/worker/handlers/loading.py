@@ -17,6 +17,7 @@ from ..suites import api
 from ..suites.kind import Declared, Project
 from ..system import clocks, imports, layout, tool_packages, versions
 from ..system.third_party import Recorder
+from ..targets import guesses, stand_in
 
 
 def describe_interpreter(state: State, _: wire.DescribeInterpreter) -> wire.Interpreter:
@@ -34,13 +35,19 @@ def start(state: State, request: wire.Start) -> None:
     layout.settle()
     layout.scatter()
     root, scratch = Path(request.root), Path(request.scratch)
-    state.project = Project(root, scratch, request.sizes, arguments=request.arguments, timers=request.timers)
+    target = request.target["name"] if request.target else None
+    state.project = Project(
+        root, scratch, request.sizes, arguments=request.arguments, timers=request.timers, target=target
+    )
     state.toolchain = scratch / "toolchain"
     caches.use(state.toolchain)
     imports.arrange(root, list(map(Path, request.foreign_roots)), Path(request.bytecode))
     tool_packages.search_path[:] = request.tool_path
     sys.modules["regress"] = api.as_module(root)
     state.recorder = Recorder(root, {"TMPDIR", *caches.FOLDERS})
+    if request.target:
+        stand_in.install(request.target, root, scratch)
+        guesses.soften_assertions(state.project.suite_files)
 
 
 def expect(state: State, request: wire.Expect) -> None:
@@ -49,13 +56,22 @@ def expect(state: State, request: wire.Expect) -> None:
 
 
 def survey(state: State, request: wire.Survey) -> dict[str, str]:
-    found = suites.survey(list(map(Path, request.paths)), Path.cwd(), state.project.root, timers=state.project.timers)
+    found = suites.survey(
+        list(map(Path, request.paths)),
+        Path.cwd(),
+        state.project.root,
+        timers=state.project.timers,
+        tests=bool(state.project.target),
+    )
     return {str(file): kind.name for file, kind in found.items()}
 
 
 def list_cases(state: State, request: wire.ListCases) -> wire.Listing:
     return wire.Listing(
-        cases=[_info(handle, declared) for handle, declared in _load_file(state, request.file, request.kind)],
+        cases=[
+            _info(handle, declared, state.project.target)
+            for handle, declared in _load_file(state, request.file, request.kind)
+        ],
         software=versions.versions(everything=True),
         used_sizes=sorted(state.project.used_sizes),
     )
@@ -88,12 +104,15 @@ def _load_file(state: State, file: str, kind: str) -> list[tuple[str, Declared]]
     return found
 
 
-def _info(handle: str, declared: Declared) -> wire.CaseInfo:
+def _info(handle: str, declared: Declared, target: str | None) -> wire.CaseInfo:
+    params = dict(declared.params)
+    if target:  # A parameter of the suite's own keeps its value, under another name.
+        params = {"target_" if name == "target" else name: value for name, value in params.items()} | {"target": target}
     return wire.CaseInfo(
         handle=handle,
         suite=declared.suite,
         benchmark=declared.name,
-        params=dict(declared.params),
+        params=params,
         source=declared.source(),
         arguments=declared.arguments,
         metric=declared.metric,

@@ -15,7 +15,7 @@ from .google_benchmark import GoogleBenchmark
 from .kernelbench import KernelBench
 from .kind import Candidate, SuiteKind
 from .native import Native
-from .pytest import Pytest
+from .pytest import Pytest, has_plain_tests
 from .triton_testing import TritonTesting
 
 #: The first that claims a file has it.
@@ -42,11 +42,18 @@ _NOT_THE_PROJECTS = frozenset(
 
 
 def survey(
-    paths: Sequence[Path], cwd: Path, root: Path, *, may_import: bool = True, timers: Sequence[str] = ()
+    paths: Sequence[Path],
+    cwd: Path,
+    root: Path,
+    *,
+    may_import: bool = True,
+    timers: Sequence[str] = (),
+    tests: bool = False,
 ) -> dict[Path, SuiteKind]:
     """The suites in `paths`. With none: in `benchmarks/` and where a configuration points, else in the project.
 
     Only an import can tell whether some files declare cases. Without `may_import`, these are taken for suites.
+    With `tests`, ordinary pytest files in `paths` are suites too.
     """
     configured = [folder for path in paths or [cwd] for kind in KINDS.values() for folder in kind.folders(path)]
     places = [place.resolve() for place in (*(paths or [cwd / DEFAULT_FOLDER]), *configured)]
@@ -62,6 +69,8 @@ def survey(
     if len(set(found.values())) > 1:
         doubtful = {each.path for each in candidates if each.path in found and not found[each.path].is_sure_of(each)}
         found = {file: kind for file, kind in found.items() if file not in doubtful}
+    if tests and paths:
+        found |= {each.path: KINDS[Pytest.name] for each in candidates if has_plain_tests(each)}
     if may_import:
         _name_unused([each.path for each in candidates if each.source and each.path not in found], candidates, root)
     if found or paths:

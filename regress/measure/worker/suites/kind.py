@@ -40,6 +40,9 @@ class Quantity:
     read: Callable[[], float]
 
 
+#: What a timer reads under a target. It is the same for everything, so an autotuner takes its first configuration.
+NOMINAL_MS = 1.0
+
 #: What is measured.
 Subject = Case | Program | Quantity
 
@@ -78,6 +81,7 @@ class Project:
     suite_files: set[Path] = field(default_factory=set)
     arguments: Sequence[str] = ()  #: The words of `--suite-args`.
     timers: Sequence[str] = ()  #: The functions of `--timer`, each as `module:function`.
+    target: str | None = None  #: The card that the worker stands in for. Nothing is timed then.
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,15 @@ class Pytest(SuiteKind):
         return [folder / name for folder in _upwards(file.parent, root) for name in ("conftest.py", "pytest.ini")]
 
 
+def has_plain_tests(candidate: Candidate) -> bool:
+    """Whether pytest would look for tests in it. A file that has another kind's cases keeps to those."""
+    name, source = candidate.path.stem, candidate.source
+    is_test_file = name.startswith("test_") or name.endswith("_test")
+    is_free = candidate.named and not re.search(rb"\b(perf_report|do_bench|regress)", source)
+    has_tests = re.search(rb"(?m)^\s*(async def test|def test|class Test)", source)
+    return bool(has_tests and (is_test_file or is_free) and b"regress.benchmark" not in source)
+
+
 def _upwards(folder: Path, root: Path) -> list[Path]:
     """Never out of the project, since the sides' checkouts have different surroundings."""
     return [each for each in (folder, *folder.parents) if each.is_relative_to(root) or not folder.is_relative_to(root)]

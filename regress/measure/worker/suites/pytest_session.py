@@ -75,6 +75,7 @@ class Session:
     def __init__(self, files: Sequence[Path], home: Home, project: Project) -> None:
         self._root, self._plugin = project.root, _Plugin()
         self._choice, others = _split_choice(project.arguments)
+        self._runs_every_test = project.target is not None
         self._version = version_for(others)
         clocks.keep_real()
         try:
@@ -106,7 +107,8 @@ class Session:
         for item in left_out:  # It stays a case, so that a check notices when it is newly left out.
             item.add_marker(pytest.mark.skip(reason="pytest's settings or a hook deselect it"))
         tests = (item for item in (*items, *left_out) if isinstance(item, pytest.Function))
-        return [self._declared(item, imports_codspeed) for item in tests if _fixtures(item) or _is_marked(item)]
+        cases = (item for item in tests if self._runs_every_test or _fixtures(item) or _is_marked(item))
+        return [self._declared(item, imports_codspeed) for item in cases]
 
     def _asked_for(self, items: list[pytest.Item]) -> list[pytest.Item]:
         """Those that `-k`, `-m` and `--deselect` in `--suite-args` do not rule out."""
@@ -141,7 +143,7 @@ class Session:
         self._plugin.errors.clear()
         self._session.items = [item]
         with pytest.MonkeyPatch.context() as patch:
-            if not _fixtures(item):
+            if not (_fixtures(item) or self._runs_every_test):
                 _time_whole(item, fixture, patch)
             reports = runtestprotocol(item, log=False, nextitem=None)
         for report in reports:
@@ -152,7 +154,7 @@ class Session:
         for report in reports:
             if report.failed:  # A strict `xfail` that passed.
                 raise Incorrect(f"The test failed: {report.longreprtext}")
-        if not fixture.is_used:
+        if not (fixture.is_used or self._runs_every_test):
             raise Refuse("the test never calls the benchmark fixture, or the project has its own fixture of that name")
 
     def _explained(self, error: BaseException, fixture: BenchmarkFixture, item: pytest.Function) -> BaseException:

@@ -25,7 +25,7 @@ from ..system.imports import in_tree
 from . import arguments, call_names, triton_times
 from .api import Refuse
 from .bench_calls import TIMERS, BenchCall
-from .kind import Candidate, Declared, Measure, Project, SuiteKind, labels, parsed, version_for
+from .kind import NOMINAL_MS, Candidate, Declared, Measure, Project, SuiteKind, labels, parsed, version_for
 from .python_files import run_in_copy, source_hash
 from .triton_script import Script, Stop
 
@@ -116,6 +116,8 @@ class _Replay(Script):
         key = name, self._seen[name]
         if self.makes_calls and call.is_own:  # The script needs more than a number, and only its timer knows what.
             answer = triton_times.recorded_answer(self._times, key, call.run_timer)
+        elif self.project.target:
+            answer = call.answer(NOMINAL_MS)
         else:
             answer = call.answer(triton_times.recorded_ms(self._times, key, call.case))
         if self.makes_calls:
@@ -203,7 +205,7 @@ class _Entering(_Replay):
         if self._in_point:
             self._time(call)
             self._has_guessed = call.is_own
-            return call.answer(triton_times.measured_ms(call.case, is_warm=True))
+            return call.answer(NOMINAL_MS if self.project.target else triton_times.measured_ms(call.case, is_warm=True))
         if self._kind == "call" and self._is_next():
             if _identity(call, self) == self._listing.calls[self._index]:
                 self._time(call)

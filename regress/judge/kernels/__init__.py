@@ -1,0 +1,1 @@
+"""Judging GPU kernels by what the compiler made of them."""

@@ -1,0 +1,135 @@
+"""The verdicts of cases that were compiled for a target.
+
+A row has the largest figure of its case's kernels, behind which another kernel could get worse unseen. So the gates
+look at each kernel. Figures of code are not times, and so only three things fail a case: a kernel no longer compiles,
+it no longer fits, or it spills more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Final, NamedTuple
+
+from regress.judge.evidence import RowEvidence
+from regress.judge.kernels.compiles import judge_compiles
+from regress.judge.kernels.diffs import with_diffs
+from regress.judge.kernels.pairing import Pair, launches_of, pair, worsenings
+from regress.model.key import CaseId
+from regress.model.launches import SPILL_BYTES, KernelResult, Launch
+from regress.model.notes import KERNEL_FAULTS, Note
+from regress.model.report import Result
+from regress.model.run import Row
+
+#: Inductor's autotuner drops a configuration that spills more than this: 16 registers of 4 bytes.
+SPILL_ALLOWANCE: Final = 64
+
+SPILLS: Final = "spills"
+
+
+class _Growth(NamedTuple):
+    launch: Launch
+    old: int
+    new: int
+    is_shared: bool  #: Base has the same configuration.
+
+
+def judge_kernels(
+    rows: Sequence[RowEvidence], results: list[Result], *, base_was_measured: bool
+) -> tuple[list[Result], tuple[KernelResult, ...]]:
+    """`results` has one result for each of `rows`. Gives them with the gates applied, and the kernels."""
+    if not any(launches_of(each.row) is not None for each in rows):
+        return results, ()
+    earlier = [each.base_row or (None if base_was_measured else each.window.newest) for each in rows]
+    judged, kernels = [], list[KernelResult]()
+    for evidence, before, result in zip(rows, earlier, results, strict=True):
+        if result.key.metric == SPILL_BYTES and launches_of(evidence.row) is not None:
+            result, own = _judge_case(evidence, before, result)
+            kernels += own
+        judged.append(result)
+    return judge_compiles(rows, earlier, judged), with_diffs(kernels)
+
+
+def _judge_case(evidence: RowEvidence, before: Row | None, result: Result) -> tuple[Result, list[KernelResult]]:
+    row, old, new = evidence.row, launches_of(before) or (), launches_of(evidence.row) or ()
+    fault, old_fault = _fault(row), before and _fault(before)
+    if (row.refusal and not fault) or (before and before.refusal and not old_fault):
+        return result, [] if row.refusal else _kernels(row.key.case, pair((), new), {})
+    # A case ends at its fault, so the kernels that it would have launched later are not gone.
+    pairs = [each for each in pair(old, new) if each.head or not fault]
+    findings: dict[int, Note] = {}
+    if fault and before and not old_fault:
+        findings = {id(each): fault for each in new if each.fault == fault}
+        result = replace(result, verdict="regressed", method="exact", lost=False)
+    elif old_fault and not fault and result.verdict in ("refused", "new"):
+        mended = Note("mended", f"In base, {old_fault.message}.")
+        result = replace(result, verdict="improved", method="exact", refusal=None, lost=False, caveats=(mended,))
+    elif result.method and launches_of(before) is not None:
+        findings = dict(_spills(pairs, evidence.limits.threshold))
+        result = _with_spills(result, list(dict.fromkeys(findings.values())))
+    return result, _kernels(row.key.case, pairs, findings)
+
+
+def _fault(row: Row) -> Note | None:
+    return row.refusal if row.refusal and row.refusal.code in KERNEL_FAULTS else None
+
+
+def _with_spills(result: Result, findings: Sequence[Note]) -> Result:
+    if findings:
+        return replace(result, verdict="regressed", diagnostics=tuple(findings[:3]))
+    if result.verdict != "regressed":
+        return result
+    is_small = (result.head or 0) - (result.base or 0) <= SPILL_ALLOWANCE
+    return replace(result, verdict="unchanged") if is_small else replace(result, gated=False)
+
+
+def _spills(pairs: Sequence[Pair], threshold: float) -> Iterator[tuple[int, Note]]:
+    """The `id` of each of head's launches that fails, with the reason.
+
+    A new kernel is set against the most that its case spilled before. An autotuner avoids the configurations that
+    spill, so there it takes at least half of those that both sides have, or else the one that spills least.
+    """
+    before = [each.base for each in pairs if each.base]
+    most = max(map(_spilled, before), default=0)
+    kernels: dict[object, list[_Growth]] = {}
+    for each in pairs if before else ():
+        if (new := each.head) and not new.fault:
+            old = each.base if each.figures else None
+            growth = _Growth(new, _spilled(old) if old else most, _spilled(new), bool(old and old.config == new.config))
+            kernels.setdefault(new.name if new.config else id(new), []).append(growth)
+
+    def has_grown(old: int, new: int) -> bool:
+        return new - old > max(SPILL_ALLOWANCE, threshold * old)
+
+    for configs in kernels.values():
+        shared = [has_grown(each.old, each.new) for each in configs if each.is_shared]
+        best_grew = has_grown(min(each.old for each in configs), min(each.new for each in configs))
+        fails = best_grew or (bool(shared) and 2 * sum(shared) >= len(shared))
+        for launch, few, many, _ in configs:
+            if fails and has_grown(few, many):
+                yield id(launch), Note(SPILLS, f"The spills of {launch.name} grew from {few:,} to {many:,} bytes.")
+
+
+def _spilled(launch: Launch) -> int:
+    return launch.figures.spill_bytes if launch.figures and not launch.fault else 0
+
+
+def _kernels(case: CaseId, pairs: Sequence[Pair], findings: dict[int, Note]) -> list[KernelResult]:
+    def kernel(each: Pair) -> KernelResult:
+        launch, finding = each.newest, findings.get(id(each.head))
+        old, new = (side.figures if side else None for side in each)
+        notes = () if finding or each.status == "same" else tuple(_notes(each))
+        notes += tuple(worsenings(*each.figures)) if each.figures else ()
+        return KernelResult(
+            case, launch.name, each.status, old, new, launch.file, launch.line, launch.config, finding, notes
+        )
+
+    return list(map(kernel, pairs))
+
+
+def _notes(each: Pair) -> Iterator[str]:
+    old, new = each
+    if new and new.fault and not (old and old.fault):
+        yield ("the autotuner skips it: " if new.config else "") + new.fault.message.removeprefix(f"{new.name} ")
+    if old and new and each.figures and _spilled(new) > _spilled(old):
+        yield "it spills more"

@@ -1,0 +1,80 @@
+"""Finds each of head's launches among base's, and says how the two differ."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Final, NamedTuple
+
+from regress.model.launches import Figures, Launch, Status
+from regress.model.run import Row
+
+
+class Pair(NamedTuple):
+    base: Launch | None
+    head: Launch | None
+
+    @property
+    def newest(self) -> Launch:
+        launch = self.head or self.base
+        assert launch is not None
+        return launch
+
+    @property
+    def figures(self) -> tuple[Figures, Figures] | None:
+        """Those of both sides, if both would run on the card."""
+        old, new = (each.figures if each and not each.fault else None for each in self)
+        return (old, new) if old and new else None
+
+    @property
+    def status(self) -> Status:
+        if self.base is None or self.head is None:
+            return "gone" if self.base else "new"
+        return "same" if self.base.figures == self.head.figures else "changed"
+
+
+#: Launches that agree in one of these are paired in their order, and the rest go on to the next. The last two find
+#: a kernel under a new name.
+_LIKENESSES: Final[Sequence[Callable[[Launch], Hashable]]] = (
+    lambda launch: (launch.name, launch.config, repr(launch.arguments), launch.figures and launch.figures.grid),
+    lambda launch: (launch.name, launch.config, launch.figures and (launch.figures.code, launch.figures.grid)),
+    lambda launch: (launch.name, launch.config),
+    lambda launch: launch.name,
+    lambda launch: launch.figures.code if launch.figures else launch.name,
+    lambda launch: launch.config,
+)
+
+
+def launches_of(row: Row | None) -> tuple[Launch, ...] | None:
+    return row.structure.launches if row and row.structure else None
+
+
+def pair(base: Sequence[Launch], head: Sequence[Launch]) -> list[Pair]:
+    waiting, partners = list(base), dict[int, Launch]()
+    for likeness in _LIKENESSES:
+        alike: dict[Hashable, list[Launch]] = {}
+        for launch in reversed(waiting):
+            alike.setdefault(likeness(launch), []).append(launch)
+        for place, launch in enumerate(head):
+            if place not in partners and (found := alike.get(likeness(launch))):
+                partners[place] = found.pop()
+        taken = set(map(id, partners.values()))
+        waiting = [launch for launch in waiting if id(launch) not in taken]
+    return [*(Pair(partners.get(place), new) for place, new in enumerate(head)), *(Pair(old, None) for old in waiting)]
+
+
+def worsenings(old: Figures, new: Figures) -> Iterator[str]:
+    """What often makes a kernel slower, and is often the price of making it faster."""
+    before, after = old.instruction_classes, new.instruction_classes
+    if before.get("tensor_core") and not after.get("tensor_core"):
+        yield "tensor cores are no longer used"
+    if after.get("fp64") and not before.get("fp64"):
+        yield "fp64 arithmetic is new"
+    if 0 < _widest_load(new) < _widest_load(old):
+        yield f"the widest load went from {_widest_load(old)} to {_widest_load(new)} bits"
+    if old.occupancy is not None and new.occupancy is not None and new.occupancy < old.occupancy:
+        yield f"occupancy fell from {old.occupancy:.0%} to {new.occupancy:.0%}"
+
+
+def _widest_load(figures: Figures) -> int:
+    widths = (name.removeprefix("load_") for name in figures.instruction_classes)
+    return max((int(width) for width in widths if width.isdecimal() and len(width) < 5), default=0)

@@ -1,0 +1,82 @@
+"""Run one case on the stand-in, and say what it launched and how it ended."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn
+
+from ...wire import Launched, Recorded, Refusal
+from ..suites.api import Case, Incorrect, Refuse
+from ..suites.kind import Declared, Subject
+from . import guesses
+
+#: The attribute of an exception that has the code and the message of a kernel's fault.
+FAULT = "regress_fault"
+
+
+@dataclass
+class _Case:
+    launches: dict[str, Launched] = field(default_factory=dict)  #: Each distinct launch once.
+    declined: str | None = None
+
+
+#: None while a file is imported.
+running: _Case | None = None
+
+
+def decline(reason: str) -> NoReturn:
+    """The reason stands even if the project catches the exception and goes on another way."""
+    if running is not None:
+        running.declined = running.declined or reason
+    raise Refuse(reason)
+
+
+def record(declared: Declared, root: Path, describe: Callable[[BaseException, Path], Refusal]) -> Recorded:
+    global running
+    running = case = _Case()
+    guesses.begin(root)
+    error = None
+    try:
+        declared.enter(_call)
+    except BaseException as raised:
+        error = raised
+    recorded = Recorded(launches=list(case.launches.values()), refusal=None, caveats=[], modules={})
+    fault = next((getattr(each, FAULT) for each in _chain(error) if hasattr(each, FAULT)), None)
+    if case.declined:
+        recorded["refusal"] = ["declined", case.declined]
+    elif place := guesses.decision():
+        recorded["refusal"] = ["declined", f"its path depends on values that only a GPU would compute (at {place})"]
+    elif fault:
+        recorded["refusal"] = fault
+    elif error is not None:
+        _note_error(recorded, error, describe(error, root))
+    return recorded
+
+
+def _note_error(recorded: Recorded, error: BaseException, refusal: Refusal) -> None:
+    code, reason = refusal["code"], refusal["reason"]
+    if code == "declined" or not guesses.has_guessed():
+        recorded["refusal"] = [code, reason]
+    elif isinstance(error, (AssertionError, Incorrect)):
+        message = f"It stopped at a check of values, so any later launch was not seen. {reason}"
+        recorded["caveats"].append(["stopped_at_check", message])
+    else:
+        recorded["refusal"] = ["declined", f"it failed after reading values that only a GPU would compute: {reason}"]
+
+
+def _call(subject: Subject) -> None:
+    if not isinstance(subject, Case):
+        raise Refuse("only a Python function's launches can be compiled for a target")
+    if subject.reset is not None:
+        subject.reset()
+    subject.run()
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
