@@ -58,6 +58,17 @@ class OwnSuites:
 
 
 @dataclass(frozen=True, slots=True)
+class Ratio:
+    """What a stored row keeps of its lockstep trials."""
+
+    base: str  #: The commit that head was measured beside.
+    log_ratio: float  #: Of head to base.
+    error: float  #: The standard error of `log_ratio`.
+    n: int  #: The independent trials behind it.
+    value: float  #: Head's in those trials.
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
     """One metric of one case. It has `values`, a `summary` or a `refusal`; a refused row may keep its trials."""
 
@@ -85,6 +96,7 @@ class Row:
     own_suites: OwnSuites | None = None
     explanation: Explanation | None = None  #: Of the change from the same row of `Run.base`.
     seeds: tuple[int, ...] = ()  #: Beside `values`: each trial's hash seed. Empty if unknown.
+    ratio: Ratio | None = None
 
     @property
     def is_timed(self) -> bool:
@@ -132,6 +144,7 @@ class Run:
     naming: Naming = field(default=Naming(), compare=False)  #: It follows from `format`, and so is not stored.
     unspent: tuple[str, ...] = ()  #: Patterns of the `accept` entries that have excused nothing up to this commit.
     excluded: tuple[str, ...] = ()  #: Patterns of the cases that were left out of `selection`.
+    follow_up: FollowUp = FollowUp()
 
     def __post_init__(self) -> None:
         seen: set[Key] = set()

@@ -12,7 +12,8 @@ from regress.model.notes import FAILURE_CODES, Note
 from regress.model.run import Direction
 
 #: What became of a move. `unconfirmed`: too few jobs have followed it. `ended`: its series is no longer measured.
-Status = Literal["accepted", "standing", "unconfirmed", "recovered", "ended"]
+#: `cleared`: lockstep shows that its commits did not bring it, so the machine or a library did.
+Status = Literal["accepted", "standing", "unconfirmed", "recovered", "ended", "cleared"]
 
 
 @dataclass(frozen=True, slots=True)

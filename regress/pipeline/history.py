@@ -40,6 +40,7 @@ class History:
     def log(self, refs: str | None = None) -> CommitLog:
         """`refs` is a listing from `git ls-remote`, for a clone that lacks them."""
         names = [job.origin.commit for job in self.timeline.jobs if job.origin.commit]
+        bases = {ratio.base for series in self.timeline.series for _, ratio in series.ratios}
         line = _first_parents(self.git, self.tip)
         origins = [job.origin for job in self.timeline.jobs]
         stored = {each.commit: each.subject for each in origins if each.commit and each.subject}
@@ -54,7 +55,7 @@ class History:
                 name: subjects.get(line[depths[name]] if name in depths else name, stored.get(name, ""))
                 for name in names
             },
-            depths=depths,
+            depths=_depths(bases, line) | depths,
             nearest=_nearest(self.git, self.tip, {line[depth]: name for name, depth in depths.items()}, depths),
             tags=_refs(listing, "refs/tags/"),
             branches=branches | _branches(listing),

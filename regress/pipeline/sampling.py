@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from regress.judge import planning
+from regress.judge.history.ratios import imprecise
 from regress.judge.methods.sequential import ANALYSES
 from regress.judge.row_settings import limits, limits_of
 from regress.measure import Comparison, Job, Wanted, metrics_for
@@ -29,14 +30,14 @@ class Sampler:
         self._request, self._options, self._settings, self._job = request, request.options, request.settings, job
         self._metrics = metrics_for(request.options, request.settings)
 
-    def compare(self, comparison: Comparison, cases: Sequence[CaseId], title: str) -> None:
-        """Measure both sides until the rows are decided."""
+    def compare(self, comparison: Comparison, cases: Sequence[CaseId], title: str, *, precise: bool = False) -> None:
+        """Measure both sides until the rows are decided, or if `precise` until their ratios can serve a history."""
         try:
             self.begin(comparison, cases, title)
             self._retune(comparison)
-            self.go_on(comparison)
+            self.go_on(comparison, precise=precise)
             if self._retune(comparison):
-                self.go_on(comparison)
+                self.go_on(comparison, precise=precise)
         finally:  # If the job ends here, one tuning must still not pass for a change.
             self._start_over_if_tuned(comparison)
 
@@ -44,12 +45,15 @@ class Sampler:
         wanted = {case: Wanted(self._metrics, self._threshold(case)) for case in cases}
         _run_trials(comparison, wanted, {case: self._required(case) for case in cases}, title, with_base)
 
-    def go_on(self, comparison: Comparison, history: Sequence[Run] = (), *, with_base: bool = True) -> None:
+    def go_on(
+        self, comparison: Comparison, history: Sequence[Run] = (), *, with_base: bool = True, precise: bool = False
+    ) -> None:
         """Give more trials to the rows that are undecided or unconfirmed, against base or else against `history`."""
         family = self._given_family or self._family()
         for _ in range(1, ANALYSES):
             run = run_of(comparison, self._request)
             batches = planning.next_batches(run, self._settings, family, history, self._options.trials)
+            batches = imprecise(run, self._settings) | batches if precise else batches
             if not batches:
                 return
             metrics, due = dict[CaseId, set[str]](), dict[CaseId, int]()

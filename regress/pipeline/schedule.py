@@ -70,6 +70,8 @@ class Schedule:
         if base_names := self._arms().needing_own_suites():
             self._own_suites = job.with_own_suites(base_names)
             self._sampler.compare(self._own_suites, sorted(base_names), "Measuring each commit's own suite")
+        if self._request.to_store and not self._options.trials:  # Last, so that no verdict waits for it.
+            self._sampler.compare(job, [], "", precise=True)
         if not self._explains:
             return
         for arm in filter(None, (self._own_suites, self._base_suite, job)):

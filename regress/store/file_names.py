@@ -17,6 +17,7 @@ from typing import Final
 
 from regress.formats.jobs import COMMITTED
 from regress.formats.native import run as native
+from regress.judge.history.ratios import with_ratios
 from regress.model import timestamps
 from regress.model.run import Run
 
@@ -74,7 +75,8 @@ def key_hash(key: str | None) -> str | None:
 
 
 def as_stored(run: Run) -> Run:
-    """Drop the lockstep evidence, which says nothing about a later job."""
+    """Of the lockstep evidence, only each row's ratio says anything about later jobs."""
+    run = with_ratios(run)
     rows = tuple(
         replace(row, pairs=None, own_suites=None, explanation=None)
         if row.pairs or row.own_suites or row.explanation

@@ -31,7 +31,7 @@ from regress.model.causes import Explanation
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.errors import RegressError
 from regress.model.key import Key
-from regress.model.run import OwnSuites, Pairs, Row, Run, Summary
+from regress.model.run import FollowUp, OwnSuites, Pairs, Ratio, Row, Run, Summary
 from regress.model.structure import Structure
 
 
@@ -53,6 +53,8 @@ def _members(run: Run) -> dict[str, str]:
         "selection": run.selection,
         "excluded": run.excluded,
         "unspent": run.unspent,
+        "regressed": run.regressed,
+        "checkpoint": run.checkpoint,
     }
     members = {name: json_text.stable(value) for name, value in present(facts).items()}
     members["environments"] = environments
@@ -106,6 +108,8 @@ def _run(data: Json) -> Run:
         selection=tuple(data.get("selection", ())),
         excluded=tuple(data.get("excluded", ())),
         unspent=tuple(data.get("unspent", ())),
+        regressed=tuple(data.get("regressed", ())),
+        checkpoint=data.get("checkpoint"),
         base=_run(data["base"]) if "base" in data else None,
     )
     if run.format == "regress":
@@ -155,6 +159,7 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
             }
         ),
         "pairs": row.pairs and _pairs_json(row.pairs),
+        "ratio": row.ratio and asdict(row.ratio),
         "own_suites": own
         and {"pairs": _pairs_json(own.pairs), "gates": own.gates, **_explanation_json(own.explanation)},
         **_explanation_json(row.explanation),
@@ -186,6 +191,7 @@ def row_from(data: Json, environments: Sequence[Environment], protocols: Sequenc
         protocol=protocols[int(data["protocol"])],
         environment=environments[int(data["environment"])],
         pairs=_pairs(data["pairs"]) if "pairs" in data else None,
+        ratio=Ratio(**data["ratio"]) if "ratio" in data else None,
         own_suites=OwnSuites(_pairs(own["pairs"]), own["gates"], _explanation(own))
         if (own := get("own_suites"))
         else None,

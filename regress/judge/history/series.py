@@ -16,6 +16,7 @@ from typing import Final, NamedTuple
 
 from regress.judge.baseline.matrix import is_one_series
 from regress.judge.comparability import series_identity
+from regress.judge.history.ratios import with_ratios
 from regress.judge.history.steps import Step, find_steps
 from regress.judge.publishability import count, estimate_of, is_usable_lone, refusal_of, samples, value_of
 from regress.judge.row_settings import RowSettings, limits_of
@@ -23,7 +24,7 @@ from regress.model import renames
 from regress.model.context import Environment, Origin
 from regress.model.key import Key, Patterns, select
 from regress.model.notes import Note
-from regress.model.run import Row, Run
+from regress.model.run import Ratio, Row, Run
 from regress.model.settings import Settings
 from regress.stats.estimates import median
 from regress.stats.scale import LOG
@@ -61,6 +62,7 @@ class Series:
     refusals: Sequence[tuple[int, Note]]  #: By job.
     recent: Sequence[Row]  #: Those of the last points.
     conditions: Sequence[tuple[int, Row]]  #: The first job and row of each way in which its rows describe themselves.
+    ratios: Sequence[tuple[int, Ratio]] = ()  #: By job.
 
     @property
     def key(self) -> Key:
@@ -100,7 +102,7 @@ def timeline_of(jobs: Iterable[Run], settings: Settings, k: Sequence[str] = ()) 
     accepting: list[tuple[int, str | None, Patterns]] = []
     left_out: list[Origin] = []
     jobs = _without_edits(jobs, left_out)
-    for place, job in enumerate(renames.as_history(jobs)):
+    for place, job in enumerate(renames.as_history(map(with_ratios, jobs))):
         bare.append(replace(job, rows=(), base=None))
         if job.accepted:
             accepting.append((place, job.origin.key, Patterns(job.accepted, job.by_key())))
@@ -141,6 +143,7 @@ class _Track:
     points: list[Point] = field(default_factory=list)
     variances: list[float] = field(default_factory=list)
     refusals: list[tuple[int, Note]] = field(default_factory=list)
+    ratios: list[tuple[int, Ratio]] = field(default_factory=list)
     recent: deque[Row] = field(default_factory=lambda: deque(maxlen=_RECENT))
     conditions: dict[Hashable, tuple[int, Row]] = field(default_factory=dict)
 
@@ -151,6 +154,7 @@ class _Track:
         self.points += later.points
         self.variances += later.variances
         self.refusals += later.refusals
+        self.ratios += later.ratios
         self.recent += later.recent
         for described, first in later.conditions.items():
             self.conditions.setdefault(described, first)
@@ -175,6 +179,7 @@ class _Tracks:
         is_alike = (row.required_n, row.better) == (track.newest.required_n, track.newest.better)
         limits = track.limits if is_alike else limits_of(row, self._settings)
         track.jobs.append(job)
+        track.ratios += [(job, row.ratio)] if row.ratio else []
         refusal = refusal_of(row, limits)
         if refusal and not is_usable_lone(row, refusal):
             track.refusals.append((job, refusal))
@@ -251,6 +256,7 @@ def _series(
         steps=find_steps([point.value for point in points], track.limits.threshold, noise),
         accepted=sorted(accepted - {0, len(points)}),
         refusals=track.refusals,
+        ratios=track.ratios,
         recent=list(track.recent),
         conditions=list(track.conditions.values()),
     )

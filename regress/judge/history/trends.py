@@ -12,6 +12,8 @@ from math import inf, log1p
 from typing import Final, NamedTuple, get_args
 
 from regress.judge.history.absence import absences
+from regress.judge.history.chain import chains_of
+from regress.judge.history.chain_moves import with_chains
 from regress.judge.history.moved_jobs import moved_jobs
 from regress.judge.history.outages import outages
 from regress.judge.history.recovery import recovered_at
@@ -59,6 +61,7 @@ def trends_of(timeline: Timeline, settings: Settings, log: CommitLog = _NO_LOG, 
             slow += _creep(place, series, since, fresh.places.first if fresh else len(series.points), ended)
         steps += [_move(timeline, each, jobs, log) for each in _joined(sudden) if (jobs := _cause(each))[1] > since]
         creep += [_move(timeline, each, _extent(each), log) for each in _joined(slow)]
+    steps, creep = with_chains(timeline, chains_of(timeline), (steps, creep), absent, log, since)
     steps.sort(key=lambda move: (-move.span[1], not move.worse, -abs(move.change or 0)))
     creep.sort(key=lambda move: (not move.worse, -abs(move.change or 0)))
     moved = moved_jobs(timeline, steps)
