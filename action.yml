@@ -89,6 +89,9 @@ inputs:
     default: "default"
   comment-author:
     description: "With a GitHub App's token, its login: NAME[bot]."
+  notify:
+    description: "After a merge, tell the pull request that brought a regression, or open an issue."
+    default: "true"
   accept-label:
     description: "The label that accepts regressions."
     default: "regress-accept"

@@ -23,7 +23,7 @@ from evaluation.replay_stopping import recorded
 from regress.judge.history.ratios import imprecise
 from regress.judge.history.series import timeline_of
 from regress.judge.history.trends import trends_of
-from regress.judge.planning import undecided
+from regress.judge.planning import next_batches
 from regress.model.context import Environment, Origin
 from regress.model.run import REQUIRED_N, Pairs, Row, Run
 from regress.model.settings import Settings
@@ -44,7 +44,7 @@ def job(commit, level, shift, trial, random, precise):
         ratios += tuple(shift + trial(0)[0] for _ in range(more))
         pairs = Pairs(tuple(value * exp(ratio - shift) for ratio in ratios), ratios)
         run = Run((replace(row, pairs=pairs),), Origin(f"{commit:040x}", shared_runner=True), base=base)
-        batches = undecided(run, SETTINGS, FAMILY) or (imprecise(run, SETTINGS) if precise else {})
+        batches = next_batches(run, SETTINGS, FAMILY) or (imprecise(run, SETTINGS) if precise else {})
         more = sum(batch.trials for batch in batches.values())
     return as_stored(run), len(ratios)
 

@@ -16,6 +16,7 @@ jobs:
     permissions:
       contents: write # Stores baselines.
       pull-requests: write # Comments.
+      issues: write # Tells of a regression that no pull request brought.
     outputs:
       site: ${{ steps.site.outputs.artifact_id }}
     steps:

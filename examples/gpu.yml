@@ -17,6 +17,7 @@ jobs:
     permissions:
       contents: write # Stores baselines.
       pull-requests: write # Comments.
+      issues: write # Tells of a regression that no pull request brought.
     steps:
       - uses: actions/checkout@v7
         with:

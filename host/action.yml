@@ -86,6 +86,9 @@ inputs:
     default: "default"
   comment-author:
     description: "With a GitHub App's token, its login: NAME[bot]."
+  notify:
+    description: "After a merge, tell the pull request that brought a regression, or open an issue."
+    default: "true"
   accept-label:
     description: "The label that accepts regressions."
     default: "regress-accept"
@@ -160,6 +163,7 @@ runs:
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_COMMENT_KEY: ${{ inputs.comment-key }}
         INPUT_COMMENT_AUTHOR: ${{ inputs.comment-author }}
+        INPUT_NOTIFY: ${{ inputs.notify }}
         INPUT_ACCEPT_LABEL: ${{ inputs.accept-label }}
         INPUT_SAVE_BASELINE: ${{ inputs.save-baseline }}
         INPUT_UPLOAD: ${{ inputs.upload }}

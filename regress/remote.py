@@ -92,6 +92,10 @@ class Remote:
         target = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
         return (name or (target[1] if target else ref), commit[1]) if commit else None
 
+    def has_tag(self, checkout: Git, name: str) -> bool:
+        done = self._from(checkout).attempt("ls-remote", "--tags", _NAME, f"refs/tags/{name}", timeout_s=_ANSWER_S)
+        return bool(done.stdout.strip())
+
     def obtain(self, checkout: Git, commit: str) -> None:
         """Bring the files of `commit` into the checkout's object store, moving no ref."""
         if checkout.resolve(commit) is None:

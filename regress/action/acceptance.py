@@ -63,7 +63,7 @@ def apply_labels(step: Step, head: str, report: Report, settings: Settings) -> L
             earlier = Record()  # Nothing was shown so far.
         record = _next_record(step, pull, earlier, report)
         # A pull request has passed its check by the time that it is merged, even if it has no comment to say with what.
-        unlimited = not step.event.pull and (earlier is None or earlier.shared)
+        unlimited = not step.event.pull and (earlier is None or earlier.shared or _given_after_merge(step, pull))
         grants += [Grant(asked, None if unlimited else record.granted)] if asked else []
     report = apply_grants(report, grants, settings)
     can_help = report.outcome == "regressed" or any(result.lost for result in report.results)
@@ -117,6 +117,14 @@ def _label_event(step: Step, pull: PullRequest) -> int:
         if step.github:
             return github_pulls.label_event(step.github, pull.number, step.inputs.accept_label)
     return 0
+
+
+def _given_after_merge(step: Step, pull: PullRequest) -> bool:
+    """The commits of a merged pull request cannot change, so a label given then accepts all that they brought."""
+    with suppress(GitHubError):
+        if step.github and pull.merged:
+            return github_pulls.is_labelled_since_merge(step.github, pull, step.inputs.accept_label)
+    return False
 
 
 def _started_by_label(step: Step) -> bool:

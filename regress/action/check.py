@@ -5,23 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Final, NamedTuple
 
 from regress.action import acceptance, reuse
 from regress.action.deliver import comment, dashboard
 from regress.action.deliver.files import Files
 from regress.action.deliver.keeping import check_upload, keep, send
+from regress.action.deliver.notify import notify
 from regress.action.deliver.summary import announce, verdict_outputs
+from regress.action.merged import Past, review
 from regress.action.runtime.step import Step
 from regress.action.settings import read_settings
 from regress.action.workspace import Workspace
 from regress.config.lapsing import without_lapsed
 from regress.judge.acceptance import new_levels, unspent
+from regress.judge.follow_up import follow_up
+from regress.model.bisection import Culprit
 from regress.model.context import Origin
 from regress.model.notes import UPGRADED, Note
 from regress.model.options import Options
 from regress.model.report import Gate, Report
-from regress.model.run import Run
+from regress.model.run import FollowUp, Run
 from regress.model.settings import Settings
 from regress.pipeline.check import check
 from regress.pipeline.origin import current_origin, run_url
@@ -56,6 +61,7 @@ class _Plan(NamedTuple):
     store: Store
     fingerprint: reuse.Fingerprint
     notices: Sequence[Note]  #: Of what the change does to its own gate.
+    past: Past
 
 
 def judge(step: Step, host: Host) -> StepResult:
@@ -74,14 +80,17 @@ def judge(step: Step, host: Host) -> StepResult:
             )
             return StepResult("pass")
         if earlier:
-            return _deliver(step, plan, files, earlier, None)
+            return _deliver(step, host, plan, files, earlier, None)
         report, run = _check(step, host, plan)
-        return _deliver(step, plan, files, _with_pull_names(step, plan, report), run)
+        return _deliver(step, host, plan, files, _with_pull_names(step, plan, report), run)
 
 
-def _deliver(step: Step, plan: _Plan, files: Files, judged: Report, run: Run | None) -> StepResult:
+def _deliver(step: Step, host: Host, plan: _Plan, files: Files, judged: Report, run: Run | None) -> StepResult:
     """The accept label has not been applied to `judged` yet. A verdict that is reused has no run."""
     report, grants, record = acceptance.apply_labels(step, plan.checkout.head, judged, plan.settings)
+    culprits: Sequence[Culprit] = ()
+    if step.event.stores and plan.base:
+        report, culprits = review(step, _request(step, host, plan), plan.past, plan.base, report)
     outputs = Outputs(step.runner.fail)
     step.runner.stage(verdict_outputs(report))
     outputs.attempt(lambda: announce(step.runner, report))
@@ -90,6 +99,8 @@ def _deliver(step: Step, plan: _Plan, files: Files, judged: Report, run: Run | N
     is_trial = any(note.code == UPGRADED for note in report.caveats)  # Its values are not this commit's.
     if run is not None and not is_trial:
         stored = replace(run, accepted=new_levels(report, grants), unspent=unspent(report, plan.settings))
+        if step.event.stores:
+            stored = replace(stored, follow_up=_follow_up(step, plan, outputs, Checked(report, run), culprits))
         outputs.attempt(lambda: keep(step, plan.store, plan.checkout, stored))
         outputs.attempt(lambda: dashboard.publish(step, plan.store, plan.checkout, plan.settings))
     if "hud-dir" in written and not is_trial:  # Otherwise the folder may hold an earlier job's records.
@@ -99,6 +110,21 @@ def _deliver(step: Step, plan: _Plan, files: Files, judged: Report, run: Run | N
     if (pull := step.event.pull) and step.inputs.comment:
         outputs.attempt(lambda: comment.post(step, pull.number, step.stamp, report, record))
     return StepResult(report.gate, outputs.complete)
+
+
+def _follow_up(step: Step, plan: _Plan, outputs: Outputs, checked: Checked, culprits: Sequence[Culprit]) -> FollowUp:
+    """Tell of the regressions. A run against a named ref, or by hand of a few cases, leaves the checkpoint alone."""
+    (report, run), past, base = checked, plan.past, plan.base or plan.checkout.head
+    is_partial = bool(run.selection) and step.environ.get("GITHUB_EVENT_NAME") != "schedule"
+    if step.event.kind == "again" and not plan.options.base_ref and not is_partial:
+        found = follow_up(report, run, past.last_scheduled.regressed, base)
+    else:
+        found = follow_up(report, run, (), None)
+    told: list[str] = []
+    outputs.attempt(
+        lambda: told.extend(notify(step, report, culprits, past.commits(base), partial(past.told_since, base)))
+    )
+    return replace(found, told=tuple(told))
 
 
 @contextmanager
@@ -125,23 +151,37 @@ def _open_plan(step: Step, host: Host) -> Iterator[_Plan]:
             remote=checkout.remote,
             history=checkout.history(*filter(None, [checkout.head if step.event.stores else None, base])),
         ) as store:
+            past = Past(store, checkout, _job_key(step))
+            if step.event.kind == "again" and not options.base_ref:
+                base = past.checkpoint()
+                checkout.obtain(base)
+            if step.event.kind == "again" and base != checkout.head and options.mode == "auto":
+                options = replace(options, mode="paired")
             settings, lapsed = without_lapsed(
                 settings, options, checkout.git, step.workspace, base, store.runs_of, checkout.obtain
             )
             fingerprint = reuse.fingerprint(step, checkout, base, options, settings)
-            yield _Plan(checkout, base, options, settings, store, fingerprint, (*notices, *lapsed))
+            yield _Plan(checkout, base, options, settings, store, fingerprint, (*notices, *lapsed), past)
 
 
 def _origin(step: Step, plan: _Plan) -> Origin:
     origin = current_origin(step.workspace, step.environ, None if plan.options.results else plan.options.shard)
-    return replace(origin, key=None if step.inputs.comment_key == "default" else step.inputs.comment_key)
+    return replace(origin, key=_job_key(step))
 
 
-def _check(step: Step, host: Host, plan: _Plan) -> Checked:
+def _job_key(step: Step) -> str | None:
+    return None if step.inputs.comment_key == "default" else step.inputs.comment_key
+
+
+def _request(step: Step, host: Host, plan: _Plan) -> CheckRequest:
     origin = _origin(step, plan)
     request = CheckRequest(step.workspace, step.environ, plan.options, plan.settings, plan.store, origin, plan.base)
     request = replace(request, to_store=step.stores, isolate=host.isolate, job_python=host.python)
-    request = replace(request, remote=plan.checkout.remote)
+    return replace(request, remote=plan.checkout.remote)
+
+
+def _check(step: Step, host: Host, plan: _Plan) -> Checked:
+    request = _request(step, host, plan)
     with step.runner.commands_stopped() as log, errors_redacted(request):
         checked = check(replace(request, progress=Progress(log)))
     if INTERRUPTED in checked.run.problems:  # A cancelled job has seconds left, and the newer job will report.

@@ -44,15 +44,21 @@ def reporting(command: _Command) -> _Command:
 
 
 def check_writable(
-    json_path: str | None, markdown_path: str | None = None, hud_dir: str | None = None, inputs: Iterable[str] = ()
+    json_path: str | None,
+    markdown_path: str | None = None,
+    hud_dir: str | None = None,
+    inputs: Iterable[str] = (),
+    notes_path: str | None = None,
 ) -> None:
     """Refuse outputs that could not be written or would replace one of `inputs`, before any time is spent."""
     taken = {Path(name).resolve(): "an input" for name in inputs}
     if json_path == markdown_path == STDOUT:
         raise RegressError("--json and --markdown cannot both go to stdout. Give one of them a file.")
+    if notes_path == STDOUT and STDOUT in (json_path, markdown_path):
+        raise RegressError("--release-notes cannot share stdout with another output. Give one of them a file.")
     if hud_dir is not None:
         _check_folder(Path(hud_dir), f"--hud {hud_dir}")
-    for flag, name in (("--json", json_path), ("--markdown", markdown_path)):
+    for flag, name in (("--json", json_path), ("--markdown", markdown_path), ("--release-notes", notes_path)):
         if name is None or name == STDOUT or _is_stream(Path(name)):
             continue
         path = Path(name).resolve()
@@ -102,9 +108,10 @@ def emit(
     hud_dir: str | None,
     run_path: str | None = None,
     profile_dir: str | None = None,
+    notes_path: str | None = None,
 ) -> int:
     """Print the table and write the files. Returns the exit code."""
-    from regress.report.comment import markdown
+    from regress.report.comment import markdown, release_notes
     from regress.report.terminal import tables
 
     def report_json() -> bytes:
@@ -116,13 +123,14 @@ def emit(
         if hud_dir is not None:
             write_hud(Path(hud_dir), head, settings, head.origin)
 
-    to_stderr = STDOUT in (json_path, markdown_path, run_path)
+    to_stderr = STDOUT in (json_path, markdown_path, run_path, notes_path)
     return deliver(
         BY_GATE[report.gate],
         lambda: say(tables.render(report, color=_wants_color(to_stderr)), to_stderr),
         lambda: None if run_path is None else save(head, run_path),
         lambda: None if json_path is None else write(json_path, report_json()),
         lambda: None if markdown_path is None else write(markdown_path, markdown.render(report).encode()),
+        lambda: None if notes_path is None else write(notes_path, release_notes.render(report).encode()),
         _start_early(hud) if hud_dir is not None and len(head.rows) >= _MANY_ROWS and os.name == "posix" else hud,
         lambda: None if profile_dir is None else save_profiles(profile_dir, head, report),
     )

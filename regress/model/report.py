@@ -87,6 +87,7 @@ class SideInfo:
     environment: Environment = field(default_factory=Environment)
     jobs: int = 0
     commits_behind: int | None = None  #: For a stored baseline: how far its newest job's commit lies behind base.
+    tag: str | None = None  #: Base has one only if it was named by it.
 
 
 class ReportSettings(TypedDict, total=False):

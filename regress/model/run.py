@@ -125,6 +125,16 @@ class Naming:
     variants_share_series: bool = False  #: In a history too, as digests do that change with the code.
 
 
+@dataclass(frozen=True, slots=True)
+class FollowUp:
+    """What the Action's run on the default branch leaves to later ones. Rows go by `judge.follow_up.row_id`."""
+
+    checkpoint: str | None = None  #: Of a scheduled run: the commit that the next one is to be compared with.
+    regressed: tuple[str, ...] = ()
+    excused: tuple[str, ...] = ()  #: Lost evidence that was accepted.
+    told: tuple[str, ...] = ()  #: Regressions that a comment or an issue has.
+
+
 SUITE: Final = ""
 
 

@@ -19,6 +19,7 @@ from regress.pipeline.reproduce import reproduce
 from regress.pipeline.request import Checked, CheckRequest
 from regress.pipeline.schedule import History
 from regress.pipeline.stored import StoredJobs
+from regress.pipeline.tags import with_tags
 from regress.pipeline.targets import run_job
 
 
@@ -35,8 +36,8 @@ def check(request: CheckRequest) -> Checked:
         run = measure(request, base.to_measure, stored.like)
     run = replace(run, caveats=(*run.caveats, *base.caveats))
     report = compare(stored.baseline_of(run), run, request.settings, stored=True, base_commit=base.named)
-    report = stored.with_commits_behind(report)
-    words, spent = reproduce(request, base.to_measure or base.named), dict(request.progress.time_spent)
+    report = with_tags(stored.with_commits_behind(report), request, git, base.named)
+    words, spent = reproduce(request, base), dict(request.progress.time_spent)
     return Checked(replace(report, reproduce=words, time_spent=spent), run)
 
 

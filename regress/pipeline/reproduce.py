@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from regress.config.settings import SETTINGS
 from regress.model.entry import Setting
 from regress.model.options import Options
+from regress.pipeline.base_commit import BaseCommit
 from regress.pipeline.redaction import secrets_of
 from regress.pipeline.request import CheckRequest
 
 
-def reproduce(request: CheckRequest, base: str | None) -> tuple[str, ...]:
+def reproduce(request: CheckRequest, base: BaseCommit) -> tuple[str, ...]:
     options = request.options
     if options.results:
         return ()
+    if request.base_commit and not base.to_measure:
+        # The verdict is against the Action's store. In lockstep the command might compare head with itself.
+        options = replace(options, mode="stored", flags={**options.flags, "baselines": options.baselines})
     secrets = secrets_of(options, request.environ)
     words = ["regress", "check"]
     for setting in SETTINGS.values():
         words += map(secrets.masked, _words(setting, options))
-        if setting.name == "base_ref" and base:
-            words += [setting.flag, base[:12]]
+        if setting.name == "base_ref" and base.named:
+            words += [setting.flag, base.named[:12]]
     return (*words, *(("--config", options.config) if options.config else ()))
 
 

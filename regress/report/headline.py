@@ -159,7 +159,7 @@ def _list_counts(counts: Counter[str], kinds: Iterable[str]) -> str:
 def sides(report: Report, quote: Callable[[str], str]) -> str:
     """`a1b2c3d against main at 9f8e7d6 (12 jobs, the newest 3 days earlier)`, or nothing for two bare files."""
     head, base = _commit(report.head, quote), _commit(report.base, quote)
-    if base and report.base.origin.branch:
+    if base and report.base.origin.branch and not report.base.tag:
         base = f"{quote(report.base.origin.branch)} at {base}"
     when = age(report.base.origin.created, report.head.origin.created)
     methods = {result.method for result in report.results}
@@ -181,4 +181,7 @@ def sides(report: Report, quote: Callable[[str], str]) -> str:
 def _commit(side: SideInfo, quote: Callable[[str], str]) -> str:
     if not side.origin.commit:
         return ""
-    return quote(side.origin.commit[:7]) + (" with uncommitted changes" if side.origin.dirty else "")
+    name = quote(side.origin.commit[:7])
+    return (f"{quote(side.tag)} at {name}" if side.tag else name) + (
+        " with uncommitted changes" if side.origin.dirty else ""
+    )

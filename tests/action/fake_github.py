@@ -20,6 +20,8 @@ PULL = "/repos/{owner}/{repo}/pulls/{pull_number}"
 COMMIT_PULLS = "/repos/{owner}/{repo}/commits/{commit_sha}/pulls"
 TIMELINE = "/repos/{owner}/{repo}/issues/{issue_number}/timeline"
 ACTIVITY = "/repos/{owner}/{repo}/activity"
+ISSUES = "/repos/{owner}/{repo}/issues"
+ISSUE = "/repos/{owner}/{repo}/issues/{issue_number}"
 USER = "/user"
 
 
@@ -37,6 +39,7 @@ class FakeGitHub:
         self.comments, self.pulls, self.requests, self.faults, self.violations = [], {}, [], [], []
         self.login, self.read_only, self._last_id = BOT, False, 0
         self.timeline, self._pushed, self._seconds = [], None, itertools.count()
+        self.issues, self.may_write_issues = [], True
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.fake = self
@@ -134,6 +137,8 @@ class FakeGitHub:
         if (verb, route) == ("DELETE", COMMENT) and comment:
             self.comments.remove(comment)
             return 204, None
+        if route in (ISSUES, ISSUE):
+            return self._answer_issues(verb, name, query, body)
         if route == PULL and int(name) in self.pulls:
             return 200, self.pulls[int(name)]
         if route in (TIMELINE, ACTIVITY):
@@ -148,6 +153,20 @@ class FakeGitHub:
             else (404, {"message": "Not Found"})
         )
 
+    def _answer_issues(self, verb, name, query, body):
+        if verb == "GET":
+            wanted = query["state"], query["creator"]
+            return 200, [each for each in self.issues[::-1] if (each["state"], each["user"]["login"]) == wanted]
+        if not self.may_write_issues:
+            return 403, {"message": "Resource not accessible by integration"}
+        if verb == "POST":
+            self.issues.append(
+                {"number": 100 + len(self.issues), "state": "open", "user": {"login": self.login}, **body}
+            )
+            return 201, self.issues[-1]
+        self.issues[int(name) - 100].update(body)
+        return 200, self.issues[int(name) - 100]
+
 
 def _head(pull):
     return f"{pull['head']['repo']['full_name'].split('/')[0]}:{pull['head']['ref']}"
@@ -158,7 +177,7 @@ def _wanted(query):
 
 
 def _route(path):
-    for route in (COMMENTS, COMMENT, PULLS, PULL, COMMIT_PULLS, TIMELINE, ACTIVITY, USER):
+    for route in (COMMENTS, COMMENT, PULLS, PULL, COMMIT_PULLS, TIMELINE, ACTIVITY, ISSUES, ISSUE, USER):
         pattern = re.sub(r"\{\w+\}", "([0-9a-f]+)", route.replace("{owner}/{repo}", REPOSITORY))
         if found := re.fullmatch(PREFIX + pattern, path):
             return route, next(iter(found.groups()), None)

@@ -276,3 +276,10 @@ def test_offline_the_guess_is_written_and_called_one(repo, cli, monkeypatch):
         monkeypatch.setenv(f"PIP_{name}", value)
     out, inputs, _ = init(repo, cli, {"test_speed.py": f"import numpy\n{TEST}"}, "--try")
     assert ("untried guess" in out, inputs["setup"]) == (True, f"{VENV}pip install pytest pytest-benchmark numpy"), out
+
+
+@pytest.mark.parametrize("flags", [(), ("--schedule",)])
+def test_it_offers_a_schedule_or_writes_one(repo, cli, flags):
+    out = cli("init", "--no-try", *flags).out
+    events = yaml.safe_load((repo.root / ".github/workflows/regress.yml").read_text())[True]  # YAML reads `on` so.
+    assert (events.get("schedule"), "nightly" in out) == (([{"cron": "17 3 * * *"}], False) if flags else (None, True))

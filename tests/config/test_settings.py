@@ -13,6 +13,7 @@ from regress.config.settings import SETTINGS, settings_named
 from regress.model.context import Origin
 from regress.model.options import Options
 from regress.model.settings import Rule, Settings
+from regress.pipeline.base_commit import BaseCommit
 from regress.pipeline.reproduce import reproduce
 from regress.pipeline.request import CheckRequest
 from tests.support import row, run
@@ -24,7 +25,7 @@ def table(text):
 
 def repeated(file="", config=None, **flags):
     request = CheckRequest(None, {}, *resolve(table(file), flags, config), None, Origin())
-    return reproduce(request, "a" * 40)
+    return reproduce(request, BaseCommit("a" * 40, "a" * 40))
 
 
 def test_every_setting_has_a_field_and_every_option_a_setting():

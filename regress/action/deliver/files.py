@@ -20,7 +20,7 @@ from regress.model.report import Report
 from regress.model.run import Run
 from regress.model.settings import Settings
 from regress.pipeline.outputs import Outputs, write_hud, write_profiles
-from regress.report.comment import markdown
+from regress.report.comment import markdown, release_notes
 
 #: Not hidden, since actions/upload-artifact passes over hidden files.
 FOLDER: Final = "regress-output"
@@ -55,6 +55,7 @@ class Files:
         shutil.rmtree(self._profiles, ignore_errors=True)
         with suppress(OSError, RegressError):  # `write` will say so, after the verdict.
             (self._folder / "report.json").unlink(missing_ok=True)
+            (self._folder / "release-notes.md").unlink(missing_ok=True)
             write_atomic(self._folder.parent / ".gitignore", b"*\n")
 
     def write(self, outputs: Outputs, report: Report, run: Run | None, settings: Settings) -> dict[str, str]:
@@ -65,6 +66,9 @@ class Files:
             written["report"] = self._relative(path)
         comment = self._path_of(inputs.markdown, "comment.md")
         outputs.attempt(lambda: write_atomic(comment, markdown.render(report).encode()))
+        if report.base.tag:
+            notes = self._folder / "release-notes.md"
+            outputs.attempt(lambda: write_atomic(notes, release_notes.render(report).encode()))
         if run is None:
             return written
         outputs.attempt(lambda: write_atomic(self._folder / "run.json", native.dumps(run)))

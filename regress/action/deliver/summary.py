@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from regress.action.runtime.runner import SUMMARY_LIMIT, Level, Runner
+from regress.judge.follow_up import regressions
 from regress.model.report import Report, Result
 from regress.report import causes, numbers, summary
 from regress.report.comment import markdown
@@ -12,18 +13,14 @@ from regress.report.terminal import tables
 
 
 def verdict_outputs(report: Report) -> dict[str, str]:
-    return {"outcome": report.outcome, "regressions": str(len(_regressions(report)))}
-
-
-def _regressions(report: Report) -> list[Result]:
-    return [result for result in report.results if result.gated and result.verdict == "regressed"]
+    return {"outcome": report.outcome, "regressions": str(len(regressions(report)))}
 
 
 def announce(runner: Runner, report: Report) -> None:
     with runner.commands_stopped() as log:
         log.write(tables.render(report))
     runner.summarise(markdown.render(report, SUMMARY_LIMIT))
-    findings = [("Regression", _describe(result)) for result in summary.worst_first(_regressions(report))]
+    findings = [("Regression", _describe(result)) for result in summary.worst_first(regressions(report))]
     findings += [("Evidence lost", note.message) for note in report.problems]
     findings += [
         ("Evidence lost", f"{result.key.id}: {result.refusal.message}")
@@ -33,7 +30,7 @@ def announce(runner: Runner, report: Report) -> None:
     if report.gate != "pass" and not findings:
         findings = [("Failed", "A verdict that the fail-on setting names was given. See the job summary.")]
     _annotate(runner, "warning" if report.gate == "pass" else "error", findings)
-    _annotate_causes(runner, summary.worst_first(_regressions(report)))
+    _annotate_causes(runner, summary.worst_first(regressions(report)))
 
 
 def _annotate_causes(runner: Runner, results: Sequence[Result]) -> None:

@@ -32,6 +32,7 @@ class Inputs:
     comment: Annotated[bool, "Comment on the pull request."] = True
     comment_key: Annotated[str, "The job's key, with its own comment and history."] = "default"
     comment_author: Annotated[str, "With a GitHub App's token, its login: NAME[bot]."] = ""
+    notify: Annotated[bool, "After a merge, tell the pull request that brought a regression, or open an issue."] = True
     accept_label: Annotated[str, "The label that accepts regressions."] = "regress-accept"
     save_baseline: Annotated[bool, "Store the default branch's runs."] = True
     upload: Annotated[str, "Where to upload the HUD records."] = field(default="", repr=False)

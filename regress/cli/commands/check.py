@@ -18,6 +18,7 @@ from regress.cli.output import check_output, check_profile_folder, check_writabl
 @setting_flags(*CHECKING)
 @click.option("-o", "--output", metavar="FILE", help="Also write the trials, for a later --results.")
 @click.option("--profile", "profile_dir", metavar="DIR", help="Write the profiles of changed rows, and a flame graph.")
+@click.option("--release-notes", "notes_path", metavar="FILE", help="Write a short Markdown summary of what changed.")
 @reporting
 def command(
     output: str | None,
@@ -25,6 +26,7 @@ def command(
     markdown_path: str | None,
     hud_dir: str | None,
     profile_dir: str | None,
+    notes_path: str | None,
     **flags: Any,
 ) -> int:
     """Measure a suite, judge it and report. The default suite is benchmarks/."""
@@ -33,9 +35,8 @@ def command(
     from regress.store.opening import open_store
 
     options, settings = configure(flags)
-    check_writable(
-        json_path, markdown_path, hud_dir, inputs=(*options.results, *options.suite, *filter(None, [output]))
-    )
+    inputs = (*options.results, *options.suite, *filter(None, [output]))
+    check_writable(json_path, markdown_path, hud_dir, inputs=inputs, notes_path=notes_path)
     check_output(output, (*options.results, *options.suite))
     check_profile_folder(profile_dir, hud_dir)
     with open_store(options.baselines, Path.cwd(), os.environ) as store:
@@ -43,4 +44,5 @@ def command(
         with errors_redacted(request):
             report, run = check(request)
     report = replace(report, caveats=(*report.caveats, *lapsed))
-    return unless_interrupted(run, emit(report, run, settings, json_path, markdown_path, hud_dir, output, profile_dir))
+    code = emit(report, run, settings, json_path, markdown_path, hud_dir, output, profile_dir, notes_path)
+    return unless_interrupted(run, code)

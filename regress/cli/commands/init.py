@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 _ACTION: Final = "OWNER/regress@v0"
 _TEMPLATES: Final = Path(__file__).parents[1] / "templates"
 _WORKFLOW: Final = ".github/workflows/regress.yml"
+#: GitHub delays the runs that are scheduled for a full hour.
+_CRON: Final = '[{cron: "17 3 * * *"}]'
+_SCHEDULE: Final = f"\n  schedule: {_CRON}\n  workflow_dispatch:"
 _MANY_CASES: Final = 200
 _REPEATED: Final = f"# {_WORKFLOW} repeats the settings below. Change both."
 #: These take a package's version from git's tags, which a shallow checkout lacks.
@@ -36,7 +39,8 @@ _VERSION_FROM_TAGS: Final = r"setuptools[-_]scm|hatch-vcs|versioneer|versioningi
 @click.option(
     "--try/--no-try", "tries", default=True, help="Install in a scratch copy, and list the cases. Default: on."
 )
-def command(action: str, tries: bool) -> None:
+@click.option("--schedule", is_flag=True, help="Also compare with the last night that passed, every night.")
+def command(action: str, tries: bool, schedule: bool) -> None:
     """Write a workflow and a settings file, and a starter suite if the project has none. Nothing is overwritten."""
     from regress.config.load import files_in, read_table
     from regress.pipeline.init.proposal import propose
@@ -62,12 +66,14 @@ def command(action: str, tries: bool) -> None:
         _say("`setup` was not tried: it is a guess from the project's files.")
     if proposal.needs_starter:
         _write(tree.root / "benchmarks/starter.py", (_TEMPLATES / "suite.py.in").read_text("utf-8"))
-    if not _write(tree.root / _WORKFLOW, _workflow(tree, proposal, action)):
+    if not _write(tree.root / _WORKFLOW, _workflow(tree, proposal, action, schedule=schedule)):
         # The Action reads the settings file, so a new one could break the workflow that is there.
         _say("For a new workflow with settings to match, delete it and run `regress init` again.")
         return
     if action == _ACTION:
         _say("In the workflow, replace OWNER with the account that hosts regress.")
+    if not schedule:
+        _say(f"A nightly run finds slowdowns that add up over many merges. Under `on`, add: schedule: {_CRON}")
     _write_settings(tree, proposal, settings)
     for advice in proposal.advice:
         _say(advice)
@@ -99,7 +105,7 @@ def _findings(attempt: Attempt, *, has_suite: bool) -> Iterator[str]:
             yield f"The workflow may fail as it is. {again}"
 
 
-def _workflow(tree: Tree, proposal: Proposal, action: str) -> str:
+def _workflow(tree: Tree, proposal: Proposal, action: str, *, schedule: bool) -> str:
     inputs = {**proposal.shared, "setup": proposal.runner_setup, "measure-memory": "true"}
     manifests = "\n".join(map(tree.text, tree.matching("pyproject.toml", "setup.py", "setup.cfg")))
     checkout = {
@@ -109,6 +115,7 @@ def _workflow(tree: Tree, proposal: Proposal, action: str) -> str:
     }
     values = {
         "action": action,
+        "schedule": _SCHEDULE * schedule,
         "branch": _default_branch(tree.git),
         "inputs": _yaml(inputs),
         "checkout": _yaml(checkout),

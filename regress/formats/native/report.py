@@ -90,6 +90,7 @@ def _side_json(side: SideInfo) -> Json:
     return {
         **origin_json(side.origin),
         "jobs": side.jobs,
+        **({"tag": side.tag} if side.tag else {}),
         **({} if side.commits_behind is None else {"commits_behind": side.commits_behind}),
         "environment": environment_json(side.environment),
     }
@@ -97,7 +98,7 @@ def _side_json(side: SideInfo) -> Json:
 
 def _side(data: Json) -> SideInfo:
     environment, behind = from_members(Environment, data.get("environment", {})), data.get("commits_behind")
-    return SideInfo(origin_from(data), environment, int(data.get("jobs", 0)), behind and int(behind))
+    return SideInfo(origin_from(data), environment, int(data.get("jobs", 0)), behind and int(behind), data.get("tag"))
 
 
 def result_json(result: Result) -> Json:

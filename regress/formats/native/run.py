@@ -53,8 +53,7 @@ def _members(run: Run) -> dict[str, str]:
         "selection": run.selection,
         "excluded": run.excluded,
         "unspent": run.unspent,
-        "regressed": run.regressed,
-        "checkpoint": run.checkpoint,
+        "follow_up": present(asdict(run.follow_up)),
     }
     members = {name: json_text.stable(value) for name, value in present(facts).items()}
     members["environments"] = environments
@@ -108,8 +107,7 @@ def _run(data: Json) -> Run:
         selection=tuple(data.get("selection", ())),
         excluded=tuple(data.get("excluded", ())),
         unspent=tuple(data.get("unspent", ())),
-        regressed=tuple(data.get("regressed", ())),
-        checkpoint=data.get("checkpoint"),
+        follow_up=_follow_up(data.get("follow_up", {})),
         base=_run(data["base"]) if "base" in data else None,
     )
     if run.format == "regress":
@@ -117,6 +115,10 @@ def _run(data: Json) -> Run:
     from regress.formats.native.migration import migrate  # It brings in the readers, which most stores never need.
 
     return migrate(run)
+
+
+def _follow_up(data: Json) -> FollowUp:
+    return FollowUp(data.get("checkpoint"), *(tuple(data.get(name, ())) for name in ("regressed", "excused", "told")))
 
 
 def matches(source: Source) -> bool:

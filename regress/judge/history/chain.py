@@ -216,7 +216,7 @@ def _least_squares(links: Sequence[Link], start: str) -> dict[str, tuple[float, 
     design = csc_matrix((np.outer(1 / errors, [-1, 1]).ravel(), (rows, columns)))[:, 1:]
     seen = np.column_stack([np.array([link.shift.mean for link in links]) / errors, np.ones(len(links))])
     solved = splu((design.T @ design).tocsc()).solve(design.T @ seen).tolist()
-    return dict(zip(commits, map(tuple, [[0.0, 0.0], *solved]), strict=True))
+    return {commit: (level, sum_) for commit, (level, sum_) in zip(commits, [(0.0, 0.0), *solved], strict=True)}
 
 
 class _Way(NamedTuple):

@@ -16,7 +16,7 @@ from regress.judge.row_settings import RowSettings
 from regress.judge.verdict import worsening
 from regress.model.context import Origin
 from regress.model.trends import CommitLog, Move, MovePart, Status
-from regress.stats.estimates import Estimate, SequentialEstimate, combined
+from regress.stats.estimates import Estimate, SequentialEstimate, combine
 from regress.stats.scale import LOG
 
 #: The chance that a flat chain shows a step, and again that it shows creep.
@@ -149,7 +149,7 @@ class _Creep:
     def _estimate(self, first: int, last: int) -> Estimate:
         whole = self._segment.between(first, last)
         steps = [self._segment.hops[place].shift for place in self._steps if first <= place < last]
-        return SequentialEstimate(*combined(float(self._level[last] - self._level[first]), whole, *steps))
+        return SequentialEstimate(*combine(float(self._level[last] - self._level[first]), whole, *steps))
 
 
 def _move(timeline: Timeline, chain: Chain, change: _Change, log: CommitLog, ended: bool) -> Move:

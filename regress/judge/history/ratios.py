@@ -7,7 +7,7 @@ from math import isfinite, log
 from typing import Final
 
 from regress.judge.comparability import different_work
-from regress.judge.methods.sequential import batch_after, looks, shift_of
+from regress.judge.methods.sequential import analysis_sizes, batch_after, shift_of
 from regress.judge.planning import Batch
 from regress.judge.row_settings import limits_of
 from regress.model.key import Key
@@ -17,7 +17,7 @@ from regress.stats.estimates import median
 
 #: The one-sided p-value at which a change stands out among a thousand commits.
 _CLEAR: Final = 5e-7
-#: The one-sided p-value at which a look rules out a change of the threshold.
+#: The one-sided p-value at which the trials so far rule out a change of the threshold.
 _RULED_OUT: Final = 0.005
 
 
@@ -43,7 +43,7 @@ def imprecise(run: Run, settings: Settings) -> dict[Key, Batch]:
         if pairs is None or row.refusal or not limits.gated:
             continue
         done = len(pairs.log_ratios)
-        if not limits.required_n <= done < looks(limits.required_n)[-1]:
+        if not limits.required_n <= done < analysis_sizes(limits.required_n)[-1]:
             continue
         shift = shift_of(pairs.log_ratios, pairs.seeds)
         if shift.p_value() > _CLEAR and abs(shift.mean) + shift.margin(_RULED_OUT) > limits.log_threshold > 0:

@@ -121,6 +121,8 @@ class GitHub:
 
 
 def _kind(status: int) -> type[GitHubError]:
+    if status == 501:  # Not implemented, which no waiting mends.
+        return GitHubError
     return Uncertain if status >= 500 else Forbidden if status in (401, 403, 404) else GitHubError
 
 

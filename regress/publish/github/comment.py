@@ -99,11 +99,15 @@ class Comment:
 
     @cached_property
     def _own_login(self) -> str:
-        try:
-            user = self.github.get("/user")
-        except Forbidden:  # As for every installation token, GITHUB_TOKEN included.
-            return ACTIONS_BOT
-        return str(user.get("login")) if isinstance(user, dict) else ACTIONS_BOT
+        return own_login(self.github)
+
+
+def own_login(github: GitHub) -> str:
+    try:
+        user = github.get("/user")
+    except Forbidden:  # As for every installation token, GITHUB_TOKEN included.
+        return ACTIONS_BOT
+    return str(user.get("login")) if isinstance(user, dict) else ACTIONS_BOT
 
 
 def _rank(comment: Found) -> tuple[int, int, int]:

@@ -19,7 +19,7 @@ class PullRequest:
     head_repository: str  #: Empty once a fork is deleted.
     labels: tuple[str, ...]
     description: str
-    merged: bool
+    merged: str  #: When, or empty.
 
     def has_label(self, label: str) -> bool:
         return label.lower() in (name.lower() for name in self.labels)
@@ -37,7 +37,7 @@ class PullRequest:
                 head_repository=(head.get("repo") or {}).get("full_name") or "",
                 labels=tuple(label["name"] for label in data.get("labels") or ()),
                 description=data.get("body") or "",
-                merged=bool(data.get("merged_at")),
+                merged=str(data.get("merged_at") or ""),
             )
         except (AttributeError, KeyError, TypeError, ValueError):
             raise GitHubError("GitHub's description of the pull request is incomplete") from None
@@ -57,6 +57,10 @@ def is_labelled_since_push(github: GitHub, pull: PullRequest, label: str) -> boo
     pushes = github.get(f"/repos/{pull.head_repository}/activity", ref=f"refs/heads/{pull.head_branch}")
     given = max((event["created_at"] for event in _label_events(github, pull.number, label)), default="")
     return bool(pushes) and pushes[0]["after"] == pull.head and given > pushes[0]["timestamp"]
+
+
+def is_labelled_since_merge(github: GitHub, pull: PullRequest, label: str) -> bool:
+    return any(event["created_at"] > pull.merged for event in _label_events(github, pull.number, label))
 
 
 def _label_events(github: GitHub, number: int, label: str) -> list[dict[str, Any]]:

@@ -22,6 +22,7 @@ from regress.model.notes import (
 )
 from regress.model.report import Report, Result
 from regress.report import kernels, numbers, summary
+from regress.report.comment import release_notes
 from regress.report.comment.causes import cause_blocks
 from regress.report.comment.fitting import Block, fit, paragraph
 from regress.report.comment.kernels import diff_blocks, kernel_blocks
@@ -81,6 +82,7 @@ def render(report: Report, limit: int = 65000) -> str:
         _fold("Refused and inconclusive, with reasons", _remarks(reasons, names, len(ordered), coded=True), 0.4),
         _fold("Caveats", _remarks(other, names, len(ordered)), 0.15),
         replace(_fold(f"{'Other' if report.kernels else 'All'} results ({len(untold):,})", everything), last=True),
+        _release_notes(report),
         _fold("Method and environment", Block(lines := method_lines(report), len(lines)), 0.3),
         paragraph(" · ".join(filter(None, (link(label, report.links.get(key, "")) for key, label in _LINKS.items())))),
     ]
@@ -89,6 +91,13 @@ def render(report: Report, limit: int = 65000) -> str:
 
 def _has_moved(result: Result) -> bool:
     return result.verdict in _MARKS or result.has_changed_output or bool(result.lost and result.method)
+
+
+def _release_notes(report: Report) -> Block:
+    """In a code block, which GitHub gives a button to copy it. No line of the notes can close the fence."""
+    if not report.base.tag:
+        return paragraph("")
+    return _fold("For release notes", paragraph(f"~~~markdown\n{release_notes.render(report)}~~~"), 0.4)
 
 
 def _sorted_caveats(report: Report, ordered: Sequence[Result]) -> tuple[list[Remark], list[Remark], list[Remark]]:

@@ -93,6 +93,7 @@ def _summary(series: Series, timeline: Timeline) -> Json:
         "version": _version(series),
         "unit": row.unit,
         "better": series.limits.better,
+        "threshold": series.limits.threshold,
         "gated": series.limits.gated,
         "value": rounded(points[-1].value) if points else None,
         "refusal": next((reason(note) for job, note in series.refusals[-1:] if job == series.jobs[-1]), None),

@@ -11,12 +11,14 @@ from typing import Final
 
 from regress.formats.io.files import write_atomic
 from regress.formats.io.json_text import compact
+from regress.judge.history.chain import LEANING, chains_of
 from regress.judge.history.series import Timeline
 from regress.judge.history.steps import SHORTEST_SERIES
 from regress.model.commit_names import is_hash
 from regress.model.errors import RegressError
 from regress.model.notes import FAILURE_CODES
 from regress.model.trends import CommitLog, Trends
+from regress.report.dashboard.chains import chain_files, level_files
 from regress.report.dashboard.links import former_ids
 from regress.report.dashboard.overview import Json, overview
 from regress.report.dashboard.points import COMMITS_PER_FILE, SERIES_PER_FILE, commit_files, series_files
@@ -26,7 +28,19 @@ from regress.report.numbers import SCALES
 PAGE: Final = "index.html"
 
 _STATIC: Final = Path(__file__).parent / "static"
-_SCRIPTS: Final = ("format", "data", "state", "parts", "overview", "lists", "compare", "series", "chart", "app")
+_SCRIPTS: Final = (
+    "format",
+    "data",
+    "state",
+    "parts",
+    "chain",
+    "overview",
+    "lists",
+    "compare",
+    "series",
+    "chart",
+    "app",
+)
 _MARK: Final = b'<meta name="generator" content="regress">'
 #: A file is named by its content, so that a cache never serves one build's page another build's data.
 _ASSET: Final = re.compile(r"assets/[a-z]+-[0-9a-f]{16}\.(js|css)")
@@ -41,6 +55,7 @@ def build(timeline: Timeline, trends: Trends, log: CommitLog, server: str, repos
         server, repository = known.origin.server or server, known.origin.repository
     web = f"{server.rstrip('/')}/{repository}"
     files: dict[str, bytes] = {}
+    chains = chains_of(timeline)
     index = {
         "repository": repository,
         "web": web if repository and is_web_address(web) else None,
@@ -49,6 +64,10 @@ def build(timeline: Timeline, trends: Trends, log: CommitLog, server: str, repos
         **overview(timeline, trends),
         "seriesFiles": [_add(files, "series.js", _on_demand(each)) for each in series_files(timeline)],
         "commitFiles": [_add(files, "commits.js", _on_demand(each)) for each in commit_files(timeline)],
+        "chains": [chain.series for chain in chains],
+        "chainFiles": [_add(files, "chains.js", _on_demand(each)) for each in chain_files(timeline, chains)],
+        "levelFiles": [_add(files, "levels.js", _on_demand(each)) for each in level_files(timeline, chains)],
+        "leaning": LEANING,
         "refsFile": _add(files, "refs.js", _on_demand(_refs(timeline, log))),
         "linksFile": _add(files, "links.js", _on_demand(former_ids(timeline.series))),
         "plotly": _add(files, "plotly.js", plotly.read_bytes()),

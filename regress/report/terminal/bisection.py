@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from regress.model.bisection import Bisection, Culprit
+from regress.model.notes import Note
 from regress.model.report import Result
 from regress.model.words import counted
 from regress.report import numbers, summary
@@ -33,6 +34,20 @@ def render(bisection: Bisection) -> str:
         list(_answer(bisection, names)),
     ]
     return tables.join_blocks(blocks)
+
+
+def notes(bisection: Bisection) -> list[Note]:
+    """The answer, for the report of the run that asked."""
+    names = Names(result.key for result in bisection.results)
+    ranges = [Note("not_narrowed", f"Not narrowed to one commit: {line}") for line in _ranges(bisection, names)]
+    found = [*map(culprit_note, bisection.culprits), *ranges]
+    return found or [Note("not_narrowed", f"Bisecting found no commit. {next(_answer(bisection, names))}")]
+
+
+def culprit_note(culprit: Culprit) -> Note:
+    worst, *others = summary.worst_first(culprit.report.results)
+    change = _change(worst, Names([worst.key])) + (f" and {len(others)} more" if others else "")
+    return Note("culprit", f"Brought by {_title(culprit).rstrip()}: {change}.")
 
 
 def _title(culprit: Culprit) -> str:

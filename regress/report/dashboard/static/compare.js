@@ -4,6 +4,8 @@ async function compare(now) {
   const head = now.head ? await resolveCommit(now.head) : { commit: COMMITS.at(-1) };
   const base = now.base ? await resolveCommit(now.base) : { commit: await commitBefore(head.commit ?? COMMITS.at(-1)) };
   await fillCommitList();
+  const { tags } = await loadScript(INDEX.refsFile);
+  for (const side of [base, head]) side.tag ||= side.commit && tagOf(side.commit, tags);
   const sides = Object.entries({ base, head });
   for (const [id, { commit, tag }] of sides) showInField(byId(id), commit ? [tag, described(commit)].filter(Boolean).join(" ") : now[id]);
   const unknown = sides.filter(([, { commit }]) => !commit);
@@ -12,17 +14,32 @@ async function compare(now) {
   if (!rows.length) return notice("No benchmark that matches was measured at either commit.");
   return card(
     el("div", { class: "head" },
-      el("h3", {}, commitLink(base.commit), " → ", commitLink(head.commit)),
-      span("quiet", "One job a side, so a change without a step may be noise.")),
+      el("h3", {}, sideName(base), " → ", sideName(head)),
+      span("quiet", [
+        rows.some(({ interval }) => interval) && "A change with a 95% interval is the sum of the lockstep ratios in between, which the runners do not affect.",
+        rows.some(({ interval, change }) => change != null && !interval) && `${rows.some(({ interval }) => interval) ? "Others have o" : "O"}ne job a side, so a change without a step may be noise.`,
+      ].filter(Boolean).join(" "))),
     el("p", { id: "tally" }, tally(rows)),
-    table(SIDES, rows));
+    table(SIDES, rows),
+    notesFold(releaseNotes(base, head, rows)));
 }
 
-// The last one that the same machine measured, since machines may take turns.
+function tagOf({ sha }, tags) {
+  return tags.filter(([, commit]) => sha.length >= 4 && commit.startsWith(sha)).map(([tag]) => tag).sort(byName).at(-1);
+}
+
+function sideName({ commit, tag }) {
+  return [tag ? `${tag} ` : null, commitLink(commit)];
+}
+
+// The last one that lockstep links to it, or else that the same machine measured, since machines may take turns.
 async function commitBefore(head) {
+  const previous = COMMITS[Math.max(0, head.place - 1)];
+  const [before, after] = await Promise.all([nodesAt(previous), nodesAt(head)]);
+  if ([...after].some(([chain, node]) => chained(before.get(chain), node))) return previous;
   const [place] = (await pointsAt(head)).keys();
   const points = place === undefined ? [] : await pointsOf(SERIES[place]);
-  return points.findLast(({ commit }) => commit.place < head.place)?.commit ?? COMMITS[Math.max(0, head.place - 1)];
+  return points.findLast(({ commit }) => commit.place < head.place)?.commit ?? previous;
 }
 
 function unmeasured(id, typed, { nearest, isAncestor }) {
@@ -36,7 +53,7 @@ const SIDES = [
   METRIC,
   { title: "Base", style: "right titled", cell: ({ old, earlier }) => reading(old, earlier.unit) },
   { title: "Head", style: "right titled", cell: ({ series, fresh }) => reading(fresh, series.unit) },
-  { title: "Change", style: "right", cell: ({ change }) => percent(change) },
+  { title: "Change", style: "right", cell: ({ change, interval }) => [percent(change), interval && [" ", el("small", { class: "quiet" }, intervalText(interval))]] },
   {
     title: "Between them",
     style: "note",
@@ -50,35 +67,81 @@ const SIDES = [
 
 // A row whose workload, protocol or machine changed is in one series at base and in another at head. It gets one line.
 async function comparisons(shown, base, head) {
-  const [before, after] = await Promise.all([pointsAt(base), pointsAt(head)]);
+  const [before, after, oldNodes, nodes] = await Promise.all([pointsAt(base), pointsAt(head), nodesAt(base), nodesAt(head)]);
+  const linked = (series, other) => CHAIN_OF.get(series) === CHAIN_OF.get(other)
+    && chained(oldNodes.get(CHAIN_OF.get(series)), nodes.get(CHAIN_OF.get(series)));
   const rowOf = (series) => JSON.stringify([series.name, series.metric]);
   const unpaired = new Map();
   for (const series of shown.filter(({ place }) => before.has(place) && !after.has(place))) {
     (unpaired.get(rowOf(series)) ?? unpaired.set(rowOf(series), []).get(rowOf(series))).push(series);
   }
   const earlier = new Map(shown.filter(({ place }) => after.has(place)).map((series) => [series, before.has(series.place) && series]));
-  for (const sameMachine of [true, false]) {
+  for (const fits of [(series, other) => other.env === series.env, linked, () => true]) {
     for (const series of [...earlier.keys()].filter((series) => !earlier.get(series))) {
       const candidates = unpaired.get(rowOf(series)) ?? [];
-      const index = candidates.findIndex((other) => !sameMachine || other.env === series.env);
+      const index = candidates.findIndex((other) => fits(series, other));
       if (index >= 0) earlier.set(series, candidates.splice(index, 1)[0]);
     }
   }
   const pairs = [...earlier, ...[...unpaired.values()].flat().map((series) => [series, series])];
   return pairs
-    .map(([series, other]) => comparison(series, other || series, before.get((other || series).place), after.get(series.place), base, head))
+    .map(([series, other]) => comparison(series, other || series, before.get((other || series).place), after.get(series.place), base, head, linked(series, other || series)))
     .sort((a, b) => b.notable - a.notable || b.rank - a.rank);
 }
 
-function comparison(series, earlier, old, fresh, base, head) {
-  const obstacle = earlier !== series && difference(earlier, series);
-  const both = !obstacle && old?.value != null && fresh?.value != null;
-  const change = !both ? null : old.value === fresh.value ? 0 : fresh.value / old.value - 1;
+function comparison(series, earlier, old, fresh, base, head, lockstep) {
+  const obstacle = !lockstep && earlier !== series && difference(earlier, series);
+  const both = lockstep || (!obstacle && old?.value != null && fresh?.value != null);
+  const change = lockstep ? lockstep.change : !both ? null : old.value === fresh.value ? 0 : fresh.value / old.value - 1;
   const [first, last] = [base.place, head.place].sort((a, b) => a - b);
-  const steps = series.steps.filter((step) => first < step.at && step.at <= last);
+  const steps = stepsOfRow(series).filter((step) => first < step.at && step.at <= last);
   const failed = INDEX.failures.includes(fresh?.refusal?.[0]);
   const rank = both ? Math.min(badness(series, change), 1e9) : failed ? 1e9 : -1e9;
-  return { series, earlier, old, fresh, change, steps, obstacle, rank, notable: failed || steps.length > 0 };
+  return { series, earlier, old, fresh, change, interval: lockstep?.interval, steps, obstacle, rank, notable: failed || steps.length > 0 };
+}
+
+function intervalText([low, high]) {
+  return `(${percent(low)} to ${percent(high)})`.replaceAll("%", "").replaceAll(" ", "\u00a0");
+}
+
+// Beyond the threshold, and either its interval excludes no change or a step in its direction lies in between.
+function hasChanged({ series, change, interval, steps }) {
+  if (change == null || Math.abs(Math.log1p(change)) <= Math.log1p(series.threshold)) return false;
+  return interval ? interval[0] * interval[1] > 0 : steps.some((step) => step.status !== "cleared" && (step.change == null || step.change * change > 0));
+}
+
+function releaseNotes(base, head, rows) {
+  const code = (text) => {
+    const fence = "`".repeat(Math.max(0, ...(text.match(/`+/g) ?? []).map((run) => run.length)) + 1);
+    return fence.length > 1 ? `${fence} ${text} ${fence}` : `${fence}${text}${fence}`;
+  };
+  const line = ({ series, change, interval }) => `| ${[code(series.name), /^[\w ]+$/.test(series.label) ? series.label : code(series.label),
+    [percent(change), interval && intervalText(interval)].filter(Boolean).join(" ")].map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
+  const moved = rows.filter(hasChanged).sort((a, b) => Math.abs(b.rank) - Math.abs(a.rank));
+  const groups = [["Better", ({ series, rank }) => series.better && rank < 0], ["Worse", ({ series, rank }) => series.better && rank > 0],
+    ["Changed", ({ series }) => !series.better]].map(([title, test]) => [title, moved.filter(test)]).filter(([, some]) => some.length);
+  const compared = rows.filter(({ change }) => change != null).length;
+  const counts = [...groups.map(([title, some]) => [some.length, title.toLowerCase()]), [compared - moved.length, "without a clear change"],
+    [rows.length - compared, "not compared"]].filter(([count]) => count).map(([count, words]) => `${count.toLocaleString("en")} ${words}`);
+  return [
+    `### Performance: ${[head, base].map(({ commit, tag }) => code(tag || shortName(commit))).join(" against ")}`,
+    `Of ${counted(rows.length, "result")}: ${counts.join(", ")}.`,
+    ...groups.flatMap(([title, some]) => [
+      [`| ${title} | Metric | Change (95% interval) |`, "|---|---|--:|", ...some.slice(0, MOST_NOTES).map(line)].join("\n"),
+      ...(some.length > MOST_NOTES ? [`And ${(some.length - MOST_NOTES).toLocaleString("en")} more.`] : []),
+    ]),
+  ].join("\n\n") + "\n";
+}
+
+const MOST_NOTES = 20;
+
+function notesFold(markdown) {
+  const text = el("textarea", { id: "notes", readonly: "", rows: 10, "aria-label": "Markdown for release notes" }, markdown);
+  const copy = () => {
+    text.select();
+    navigator.clipboard?.writeText(markdown).catch(() => {}); // Where that is denied, the text is selected for the user to copy.
+  };
+  return el("details", { class: "notes" }, el("summary", {}, "Markdown for release notes"), text, el("button", { type: "button", onclick: copy }, "Copy"));
 }
 
 // Why two series of one row are not the same series.

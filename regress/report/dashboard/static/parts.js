@@ -70,7 +70,7 @@ const NAME = {
 const METRIC = { title: "Metric", cell: ({ series }) => [series.label, !series.gated && el("small", { class: "quiet" }, "not gated")] };
 const TREND = { title: "Recent history", style: "extra", cell: ({ series }) => sparkline(series) };
 
-const STATUSES = { unconfirmed: "unconfirmed", accepted: "accepted", recovered: "recovered", ended: "no longer measured" };
+const STATUSES = { unconfirmed: "unconfirmed", accepted: "accepted", recovered: "recovered", ended: "no longer measured", cleared: "not the code" };
 
 // Red is kept for what is slow now.
 function toneOf(step) {
@@ -97,7 +97,7 @@ function sparkline({ spark, steps }) {
 function culprit(step) {
   const [before, after] = [COMMITS[step.from], COMMITS[step.at]];
   if (step.suspects > 1) return [`Somewhere in these ${counted(step.suspects, "commit")}: `, commitLink(before), "..", commitLink(after)];
-  return before === after ? ["Between two jobs of ", commitLink(after)] : [commitLink(after), " ", after.subject];
+  return before === after && !step.suspects ? ["Between two jobs of ", commitLink(after)] : [commitLink(after), " ", after.subject];
 }
 
 function bisectHint({ bisect }) {

@@ -11,6 +11,7 @@ async function seriesView(now) {
     el("div", { class: "bar" }, el("h2", {}, chosen.name), span("quiet", chosen.machine.label)),
     elsewhere.length > 0 && el("p", { class: "quiet" }, "Also on ", elsewhere.map((series, index) =>
       [index > 0 && "; ", el("a", { href: addressOf("series", { id: series.id }) }, series.machine.label)])),
+    await chainCard(chosen, now),
     shown.map((series, index) => seriesCard(series, points[index], now)),
   ];
 }

@@ -1,0 +1,177 @@
+"""A run on the default branch: its base if it is scheduled, what was accepted since, and whose commit regressed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Final, NamedTuple
+
+from regress.action import acceptance
+from regress.action.runtime.event import Event
+from regress.action.runtime.step import Step
+from regress.action.workspace import Workspace
+from regress.judge import follow_up
+from regress.judge.acceptance import Grant, apply_grants, findings, is_accepted
+from regress.judge.standing import is_news
+from regress.model.bisection import Culprit
+from regress.model.errors import RegressError
+from regress.model.key import Patterns
+from regress.model.notes import Note
+from regress.model.report import Report
+from regress.model.run import FollowUp, Run
+from regress.model.settings import Acceptance, Settings
+from regress.pipeline.bisect.job import bisect
+from regress.pipeline.redaction import errors_redacted
+from regress.pipeline.request import INTERRUPTED, CheckRequest
+from regress.progress import Progress
+from regress.publish.github import pulls
+from regress.publish.github.client import GitHubError
+from regress.report.terminal import bisection as bisection_text
+from regress.store.ancestry import lineage
+from regress.store.file_names import Entry, key_hash
+from regress.store.store import Store
+
+_BATCH: Final = 20
+_MOST_COMMITS: Final = 20  #: Each costs a request.
+
+
+class Past:
+    """The commits up to head, and the stored runs of this job's key among them."""
+
+    def __init__(self, store: Store, checkout: Workspace, key: str | None) -> None:
+        self._store, self._checkout, self._key = store, checkout, key
+        self._git = store.history or checkout.git
+
+    def checkpoint(self) -> str:
+        """The commit of the last scheduled run that passed. Before any, the newest stored one without a regression."""
+        if commit := self.last_scheduled.checkpoint:
+            return commit
+        runs = self._load(self._entries[::-1])
+        sound = (run.origin.commit for run in runs if not run.follow_up.regressed and not run.origin.dirty)
+        return next((commit for commit in sound if commit in self._behind), None) or self._checkout.head
+
+    @cached_property
+    def last_scheduled(self) -> FollowUp:
+        found = (run.follow_up for run in self._load(self._entries[::-1]))
+        return next((each for each in found if each.checkpoint in self._behind), FollowUp())
+
+    def commits(self, base: str) -> list[str]:
+        """From `base` to head, by first parents."""
+        later = self._git.run("rev-list", "--first-parent", "--reverse", f"{base}..{self._checkout.head}", "--")
+        return [base, *later.split()]
+
+    def accepted_since(self, base: str, report: Report) -> Grant:
+        return follow_up.accepted_since(self._runs_from(base), self._behind, base, report)
+
+    def without_accepted(self, base: str, culprits: Sequence[Culprit]) -> list[Culprit]:
+        """Without the rows that were accepted by the run which first measured the culprit's commit."""
+        left = list(culprits)
+        for run in self._runs_from(base) if culprits else ():
+            if run.accepted and not run.follow_up.checkpoint:
+                bases = [row.ratio.base for row in run.rows if row.ratio and row.ratio.base in self._behind]
+                start = next(iter([*bases, *self._git.parents(run.origin.commit or "")]), base)
+                brought = self._git.run("rev-list", f"{start}..{run.origin.commit}", "--").split()
+                left = [_without(each, Patterns(run.accepted)) if each.commit in brought else each for each in left]
+        return [each for each in left if each.report.results]
+
+    def told_since(self, base: str) -> set[str]:
+        """The rows of which a run after `base` has told somebody."""
+        return {row for run in self._runs_from(base) if run.origin.commit != base for row in run.follow_up.told}
+
+    def _runs_from(self, base: str) -> Iterator[Run]:
+        commits = set(self.commits(base))
+        return self._load([entry for entry in self._entries if entry.commit in commits])
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        ancestors = lineage(self._store, self._checkout.git, self._checkout.head).ancestors
+        return [entry for entry in ancestors if entry.key == key_hash(self._key)]
+
+    @cached_property
+    def _behind(self) -> dict[str | None, int]:
+        line = self._git.run("rev-list", "--first-parent", self._checkout.head, "--").split()
+        return {commit: age for age, commit in enumerate(line)}
+
+    def _load(self, entries: Sequence[Entry]) -> Iterator[Run]:
+        for start in range(0, len(entries), _BATCH):
+            yield from self._store.load(entries[start : start + _BATCH])
+
+
+def _without(culprit: Culprit, accepted: Patterns) -> Culprit:
+    results = tuple(result for result in culprit.report.results if not accepted.match(result.key))
+    return replace(culprit, report=replace(culprit.report, results=results))
+
+
+class Reviewed(NamedTuple):
+    report: Report
+    culprits: Sequence[Culprit]
+
+
+def review(step: Step, request: CheckRequest, past: Past, base: str, report: Report) -> Reviewed:
+    """The verdict of a run on the default branch, and the commits to blame for it.
+
+    A scheduled run spans many merges. What was accepted in any of them is excused, at the size that it had.
+    """
+    commits, settings = past.commits(base), request.settings
+    if step.event.kind == "main":
+        culprits, notes = _find_culprits(step, request, commits, report) if step.inputs.notify else ([], [])
+        return Reviewed(replace(report, caveats=(*notes, *report.caveats)), culprits)
+    if not request.options.base_ref:
+        report = follow_up.hold_open(report, past.last_scheduled.regressed, settings)
+    grants = [past.accepted_since(base, report)] if report.outcome in ("regressed", "lost") else []
+    found, notes = _find_culprits(step, request, commits, apply_grants(report, grants, settings))
+    labelled = [_accept_by_labels(step, each, settings) for each in past.without_accepted(base, found)]
+    report = apply_grants(report, [*grants, *(grant for _, grant in labelled)], settings)
+    if report.outcome == "regressed" and len(commits) > 1:
+        advice = (
+            f"Scheduled runs fail until this is mended or accepted. To accept it, add the label "
+            f"{step.inputs.accept_label} to the pull request that brought it, or an accept entry to the settings."
+        )
+        notes.append(Note("not_accepted", advice))
+    return Reviewed(replace(report, caveats=(*notes, *report.caveats)), [culprit for culprit, _ in labelled])
+
+
+def _find_culprits(
+    step: Step, request: CheckRequest, commits: Sequence[str], report: Report
+) -> tuple[list[Culprit], list[Note]]:
+    """The commits that brought the report's regressions, and what its reader should know of them."""
+    regressed = follow_up.regressions(report)
+    if not regressed or len(commits) < 2:
+        return [], []
+    if len(commits) == 2 or (step.event.kind == "main" and _is_one_pull(step, commits[1:])):
+        own = tuple(each for each in regressed if is_news(each))
+        is_certain = own and not (report.base.commits_behind and any(each.method != "paired" for each in own))
+        found = [Culprit(commits[-1], commits[0], "", replace(report, results=own))] if is_certain else []
+        return found, [bisection_text.culprit_note(each) for each in found if step.event.kind == "again"]
+    if request.options.results or request.options.mode == "stored":
+        advice = f"To find the commit, run: regress bisect {commits[0][:12]} {commits[-1][:12]}"
+        return [], [Note("not_bisected", advice)]
+    options = replace(request.options, k=tuple(dict.fromkeys(each.key.full_id for each in regressed)))
+    request = replace(request, options=options, to_store=False)
+    try:
+        with step.runner.commands_stopped() as log, errors_redacted(request):
+            bisection = bisect(replace(request, progress=Progress(log)), commits[0], commits[-1])
+            log.write(bisection_text.render(bisection))
+    except RegressError as error:  # The verdict stands without it.
+        return [], [Note("not_bisected", f"The commit was not found: {step.runner.masked(str(error))}")]
+    if INTERRUPTED in bisection.problems:
+        raise KeyboardInterrupt
+    return list(bisection.culprits), bisection_text.notes(bisection)
+
+
+def _is_one_pull(step: Step, commits: Sequence[str]) -> bool:
+    with suppress(GitHubError):
+        if step.github and len(commits) <= _MOST_COMMITS:
+            numbers = {tuple(pull.number for pull in pulls.merged_as(step.github, [each])) for each in commits}
+            return len(numbers) == 1 and len(numbers.pop()) == 1
+    return False
+
+
+def _accept_by_labels(step: Step, culprit: Culprit, settings: Settings) -> tuple[Culprit, Grant]:
+    """The culprit as a push of its commit would be judged, and what its pull request's label accepts of it."""
+    pushed = replace(step, event=Event("main", {}))
+    own = acceptance.apply_labels(pushed, culprit.commit, culprit.report, settings).report
+    accepted = findings(replace(own, results=tuple(filter(is_accepted, own.results))))
+    return replace(culprit, report=own), Grant([Acceptance("*", f"the label {step.inputs.accept_label}")], accepted)
