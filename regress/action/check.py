@@ -89,7 +89,7 @@ def _deliver(step: Step, host: Host, plan: _Plan, files: Files, judged: Report, 
     """The accept label has not been applied to `judged` yet. A verdict that is reused has no run."""
     report, grants, record = acceptance.apply_labels(step, plan.checkout.head, judged, plan.settings)
     culprits: Sequence[Culprit] = ()
-    if step.event.stores and plan.base:
+    if step.event.stores and plan.base and not plan.options.upgrade:  # What an upgrade does is no commit's fault.
         report, culprits = review(step, _request(step, host, plan), plan.past, plan.base, report)
     outputs = Outputs(step.runner.fail)
     step.runner.stage(verdict_outputs(report))
@@ -99,6 +99,8 @@ def _deliver(step: Step, host: Host, plan: _Plan, files: Files, judged: Report, 
     is_trial = any(note.code == UPGRADED for note in report.caveats)  # Its values are not this commit's.
     if run is not None and not is_trial:
         stored = replace(run, accepted=new_levels(report, grants), unspent=unspent(report, plan.settings))
+        if plan.options.upgrade:  # Its ratios are not those of two commits.
+            stored = replace(stored, base=None)
         if step.event.stores:
             stored = replace(stored, follow_up=_follow_up(step, plan, outputs, Checked(report, run), culprits))
         outputs.attempt(lambda: keep(step, plan.store, plan.checkout, stored))
@@ -116,7 +118,7 @@ def _follow_up(step: Step, plan: _Plan, outputs: Outputs, checked: Checked, culp
     """Tell of the regressions. A run against a named ref, or by hand of a few cases, leaves the checkpoint alone."""
     (report, run), past, base = checked, plan.past, plan.base or plan.checkout.head
     is_partial = bool(run.selection) and step.environ.get("GITHUB_EVENT_NAME") != "schedule"
-    if step.event.kind == "again" and not plan.options.base_ref and not is_partial:
+    if _uses_checkpoint(step, plan.options) and not is_partial:
         found = follow_up(report, run, past.last_scheduled.regressed, base)
     else:
         found = follow_up(report, run, (), None)
@@ -152,7 +154,7 @@ def _open_plan(step: Step, host: Host) -> Iterator[_Plan]:
             history=checkout.history(*filter(None, [checkout.head if step.event.stores else None, base])),
         ) as store:
             past = Past(store, checkout, _job_key(step))
-            if step.event.kind == "again" and not options.base_ref:
+            if _uses_checkpoint(step, options):
                 base = past.checkpoint()
                 checkout.obtain(base)
             if step.event.kind == "again" and base != checkout.head and options.mode == "auto":
@@ -167,6 +169,10 @@ def _open_plan(step: Step, host: Host) -> Iterator[_Plan]:
 def _origin(step: Step, plan: _Plan) -> Origin:
     origin = current_origin(step.workspace, step.environ, None if plan.options.results else plan.options.shard)
     return replace(origin, key=_job_key(step))
+
+
+def _uses_checkpoint(step: Step, options: Options) -> bool:
+    return step.event.kind == "again" and not options.base_ref and not options.upgrade
 
 
 def _job_key(step: Step) -> str | None:

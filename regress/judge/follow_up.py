@@ -67,13 +67,14 @@ def _as_finding(row: Row, before: Row | None) -> Finding | None:
 
 def hold_open(report: Report, regressed: Collection[str], settings: Settings) -> Report:
     """A noisy night must not end a regression: a row that had one and is now undecided counts as lost evidence."""
-    results = tuple(
-        replace(result, lost=True, caveats=(*result.caveats, _STILL_OPEN))
-        if result.gated and result.verdict == "inconclusive" and row_id(result.key) in regressed
-        and not is_accepted(result)
-        else result
-        for result in report.results
-    )  # fmt: skip
+
+    def judge(result: Result) -> Result:
+        is_open = result.gated and result.verdict == "inconclusive" and row_id(result.key) in regressed
+        if not is_open or any(result.key.matches(pattern) for pattern, _ in settings.accept):
+            return result
+        return replace(result, lost=True, caveats=(*result.caveats, _STILL_OPEN))
+
+    results = tuple(map(judge, report.results))
     if results == report.results:
         return report
     outcome, gate = conclude(results, bool(report.problems), settings, may_lack_baseline=False)

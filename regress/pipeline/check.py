@@ -53,7 +53,7 @@ def _check_upgrade(request: CheckRequest, git: Git | None) -> Checked:
     if run.base and not base.to_measure:
         run = replace(run, base=replace(run.base, origin=run.origin))
     report = compare((), run, request.settings, stored=True, base_commit=base.named)
-    words, spent = reproduce(request, base.to_measure), dict(request.progress.time_spent)
+    words, spent = reproduce(request, base._replace(named=base.to_measure)), dict(request.progress.time_spent)
     return Checked(replace(report, reproduce=words, time_spent=spent), run)
 
 

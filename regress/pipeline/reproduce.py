@@ -17,7 +17,7 @@ def reproduce(request: CheckRequest, base: BaseCommit) -> tuple[str, ...]:
     options = request.options
     if options.results:
         return ()
-    if request.base_commit and not base.to_measure:
+    if request.base_commit and base.named and not base.to_measure:
         # The verdict is against the Action's store. In lockstep the command might compare head with itself.
         options = replace(options, mode="stored", flags={**options.flags, "baselines": options.baselines})
     secrets = secrets_of(options, request.environ)

@@ -40,7 +40,7 @@ def test_the_inputs_are_the_flags_of_check_and_the_actions_own():
     declared = {name.replace("-", "_") for name in DOCKER["inputs"]}
     assert declared == {*SETTINGS, *(field.name for field in fields(Inputs))} - {"flags"}
     flags = {option.lstrip("-") for parameter in command.params for option in parameter.opts if option[0] == "-"}
-    assert flags - DOCKER["inputs"].keys() == {"o", "output", "profile"}  # The Action always writes these.
+    assert flags - DOCKER["inputs"].keys() == {"o", "output", "profile", "release-notes"}  # It writes these itself.
 
 
 def test_the_declared_defaults_are_the_codes():

@@ -44,8 +44,8 @@ def notify(
         unplaced = [each for each in open_rows.values() if each.key not in placed and is_news(each)]
         known = told() if unplaced else set()
         changes += [_change(each, commits[0], commits[-1]) for each in unplaced if row_id(each.key) not in known]
-        _follow(step, Issue(step.github, step.inputs.comment_key, step.inputs.comment_author or None), changes,
-                report, commits)  # fmt: skip
+        issue = Issue(step.github, step.inputs.comment_key, step.inputs.comment_author or None)
+        _follow(step, issue, changes, report, commits)
     except GitHubError as error:
         if changes or (open_rows and not commented and not isinstance(error, Forbidden)):
             advice = "Give the job `issues: write`, or set `notify: false`. " if isinstance(error, Forbidden) else ""

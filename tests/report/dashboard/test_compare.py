@@ -84,7 +84,5 @@ def test_it_sums_lockstep_ratios_across_processor_models_and_writes_release_note
         "### Performance: `v1.5` against `v1.4` Of 1 result: 1 worse. "
         f"| Worse | Metric | Change (95% interval) | |---|---|--:| | `kernel` | latency | {shown} |"
     )
-    page.screenshot(path="/tmp/scratch/chain/compare.png")
     page.click("a.row")
     assert visit.settle().locator("h3").first.inner_text() == "latency in lockstep"
-    page.screenshot(path="/tmp/scratch/chain/series.png")
