@@ -129,12 +129,17 @@ def _links(timeline: Timeline, places: Sequence[int], accepted: Sequence[Pattern
 
 
 def _unseen_variance(ratios: Sequence[Ratio], threshold: float) -> float:
-    """What the trials of one job cannot show, such as the luck of a build: small links that scatter far too much."""
+    """What the trials of one job cannot show, such as the luck of a build: small links that scatter far too much.
+
+    Luck goes both ways and changes from one link to the next. Creep does neither, so it does not pass for luck.
+    """
     small = [ratio for ratio in ratios if abs(ratio.log_ratio) < threshold]
     if len(small) < _ENOUGH_LINKS:
         return 0.0
-    centre = median([ratio.log_ratio for ratio in small])
-    seen = (1.4826 * median([abs(ratio.log_ratio - centre) for ratio in small])) ** 2
+    shifts = [ratio.log_ratio for ratio in small]
+    turns = [abs(after - before) / sqrt(2) for before, after in pairwise(shifts)]
+    sides = ([abs(shift) for shift in shifts if shift * sign > 0] or [0.0] for sign in (1, -1))
+    seen = (1.4826 * min(map(median, (turns, *sides)))) ** 2  # The factor makes a deviation of a median distance.
     return max(0.0, seen - 2 * median([ratio.error**2 for ratio in small]))
 
 

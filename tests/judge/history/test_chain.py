@@ -119,6 +119,11 @@ def test_fifteen_commits_of_one_percent_are_creep_that_leaves_out_a_step():
     assert (later.creep, later.steps) == ((), ())
 
 
+def test_small_slowdowns_between_flat_commits_do_not_pass_for_noise():
+    (creep,) = trends(pushes([0.01, 0.0] * 15)).creep
+    assert 0.15 < creep.interval[0] < 1.01**15 - 1 < creep.interval[1] < 0.175
+
+
 def test_flat_chains_show_nothing_even_if_head_always_reads_a_little_slow():
     found = [trends(pushes([0.0003] * 200, noise=0.01, seed=seed)) for seed in range(5)]
     assert not any(each.steps or each.creep or each.unconfirmed for each in found)

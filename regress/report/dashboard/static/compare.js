@@ -57,7 +57,8 @@ const SIDES = [
   {
     title: "Between them",
     style: "note",
-    cell: ({ steps, obstacle }) => [
+    cell: ({ series, earlier, steps, obstacle }) => [
+      !obstacle && earlier.env !== series.env && span("quiet", `Base ran on ${earlier.machine.label}`),
       obstacle && span("warn", obstacle),
       steps.slice(-3).map((step) => el("div", {}, stepSize(step), step.suspects > 1 ? " by " : " at ", commitLink(COMMITS[step.at]))),
       steps.length > 3 && span("quiet", `and ${steps.length - 3} earlier`),
