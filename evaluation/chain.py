@@ -3,7 +3,7 @@
 Each job gets a simulated runner: one of three processor models, and a speed that deviates by 10%. Its lockstep trials
 are recorded ones, taken by the real stopping rule. It takes about two minutes; SHARE scales the numbers of series.
 
-With --live the Action measures 22 pushes of a real loop on this machine, in about ten minutes.
+With --live the Action measures 17 pushes of a real loop on this machine.
 """
 
 import json
@@ -108,7 +108,7 @@ WORK = "from itertools import repeat\n\nCOUNTS = {}\n\ndef loop(n):\n    for _ i
 
 
 def live():
-    """`creep` gains 1% in each of the commits 4 to 18, and `step` 2% in commit 11."""
+    """`creep` gains 1% in each of the commits 1 to 15, and `step` 2% in commit 11."""
     with tempfile.TemporaryDirectory() as folder:
         root, event = Path(folder, "project"), Path(folder, "event.json")
         (root / "benchmarks").mkdir(parents=True)
@@ -123,8 +123,8 @@ def live():
             return subprocess.run(words, cwd=root, env=environ, check=check, stdout=subprocess.PIPE, text=True).stdout
 
         call("git", "init", "-q", "-b", "main")
-        for commit in range(22):
-            factors = {"flat": 1, "step": 1.02 ** (commit >= 11), "creep": 1.01 ** min(15, max(0, commit - 3))}
+        for commit in range(17):
+            factors = {"flat": 1, "step": 1.02 ** (commit >= 11), "creep": 1.01 ** min(15, commit)}
             (root / "work.py").write_text(WORK.format({name: round(20000 * by) for name, by in factors.items()}))
             call("git", "add", "-A")
             call("git", "-c", "user.name=e", "-c", "user.email=e@example.invalid", "commit", "--allow-empty",

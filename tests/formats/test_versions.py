@@ -17,7 +17,7 @@ from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.notes import Note
 from regress.model.report import Report, Result, SideInfo
-from regress.model.run import OwnSuites, Pairs, Row, Run, Summary
+from regress.model.run import FollowUp, OwnSuites, Pairs, Ratio, Row, Run, Summary
 from regress.model.settings import Settings
 from regress.model.structure import GraphBreak, Kernel, Structure
 from tests.support import row, run
@@ -49,10 +49,12 @@ CAUSE = Cause(
 )
 OWN_SUITES = OwnSuites(Pairs((2.0,), (0.3,), (0.4,), (7,)), True, Explanation(why_none="Too noisy."))
 FULL_ROW = replace(ROW, own_suites=OWN_SUITES, explanation=Explanation((CAUSE,)), seeds=(7, 8))
+FULL_ROW = replace(FULL_ROW, ratio=Ratio("b" * 40, 0.02, 0.001, 5, 1.5))
 FULL_ORIGIN = replace(ORIGIN, key="eager")
 FULL_RUN = replace(RUN, rows=(FULL_ROW,), origin=FULL_ORIGIN, unspent=("softmax*",))
+FULL_RUN = replace(FULL_RUN, excluded=("slow*",), follow_up=FollowUp("b" * 40, ("one",), ("two",), ("three",)))
 FULL_RESULT = replace(RESULT, causes=(CAUSE,), why_no_cause="Too noisy.")
-FULL_SIDE = replace(SIDE, commits_behind=2)
+FULL_SIDE = replace(SIDE, commits_behind=2, tag="v1.4")
 FULL_REPORT = replace(REPORT, base=FULL_SIDE, results=(FULL_RESULT,), time_spent={"importing": 1.5})
 
 

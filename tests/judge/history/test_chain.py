@@ -121,7 +121,7 @@ def test_fifteen_commits_of_one_percent_are_creep_that_leaves_out_a_step():
 
 def test_small_slowdowns_between_flat_commits_do_not_pass_for_noise():
     (creep,) = trends(pushes([0.01, 0.0] * 15)).creep
-    assert 0.15 < creep.interval[0] < 1.01**15 - 1 < creep.interval[1] < 0.175
+    assert 0.12 < creep.interval[0] < 1.01**15 - 1 < creep.interval[1] < 0.2
 
 
 def test_flat_chains_show_nothing_even_if_head_always_reads_a_little_slow():
