@@ -210,10 +210,14 @@ def _pooled(links: Sequence[Link], base: str) -> Estimate:
 
 def _least_squares(links: Sequence[Link], start: str) -> dict[str, tuple[float, float]]:
     """For each commit, its level above `start`, and what that would be if each link were off by its own error."""
+    commits = list(dict.fromkeys([start, *(commit for link in links for commit in (link.base, link.head))]))
+    if [(link.base, link.head) for link in links] == list(pairwise(commits)):  # One way leaves nothing to weigh.
+        levels = accumulate((link.shift.mean for link in links), initial=0.0)
+        sums = accumulate((link.shift.error for link in links), initial=0.0)
+        return dict(zip(commits, zip(levels, sums, strict=True), strict=True))
     from scipy.sparse import csc_matrix
     from scipy.sparse.linalg import splu
 
-    commits = list(dict.fromkeys([start, *(commit for link in links for commit in (link.base, link.head))]))
     column = {commit: place for place, commit in enumerate(commits)}
     errors = np.array([link.shift.error for link in links])
     rows = np.repeat(np.arange(len(links)), 2)
