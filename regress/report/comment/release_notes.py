@@ -55,7 +55,7 @@ def _table(title: str, results: Sequence[Result], names: Names) -> str:
             code(names(result.key)),
             summary.metric_label(result.key.metric, code),
             *(values if result.unit in numbers.SCALES else map(code, values)),
-            f"{numbers.percent(result.change)} {numbers.interval(result.interval)}".rstrip(),
+            f"{numbers.percent(result.change)} {numbers.interval(result.interval, result.change)}".rstrip(),
         )
         lines.append(f"| {' | '.join(map(cell, cells))} |")
     if len(results) > _MOST_ROWS:
