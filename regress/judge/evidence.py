@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 from regress.judge.baseline.window import History, Window
@@ -15,11 +15,14 @@ from regress.judge.methods.welch import stored_finding
 from regress.judge.publishability import count, is_lone, is_usable_lone, refusal_of, with_required_n
 from regress.judge.row_settings import RowSettings, limits_of
 from regress.judge.verdict import TestResult
-from regress.model.notes import FAILURE_CODES, MISMATCH_CODES, Note
+from regress.model.notes import FAILURE_CODES, INTERPRETED, MISMATCH_CODES, Note
 from regress.model.run import REQUIRED_N, Row
 from regress.model.settings import Settings
 
 _NO_WINDOW: Final = Window()
+_NOW_INTERPRETED: Final = Note(
+    "now_interpreted", "Base ran this on a GPU, and head runs it in Triton's interpreter. Was TRITON_INTERPRET left on?"
+)
 _CAUSE: Final = re.compile(r"^[\w.]+(?=:| \(at )|\bSIG[A-Z]+")
 
 
@@ -64,6 +67,9 @@ def examine(
     """Unless the `store_answers` for base, its jobs only show drift beside a test against `base_row`."""
     limits = limits_of(row, settings)
     row, window = with_required_n(row, limits), history.window(row, limits)
+    if _has_left_gpu(row, base_row or window.newest):
+        row = replace(row, caveats=tuple(_NOW_INTERPRETED if n.code == INTERPRETED else n for n in row.caveats))
+        limits = limits_of(row, settings)
     if limits.required_n != REQUIRED_N:
         window = window._replace(rows=[with_required_n(each, limits) for each in window.rows])
     evidence = RowEvidence(row, limits, refusal_of(row, limits), window, base_row)
@@ -79,6 +85,14 @@ def examine(
     if not evidence.is_tested:
         evidence.refusal = live or stored
     return evidence
+
+
+def _has_left_gpu(head: Row, base: Row | None) -> bool:
+    """An interpreter's time does not gate, unless the change itself put the interpreter in a GPU's place."""
+    if base is None or "gpu" not in base.environment.hardware:
+        return False
+    was, now = (any(note.code == INTERPRETED for note in row.caveats) for row in (base, head))
+    return now and not was
 
 
 def _is_lost(evidence: RowEvidence) -> bool:

@@ -5,8 +5,9 @@ import pytest
 
 from regress.formats.native import report as report_json
 from regress.judge.compare import against_reference
-from regress.model.context import Origin, Shard
+from regress.model.context import Environment, Origin, Shard
 from regress.model.errors import RegressError
+from regress.model.notes import INTERPRETED, Note
 from regress.model.run import Summary
 from regress.model.settings import Acceptance, Rule, Settings
 from tests.judge.builders import WOBBLE, at, codes, judge, only, with_limits
@@ -164,3 +165,13 @@ def test_a_file_is_set_against_its_own_reference_trial_by_trial():
     assert second.verdict == "new"
     with pytest.raises(RegressError, match="no reference"):
         against_reference(run(at(1)), Settings())
+
+
+def test_an_interpreter_gates_only_where_it_took_the_place_of_a_gpu():
+    gpu, slow = Environment({"gpu": "H100"}), (Note(INTERPRETED, "It says nothing."),)
+    head = at(900, environment=gpu, caveats=slow)
+    for base in (at(1, environment=gpu), [run(at(1, environment=gpu))]):
+        assert judge(base, head).gate == "fail"
+        assert codes(only(base, head)) & {INTERPRETED, "now_interpreted"} == {"now_interpreted"}
+    assert judge(at(1, environment=gpu, caveats=slow), head).gate == "pass"
+    assert judge(at(1), at(900, caveats=slow)).gate == "pass"
