@@ -26,6 +26,12 @@ def test_only_slow_calls_that_recur_and_matter_lengthen_a_trial():
     assert needed(lambda call: 2 if 100 < call < 200 else 1) == 0
 
 
+@pytest.mark.parametrize("period", [29, 40, 75])
+def test_mildly_slow_calls_count_if_they_come_at_an_even_pace(period):
+    assert period <= needed(lambda call: 1 if call % period else 6) <= 1.3 * period + 2
+    assert needed(lambda call: 6 if call in (30, 50, 120, 134, 230) else 1) == 0
+
+
 def test_nested_compiles_count_once_and_frozen_time_not_at_all():
     assert spans.seconds([(0, 10), (2, 4), (20, 21)], [(3, 5), (9, 20)]) == 8
 
@@ -53,6 +59,27 @@ def test_a_rare_slow_call_and_a_collection_are_seen(repo, cli):
     assert rows["collects"]["verdict"] == "regressed"
     # On a machine so slow that 256 calls take too long, the row must say so.
     assert rows["rare"]["verdict"] == "regressed" or "few_calls" in str(rows["rare"]["caveats"])
+
+
+@pytest.mark.slow
+def test_a_trial_that_starts_over_for_slow_calls_compiles_again(repo, cli):
+    source = """
+        import functools, itertools, pathlib
+
+        @functools.cache
+        def compile_kernel():
+            kernel = pathlib.Path(os.environ["CUPY_CACHE_DIR"], "kernel")
+            kernel.parent.mkdir(exist_ok=True)
+            kernel.touch()
+
+        @regress.benchmark
+        def rare():
+            calls = itertools.count(1)
+            return costing(lambda: compile_kernel() or time.sleep(0.001) or (1 if next(calls) % 100 else 400))
+    """
+    suite(repo, NO_FORK + textwrap.dedent(source))
+    cli("run", "--trials", "1", "--measure-compile-time", "-o", "run.json")
+    assert "compile_time" in {row["metric"] for row in json.loads((repo.root / "run.json").read_text())["rows"]}
 
 
 @pytest.mark.slow

@@ -9,9 +9,9 @@ from functools import cache, partial
 from math import ceil, isfinite
 from typing import Final, NamedTuple
 
-from regress.measure.lockstep import rare_calls, samples
+from regress.measure.lockstep import passes, rare_calls, samples
 from regress.measure.lockstep.samples import GROWING, Block, TimedBlocks
-from regress.measure.lockstep.trial import PrecisionGoal, Restart, Trial
+from regress.measure.lockstep.trial import PrecisionGoal, Trial
 from regress.measure.lockstep.turns import NOT_PINNED, balanced_order
 from regress.measure.process import Failure
 from regress.measure.record import HEAD
@@ -127,7 +127,7 @@ def _search_rare_calls(timed: Mapping[TimedFunction, TimedBlocks], trial: Trial,
             continue
         trial.record.calls_needed = rare_calls.calls_needed(own, call_s, partial(_block, function, own, trial))
         if trial.record.calls_needed > len(own.blocks) * (own.calls + own.lead_in):
-            raise Restart("its slow calls need a longer trial")
+            passes.start_over(trial, "its slow calls need a longer trial")
 
 
 def _warm_up_until_settled(functions: Sequence[TimedFunction], trial: Trial) -> list[Usage]:

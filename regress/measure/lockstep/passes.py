@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import NoReturn
 
 from regress.measure.lockstep.trial import FirstCallResult, Restart, Trial
 from regress.measure.lockstep.turns import RecordedTurns, in_slices
@@ -67,6 +68,14 @@ def replace_used_workers(trial: Trial, reports: Mapping[Side, FirstCallReport]) 
         trial.leave()
     for side in stale:
         side.close()
+
+
+def start_over(trial: Trial, reason: str) -> NoReturn:
+    """Restart a trial that has made its first calls, so that the next ones compile again."""
+    replace_used_workers(
+        trial, {side: each.first_call.report for side, each in trial.results.items() if each.first_call}
+    )
+    raise Restart(reason)
 
 
 def check_origins(trial: Trial) -> None:

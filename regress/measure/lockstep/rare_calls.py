@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from math import ceil
 from statistics import median
 from typing import Final
@@ -25,6 +25,9 @@ _LONGEST_S: Final = 3.0
 #: A slow block takes this many times the median. Together they must add this share to the total time.
 _SLOW: Final = 4
 _SHARE: Final = 0.05
+#: A milder one takes this many times its neighbours. Noise makes those too, so they must come at an even pace.
+_SPIKE: Final = 1.5
+_FEWEST_SPIKES: Final = 3
 _MARGIN: Final = 1.25
 
 
@@ -49,7 +52,7 @@ def calls_needed(timed: TimedBlocks, call_s: float, next_block: Callable[[], Blo
     if len(slow) == 1:  # One alone may be a pause of the machine.
         extend(slow[0] + 1 + ceil(_MARGIN * length))
         slow = _slow_blocks(times)
-    if len(slow) < 2:
+    if len(slow) < 2 and not (slow := _even_spikes(times)):
         return 0
     return ceil(_MARGIN * per_block * max(later - earlier for earlier, later in pairwise([-1, *slow])))
 
@@ -62,4 +65,23 @@ def _seconds(block: Block) -> float:
 def _slow_blocks(times: Sequence[float]) -> list[int]:
     usual = median(times)
     slow = [index for index, seconds in enumerate(times) if seconds > _SLOW * usual]
-    return slow if sum(times[index] - usual for index in slow) > _SHARE * usual * len(times) else []
+    return slow if _add_up(times, slow) else []
+
+
+def _even_spikes(times: Sequence[float]) -> list[int]:
+    """Spikes that recur from the first block to the last. A period is in calls, so a gap may be off by a block."""
+    spikes = [at for at in range(1, len(times) - 1) if times[at] > _SPIKE * max(times[at - 1], times[at + 1])]
+    for first, second in combinations(spikes, 2):
+        chain, gap = [first, second], second - first
+        for spike in spikes:
+            if abs(spike - chain[-1] - gap) <= 1:
+                chain.append(spike)
+        is_whole = max(first, len(times) - 2 - chain[-1]) <= gap + 1
+        if is_whole and len(chain) >= _FEWEST_SPIKES and _add_up(times, chain):
+            return chain
+    return []
+
+
+def _add_up(times: Sequence[float], slow: Sequence[int]) -> bool:
+    usual = median(times)
+    return sum(times[index] - usual for index in slow) > _SHARE * usual * len(times)
