@@ -60,6 +60,7 @@ class Observations:
     compilers: set[str] = field(default_factory=set)  #: The compilers to prime for this case.
     counters: dict[str, dict[str, int]] = field(default_factory=dict)  #: Cache hits and misses, by metric.
     kept_bytes: int | None = None  #: What its first call allocated and kept, when that was last measured.
+    takes_other_inputs: bool = True  #: False once it has failed on changed inputs.
     facts: Facts | None = None  #: From its first trial.
     refusal: Note | None = None
     refusals: dict[str, Note] = field(default_factory=dict)  #: By metric, where only one metric is refused.

@@ -321,8 +321,8 @@ class Numbers(TypedDict):
 OutputSummary = dict[str, Numbers | str]
 
 
-class SummarizeOutput(Request[OutputSummary | None]):
-    """Make one untimed call, and describe what it returns. None if that cannot be read."""
+class SummarizeOutput(Request[OutputSummary]):
+    """Make one untimed call, and describe what it returns."""
 
 
 @dataclass

@@ -25,6 +25,12 @@ class Answer:
     _cache: object = None
 
 
+class CompiledKernel(Answer):
+    """What a launch of a Triton kernel returns."""
+
+    __module__ = "triton.compiler.compiler"
+
+
 def differs(base, head):
     sides = [summarize(base, Tolerance(), ["/job/base"]), summarize(head, Tolerance(), ["/home/project"])]
     return difference(*json.loads(json.dumps(sides)))
@@ -53,6 +59,7 @@ def with_one_wrong(array, index):
         (Answer(1, "cold"), Answer(1, "warm")),
         (np.empty((0, 3)), np.empty((0, 3))),
         (7**9000, 7**9000),
+        (CompiledKernel("old source"), CompiledKernel("new source")),
     ],
     ids=lambda _: "",
 )
@@ -71,7 +78,7 @@ def test_rounding_and_what_belongs_to_the_process_are_no_difference(base, head):
         (10**15, 10**15 + 1, "the output is"),
         (float("inf"), 1.0, "is 1 in place of inf"),
         (Answer([1, 2]), None, "is None in place of an object"),
-        (Answer({"k": "x"}), Answer({"k": "y"}), "the output.value['k'] is 'y' in place of 'x'"),
+        (Answer({"k": "x"}), Answer({"k": "y"}), "the output.value['k'] is text of 1 character"),
         ({1, 2}, {1, 3}, "a set of 2"),
         (["a", "b"], ["b", "a"], "the output[0]"),
     ],
@@ -79,6 +86,30 @@ def test_rounding_and_what_belongs_to_the_process_are_no_difference(base, head):
 )
 def test_another_answer_is_described(base, head, words):
     assert words in differs(base, head)
+
+
+def test_no_text_of_an_output_is_quoted():
+    token = "hf_" + "s3cr3t" * 8
+    for private in (token, token[:12], token.encode()):
+        assert "s3cr3t" not in differs([private, 1], ["other", 1])
+    assert "s3cr3t" not in differs({token: 1}, {token: 2})
+
+
+def test_a_part_that_cannot_be_read_hides_no_other():
+    class OnDevice:
+        __dlpack__ = None
+
+        def __array__(self, *_, **__):
+            raise TypeError("not on the host")
+
+    assert differs([OnDevice(), 1], [OnDevice(), 2]) == "the output[1] is 2 in place of 1"
+
+
+@pytest.mark.parametrize("make", [list, np.array, torch.tensor])
+def test_a_changed_permutation_is_still_one(make):
+    order = make([2, 0, 3, 1, 4])
+    with inputs.changed([order], inputs.changes_for([order])[0]):
+        assert list(order) == [4, 1, 3, 0, 2]
 
 
 def test_inputs_are_those_that_the_function_names_and_are_put_back():
@@ -122,6 +153,21 @@ def test_a_kernel_that_goes_wrong_later_or_caches_its_answer_is_incorrect(repo, 
                         lambda: dot(x, w))
 
         @regress.benchmark
+        def largest():
+            x = [1.0, 2.0, 9.0, 3.0, 4.0, 0.0]
+            return case(lambda: x.index(max(x)), lambda: sorted(range(6), key=x.__getitem__)[-1])
+
+        @regress.benchmark(how=["aborts", "breaks"])
+        def strict(how):
+            x, harm = [0.25, 0.25, 0.5], []
+            def run():
+                if sum(x) != 1:
+                    harm.append(os._exit(134) if how == "aborts" else how)
+                assert not harm
+                return x[0]
+            return case(run, lambda: x[0])
+
+        @regress.benchmark
         def drifting():
             x, calls = [0], itertools.count()
             def step():
@@ -133,6 +179,7 @@ def test_a_kernel_that_goes_wrong_later_or_caches_its_answer_is_incorrect(repo, 
     repo.commit()
     rows = checked(cli, "--mode", "stored")[1]
     refused = {name: verdict for name, verdict in verdicts(rows).items() if verdict != "new"}
+    assert "wrong_on_other_inputs" not in str(rows["largest"]["caveats"])
     assert refused == {"later": "incorrect", "total[kind=cached]": "incorrect"}
     assert "as a cached answer does" in rows["total[kind=cached]"]["refusal"]["message"]
 

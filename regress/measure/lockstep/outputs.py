@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from typing import Final
 
+from regress.measure.lockstep import passes
 from regress.measure.lockstep.trial import Trial
+from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, CaseRecord, Outputs
 from regress.measure.shared.outputs import difference
 from regress.measure.wire import CheckAgain, SummarizeOutput
@@ -21,7 +23,7 @@ _FEWEST_TRIALS: Final = 2
 def check(trial: Trial) -> None:
     checked = {side: result.checked for side, result in trial.results.items() if result.checked}
     for side in (side for side, each in checked.items() if each["has_reference"]):
-        trial.ask(side, CheckAgain(changes_inputs=trial.is_first(side)))
+        _check_again(trial, side)
     if BASE in trial.record.sides and not any(each["has_reference"] for each in checked.values()):
         for _ in range(2):
             for side in checked:
@@ -38,11 +40,24 @@ def caveats(record: CaseRecord) -> tuple[Note, ...]:
     return (Note(OUTPUT_CHANGED, f"Head returns other values than base: {how}. Check that this is intended."),)
 
 
+def _check_again(trial: Trial, side: Side) -> None:
+    """Changed inputs may be invalid. If the case fails on them, that is no fault of its own, but may have harmed it."""
+    seen = trial.record.side(side.name)
+    changes_inputs = trial.is_first(side) and seen.takes_other_inputs
+    try:
+        trial.ask(side, CheckAgain(changes_inputs))
+    except Failure as failure:
+        if not changes_inputs or failure.note.code == "incorrect":
+            raise
+        seen.takes_other_inputs = False
+        passes.start_over(trial, "it does not take changed inputs")
+
+
 def _observe(trial: Trial, side: Side) -> None:
     seen = trial.record.outputs
     if seen.is_settled:
         return
     output = trial.ask(side, SummarizeOutput())
-    wavers = output is None or difference(seen.first.setdefault(side.name, output), output) is not None
+    wavers = difference(seen.first.setdefault(side.name, output), output) is not None
     if wavers or (len(seen.first) > 1 and difference(seen.first[BASE], seen.first[HEAD]) is None):
         trial.record.outputs = Outputs(is_settled=True)

@@ -51,7 +51,9 @@ def named_by(function: object) -> list[Any]:
 
 def changes_for(inputs: Sequence[Any]) -> list[Change]:
     """The mildest comes first. Whole numbers may be indices, so they change only where nothing else can."""
-    return [_shrink, _repeat_floats] if any(map(_is_float, inputs)) else [_repeat] if inputs else []
+    if any(map(_is_float, inputs)):
+        return [partial(_if_float, change) for change in (_shrink, _reorder, _repeat)]
+    return [_reorder, _repeat] if inputs else []
 
 
 @contextmanager
@@ -71,10 +73,20 @@ def changed(inputs: Sequence[Any], change: Change) -> Iterator[None]:
 
 def _shrink(data: Any) -> None:
     """This keeps signs, order, zeros and symmetry."""
-    if _is_float(data) and isinstance(data, list):
+    if isinstance(data, list):
         data[:] = [0.75 * each for each in data]
-    elif _is_float(data):
+    else:
         data *= 0.75
+
+
+def _reorder(data: Any) -> None:
+    """A reversal makes no ties, which a right kernel may break in another way. But sorted data must stay sorted."""
+    if not (isinstance(data, list) or data.ndim):
+        return
+    if data == sorted(data) if isinstance(data, list) else (data.real[:-1] <= data.real[1:]).all():
+        _repeat(data)
+    else:
+        data[:] = data.flip(0) if is_tensor(data) else data[::-1]
 
 
 def _repeat(data: Any) -> None:
@@ -84,9 +96,9 @@ def _repeat(data: Any) -> None:
         data[1:-1:2] = earlier.clone() if is_tensor(data) else earlier
 
 
-def _repeat_floats(data: Any) -> None:
+def _if_float(change: Change, data: Any) -> None:
     if _is_float(data):
-        _repeat(data)
+        change(data)
 
 
 def _is_data(value: Any) -> bool:

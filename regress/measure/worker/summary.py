@@ -1,7 +1,8 @@
 """Describe an output in plain data, so that another process's can be compared with it.
 
 Whatever depends on the process or the checkout, and not on the code, is left out: addresses, paths, the order of sets
-and of keys, the names of classes, and private attributes.
+and of keys, the names of classes, and private attributes. Text may be private and reports are public, so only
+its length and a digest are kept.
 """
 
 from __future__ import annotations
@@ -34,6 +35,8 @@ _MOST_KEYS = 50_000
 _MOST_VALUES = 1 << 28
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}")
+#: A key like this is shown. It is whole, so a secret in it is still recognised and masked.
+_NAME = re.compile(r"[A-Za-z_][\w.]{0,39}", re.ASCII)
 _OBJECT = "an object"
 
 
@@ -45,7 +48,10 @@ def summarize(output: object, tolerance: Tolerance, folders: Sequence[str]) -> O
         if not waiting:
             break
         place, value, depth = waiting.popleft()
-        part, children = reader.read(value)
+        try:
+            part, children = reader.read(value)
+        except Exception:  # An object of any kind may refuse to be read.
+            continue
         if part is not None:
             found[place] = part
         if children and id(value) not in seen and depth < _DEEPEST:
@@ -63,7 +69,7 @@ class _Reader:
         if value is None:
             return "None", []
         if isinstance(value, enum.Enum):
-            return self._text(str(value.name)), []
+            return self._key(str(value.name)), []
         if isinstance(value, (str, bytes, bytearray, os.PathLike, date, time, timedelta, Decimal)):
             return self._text(value), []
         if (array := _array(value)) is not None:
@@ -87,7 +93,7 @@ class _Reader:
         if any(folder in text or text == os.path.basename(folder) for folder in self._folders):  # noqa: PTH119
             return None
         text = _ADDRESS.sub("0x", text)
-        return ascii(text) if len(text) <= 40 else f"{text[:24]!a}... ({len(text):,} long, {_digest(text)})"
+        return f"text of {len(text):,} character{'' if len(text) == 1 else 's'} ({_digest(text)})"
 
     def _key(self, key: object) -> str | None:
         """None for a key that only its process knows."""
@@ -96,7 +102,8 @@ class _Reader:
             return None if None in parts else f"({', '.join(filter(None, parts))})"
         if isinstance(key, numbers.Integral):
             return hex(int(key)) if int(key).bit_length() > 64 else str(int(key))
-        return self._text(key) if isinstance(key, (str, bytes)) else None
+        text = self._text(key) if isinstance(key, (str, bytes)) else None
+        return ascii(str(key)) if text and isinstance(key, str) and _NAME.fullmatch(key) else text
 
     def _of_keys(self, kind: str, keys: Sequence[str | None]) -> str | None:
         return None if None in keys else f"{kind} of {len(keys):,} ({_digest(repr(sorted(map(str, keys))))})"
@@ -171,6 +178,8 @@ def _array(value: Any) -> tuple[Any, str] | None:
 def _attributes(value: object) -> Iterator[tuple[str, object]]:
     """The public ones that are stored. A property may run anything."""
     if isinstance(value, (type, ModuleType, FunctionType, MethodType, Iterator)):
+        return
+    if type(value).__module__.startswith("triton."):  # A launch returns the compiled kernel, which every edit changes.
         return
     stored = dict(getattr(value, "__dict__", {}))
     for kind in type(value).__mro__:

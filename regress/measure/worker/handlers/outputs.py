@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import suppress
 from typing import Any
 
 from ... import wire
@@ -19,16 +18,14 @@ from ..summary import summarize
 _EXACT = Tolerance(0.0, 0.0)
 
 
-def summarize_output(state: State, _: wire.SummarizeOutput) -> wire.OutputSummary | None:
+def summarize_output(state: State, _: wire.SummarizeOutput) -> wire.OutputSummary:
     subject, project = state.case.subject, state.project
     assert isinstance(subject, Case)
     output = state.case.result(reference=False)
     folders = {
         name(folder) for folder in (project.root, project.scratch, sys.prefix) for name in (str, os.path.realpath)
     }
-    with suppress(Exception):  # An object of any kind may refuse to be read.
-        return summarize(output, Tolerance(subject.rtol, subject.atol), [each for each in folders if len(each) > 1])
-    return None
+    return summarize(output, Tolerance(subject.rtol, subject.atol), [each for each in folders if len(each) > 1])
 
 
 def check_again(state: State, request: wire.CheckAgain) -> None:
@@ -47,8 +44,8 @@ def _check_changed_inputs(case: RunningCase, got_before: object, expected_before
     for change in inputs.changes_for(_inputs(case, reference=False)):
         try:
             got, expected = (_changed_output(case, change, reference) for reference in (False, True))
-        except Exception:  # The changed inputs may be invalid.
-            return
+        except Incorrect as error:  # Only a comparison with the reference counts here, and no check of the case's own.
+            raise ValueError("the changed inputs are invalid") from error
         if not case.fault(expected, expected_before):
             continue
         fault = case.fault(got, expected)
