@@ -20,7 +20,7 @@ from regress.model.errors import RegressError
 from regress.model.report import Report
 from regress.model.run import Run
 from regress.model.settings import Settings
-from regress.pipeline.outputs import Outputs, write_hud, write_profiles
+from regress.pipeline.outputs import Outputs, write_hud, write_listings, write_profiles
 from regress.pipeline.streams import discard
 from regress.report.escape import block, plain
 
@@ -155,6 +155,8 @@ def _start_early(writer: Callable[[], None]) -> Callable[[], None]:
 
 
 def save_profiles(folder: str, run: Run, report: Report) -> None:
+    if write_listings(Path(folder) / "kernels", run):
+        return
     if notice := write_profiles(Path(folder), run, report.results):
         warn(f"--profile {folder}: {notice}")
 

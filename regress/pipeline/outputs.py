@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from regress.formats.io.files import write_atomic
+from regress.judge.kernels.pairing import launches_of
 from regress.model.context import Origin
 from regress.model.errors import RegressError
+from regress.model.launches import target_of
 from regress.model.report import Result
 from regress.model.run import Run
 from regress.model.settings import Settings
@@ -52,3 +55,19 @@ def write_profiles(folder: Path, run: Run, results: Sequence[Result] = ()) -> st
         write_atomic(folder / name, data)
     write_atomic(folder / flame_graph.FILE, flame_graph.page(rows))
     return None
+
+
+def write_listings(folder: Path, run: Run) -> bool:
+    """Each kernel's machine code, named by its target, its name and the digest `code` of the report. False if none."""
+    from regress.formats.io.files import write_atomic
+
+    rows = [*run.rows, *(run.base.rows if run.base else ())]
+    listings = {
+        re.sub(r"[^\w-]", "_", f"{target_of(row.key.case)}-{launch.name[:100]}-{figures.code}"): figures
+        for row in rows
+        for launch in launches_of(row) or ()
+        if (figures := launch.figures) and figures.packed_listing
+    }
+    for name, figures in listings.items():
+        write_atomic(folder / f"{name}.txt", figures.listing.encode())
+    return bool(listings)

@@ -15,6 +15,7 @@ from regress.model.causes import Caller, Cause, Explanation
 from regress.model.context import Environment, Origin, Protocol, Shard, Workload
 from regress.model.errors import RegressError
 from regress.model.key import Key
+from regress.model.launches import Figures, KernelResult, Launch
 from regress.model.notes import Note
 from regress.model.report import Report, Result, SideInfo
 from regress.model.run import FollowUp, OwnSuites, Pairs, Ratio, Row, Run, Summary
@@ -50,12 +51,16 @@ CAUSE = Cause(
 OWN_SUITES = OwnSuites(Pairs((2.0,), (0.3,), (0.4,), (7,)), True, Explanation(why_none="Too noisy."))
 FULL_ROW = replace(ROW, own_suites=OWN_SUITES, explanation=Explanation((CAUSE,)), seeds=(7, 8))
 FULL_ROW = replace(FULL_ROW, ratio=Ratio("b" * 40, 0.02, 0.001, 5, 1.5))
+FIGURES = Figures(32, 8, 1024, 4, 100, "c0de", (2, 1, 1), {"load_128": 1}, 0.5)
+LAUNCH = Launch("k", {"n": "i32"}, "ops.py", 7, "B=1", FIGURES, NOTE)
+KERNEL = KernelResult(KEY.case, "k", "changed", FIGURES, FIGURES, "ops.py", 7, "B=1", NOTE, ("fp64",), "+STL")
+FULL_ROW = replace(FULL_ROW, structure=replace(ROW.structure, launches=(LAUNCH,)))
 FULL_ORIGIN = replace(ORIGIN, key="eager")
 FULL_RUN = replace(RUN, rows=(FULL_ROW,), origin=FULL_ORIGIN, unspent=("softmax*",))
 FULL_RUN = replace(FULL_RUN, excluded=("slow*",), follow_up=FollowUp("b" * 40, ("one",), ("two",), ("three",)))
 FULL_RESULT = replace(RESULT, causes=(CAUSE,), why_no_cause="Too noisy.")
 FULL_SIDE = replace(SIDE, commits_behind=2, tag="v1.4")
-FULL_REPORT = replace(REPORT, base=FULL_SIDE, results=(FULL_RESULT,), time_spent={"importing": 1.5})
+FULL_REPORT = replace(REPORT, base=FULL_SIDE, results=(FULL_RESULT,), time_spent={"importing": 1.5}, kernels=(KERNEL,))
 
 
 @pytest.mark.parametrize(
@@ -65,7 +70,10 @@ FULL_REPORT = replace(REPORT, base=FULL_SIDE, results=(FULL_RESULT,), time_spent
         FULL_ROW,
         FULL_ORIGIN,
         MACHINE,
-        ROW.structure,
+        FULL_ROW.structure,
+        LAUNCH,
+        FIGURES,
+        KERNEL,
         ROW.summary,
         FULL_REPORT,
         FULL_RESULT,

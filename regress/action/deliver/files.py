@@ -19,7 +19,7 @@ from regress.model.errors import RegressError
 from regress.model.report import Report
 from regress.model.run import Run
 from regress.model.settings import Settings
-from regress.pipeline.outputs import Outputs, write_hud, write_profiles
+from regress.pipeline.outputs import Outputs, write_hud, write_listings, write_profiles
 from regress.report.comment import markdown, release_notes
 
 #: Not hidden, since actions/upload-artifact passes over hidden files.
@@ -75,6 +75,7 @@ class Files:
         if outputs.attempt(lambda: write_hud(self.hud, run, settings, report.head.origin)):
             written["hud-dir"] = self._relative(self.hud)
         outputs.attempt(lambda: write_profiles(self._profiles, run, report.results))
+        outputs.attempt(lambda: write_listings(self._profiles / "kernels", run))
         return written
 
     def write_shard(self, run: Run, shard: Shard) -> dict[str, str]:
@@ -83,6 +84,9 @@ class Files:
         write_atomic(path, native.dumps(run))
         Outputs(lambda error: self.step.runner.annotate("warning", f"The profiles were not written: {error}")).attempt(
             lambda: write_profiles(self._profiles / f"shard-{shard.index}", run)
+        )
+        Outputs(lambda error: self.step.runner.annotate("warning", f"The listings were not written: {error}")).attempt(
+            lambda: write_listings(self._profiles / "kernels", run)
         )
         return {"report": self._relative(path)}
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from regress.action.runtime.runner import SUMMARY_LIMIT, Level, Runner
 from regress.judge.follow_up import regressions
 from regress.model.report import Report, Result
-from regress.report import causes, numbers, summary
+from regress.report import causes, kernels, numbers, summary
 from regress.report.comment import markdown
 from regress.report.terminal import tables
 
@@ -20,17 +20,30 @@ def announce(runner: Runner, report: Report) -> None:
     with runner.commands_stopped() as log:
         log.write(tables.render(report))
     runner.summarise(markdown.render(report, SUMMARY_LIMIT))
-    findings = [("Regression", _describe(result)) for result in summary.worst_first(regressions(report))]
+    findings = [
+        ("Regression", _describe(result))
+        for result in kernels.without_figures(report, summary.worst_first(regressions(report)))
+    ]
     findings += [("Evidence lost", note.message) for note in report.problems]
     findings += [
         ("Evidence lost", f"{result.key.id}: {result.refusal.message}")
         for result in report.results
         if result.lost and result.refusal
     ]
-    if report.gate != "pass" and not findings:
+    failing = [line for line in kernels.lines(report) if line.verdict == "regressed"]
+    _annotate_kernels(runner, "warning" if report.gate == "pass" else "error", failing)
+    if report.gate != "pass" and not (findings or failing):
         findings = [("Failed", "A verdict that the fail-on setting names was given. See the job summary.")]
     _annotate(runner, "warning" if report.gate == "pass" else "error", findings)
     _annotate_causes(runner, summary.worst_first(regressions(report)))
+
+
+def _annotate_kernels(runner: Runner, level: Level, lines: Sequence[kernels.Line]) -> None:
+    for line in lines[: runner.room(level) // 2]:
+        kernel = line.kernel
+        place = (kernel.file, kernel.line) if kernel.file and kernel.line else None
+        text = f"{summary.sentence(kernel.finding.message) if kernel.finding else ''} On {kernel.target}, in {kernels.where(line)}."
+        runner.annotate(level, text, "Kernel", place)
 
 
 def _annotate_causes(runner: Runner, results: Sequence[Result]) -> None:

@@ -8,12 +8,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
 
 from regress.cli.exits import FAILED, LOST, PASSED
-from regress.cli.templates import demo_project
+from regress.cli.templates import demo_kernels, demo_project
 from regress.git import Git
 from regress.model.errors import RegressError
 
@@ -23,15 +24,19 @@ from regress.model.errors import RegressError
     "--dir", "folder", metavar="DIR", help="A new folder for the scratch repository. Default: a temporary one."
 )
 @click.option("--python", metavar="EXE", help="The interpreter that runs the suite.")
-def command(folder: str | None, python: str | None) -> int:
+@click.option(
+    "--target",
+    "targets",
+    metavar="NAME",
+    multiple=True,
+    help="Instead, catch a Triton kernel that spills on this card.",
+)
+def command(folder: str | None, python: str | None, targets: tuple[str, ...]) -> int:
     """Show the main job: store a baseline, make a kernel 5% slower, and catch it."""
+    if targets:
+        return _for_targets(folder, python, targets)
     python, with_torch = _interpreter(python)
-    root = _new_folder(folder)
-    for name, text in demo_project.files(with_torch=with_torch).items():
-        (root / name).parent.mkdir(exist_ok=True)
-        (root / name).write_text(text)
-    _git(root, "init", "--quiet", "--initial-branch=main")
-    _commit(root, "Add the kernels and their benchmarks")
+    root = _new_project(folder, demo_project.files(with_torch=with_torch))
     measuring = ["--python", python, *(["--measure-compile-time"] if with_torch else [])]
 
     _step(f"1. Measure main in {root}, and store the baseline.")
@@ -42,14 +47,47 @@ def command(folder: str | None, python: str | None) -> int:
                 return code
 
     _step(f"2. On a branch, make sinkhorn do 5% more work: {demo_project.BEFORE} becomes {demo_project.AFTER}.")
-    _git(root, "checkout", "--quiet", "-b", "more-iterations")
-    kernels = root / "kernels.py"
-    kernels.write_text(kernels.read_text().replace(demo_project.BEFORE, demo_project.AFTER))
-    _commit(root, "Iterate once more")
+    _change(root, demo_project.BEFORE, demo_project.AFTER, "Iterate once more")
 
     _step("3. Check the branch.")
     code = _regress(root, ["check", *measuring, "--markdown", "comment.md", "--json", "report.json", "--hud", "hud"])
     return _conclusion(root) if code in (PASSED, FAILED) else code
+
+
+def _for_targets(folder: str | None, python: str | None, targets: tuple[str, ...]) -> int:
+    from regress.measure import find_python
+
+    python = find_python(python, Path.cwd(), os.environ)
+    if not (_has(python, "torch") and _has(python, "triton")):
+        raise RegressError(f"This demo needs torch and Triton, and no GPU. Run: {python} -m pip install torch triton")
+    root = _new_project(folder, demo_kernels.FILES)
+    _step(f"1. On a branch in {root}, {demo_kernels.BEFORE} becomes {demo_kernels.AFTER}.")
+    _change(root, demo_kernels.BEFORE, demo_kernels.AFTER, "Give a row one warp")
+    _step("2. Check the branch, with no GPU.")
+    flags = [word for target in targets for word in ("--target", target)]
+    code = _regress(root, ["check", "--python", python, *flags, "--markdown", "comment.md"])
+    if code not in (PASSED, FAILED):
+        return code
+    _step("Caught: this pull request would fail." if code else "These cards have registers to spare. Try sm_90.")
+    click.echo(f"The comment is {root / 'comment.md'}.")
+    return PASSED
+
+
+def _new_project(folder: str | None, files: Mapping[str, str]) -> Path:
+    root = _new_folder(folder)
+    for name, text in files.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text(text)
+    _git(root, "init", "--quiet", "--initial-branch=main")
+    _commit(root, "Add the kernels and their benchmarks")
+    return root
+
+
+def _change(root: Path, before: str, after: str, message: str) -> None:
+    _git(root, "checkout", "--quiet", "-b", message.lower().replace(" ", "-"))
+    kernels = root / "kernels.py"
+    kernels.write_text(kernels.read_text().replace(before, after))
+    _commit(root, message)
 
 
 def _interpreter(given: str | None) -> tuple[str, bool]:

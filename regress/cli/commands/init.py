@@ -106,7 +106,8 @@ def _findings(attempt: Attempt, *, has_suite: bool) -> Iterator[str]:
 
 
 def _workflow(tree: Tree, proposal: Proposal, action: str, *, schedule: bool) -> str:
-    inputs = {**proposal.shared, "setup": proposal.runner_setup, "measure-memory": "true"}
+    inputs = {**proposal.shared, "setup": proposal.runner_setup}
+    inputs |= {} if "target" in inputs else {"measure-memory": "true"}
     manifests = "\n".join(map(tree.text, tree.matching("pyproject.toml", "setup.py", "setup.cfg")))
     checkout = {
         "fetch-depth": "0" * bool(re.search(_VERSION_FROM_TAGS, manifests)),
@@ -130,7 +131,7 @@ def _write_settings(tree: Tree, proposal: Proposal, settings: Table) -> None:
 
     values = {**proposal.shared, "setup": proposal.local_setup}
     if "python" in values and settings.get("python") not in (None, values["python"]):  # The user manages that one.
-        values = {"suite": values.get("suite", "")}
+        values = {name: values.get(name, "") for name in ("suite", "target")}
     values = {name: value for name, value in values.items() if value != settings.get(name)}
     lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items() if value]
     lines = [f"{_REPEATED}\n", *lines] if lines else []

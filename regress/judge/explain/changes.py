@@ -10,6 +10,8 @@ from regress.judge.comparability import changed_conditions
 from regress.judge.evidence import RowEvidence
 from regress.judge.explain.kernels import kernel_notes
 from regress.judge.explain.words import first_few, seconds, size
+from regress.judge.kernels.pairing import pair
+from regress.model.launches import Launch
 from regress.model.notes import Note
 from regress.model.report import Result
 from regress.model.run import Row
@@ -19,6 +21,14 @@ from regress.stats.estimates import median
 #: Peak memory is read once, and a library's workspace may come and go. Smaller changes are not worth a sentence.
 _MEMORY_SHARE: Final = 0.05
 _MEMORY_BYTES: Final = 2**16
+
+_FIGURES: Final = {
+    "registers": "registers",
+    "spill_bytes": "spilled bytes",
+    "shared_memory": "bytes of shared memory",
+    "warps": "warps",
+    "instructions": "instructions",
+}
 
 
 def with_diagnostics(rows: Sequence[RowEvidence], results: list[Result]) -> list[Result]:
@@ -64,10 +74,22 @@ def structure_notes(base: Structure, head: Structure) -> tuple[Note, ...]:
     if base.recompiles != head.recompiles and None not in (base.recompiles, head.recompiles):
         notes.append(Note("recompiles", f"Recompiles went from {base.recompiles} to {head.recompiles}."))
     notes += [note for note in kernels if note.code != "kernel_count"]
+    notes += _figures(base.launches or (), head.launches or ())
     old, new = base.peak_memory_bytes, head.peak_memory_bytes
     if old is not None and new is not None and abs(new - old) > max(_MEMORY_SHARE * old, _MEMORY_BYTES):
         notes.append(Note("peak_memory", f"Peak memory went from {size(old)} to {size(new)}."))
     return tuple(notes)
+
+
+def _figures(base: Sequence[Launch], head: Sequence[Launch]) -> list[Note]:
+    """What the compiler reports of each Triton kernel, where that moved. An autotuned one is named once."""
+    sentences: dict[str, str] = {}
+    for each in pair(base, head):
+        old, new = each.figures or (None, None)
+        values = ((label, getattr(old, name, 0), getattr(new, name, 0)) for name, label in _FIGURES.items())
+        if moves := [f"{label} {before:,} to {after:,}" for label, before, after in values if before != after]:
+            sentences.setdefault(each.newest.name, f"In {each.newest.name}: {', '.join(moves)}.")
+    return first_few("kernel_figures", list(sentences.values()), "kernel", "changed")
 
 
 def _graph_breaks(base: Sequence[GraphBreak], head: Sequence[GraphBreak]) -> Iterator[Note]:

@@ -44,7 +44,7 @@ def judge_compiles(rows: Sequence[RowEvidence], earlier: Sequence[Row | None], r
     for evidence, before in zip(rows, earlier, strict=True):
         if launches_of(row := evidence.row) and not row.refusal:
             shared = benchmarks.setdefault(benchmark_of(row.key.case), [])
-            shared += [(before, row)] if before and launches_of(before) and not before.refusal else []
+            shared += [(before, row)] if evidence.is_tested and before and launches_of(before) else []
     return [
         _judge(result, benchmarks[result.key.case], evidence.limits.threshold)
         if result.key.metric == COMPILES and result.key.case in benchmarks

@@ -76,7 +76,7 @@ def _fault(row: Row) -> Note | None:
 
 def _with_spills(result: Result, findings: Sequence[Note]) -> Result:
     if findings:
-        return replace(result, verdict="regressed", diagnostics=tuple(findings[:3]))
+        return replace(result, verdict="regressed", diagnostics=(*findings[:3], *result.diagnostics))
     if result.verdict != "regressed":
         return result
     is_small = (result.head or 0) - (result.base or 0) <= SPILL_ALLOWANCE

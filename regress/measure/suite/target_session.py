@@ -71,7 +71,8 @@ class TargetSession(Session):
 
     def rows(self, name: str) -> list[Row]:
         side = self.sides[name]
-        environment = Environment({"gpu": TARGETS[side.target].product}, side.software)
+        maker = "AMD" if TARGETS[side.target].is_amd else "NVIDIA"
+        environment = Environment({"gpu": f"{maker} {side.target} (compiler only)"}, side.software)
         records = (each for each in self.records.values() if name in each.sides)
         cases = [each.case for each in records if not (name == BASE and each.unpairable)]
         return [row for case in cases for row in self._rows_of(case, side, environment)]

@@ -15,11 +15,17 @@ from regress.pipeline.init.installers import Choice, Installer, installers_of
 from regress.pipeline.init.providers import Providers
 from regress.pipeline.init.scratch import Attempt, Scratch
 from regress.pipeline.init.suite import Suite, do_bench_scripts, imports, python_suite
+from regress.pipeline.init.targets import has_kernels, launching_suite
 from regress.pipeline.init.tree import Tree
 
 #: A file shows only the first module that it lacks, so each attempt may uncover another.
 _MOST_ATTEMPTS: Final = 10
 _NEEDS_GPU: Final = "A hosted runner has no GPU. If the suite needs one, start from examples/gpu.yml of regress."
+_COMPILED: Final = (
+    "The project has Triton kernels. They are compiled for the cards in `target`, which needs no GPU and measures no "
+    "latency. To time them as well, start from examples/gpu.yml of regress."
+)
+_COULD_COMPILE: Final = "To gate the Triton kernels without a GPU, name their tests: regress check TESTS --target sm_90"
 _CHECK_SETUP: Final = "Check that the setting `setup` installs all that the suite needs on a fresh machine."
 _NO_LIBRARY: Final = "Install Google Benchmark to build here too. The Action's image has it."
 
@@ -41,6 +47,8 @@ class Proposal:
 def propose(tree: Tree, given: Table, scratch: Scratch | None, say: Say) -> Proposal:
     """What `given` already sets is left to it. Without `scratch`, nothing of the project is run."""
     suite = python_suite(tree, given.get("suite") or ())
+    with_kernels = has_kernels(tree) and not (given.get("command") or given.get("results"))
+    suite = (with_kernels and launching_suite(tree, suite, is_named=bool(given.get("suite")))) or suite
     named = [name for name in ("command", "results", "suite") if given.get(name)]
     programs = [] if suite.files or named[:1] == ["command"] else cmake.benchmark_sources(tree)
     if suite.files or programs or named:
@@ -57,11 +65,15 @@ def propose(tree: Tree, given: Table, scratch: Scratch | None, say: Say) -> Prop
     shared = {**found.shared, **({"suite": suite.places} if suite.places else {})}
     if given.get("suite"):
         shared.pop("suite", None)
-    return replace(found, shared=shared, advice=(*found.advice, *_gpu_advice(tree, suite)))
+    if suite.targets and not given.get("target"):
+        shared["target"] = suite.targets
+    return replace(found, shared=shared, advice=(*found.advice, *_gpu_advice(tree, suite, with_kernels)))
 
 
-def _gpu_advice(tree: Tree, suite: Suite) -> Iterator[str]:
-    if "triton.testing" in suite.files.values():
+def _gpu_advice(tree: Tree, suite: Suite, with_kernels: bool) -> Iterator[str]:
+    if with_kernels:
+        yield _COMPILED if suite.targets else _COULD_COMPILE
+    if not suite.targets and "triton.testing" in suite.files.values():
         yield _NEEDS_GPU
     if others := {file: kind for file, kind in do_bench_scripts(tree).files.items() if file not in suite.files}:
         yield f"There are also do_bench scripts: {Suite(others).description}. To run one, name it in `suite`."
@@ -135,7 +147,7 @@ def _settle(
         setup = installer.setup(choice, on_runner=True)
         say(f"Trying in a scratch copy: {setup}" if setup else "Listing the cases in a scratch copy.")
         python = installer.python(choice) if setup else None
-        tried[choice] = attempt = scratch.attempt(setup, python, suite.places, modules)
+        tried[choice] = attempt = scratch.attempt(setup, python, suite.places, modules, suite.targets[:1])
         if attempt.is_offline:
             break
         if attempt.failure:

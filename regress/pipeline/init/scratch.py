@@ -92,12 +92,19 @@ class Scratch:
         is_offline = _UNREACHABLE.search(done.stdout) is not None
         return Attempt(self._last_lines(done.stdout), is_offline) if done.returncode else None
 
-    def attempt(self, setup: str, python: str | None, suite: Sequence[str], imports: Sequence[str] = ()) -> Attempt:
+    def attempt(
+        self,
+        setup: str,
+        python: str | None,
+        suite: Sequence[str],
+        imports: Sequence[str] = (),
+        targets: Sequence[str] = (),
+    ) -> Attempt:
         """`python` is the interpreter that `setup` makes, if it makes one."""
         if failed := self.set_up(setup):
             return failed
         python = str(self.root / python if python else self._tools / "bin/python")
-        cases, problems = self._list(python, suite)
+        cases, problems = self._list(python, suite, targets)
         absent = self._run([python, "-I", "-c", _ABSENT, *imports]).stdout.split() if Path(python).exists() else []
         missing = [*_MISSING.findall("\n".join(problems)), *(module for module in imports if module in absent)]
         return Attempt(cases=cases, problems=problems, missing=list(dict.fromkeys(missing)))
@@ -134,9 +141,9 @@ class Scratch:
             reason = " ".join(self._last_lines(done.stdout).split())
             raise RegressError(f"No scratch environment can be made: {reason} Mend that, or add --no-try.")
 
-    def _list(self, python: str, suite: Sequence[str]) -> tuple[int, list[str]]:
+    def _list(self, python: str, suite: Sequence[str], targets: Sequence[str]) -> tuple[int, list[str]]:
         """The number of cases, and why files did not load."""
-        options = Options(suite=tuple(suite), python=python, pass_env=self._pass_env)
+        options = Options(suite=tuple(suite), python=python, pass_env=self._pass_env, target=tuple(targets))
         try:
             with (
                 closing(Testbed(self.root, self._environ, options, Progress())) as testbed,

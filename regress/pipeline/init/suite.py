@@ -20,6 +20,7 @@ from regress.pipeline.init.tree import Tree
 class Suite:
     files: Mapping[Path, str]  #: Python files, with the name of each one's kind.
     places: Sequence[str] = ()  #: The setting `suite`, where regress would not find the files without it.
+    targets: Sequence[str] = ()  #: The setting `target`, where the suite needs a GPU.
 
     @property
     def folders(self) -> list[Path]:
@@ -29,19 +30,19 @@ class Suite:
     @property
     def description(self) -> str:
         kinds = ", ".join(sorted(set(self.files.values())))
-        folders = _outermost({file.parent for file in self.files})
+        folders = outermost({file.parent for file in self.files})
         rest = f" and {len(folders) - 3} more" * (len(folders) > 3)
         return f"{counted(len(self.files), 'file')} ({kinds}) in {', '.join(folders[:3])}{rest}"
 
 
 def python_suite(tree: Tree, named: Sequence[str]) -> Suite:
     """What `regress check` would run. Failing that, the suites in folders such as `bench`, or `do_bench` scripts."""
-    if (files := _survey(tree, named)) or named:
+    if (files := survey(tree, named)) or named:
         return Suite(files, named)
     folders = {folder for file in tree.matching("*.py") for folder in file.parents}
-    likely = _outermost({folder for folder in folders if re.search(r"bench|^perf(ormance)?s?$", folder.name)})
-    if files := _survey(tree, likely) if likely else {}:
-        return Suite(files, _outermost({file.parent for file in files}))
+    likely = outermost({folder for folder in folders if re.search(r"bench|^perf(ormance)?s?$", folder.name)})
+    if files := survey(tree, likely) if likely else {}:
+        return Suite(files, outermost({file.parent for file in files}))
     return do_bench_scripts(tree)
 
 
@@ -54,9 +55,9 @@ def do_bench_scripts(tree: Tree) -> Suite:
         if re.search(r"\b(do_bench\w*\(|perf_report\b)", text)
         if "__main__" in text or not tree.has(file.with_name("__init__.py"))
     ]
-    found = _survey(tree, map(str, scripts)) if scripts else {}  # Such a script is run only if it is named.
+    found = survey(tree, map(str, scripts)) if scripts else {}  # Such a script is run only if it is named.
     files = {file: kind for file, kind in found.items() if kind == "triton.testing"}
-    return Suite(files, _outermost(set(files)))
+    return Suite(files, outermost(set(files)))
 
 
 def sources(tree: Tree, suite: Suite) -> list[Path]:
@@ -75,6 +76,7 @@ def imports(tree: Tree, suite: Suite) -> list[str]:
                 found.update(_needed(ast.parse(tree.text(file))))
         except (SyntaxError, ValueError):
             continue  # Listing the cases reports it.
+    found.update(["torch", "triton"] if suite.targets else [])  # A project may leave Triton to torch's CUDA build.
     beside = {folder for file in suite.files for folder in (*file.parents, Path("src"))}
     own = {path.stem for file in tree.matching("*.py") for path in (file, *file.parents) if path.parent in beside}
     return sorted(found - own - sys.stdlib_module_names - {"regress", "asv_runner"})
@@ -92,10 +94,10 @@ def _needed(node: ast.AST) -> Iterator[str]:
             yield from _needed(child)
 
 
-def _survey(tree: Tree, places: Iterable[str]) -> dict[Path, str]:
-    found = find_suite([tree.root / place for place in places], tree.root, tree.root)
+def survey(tree: Tree, places: Iterable[str], *, tests: bool = False) -> dict[Path, str]:
+    found = find_suite([tree.root / place for place in places], tree.root, tree.root, tests=tests)
     return {Path(os.path.relpath(file, tree.root)): kind for file, kind in found.items() if file.suffix == ".py"}
 
 
-def _outermost(paths: set[Path]) -> list[str]:
+def outermost(paths: set[Path]) -> list[str]:
     return sorted(path.as_posix() for path in paths if paths.isdisjoint(path.parents))

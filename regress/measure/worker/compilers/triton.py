@@ -8,11 +8,12 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from ...wire import Compiled, Structure
 from ..system.imports import in_tree
-from . import hooks, kernel_source
+from . import hooks, kernel_source, listings
 from .compiler import Compiler, Spans, Spent
 
 _OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "waves_per_eu")
@@ -22,6 +23,8 @@ class Compile(NamedTuple):
     source: Any
     times: Any
     cache_hit: bool
+    metadata: Mapping[str, Any]
+    files: Mapping[str, str]  #: In the case's cache, by name.
 
 
 _seen: list[Compile] = []
@@ -33,7 +36,8 @@ class _Listener:
         self._users_own = users_own
 
     def __call__(self, **event: Any) -> None:
-        _seen.append(Compile(event.get("src"), event.get("times"), bool(event.get("cache_hit"))))
+        made = event.get("metadata") or {}, event.get("metadata_group") or {}
+        _seen.append(Compile(event.get("src"), event.get("times"), bool(event.get("cache_hit")), *made))
         if self._users_own is not None:
             self._users_own(**event)
 
@@ -70,6 +74,16 @@ def arguments_of(source: Any, options: Mapping[str, Any]) -> dict[str, str]:
         text = re.sub(r" at 0x[0-9a-f]+", "", str(getattr(value, "__name__", value)))
         found[names[place]] = f"{found[names[place]]} {text}" if inner else text
     return found | {name: str(options[name]) for name in _OPTIONS if options.get(name) is not None}
+
+
+def _launch(compiled: Compile, root: Path) -> dict[str, Any]:
+    """With the figures that a target would give, read from the cache."""
+    files = {Path(name).suffix[1:]: Path(path) for name, path in compiled.files.items()}
+    asm = {"cubin": files["cubin"].read_bytes()} if "cubin" in files else {"amdgcn": files["amdgcn"].read_text()}
+    figures, _ = listings.read(asm, SimpleNamespace(**compiled.metadata))
+    file, line = place_of(compiled.source.fn, root) or (None, None)
+    arguments = arguments_of(compiled.source, compiled.metadata)
+    return {"name": compiled.source.name, "file": file, "line": line, "arguments": arguments, "figures": figures}
 
 
 class Triton(Compiler):
@@ -131,6 +145,10 @@ class Triton(Compiler):
 
     def describe(self, structure: Structure, spent: Spent, own: Sequence[Any], root: Path) -> None:
         """Add each function once, however many configurations were tried, unless an outer compiler has added it."""
+        compiles = [each for each in own if isinstance(each, Compile) and hasattr(each.source, "fn") and each.files]
+        # Inductor writes new kernels for each shape, and Helion's search tries others in each run.
+        if compiles and not (spent["graphs"] or spent["helion_misses"]):
+            structure["launches"] = [_launch(each, root) for each in compiles]
         outer = structure.get("kernels", [])
         if outer is None:
             return
