@@ -42,8 +42,8 @@ def _annotate_kernels(runner: Runner, level: Level, lines: Sequence[kernels.Line
     for line in lines[: runner.room(level) // 2]:
         kernel = line.kernel
         place = (kernel.file, kernel.line) if kernel.file and kernel.line else None
-        text = f"{summary.sentence(kernel.finding.message) if kernel.finding else ''} On {kernel.target}, in {kernels.where(line)}."
-        runner.annotate(level, text, "Kernel", place)
+        finding = summary.sentence(kernel.finding.message) if kernel.finding else ""
+        runner.annotate(level, f"{finding} On {kernel.target}, in {kernels.where(line)}.", "Kernel", place)
 
 
 def _annotate_causes(runner: Runner, results: Sequence[Result]) -> None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import NoReturn
 
 from ...wire import Launched, Recorded, Refusal
+from ..compilers import hooks
 from ..suites.api import Case, Incorrect, Refuse
 from ..suites.kind import Declared, Subject
 from . import guesses
@@ -34,9 +36,11 @@ def decline(reason: str) -> NoReturn:
 
 
 def record(declared: Declared, root: Path, describe: Callable[[BaseException, Path], Refusal]) -> Recorded:
+    """Call it in a fork that does nothing else."""
     global running
     running = case = _Case()
     guesses.begin(root)
+    hooks.before(BaseProcess, "start", lambda *_: decline("it starts other processes, whose launches cannot be seen"))
     error = None
     try:
         declared.enter(_call)
