@@ -43,9 +43,9 @@ class Values(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if any(kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for kind in types):
-            return NotImplemented  # A wrapper, such as DTensor, comes back with the tensors that it holds.
-        if not isinstance(func, torch._ops.OpOverload):
+        is_wrapped = any(kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for kind in types)
+        is_traced = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None  # As by Helion.
+        if is_wrapped or is_traced or not isinstance(func, torch._ops.OpOverload):
             return func(*args, **kwargs)
         with torch._C.DisableTorchFunction():
             if func.namespace in OWN_NAMESPACES:
