@@ -120,7 +120,8 @@ def cells(kernel: KernelResult) -> dict[str, str]:
     def moved(name: str, unit: str = "") -> str:
         values = [getattr(side, name) if side else None for side in (kernel.base, kernel.head)]
         texts = [
-            quantities(value, None, unit)[0] if unit and (value or 0) >= 1024 else f"{value or 0:,} {unit}".strip() for value in values
+            quantities(value, None, unit)[0] if unit and (value or 0) >= 1024 else f"{value or 0:,} {unit}".strip()
+            for value in values
         ]
         if unit and texts[0] == texts[1] and values[0] != values[1]:
             texts = [f"{value or 0:,} B" for value in values]

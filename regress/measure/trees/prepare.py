@@ -74,6 +74,7 @@ class Trees:
         self._remote = remote
         self._commits: dict[tuple[str, bool], Tree | RegressError] = {}
         self._pairs = 0
+        self._base_commit: str | None = None
         self._unbuilt: list[Path] = []  #: The workspace's build products that another tree lacks.
         self.reaper = Reaper(options.budget)
         self._failed_copies = self.reaper.scratch / "failed-copies"
@@ -121,10 +122,12 @@ class Trees:
 
     def base(self, commit: str) -> Tree:
         """Check `commit` out and build it, in an environment of its own that has the versions which it pins."""
+        if commit == self._base_commit:  # The jobs of several targets share it.
+            return self.sides[BASE]
         tree = self._prepare(commit, self.head, BASE, BASE, self._options.base_python)
         if not self._options.base_python and (declared := self._declared(commit, WORKSPACE)):
             tree = self.dependencies.provide(self.dependencies.align(tree, self.head, declared), declared, BASE)
-        self.sides[BASE] = tree
+        self.sides[BASE], self._base_commit = tree, commit
         return tree
 
     @property
