@@ -11,6 +11,7 @@ import os
 import subprocess
 from collections import Counter
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 from regress.model.context import Origin, Shard
@@ -43,7 +44,7 @@ def main():
     commits = git(clone, "rev-list", "--first-parent", "--reverse", f"-{asked.commits + 1}", asked.last).split()
     with closing(open_testbed(request)) as testbed:
         steps = Steps(request, testbed)
-        for base, head in zip(commits, commits[1:], strict=False):
+        for base, head in pairwise(commits):
             report, _ = steps.measure(base, head, own_suites=True)
             edits_source = bool(git(clone, "diff", "--name-only", base, head, "--", "src"))
             moved = sorted({each.name for each in report.kernels if each.status != "same"})

@@ -3,7 +3,8 @@
     python evaluation/targets/planted.py liger|fla CLONE [--plant spills] [--target sm_90]
 
 Each plant is one `regress check` of the clone, with all ten kernels edited. The edits are undone afterwards. A place
-counts only if the report blames that very kernel. The interpreter needs torch and Triton, and einops for fla.
+counts only if the report blames that very kernel. The interpreter needs torch and Triton, and for fla einops and
+transformers.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from pathlib import Path
 #: For each project: what its suite imports, and for each place a file, a kernel, its size argument and a call.
 PROJECTS = {
     "liger": (
-        "from liger_kernel.transformers import functional as f",
+        "import torch.distributed.tensor\nfrom liger_kernel.transformers import functional as f",
         [
             (f"src/liger_kernel/ops/{file}.py", kernel, "n_cols", call)
             for file, kernel, call in [

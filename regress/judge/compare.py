@@ -15,7 +15,7 @@ from regress.judge.coverage import broken_on_both, require_comparison, unmatched
 from regress.judge.decision import decide
 from regress.judge.evidence import RowEvidence, examine
 from regress.judge.explain.changes import with_diagnostics
-from regress.judge.kernels.gates import judge_kernels
+from regress.judge.kernels.gates import judge_kernels, unjudged_targets
 from regress.judge.methods.reference import against_own
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
 from regress.model import renames
@@ -62,6 +62,7 @@ def compare(
     broken = broken_on_both(head, side.newest)
     problems = tuple(note for note in head.problems if note not in broken)
     problems = problems or _nothing_judged(rows, found, head, stored and not broken)
+    problems = problems or (() if head.origin.shard else unjudged_targets(rows, found))
     found = apply_acceptances(found, head, settings)
     unmatched = unmatched_patterns([*(row.key for row in head.rows), *expected], head, settings)
     excused = (Note(note.code, f"On both commits, {note.message}") for note in broken)

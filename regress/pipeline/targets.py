@@ -31,6 +31,8 @@ def run_job(request: CheckRequest, testbed: Testbed, spec: JobSpec, history: His
         if is_wanted and not (runs and INTERRUPTED in runs[-1].problems):
             one = replace(request, options=replace(options, target=(target,)))
             runs.append(_run_for_target(one, testbed.open_job(replace(spec, options=one.options), merge), history))
+    if options.k and any(run.rows for run in runs):  # A pattern may name the cases of one target.
+        runs = [run for run in runs if run.rows or {note.code for note in run.problems} != {"no_cases"}]
     joined = merge([replace(run, origin=replace(run.origin, shard=None)) for run in runs])
     selection = tuple(dict.fromkeys(pattern for run in runs for pattern in run.selection))
     return with_compile_counts(replace(joined, origin=runs[0].origin, selection=selection))

@@ -16,7 +16,7 @@ from regress.judge.kernels.compiles import judge_compiles
 from regress.judge.kernels.diffs import with_diffs
 from regress.judge.kernels.pairing import Pair, launches_of, pair, worsenings
 from regress.model.key import CaseId
-from regress.model.launches import SPILL_BYTES, KernelResult, Launch
+from regress.model.launches import SPILL_BYTES, KernelResult, Launch, target_of
 from regress.model.notes import KERNEL_FAULTS, Note
 from regress.model.report import Result
 from regress.model.run import Row
@@ -48,6 +48,17 @@ def judge_kernels(
             kernels += own
         judged.append(result)
     return judge_compiles(rows, earlier, judged), with_diffs(kernels)
+
+
+def unjudged_targets(rows: Sequence[RowEvidence], results: Sequence[Result]) -> tuple[Note, ...]:
+    """The cases of one target cannot vouch for another, on which every case fails or is declined."""
+    compiled = {target_of(each.row.key.case): None for each in rows if launches_of(each.row) is not None}
+    judged = {target_of(each.key.case) for each in results if each.verdict not in ("refused", "missing") or each.lost}
+    return tuple(
+        Note("nothing_judged", f"No case could be judged for {target}. See the reason beside each, or drop the target.")
+        for target in compiled
+        if target and target not in judged
+    )
 
 
 def _judge_case(evidence: RowEvidence, before: Row | None, result: Result) -> tuple[Result, list[KernelResult]]:

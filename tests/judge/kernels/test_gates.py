@@ -71,6 +71,13 @@ def test_a_fault_fails_only_the_change_that_brings_it():
     assert judge([other], [other, broken]).gate == "lost"
 
 
+def test_a_target_on_which_nothing_compiles_does_not_pass_beside_another():
+    sound, broken = case(launch()), case(launch(fault=TOO_LARGE), refusal=TOO_LARGE)
+    rows = [sound, replace(broken, key=broken.key._replace(params=(("target", "gfx942"),)))]
+    report = judge(rows, rows)
+    assert report.gate == "lost" and "gfx942" in report.problems[0].message
+
+
 def shapes(sizes, constant):
     return [case(launch(n=size if constant else "i32"), launch("other"), name=f"test[{size}]") for size in sizes]
 

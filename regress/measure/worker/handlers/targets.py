@@ -48,7 +48,13 @@ def record(
         return ended.value or wire.Recorded(launches=[], refusal=refusal, caveats=[], modules={})
 
     tasks = [partial(run, handle) for handle in request.handles]
-    return list(map(result, forks.run_all(tasks, request.processes, request.timeout_s, _share_imports)))
+    found = list(map(result, forks.run_all(tasks, request.processes, request.timeout_s, _share_imports)))
+    if sys.modules.keys() - loaded:  # A case may lean on another's import, and it must not matter which ran first.
+        again = [place for place, each in enumerate(found) if each["refusal"] and each["refusal"][0] == "crashed"]
+        retried = forks.run_all([tasks[place] for place in again], request.processes, request.timeout_s)
+        for place, ended in zip(again, retried, strict=True):
+            found[place] = result(ended)
+    return found
 
 
 def _share_imports(ended: forks.Ended) -> None:
