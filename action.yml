@@ -12,6 +12,8 @@ inputs:
     description: "Base's values: stored, paired in lockstep, or auto. Default: auto."
   base-ref:
     description: "The commit to compare with. Default: where head's changes start."
+  all:
+    description: "Time every case, also those that the change cannot reach. Default: false, unless the run is stored."
   results:
     description: "Files to judge, in place of measuring. One per line."
   upgrade:

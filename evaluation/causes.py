@@ -156,7 +156,19 @@ def _check(root: Path, places: list[Place]) -> list[dict[str, Any]]:
         work = PLANTS[place.workload.group][1].format(n=sizes[place.name])
         lines.insert(first.lineno - 1, f"{' ' * first.col_offset}{work}\n")
         file.write_text("".join(lines))
-    command = [sys.executable, "-m", "regress", "check", "--mode", "paired", "--base-ref", "HEAD", "--json", "-"]
+    command = [
+        sys.executable,
+        "-m",
+        "regress",
+        "check",
+        "--all",
+        "--mode",
+        "paired",
+        "--base-ref",
+        "HEAD",
+        "--json",
+        "-",
+    ]
     report = json.loads(subprocess.run(command, cwd=root, stdout=subprocess.PIPE).stdout)
     results = {result["benchmark"]: result for result in report["results"]}
     profiled = sum(result["verdict"] in ("regressed", "improved") for result in results.values())

@@ -170,7 +170,7 @@ class Steps:
 
     def check(self, *words):
         flags = "--base-ref", "HEAD", "--mode", "paired", "--threshold", "2%", "--python", sys.executable
-        return self.results("check", "timed.py", *flags, *words)
+        return self.results("check", "--all", "timed.py", *flags, *words)
 
     def run(self, suite, *words):
         flags = "--trials", "2", "--required-n", "2", "--python", sys.executable, "-o", f"{suite}.json"

@@ -96,7 +96,18 @@ def check(compiler, steps, seed):
         for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Base"]):
             subprocess.run([*git, *words], cwd=folder, check=True)
         write_kernels(folder, compiler, {"slowed": steps, "unchanged": base})
-        command = [sys.executable, "-m", "regress", "check", "suite.py", "--base-ref", "HEAD", "--mode", "paired"]
+        command = [
+            sys.executable,
+            "-m",
+            "regress",
+            "check",
+            "--all",
+            "suite.py",
+            "--base-ref",
+            "HEAD",
+            "--mode",
+            "paired",
+        ]
         command += ["--measure-compile-time", "--python", sys.executable, "--json", "-"]
         start = time.monotonic()
         with bursty(seed) if loaded else nullcontext():

@@ -29,7 +29,19 @@ def checked(size: int) -> tuple[float, float]:
         repository = Repository(Path(scratch) / "project")
         (repository.root / "benchmarks/cases.py").write_text(SUITE.format(size=size))
         repository.commit({})
-        command = [sys.executable, "-m", "regress", "check", "--base-ref", "HEAD", "--trials", "1", "--fail-on", "none"]
+        command = [
+            sys.executable,
+            "-m",
+            "regress",
+            "check",
+            "--all",
+            "--base-ref",
+            "HEAD",
+            "--trials",
+            "1",
+            "--fail-on",
+            "none",
+        ]
         start = time.perf_counter()
         process = subprocess.Popen(command, cwd=repository.root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)

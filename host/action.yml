@@ -9,6 +9,8 @@ inputs:
     description: "Base's values: stored, paired in lockstep, or auto. Default: auto."
   base-ref:
     description: "The commit to compare with. Default: where head's changes start."
+  all:
+    description: "Time every case, also those that the change cannot reach. Default: false, unless the run is stored."
   results:
     description: "Files to judge, in place of measuring. One per line."
   upgrade:
@@ -126,6 +128,7 @@ runs:
         INPUT_SUITE: ${{ inputs.suite }}
         INPUT_MODE: ${{ inputs.mode }}
         INPUT_BASE_REF: ${{ inputs.base-ref }}
+        INPUT_ALL: ${{ inputs.all }}
         INPUT_RESULTS: ${{ inputs.results }}
         INPUT_UPGRADE: ${{ inputs.upgrade }}
         INPUT_TRIALS: ${{ inputs.trials }}

@@ -42,11 +42,19 @@ def data():
 
 
 @pytest.fixture
-def cli(capsys):
+def times_all(request):
+    """Most tests want a verdict on unchanged code too, so their checks get `--all`."""
+    return request.node.get_closest_marker("skips_unaffected") is None
+
+
+@pytest.fixture
+def cli(capsys, times_all):
     """Run a command line in this process."""
     from regress.cli.main import run
 
     def call(*arguments):
+        if arguments[:1] == ("check",) and times_all:
+            arguments = ("check", "--all", *arguments[1:])
         capsys.readouterr()
         code = run([str(argument) for argument in arguments])
         out, err = capsys.readouterr()

@@ -41,7 +41,18 @@ def check(project: ModuleType, slowed: Sequence[str], load_seed: int | None) -> 
             project.write(root, {case: SLOWED if case in commit else USUAL for case in project.CASES})
             subprocess.run([*git, "add", "--all"], check=True)
             subprocess.run([*git, "commit", "--quiet", "--allow-empty", "-m", "Set the work"], check=True)
-        command = [sys.executable, "-m", "regress", "check", "--base-ref", "HEAD^", "--json", "-", *project.FLAGS]
+        command = [
+            sys.executable,
+            "-m",
+            "regress",
+            "check",
+            "--all",
+            "--base-ref",
+            "HEAD^",
+            "--json",
+            "-",
+            *project.FLAGS,
+        ]
         start = time.monotonic()
         with contextlib.nullcontext() if load_seed is None else bursty(load_seed):
             done = subprocess.run(command, cwd=root, capture_output=True, text=True)

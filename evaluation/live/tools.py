@@ -23,7 +23,7 @@ Rows = dict[str, dict[str, object]]
 
 
 def regress(repository: Repository, *flags: str, metric: str = "latency", python: str = sys.executable) -> Rows:
-    command = [python, "-m", "regress", "check", "--base-ref", "HEAD^", "--json", "-", *flags]
+    command = [python, "-m", "regress", "check", "--all", "--base-ref", "HEAD^", "--json", "-", *flags]
     done = subprocess.run(command, cwd=repository.root, capture_output=True, text=True)
     if done.returncode not in (0, 1, 3):
         raise RuntimeError(done.stderr)

@@ -68,12 +68,15 @@ def absent_rows(expected: Iterable[Row], head: Run) -> Iterator[Row]:
     """The rows that head was asked for and lacks. One shard cannot tell which those are without a selection."""
     if head.origin.shard and head.origin.shard.count > 1 and not head.selection:
         return
+    if head.unaffected and not head.rows and head.base is None:  # The change is shown to remove no case.
+        return
     present = {row.key for row in head.rows}
-    failed = {row.key.case for row in head.rows if row.refusal}  # Its other metrics are not news.
+    untimed = {row.key.case for row in head.rows if row.refusal}  # Its other metrics are not news.
+    untimed |= {key.case for key in head.unaffected}
     selection = Selection(head.selection, head.excluded, present)
     for row in expected:
         asked = row.key not in present and selection.match(row.key)
-        if asked and row.key.case not in failed:
+        if asked and row.key.case not in untimed:
             yield row
 
 

@@ -18,7 +18,9 @@ from regress.judge.explain.changes import with_diagnostics
 from regress.judge.kernels.gates import judge_kernels, unjudged_targets
 from regress.judge.methods.reference import against_own
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
+from regress.judge.reach import unaffected_results
 from regress.model import renames
+from regress.model.context import Origin
 from regress.model.errors import RegressError
 from regress.model.launches import COMPILES
 from regress.model.metrics import metric_named
@@ -59,17 +61,20 @@ def compare(
     found += [results.missing_result(row, settings) for row in absent]
     if absent and stored and side.newest:
         found = with_possible_renames(found, gone_cases(absent, head))
+    found += unaffected_results(head, settings)
     broken = broken_on_both(head, side.newest)
     problems = tuple(note for note in head.problems if note not in broken)
     problems = problems or _nothing_judged(rows, found, head, stored and not broken)
     problems = problems or (() if head.origin.shard else unjudged_targets(rows, found))
+    if head.unaffected and not rows and not problems:  # Base was wanted for the cases that head may have removed.
+        problems, failures = failures, ()
     found = apply_acceptances(found, head, settings)
-    unmatched = unmatched_patterns([*(row.key for row in head.rows), *expected], head, settings)
+    unmatched = unmatched_patterns([*(row.key for row in head.rows), *expected, *head.unaffected], head, settings)
     excused = (Note(note.code, f"On both commits, {note.message}") for note in broken)
     caveats = (*failures, *excused, *head.caveats, *_of_base(base, head), *unmatched)
     first_run = stored and head.base is None and not failures
     outcome, gate = conclude(found, bool(problems), settings, may_lack_baseline=first_run)
-    old = _base_info(base, head, rows)
+    old = _base_info(base, head, rows) if rows or not head.unaffected else SideInfo(Origin(commit))
     return Report(
         outcome, gate, old, side_of(head), tuple(found), settings_json(settings), problems, caveats, kernels=kernels
     )
@@ -124,6 +129,8 @@ def _without_changed_units(absent: list[Row], rows: Sequence[RowEvidence]) -> li
 
 
 def _nothing_judged(rows: Sequence[RowEvidence], found: Sequence[Result], head: Run, stored: bool) -> tuple[Note, ...]:
+    if head.unaffected:
+        return ()
     if not rows:
         return () if head.origin.shard and not found else (_NO_ROWS,)
     if timed := [evidence for evidence in rows if not metric_named(evidence.row.key.metric).exact]:

@@ -39,6 +39,7 @@ def _join(runs: Sequence[Run]) -> Run:
     for run in runs:
         for row in run.rows:
             groups.setdefault(row.key, []).append((row, run.origin))
+    timed = {key.case for key in groups}
     bases = [run.base for run in runs if run.base is not None]
     return Run(
         rows=tuple(found[0][0] if len(found) == 1 else _pool_rows(found) for found in groups.values()),
@@ -51,6 +52,7 @@ def _join(runs: Sequence[Run]) -> Run:
         selection=_selection(runs),
         excluded=tuple(pattern for pattern in runs[0].excluded if all(pattern in run.excluded for run in runs)),
         base=_join(bases) if bases else None,
+        unaffected=tuple(key for key in _distinct(run.unaffected for run in runs) if key.case not in timed),
     )
 
 

@@ -23,7 +23,7 @@ from regress.model.report import Gate, Outcome, Report, ReportSettings, Result, 
 from regress.model.run import Run
 from regress.model.settings import Settings
 
-JUDGED: Final = frozenset({"regressed", "improved", "unchanged", "inconclusive", "accepted"})
+JUDGED: Final = frozenset({"regressed", "improved", "unchanged", "inconclusive", "accepted", "unaffected"})
 
 
 #: What a report amounts to. It is finer than the outcome, and follows from the report alone, so that one which an

@@ -84,6 +84,7 @@ def tested_result(evidence: RowEvidence, decision: Decision, family: int, keep_h
         bytes_per_s=_rate(row.bytes, row, head),
         causes=explanation.causes,
         why_no_cause=explanation.why_none,
+        reached_by=row.reached_by,
     )
 
 
@@ -119,6 +120,7 @@ def untested_result(evidence: RowEvidence, keep_history: bool) -> Result:
         speedup=head.speedup,
         flops_per_s=_rate(row.flops, row, head.value),
         bytes_per_s=_rate(row.bytes, row, head.value),
+        reached_by=row.reached_by,
     )
 
 

@@ -10,6 +10,7 @@ from regress.measure.trees.prepare import Trees
 from regress.measure.trees.tree import Tree
 from regress.model.causes import Profile
 from regress.model.errors import RegressError
+from regress.model.footprint import Change, Footprint
 from regress.model.key import CaseId, Key
 from regress.model.notes import BASE_FAILED, Note
 from regress.model.options import Options
@@ -100,7 +101,7 @@ class Job(Comparison):
         raise NotImplementedError
 
     def add_base(self) -> None:
-        """If base fails, the job goes on without it, and `base_failures` says why."""
+        """Only the first call counts. If base fails, the job goes on without it, and `base_failures` says why."""
         raise NotImplementedError
 
     @property
@@ -109,6 +110,29 @@ class Job(Comparison):
 
     def cases(self) -> list[CaseId]:
         """Head's cases that the user asked for."""
+        raise NotImplementedError
+
+    @property
+    def knows_change(self) -> bool:
+        """Whether its cases can be set against the change. The next four methods are needed only where they can."""
+        return False
+
+    def change(self) -> Change:
+        """How the workspace differs from base. Ask once the job is open."""
+        raise NotImplementedError
+
+    def footprints(
+        self, cases: Sequence[CaseId], is_reached: Callable[[Footprint], bool], *, of_base: bool = False
+    ) -> dict[CaseId, Footprint]:
+        """What each case uses in head, or in base if that has the case. One that `is_reached` may be incomplete."""
+        raise NotImplementedError
+
+    def leave_out(self, cases: Collection[CaseId]) -> list[Key]:
+        """These cases get no trials and no rows. Returns the key that the main row of each would have had."""
+        raise NotImplementedError
+
+    def may_differ_in_cases(self) -> bool:
+        """Whether base's own listing is needed even if head's cases use nothing that changed."""
         raise NotImplementedError
 
     def may_have_edited_suite(self) -> bool:

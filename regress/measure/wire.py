@@ -9,7 +9,7 @@ Order. `[...]` is optional, and `{...}` may be repeated.
 
     fork server   {Preload | Fork}
     worker        [DescribeInterpreter] Start Expect [CheckInherited] {loading | case}
-    loading       Survey | Expect | ListCases | Load | Prime
+    loading       Survey | Expect | ListCases | Load | Prime | BeginFootprints | NoteLoaded
     case          Enter SetUp (calls | program | quantity) TearDown Leave
     calls         FirstCall AfterFirstCall (timing | profile | AllocatingLines) | ProfileFirstCall Collect | Verify
                   | KeptMemory
@@ -185,6 +185,18 @@ class Origins(TypedDict):
 
 class ListOrigins(Request[Origins]):
     """Tell where the loaded code came from."""
+
+
+@dataclass
+class BeginFootprints(Request[None]):
+    """From now on, write all that this worker and its forks use to the file `log`. Ask before anything is loaded."""
+
+    log: str
+    edited: dict[str, list[str]]  #: The changed functions of each edited Python file.
+
+
+class NoteLoaded(Request[None]):
+    """Add the loaded modules and libraries to that log."""
 
 
 # The fork server

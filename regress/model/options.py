@@ -26,6 +26,9 @@ class Options:
         "Base's values: stored, paired in lockstep, or auto.", "auto", repeat="always")] = "auto"
     base_ref: Annotated[str | None, Setting(
         "sides", parse.text, "REF", "The commit to compare with.", "where head's changes start", repeat="never")] = None
+    all: Annotated[bool, Setting(
+        "sides", parse.boolean, None, "Time every case, also those that the change cannot reach.",
+        "false, unless the run is stored", guard="either")] = False
     results: Annotated[tuple[str, ...], Setting(
         "sides", parse.texts, "FILE...", "Files to judge, in place of measuring.",
         many=True, repeat="never", holds="path")] = ()

@@ -13,7 +13,9 @@ from regress.model.launches import KernelResult
 from regress.model.notes import OUTPUT_CHANGED, Note
 from regress.model.run import Direction, Evidence, Row
 
-Verdict = Literal["regressed", "improved", "unchanged", "inconclusive", "refused", "new", "missing", "accepted"]
+Verdict = Literal[
+    "regressed", "improved", "unchanged", "inconclusive", "refused", "new", "missing", "accepted", "unaffected"
+]
 Method = Literal["welch", "paired", "exact"]
 
 #: The first that holds: a gated row regressed; evidence was lost; nothing to compare with; a gated row is undecided,
@@ -74,6 +76,7 @@ class Result:
     bytes_per_s: float | None = None
     causes: tuple[Cause, ...] = ()  #: Largest first, in the direction of the change.
     why_no_cause: str | None = None  #: Where causes were looked for, and none is named.
+    reached_by: str | None = None  #: The change for which its case was timed, where not all cases were.
 
     @property
     def has_changed_output(self) -> bool:

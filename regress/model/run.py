@@ -97,6 +97,7 @@ class Row:
     explanation: Explanation | None = None  #: Of the change from the same row of `Run.base`.
     seeds: tuple[int, ...] = ()  #: Beside `values`: each trial's hash seed. Empty if unknown.
     ratio: Ratio | None = None
+    reached_by: str | None = None  #: The change for which its case was timed, where not all cases were.
 
     @property
     def is_timed(self) -> bool:
@@ -155,6 +156,7 @@ class Run:
     unspent: tuple[str, ...] = ()  #: Patterns of the `accept` entries that have excused nothing up to this commit.
     excluded: tuple[str, ...] = ()  #: Patterns of the cases that were left out of `selection`.
     follow_up: FollowUp = FollowUp()
+    unaffected: tuple[Key, ...] = ()  #: One for each case that runs nothing that changed, and so has no rows.
 
     def __post_init__(self) -> None:
         seen: set[Key] = set()

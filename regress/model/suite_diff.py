@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from operator import attrgetter
 
@@ -26,6 +26,10 @@ class SuiteDiff:
     moved: Mapping[CaseId, CaseId] = field(default_factory=dict)
     #: For an added case, the removed one that it may be under a new name.
     similar: Mapping[CaseId, CaseId] = field(default_factory=dict)
+
+    def without(self, cases: Collection[CaseId]) -> SuiteDiff:
+        """These need no comparison, although their file may have been edited."""
+        return replace(self, edited={case: gates for case, gates in self.edited.items() if case not in cases})
 
 
 def moved_cases(added: Collection[CaseId], removed: Collection[CaseId]) -> dict[CaseId, CaseId]:

@@ -16,6 +16,7 @@ from regress.model.key import LATENCY, CaseId, Key
 from regress.model.notes import OUTPUT_CHANGED, Note
 from regress.model.run import Row, Run
 from regress.pipeline.explaining import explain
+from regress.pipeline.reaching import Reaching
 from regress.pipeline.request import INTERRUPTED, CheckRequest
 from regress.pipeline.sampling import Sampler, run_of
 from regress.reaper import OutOfTime
@@ -27,6 +28,7 @@ History = Callable[[Run], Sequence[Run]]
 class Schedule:
     def __init__(self, request: CheckRequest, job: Job, history: History, *, explains: bool = True) -> None:
         """Without `explains`, no time is spent on why a row changed."""
+        self._reaching = Reaching(job)
         self._request, self._options, self._settings = request, request.options, request.settings
         self._job, self._history, self._explains = job, history, explains
         self._sampler = Sampler(request, job)
@@ -45,8 +47,17 @@ class Schedule:
     def _measure(self) -> None:
         job, has_base = self._job, self._job.spec.base is not None
         asks_store = has_base and self._options.mode != "paired" and job.takes_turns and self._history_of_base(Run(()))
-        job.open(with_base=has_base and not asks_store)
+        skips = job.knows_change and not (self._options.all or self._request.to_store)
+        job.open(with_base=has_base and not asks_store and not skips)
+        if skips:
+            self._reaching.leave_out_unaffected()
+        elif job.knows_change:
+            self._reaching.check_sharing()
         cases = undecided = job.cases()
+        if self._reaching.unaffected and not cases and not job.may_differ_in_cases() and not job.has_base:
+            return
+        if skips and not (asks_store and cases):
+            job.add_base()
         alone = not has_base or (self._request.to_store and job.takes_turns) or (asks_store and self._may_settle())
         if alone:
             self._sampler.begin(job, cases, "Measuring", with_base=False)
@@ -109,7 +120,7 @@ class Schedule:
         return bool(gone_cases(list(absent_rows(stored, run)), run))
 
     def _run(self) -> Run:
-        return run_of(self._job, self._request)
+        return replace(run_of(self._job, self._request), unaffected=tuple(self._reaching.unaffected))
 
     def _arms(self) -> Arms:
         def rows(arm: Comparison) -> Arm:
@@ -130,14 +141,19 @@ class Schedule:
             base=Run(tuple(removed), origin) if removed else None,
         )
         return Run(
-            tuple(joined.head.values()),
+            tuple(map(self._with_reach, joined.head.values())),
             origin,
             problems=(*found.problems, *self._problems),
             caveats=(*found.caveats, *job.base_failures(), *self._caveats),
             selection=found.selection,
             excluded=found.excluded,
-            base=base if base.rows else None,
+            base=base if base.rows or (job.has_base and self._reaching.unaffected) else None,
+            unaffected=tuple(self._reaching.unaffected),
         )
+
+    def _with_reach(self, row: Row) -> Row:
+        way = self._reaching.reached.get(row.key.case)
+        return replace(row, reached_by=way.text) if way else row
 
     def _with_advice(self, row: Row) -> Row:
         if row.refusal is None or row.refusal.code != "crashed":

@@ -32,13 +32,14 @@ _REFUSALS: Final = {
     "does_not_fit": "not fitting",
     **dict.fromkeys(sorted(MISMATCH_CODES), "mismatched"),
 }
+_REACHES_NOTHING: Final = "No regression: the change reaches no case"
 _UNGATED: Final = "worse but not gated"
 _SUSPECT: Final = "probably worse"
 _NEWLY_DECLINED: Final = "newly declined"
 #: What a reader must hear of even when nothing regressed.
 _OPEN: Final = (_SUSPECT, "inconclusive", "missing", _NEWLY_DECLINED, *dict.fromkeys(_REFUSALS.values()), "refused")
 _OTHER_OUTPUT: Final = "with another output"
-_ORDER: Final = (_OTHER_OUTPUT, "unchanged", "improved", "accepted", _UNGATED, "new", *_OPEN)
+_ORDER: Final = (_OTHER_OUTPUT, "unchanged", "improved", "accepted", _UNGATED, "new", *_OPEN, "unaffected")
 _OPENINGS: Final[Mapping[Answer, tuple[Tone, str]]] = {
     "no_baseline": ("none", "No baseline yet for"),
     "nothing_judged": ("none", "Nothing was judged in"),
@@ -85,6 +86,7 @@ def headline(report: Report, quote: Callable[[str], str] = plain) -> Headline:
         tone, text = _OPENINGS[answer]
         text = "No unintended regression in" if answer == "clean" and counts["accepted"] else text
         text += f" {kernels.scope(report, quote) if report.kernels else counted(len(report.results), 'result')}"
+        text = _REACHES_NOTHING if answer == "clean" and counts.keys() == {"unaffected"} else text
         named = ("accepted", *(["new"] if answer == "clean" else []), *_OPEN)
         if open_rows := _list_counts(counts, named):
             text += f": {open_rows}"

@@ -16,7 +16,7 @@ from regress.report.numbers import counted, sparkline
 
 _RANKS: Final = {
     "regressed": 0, "accepted": 3, "inconclusive": 4, "missing": 5, "refused": 6, "improved": 7, "new": 8,
-    "unchanged": 9,
+    "unchanged": 9, "unaffected": 10,
 }  # fmt: skip
 _UNITS_OF_EVIDENCE: Final = {"process": "trial", "job": "job", "iteration": "iteration", None: "value"}
 _MOST_PATTERNS: Final = 5

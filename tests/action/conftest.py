@@ -40,13 +40,14 @@ def forge(tmp_path, github):
 
 
 @pytest.fixture
-def action(capfd):
+def action(capfd, times_all):
     """Run a job's step in this process, on `measured` results if given."""
     from regress.cli.main import run
 
     def step(job, measured=None, **inputs):
         if measured:
             with_results(job, measured)
+        inputs = {"all": "true", **inputs} if times_all else inputs
         with pytest.MonkeyPatch.context() as patch:
             for name, value in {**job.environ, **as_inputs(inputs)}.items():
                 patch.setenv(name, value)

@@ -107,7 +107,7 @@ def test_ctrl_c_keeps_finished_trials_and_leaves_no_process(repo, tmp_path):
 
 
 def test_a_frozen_worker_does_not_outlive_a_killed_parent(repo, tmp_path):
-    process, pids = stalled(repo, tmp_path, "check", "--base-ref", "HEAD", *QUICK)
+    process, pids = stalled(repo, tmp_path, "check", "--all", "--base-ref", "HEAD", *QUICK)
     with open(f"/proc/{pids[-6]}/stat") as other_side:  # noqa: PTH123
         assert other_side.read().rpartition(") ")[2][0] == "T"
     process.kill()

@@ -115,6 +115,8 @@ def _read(name: str, one_commit: bool) -> list[Run]:
     from regress.formats.registry import read_history
 
     runs = read_history([name], Path.cwd())
+    if any(run.unaffected for run in runs):
+        raise RegressError(f"{name} lacks the cases that its change did not reach. Measure again, with --all.")
     if not runs or not all(run.rows for run in runs):
         raise RegressError(f"{name} holds a run with no rows, so nothing was saved. Measure again, or leave it out.")
     if one_commit and len(commits := {run.origin.commit for run in runs} - {None}) > 1:

@@ -18,7 +18,9 @@ _EXITS: Final = {"found": exits.FAILED, "no_regression": exits.PASSED, "undecide
 @click.command("bisect")
 @click.argument("good")
 @click.argument("bad")
-@setting_flags(*CHECKING, without=["results", "mode", "base_ref", "base_python", "upgrade", "baselines", "fail_on"])
+@setting_flags(
+    *CHECKING, without=["all", "results", "mode", "base_ref", "base_python", "upgrade", "baselines", "fail_on"]
+)
 @click.option("--json", "json_path", metavar="FILE", help="Write the culprits as JSON; - is stdout.")
 @click.option("--profile", "profile_dir", metavar="DIR", help="Write each culprit's profiles into a folder of DIR.")
 def command(good: str, bad: str, json_path: str | None, profile_dir: str | None, **flags: Any) -> int:

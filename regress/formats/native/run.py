@@ -54,6 +54,7 @@ def _members(run: Run) -> dict[str, str]:
         "excluded": run.excluded,
         "unspent": run.unspent,
         "follow_up": present(asdict(run.follow_up)),
+        "unaffected": list(map(key_json, run.unaffected)),
     }
     members = {name: json_text.stable(value) for name, value in present(facts).items()}
     members["environments"] = environments
@@ -108,6 +109,7 @@ def _run(data: Json) -> Run:
         excluded=tuple(data.get("excluded", ())),
         unspent=tuple(data.get("unspent", ())),
         follow_up=_follow_up(data.get("follow_up", {})),
+        unaffected=tuple(map(_key, data.get("unaffected", ()))),
         base=_run(data["base"]) if "base" in data else None,
     )
     if run.format == "regress":
@@ -130,6 +132,10 @@ def read(source: Source) -> list[Run]:
 
 
 _NO_WORKLOAD: Final = Workload()
+
+
+def _key(data: Json) -> Key:
+    return Key(data["suite"], data["benchmark"], tuple(sorted(data["params"].items())), data["metric"])
 
 
 def row_json(row: Row, environment: int, protocol: int) -> Json:
@@ -165,6 +171,7 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
         "own_suites": own
         and {"pairs": _pairs_json(own.pairs), "gates": own.gates, **_explanation_json(own.explanation)},
         **_explanation_json(row.explanation),
+        "reached_by": row.reached_by,
         "flops": row.flops,
         "bytes": row.bytes,
         "phases": dict(row.phases),
@@ -176,7 +183,7 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
 def row_from(data: Json, environments: Sequence[Environment], protocols: Sequence[Protocol]) -> Row:
     get = data.get
     return Row(
-        key=Key(data["suite"], data["benchmark"], tuple(sorted(data["params"].items())), data["metric"]),
+        key=_key(data),
         unit=data["unit"],
         better=data["better"],
         evidence=data["evidence"],
@@ -198,6 +205,7 @@ def row_from(data: Json, environments: Sequence[Environment], protocols: Sequenc
         if (own := get("own_suites"))
         else None,
         explanation=_explanation(data),
+        reached_by=get("reached_by"),
         flops=_float(get("flops")),
         bytes=_float(get("bytes")),
         phases={name: _floats(times) for name, times in data["phases"].items()} if "phases" in data else {},

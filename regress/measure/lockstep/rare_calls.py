@@ -35,10 +35,14 @@ def can_search(call_s: float) -> bool:
     return call_s * FEWEST_CALLS <= _LONGEST_S
 
 
+def calls_searched(call_s: float) -> int:
+    return ceil(min(_MOST_CALLS, max(FEWEST_CALLS, _USUAL_S / call_s)))
+
+
 def calls_needed(timed: TimedBlocks, call_s: float, next_block: Callable[[], Block]) -> int:
     """How many calls a trial needs to meet the slow ones, or 0 if there are none. `timed` has the blocks so far."""
     per_block, times = timed.calls + timed.lead_in, list(map(_seconds, timed.blocks))
-    length = ceil(min(_MOST_CALLS, max(FEWEST_CALLS, _USUAL_S / call_s)) / per_block)
+    length = ceil(calls_searched(call_s) / per_block)
     if len(times) >= length:
         return 0
     deadline = time.monotonic() + 3 * _LONGEST_S

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Final
 
@@ -13,15 +15,18 @@ from regress.measure.suite.comparison import SuiteComparison
 from regress.measure.suite.compile_times import CompileTimes
 from regress.measure.suite.diff import diff_suites
 from regress.measure.suite.files import SuiteFiles, changed_since, renamed_files, require_present, selection
+from regress.measure.suite.footprints import Recorder
 from regress.measure.suite.kinds import DEFAULT_FOLDER, KINDS
 from regress.measure.suite.session import Session
 from regress.measure.suite.target_session import TargetSession
-from regress.measure.trees.prepare import Trees
+from regress.measure.trees.own_code import WrongCode
+from regress.measure.trees.prepare import WORKSPACE, Trees
 from regress.measure.trees.tree import Tree, counterpart
 from regress.measure.workers.launcher import Launcher, new_seed
 from regress.measure.workers.side import Side
 from regress.model.errors import RegressError
-from regress.model.key import CaseId, k_patterns, select
+from regress.model.footprint import Change, Footprint
+from regress.model.key import CaseId, Key, k_patterns, select
 from regress.model.launches import benchmark_of
 from regress.model.notes import Note, unimportable_file
 from regress.model.suite_diff import SuiteDiff
@@ -42,7 +47,10 @@ class SuiteJob(SuiteComparison, Job):
         self._own_base: Side | None = None  #: Base under its own suite.
         self._base_problems: list[Note] = []
         self._diff = SuiteDiff()
-        self._is_open = False
+        self._is_open = self._has_tried_base = False
+        self._workspace_diff = None if pair else trees.diff_from(spec.base)
+        self._recorders: dict[str, Recorder] = {}
+        self._left_out: set[CaseId] = set()
 
     def open(self, *, with_base: bool) -> None:
         head, seed = Side(self._build_head(), self._launcher, self._options), new_seed()
@@ -61,6 +69,8 @@ class SuiteJob(SuiteComparison, Job):
         self._is_open = True
 
     def add_base(self) -> None:
+        if self._has_tried_base:
+            return
         base = self._survey_base(seed := new_seed())
         self._list([base] if base else [], seed)
         self._give_suite_to(base, seed)
@@ -71,14 +81,45 @@ class SuiteJob(SuiteComparison, Job):
 
     def cases(self) -> list[CaseId]:
         """Shards split head's cases, so that all agree on the split whether or not they measure base."""
-        return discovery.cases_of_shard(self._select(self._head.cases), self._options.shard)
+        own = discovery.cases_of_shard(self._select(self._head.cases), self._options.shard)
+        return [case for case in own if case not in self._left_out]
+
+    @property
+    def knows_change(self) -> bool:
+        if self._options.target:  # Its figures are of whole benchmarks, and cost no more than a footprint would.
+            return False
+        return self._workspace_diff is not None or (self.spec.base == WORKSPACE and bool(self.spec.upgrade))
+
+    def change(self) -> Change:
+        return self._change
+
+    def footprints(
+        self, cases: Sequence[CaseId], is_reached: Callable[[Footprint], bool], *, of_base: bool = False
+    ) -> dict[CaseId, Footprint]:
+        side = self._own_base if of_base else self._head
+        if side is None or not (cases := [case for case in cases if case in side.cases]):
+            return {}
+        recorder = self._recorders[side.name] = Recorder(side, self._change, self._trees, self._options)
+        found = recorder.record(cases, is_reached)
+        if of_base:
+            found |= {
+                case: replace(found[case], doubt=why) for case in cases if (why := self._check_sharing(case, side))
+            }
+        return found
+
+    def leave_out(self, cases: Collection[CaseId]) -> list[Key]:
+        self._left_out.update(cases)
+        return [case.key(self._session.records.pop(case).metric) for case in cases]
+
+    def may_differ_in_cases(self) -> bool:
+        return self._change.may_remove_cases or bool(self._head.failures) or self.may_have_edited_suite()
 
     def may_have_edited_suite(self) -> bool:
         changed = changed_since(self.spec.base, self._head.tree) if self.spec.base else []
         return self._files(self._head).may_be_among(changed)
 
     def suite_diff(self) -> SuiteDiff:
-        return self._diff
+        return self._diff.without(self._left_out)
 
     def with_base_suite(self) -> Comparison | None:
         base, seed = self._own_base, new_seed()
@@ -135,6 +176,22 @@ class SuiteJob(SuiteComparison, Job):
     def _head(self) -> Side:
         return self._session.sides[HEAD]
 
+    @cached_property
+    def _change(self) -> Change:
+        option = "--upgrade" if self.spec.upgrade else "--base-python" if self._options.base_python else None
+        return self._workspace_diff.change(option) if self._workspace_diff else Change(beyond_the_tree=option)
+
+    def _check_sharing(self, case: CaseId, base: Side) -> str | None:
+        """A trial sees only the code that a case loads. Its footprints also have its data and its programs."""
+        origins = {name: used for name, each in self._recorders.items() if (used := each.origins(case))}
+        try:
+            self._trees.provenance.check(origins, [base.tree, self._head.tree])
+        except WrongCode as fault:
+            if not fault.in_head:
+                self._session.wrong_code[case] = fault.note
+            return "a side may run the wrong code"
+        return None
+
     def _select(self, cases: Collection[CaseId]) -> list[CaseId]:
         only = self.spec.only
         asked = [case for case in cases if only is None or case in only or benchmark_of(case) in only]
@@ -147,6 +204,7 @@ class SuiteJob(SuiteComparison, Job):
 
     def _survey_base(self, seed: int) -> Side | None:
         """Build base, and find the files of its own suite."""
+        self._has_tried_base = True
         if (tree := self._build_base()) is None:
             return None
         base, head = Side(tree, self._launcher, self._options), self._head
@@ -219,6 +277,7 @@ class SuiteJob(SuiteComparison, Job):
         self.close()
         session = self._open_session()
         session.sides[BASE], session.exclusive = base, self._session.exclusive
+        session.wrong_code = self._session.wrong_code
         self._sessions.append(session)
         return session
 

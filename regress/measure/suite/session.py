@@ -21,6 +21,7 @@ from regress.measure.workers.launcher import new_seed
 from regress.measure.workers.side import STARTING, Side
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
+from regress.model.notes import Note
 from regress.model.run import Row
 from regress.progress import Progress
 
@@ -33,6 +34,7 @@ class Session:
     def __init__(self, provenance: Provenance, progress: Progress) -> None:
         self.sides: dict[str, Side] = {}
         self.records: dict[CaseId, CaseRecord] = {}
+        self.wrong_code: dict[CaseId, Note] = {}  #: Cases whose footprints show that the sides cannot be compared.
         self._provenance = provenance
         self._progress = progress
         self._rng = random.Random()
@@ -68,6 +70,8 @@ class Session:
                 record = self.records.setdefault(case, CaseRecord(case, side.cases[case].info["metric"]))
                 own = record.side(side.name)
                 own.refusal = own.refusal or side.ambiguous.get(case)
+                if len(names) > 1:
+                    record.unpairable = record.unpairable or self.wrong_code.get(case)
                 if self.exclusive and len(names) > 1:
                     record.separate(EXCLUSIVE)
 

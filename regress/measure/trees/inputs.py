@@ -49,7 +49,8 @@ class Suspects:
         path = PurePosixPath(name)
         if is_about_the_project(name) or (path.suffix == ".py" and is_test_or_example(name)):
             return False
-        if path.suffix != ".py" and path.name.partition(".")[0] == product.name.partition(".")[0].removeprefix("lib"):
+        stem, made = path.name.partition(".")[0], product.name.partition(".")[0]
+        if (stem == made and is_native(product)) if path.suffix == ".py" else stem in (made, made.removeprefix("lib")):
             return True
         if not may_be_built_from(name):
             return False

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +24,7 @@ from regress.measure.trees.dependencies.declared import Declared
 from regress.measure.trees.dependencies.in_tree import with_own_environment, with_project_environment
 from regress.measure.trees.dependencies.layer import CACHE_VARIABLES
 from regress.measure.trees.dependencies.sides import Dependencies
+from regress.measure.trees.diff import WorkspaceDiff
 from regress.measure.trees.local_files import LocalFiles, worth_naming
 from regress.measure.trees.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Provenance
 from regress.measure.trees.products import is_install_of
@@ -75,6 +76,7 @@ class Trees:
         self._commits: dict[tuple[str, bool], Tree | RegressError] = {}
         self._pairs = 0
         self._base_commit: str | None = None
+        self._diff: WorkspaceDiff | None = None
         self._unbuilt: list[Path] = []  #: The workspace's build products that another tree lacks.
         self.reaper = Reaper(options.budget)
         self._failed_copies = self.reaper.scratch / "failed-copies"
@@ -99,7 +101,8 @@ class Trees:
         local = self._local if self._git else None  # Listed before the build adds to them.
         if self._isolate and options.setup and options.python is None:
             tree = build.in_new_environment(tree)
-        self._set_up(tree, HEAD)
+        with self._diff.watching_setup() if self._diff else nullcontext():
+            self._set_up(tree, HEAD)
         tree = self._in_project_environment(tree)  # The setup may have made it.
         if local:
             local.forget_rewritten()
@@ -155,6 +158,18 @@ class Trees:
             replace(base, name=BASE, other_root=head.root, scratch=self._scratch(f"{folder}/{BASE}")),
             replace(head, name=HEAD, other_root=base.root, scratch=self._scratch(f"{folder}/{HEAD}")),
         )
+
+    def diff_from(self, commit: str | None) -> WorkspaceDiff | None:
+        """Ask before head is built. None without a commit, or if it cannot be fetched, which its checkout will say."""
+        if self._git is None or commit is None or commit == WORKSPACE:
+            return None
+        try:
+            remote = self._remote or Remote.of(self._git)
+            remote.obtain(self._git, commit)
+        except RegressError:
+            return None
+        self._diff = WorkspaceDiff(self._git, commit, has_setup=bool(self._options.setup))
+        return self._diff
 
     def with_files(self, tree: Tree, names: Collection[Path], source: Path) -> Tree:
         """A second tree like the built checkout `tree`, but with these files as they are at `source`.

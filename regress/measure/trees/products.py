@@ -104,6 +104,10 @@ def _is_packaged(file: Path, written_ns: int) -> bool:
     return True
 
 
+def is_of_conda(file: Path) -> bool:
+    return any(map(_is_conda, file.parents))
+
+
 @cache
 def _is_conda(folder: Path) -> bool:
     return (folder / "conda-meta").is_dir()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import wire
-from .handlers import cases, fork_server, loading, memory, outputs, profiling, programs, targets
+from .handlers import cases, footprints, fork_server, loading, memory, outputs, profiling, programs, targets
 from .state import ChildExited, State
 from .suites.api import Incorrect, Refuse
 from .system import collector, imports
@@ -31,6 +31,8 @@ _handle(wire.ListCases, loading.list_cases)
 _handle(wire.Load, loading.load)
 _handle(wire.Prime, loading.prime)
 _handle(wire.ListOrigins, loading.list_origins)
+_handle(wire.BeginFootprints, footprints.begin)
+_handle(wire.NoteLoaded, footprints.note_loaded)
 _handle(wire.Preload, fork_server.preload)
 _handle(wire.Fork, fork_server.fork)
 _handle(wire.CheckInherited, fork_server.check_inherited)

@@ -61,8 +61,9 @@ class ForkedWorker(NamedTuple):
 
 
 class Launcher:
-    def __init__(self, reaper: Reaper, progress: Progress) -> None:
-        self.progress = progress
+    def __init__(self, reaper: Reaper, progress: Progress, *, forks: bool = True) -> None:
+        """Without `forks`, every worker is a new interpreter."""
+        self.progress, self._forks = progress, forks
         #: Grows when workers that are alive should give way to new ones.
         self.generation = 0
         #: For each trial's seed, the hash seed that its workers really have. A fork has its fork server's.
@@ -169,7 +170,8 @@ class Launcher:
     @property
     def _can_fork(self) -> bool:
         return (
-            sys.platform == "linux"
+            self._forks
+            and sys.platform == "linux"
             and len(self._installations) == 1
             and _seconds(self._common_imports()) > WORTH_SHARING_S
         )

@@ -103,6 +103,11 @@ class Side:
         return self.launcher.hash_seeds[self._seed]
 
     @property
+    def installation(self) -> str:
+        """Which Python it runs under, whatever the virtual environment."""
+        return self._interpreter["installation"] if self._interpreter else ""
+
+    @property
     def shares_worker(self) -> bool:
         return self._worker is not None and self._worker.is_shared
 
@@ -153,6 +158,12 @@ class Side:
         self.worker.files.add(file)
         self.connection.allow(max(self._options.timeout, LOAD_S))
         return self.connection.send(wire.ListCases(str(file), self.files[file]))
+
+    def load(self, files: Mapping[Path, str]) -> None:
+        """Have the present worker import these files. Raises Failure."""
+        self.worker.files.update(files)
+        self.connection.allow(max(self._options.timeout, LOAD_S))
+        self.ask(wire.Load({str(file): kind for file, kind in files.items()}))
 
     def begin_trial(self, seed: int, cases: Iterable[CaseId], compilers: Collection[str]) -> None:
         """From now on, workers load only the files of `cases`, and prime only `compilers`."""

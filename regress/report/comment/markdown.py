@@ -29,6 +29,7 @@ from regress.report.comment.kernels import diff_blocks, kernel_blocks
 from regress.report.comment.method import method_lines
 from regress.report.escape import GLUE, cell, code, link, prose
 from regress.report.headline import base_title, headline, sides
+from regress.report.reach import reach_lines, timed, unaffected_line
 from regress.report.summary import Names, Remark
 
 _TONES: Final = {"bad": "🔴", "lost": "🟠", "unsure": "🟡", "none": "⚪", "good": "🟢"}
@@ -50,8 +51,9 @@ class _Column(NamedTuple):
 
 def render(report: Report, limit: int = 65000) -> str:
     """At most `limit` bytes. What does not fit is dropped from the least important end, and counted."""
-    ordered = summary.worst_first(report.results)
-    names = Names(result.key for result in ordered)
+    ordered = summary.worst_first(timed(report.results))
+    names = Names(result.key for result in report.results)
+    reaches = [f"- {line}" for line in reach_lines(ordered, names, code)]
     tone, text, rest = headline(report, code)
     title = f"### {_TONES[tone]} {text}"
     untold = kernels.without_figures(report, ordered)
@@ -71,16 +73,18 @@ def render(report: Report, limit: int = 65000) -> str:
         paragraph(f"{numbers.counted(len(moved) - len(shown), 'more result')} changed: see all results below.")
         if len(moved) > len(shown)
         else paragraph(""),
+        paragraph(unaffected_line(report, code)),
         _few([f"- **Evidence lost:** {prose(note.message)}" for note in dict.fromkeys(report.problems)]),
-        replace(_remarks(lost, names, len(ordered), coded=True, most=_MOST_NOTES), before="**Not measured**"),
-        replace(_remarks(owed, names, len(ordered), coded=True, most=_MOST_NOTES), before="**Not compared**"),
+        replace(_remarks(lost, names, len(report.results), coded=True, most=_MOST_NOTES), before="**Not measured**"),
+        replace(_remarks(owed, names, len(report.results), coded=True, most=_MOST_NOTES), before="**Not compared**"),
         *cause_blocks(ordered, names),
         *_findings(report, ordered, names),
-        _remarks(alarming, names, len(ordered), most=_MOST_NOTES),
+        _remarks(alarming, names, len(report.results), most=_MOST_NOTES),
         Block([f"- {prose(note.message)}" for note in general[:_MOST_ROWS]], len(general)),
         *diff_blocks(report),
-        _fold("Refused and inconclusive, with reasons", _remarks(reasons, names, len(ordered), coded=True), 0.4),
-        _fold("Caveats", _remarks(other, names, len(ordered)), 0.15),
+        _fold("Refused and inconclusive, with reasons", _remarks(reasons, names, len(report.results), coded=True), 0.4),
+        _fold("Caveats", _remarks(other, names, len(report.results)), 0.15),
+        _fold("The change that reaches each timed case", Block(reaches, len(reaches)), 0.15),
         replace(_fold(f"{'Other' if report.kernels else 'All'} results ({len(untold):,})", everything), last=True),
         _release_notes(report),
         _fold("Method and environment", Block(lines := method_lines(report), len(lines)), 0.3),

@@ -17,6 +17,7 @@ from regress.model.words import counted
 from regress.report import kernels, numbers, summary
 from regress.report.escape import for_log, plain, plain_name
 from regress.report.headline import base_title, headline, sides
+from regress.report.reach import reach_lines, timed, unaffected_line
 from regress.report.summary import Names, Remark
 from regress.report.terminal.causes import cause_lines
 from regress.report.terminal.columns import Column, align
@@ -31,13 +32,16 @@ REASON_LIMIT: Final = 2000
 
 
 def render(report: Report, color: bool = False) -> str:
-    ordered = summary.worst_first(report.results)
-    names = Names(result.key for result in ordered)
-    total = len(ordered)
+    ordered = summary.worst_first(timed(report.results))
+    names = Names(result.key for result in report.results)
+    total = len(report.results)
+    reaches = [f"  - {line}" for line in reach_lines(ordered, names, plain_name)]
     untold = kernels.without_figures(report, ordered)
     shown = [each for each in untold if each.verdict not in ("unchanged", "refused")] if report.kernels else untold
     blocks = [
         _table(shown, names, base_title(report), color),
+        ["Reached by:", *reaches[:_FEW]] if reaches else [],
+        list(filter(None, [unaffected_line(report, str)])),
         _section("Refused", summary.refusals(untold), names, total),
         _section("Caveats", summary.caveats(report, ordered), names, total, report.caveats, most=_FEW),
     ]
