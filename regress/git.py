@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import io
 import os
+import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
@@ -16,6 +21,19 @@ from regress.model.errors import RegressError
 LOCAL_VARIABLES: Final = frozenset(
     {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_SHALLOW_FILE"}
 )
+
+_POLL_S: Final = 0.1
+_check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
+
+
+@contextmanager
+def interruptible(check: Callable[[], None]) -> Iterator[None]:
+    """Within the block, `check` is called while a command lasts. If it raises, git and its children are ended."""
+    token = _check.set(check)
+    try:
+        yield
+    finally:
+        _check.reset(token)
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,8 @@ class Git:
         named = [f"--git-dir={self.root.absolute()}/.git"] if is_checkout else []
         command = ["git", "--no-optional-locks", *named, *args]
         try:
+            if check := _check.get():
+                return self._run_checking(command, stdin, timeout_s, check)
             return subprocess.run(
                 command, cwd=self.root, env=self.environ, input=stdin, capture_output=True, timeout=timeout_s
             )
@@ -119,6 +139,30 @@ class Git:
             contents.append(stream.read(int(header[2])))
             stream.read(1)
         return contents
+
+    def _run_checking(
+        self, command: Sequence[str], stdin: bytes, timeout_s: float | None, check: Callable[[], None]
+    ) -> subprocess.CompletedProcess[bytes]:
+        start, pipe = time.monotonic(), subprocess.PIPE
+        with tempfile.TemporaryFile() as given:  # `communicate` does not go on with a long input after a timeout.
+            given.write(stdin)
+            given.seek(0)
+            child = subprocess.Popen(
+                command, cwd=self.root, env=self.environ, stdin=given, stdout=pipe, stderr=pipe, start_new_session=True
+            )
+        with child:
+            try:
+                while True:
+                    with suppress(subprocess.TimeoutExpired):
+                        output, errors = child.communicate(timeout=_POLL_S)
+                        return subprocess.CompletedProcess(command, child.returncode, output, errors)
+                    check()
+                    if timeout_s is not None and time.monotonic() - start > timeout_s:
+                        raise subprocess.TimeoutExpired(command, timeout_s)
+            except BaseException:
+                with suppress(OSError):
+                    os.killpg(child.pid, signal.SIGTERM)  # Unlike SIGKILL, it lets git remove its lock files.
+                raise
 
     def _output(self, args: Sequence[str], stdin: bytes = b"") -> bytes:
         done = self.attempt(*args, stdin=stdin)

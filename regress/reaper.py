@@ -40,8 +40,11 @@ class Reaper:
             bufsize=0,
         )
 
+    def time_left(self) -> float | None:
+        return None if self._deadline is None else self._deadline - time.monotonic()
+
     def check_time(self) -> None:
-        if self._deadline is not None and time.monotonic() > self._deadline:
+        if (self.time_left() or 0) < 0:
             raise OutOfTime
 
     def watch(self, group: int) -> None:

@@ -19,6 +19,7 @@ from regress.judge.kernels.gates import judge_kernels, unjudged_targets
 from regress.judge.methods.reference import against_own
 from regress.judge.outcome import JUDGED, conclude, settings_json, side_of
 from regress.judge.reach import unaffected_results
+from regress.judge.unfinished import nothing_finished, with_unfinished
 from regress.model import renames
 from regress.model.context import Origin
 from regress.model.errors import RegressError
@@ -57,6 +58,7 @@ def compare(
     absent = _without_changed_units(list(absent_rows(expected.values(), head)), rows)
     found = with_diagnostics(rows, decide(rows, head, settings, keep_history=stored))
     found, kernels = judge_kernels(rows, found, base_was_measured=measured is not None)
+    found = with_unfinished(rows, found)
     absent = [row for row in absent if row.key.metric != COMPILES]  # It is counted from cases, which say if they lack.
     found += [results.missing_result(row, settings) for row in absent]
     if absent and stored and side.newest:
@@ -73,6 +75,7 @@ def compare(
     excused = (Note(note.code, f"On both commits, {note.message}") for note in broken)
     caveats = (*failures, *excused, *head.caveats, *_of_base(base, head), *unmatched)
     first_run = stored and head.base is None and not failures
+    problems = problems or nothing_finished(found, head, may_lack_baseline=first_run)
     outcome, gate = conclude(found, bool(problems), settings, may_lack_baseline=first_run)
     old = _base_info(base, head, rows) if rows or not head.unaffected else SideInfo(Origin(commit))
     return Report(

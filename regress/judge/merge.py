@@ -31,7 +31,7 @@ def merge(runs: Sequence[Run]) -> Run:
         )
     runs = _without_repeated_shards(runs)
     joined = with_compile_counts(_join(runs))  # Each shard has counted only its own cases of a benchmark.
-    return replace(joined, problems=(*joined.problems, *_absent_shards(runs)))
+    return replace(joined, problems=(*joined.problems, *_absent_shards(runs), *_unlike_splits(runs)))
 
 
 def _join(runs: Sequence[Run]) -> Run:
@@ -118,6 +118,13 @@ def _absent_shards(runs: Sequence[Run]) -> list[Note]:
         for index in range(1, count + 1)
         if index not in present
     ]
+
+
+def _unlike_splits(runs: Sequence[Run]) -> list[Note]:
+    if len({run.split for run in runs if run.origin.shard}) < 2:
+        return []
+    message = "The shards split the suite by different stored times, so a case may be in none. Run them all again."
+    return [Note("unlike_splits", message)]
 
 
 def _pool_rows(found: Sequence[tuple[Row, Origin]]) -> Row:

@@ -30,7 +30,7 @@ _NEWLY_DECLINED: Final = Note(
     NEWLY_DECLINED,
     "It was measured before, and head declines it. If that is intended, use the accept label or --accept.",
 )
-_SUSPECT: Final = Note(
+SUSPECT: Final = Note(
     PROBABLY_WORSE,
     "It seems worse by more than the resolution, but the evidence is too weak to call it a regression. "
     "Measure again, or let it through with the accept label or --accept.",
@@ -56,7 +56,7 @@ def tested_result(evidence: RowEvidence, decision: Decision, family: int, keep_h
     is_undecided = limits.gated and verdict == "inconclusive"
     is_suspect = is_undecided and ends_suspect(test, limits, family)
     if is_suspect:
-        caveats += (_SUSPECT,)
+        caveats += (SUSPECT,)
     ratios, explanation = speedups(row, limits), _explanation(evidence, decision)
     return Result(
         row.key,

@@ -28,6 +28,7 @@ class JobSpec:
     to_store: bool = False  #: Head's values are wanted even if they cannot be compared with base.
     upgrade: Sequence[str] = ()  #: Requirements to install for head alone.
     swap: Collection[str] = ()  #: Head is the base of the job before, but with these packages of that job's head.
+    trial_s: Mapping[CaseId, float] = field(default_factory=dict)  #: The stored times by which shards are balanced.
 
 
 class Wanted(NamedTuple):

@@ -59,6 +59,10 @@ SUITE_EDIT_MOVED: Final = "suite_edit_moved"
 #: A caveat of a run whose head had `--upgrade` installed. Its values are not its commit's, so it is never stored.
 UPGRADED: Final = "upgraded"
 
+#: A caveat of a run that `--budget` ended, and of each row whose case was still to have trials then.
+BUDGET_SPENT: Final = "budget_spent"
+UNFINISHED: Final = Note("unfinished", "The budget ran out before this case was finished.")
+
 
 _DOES_NOT_IMPORT: Final = " does not import: "
 

@@ -98,6 +98,7 @@ class Row:
     seeds: tuple[int, ...] = ()  #: Beside `values`: each trial's hash seed. Empty if unknown.
     ratio: Ratio | None = None
     reached_by: str | None = None  #: The change for which its case was timed, where not all cases were.
+    trial_s: float | None = None  #: What one trial of its case takes, set-up included.
 
     @property
     def is_timed(self) -> bool:
@@ -157,6 +158,7 @@ class Run:
     excluded: tuple[str, ...] = ()  #: Patterns of the cases that were left out of `selection`.
     follow_up: FollowUp = FollowUp()
     unaffected: tuple[Key, ...] = ()  #: One for each case that runs nothing that changed, and so has no rows.
+    split: str | None = None  #: A digest of the stored times by which this shard chose its cases.
 
     def __post_init__(self) -> None:
         seen: set[Key] = set()

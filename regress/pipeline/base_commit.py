@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from regress.git import Git
@@ -47,7 +48,7 @@ def open_testbed(request: CheckRequest) -> Testbed:
     return Testbed(
         request.root,
         request.environ,
-        request.options,
+        replace(request.options, budget=request.time_left()),
         request.progress,
         isolate=request.isolate,
         job_python=request.job_python,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -11,8 +11,11 @@ from regress.judge.compare import compare
 from regress.judge.merge import merge
 from regress.measure import WORKSPACE, JobSpec
 from regress.model.errors import RegressError
+from regress.model.key import CaseId
 from regress.model.run import Run
+from regress.model.shards import digest_of
 from regress.pipeline.base_commit import BaseCommit, choose_base, open_testbed
+from regress.pipeline.budget import bounding_git, unstarted_run
 from regress.pipeline.packages import name_packages, upgrade_note
 from regress.pipeline.redaction import masked, redact, secrets_of
 from regress.pipeline.reproduce import reproduce
@@ -21,19 +24,31 @@ from regress.pipeline.schedule import History
 from regress.pipeline.stored import StoredJobs
 from regress.pipeline.tags import with_tags
 from regress.pipeline.targets import run_job
+from regress.reaper import OutOfTime
 
 
 def check(request: CheckRequest) -> Checked:
+    try:
+        return _check(request)
+    except OutOfTime:  # While base or the store was fetched.
+        run = unstarted_run(request)
+        return Checked(compare((), run, request.settings, stored=True), run)
+
+
+def _check(request: CheckRequest) -> Checked:
     git = Git.around(request.root, request.environ)
     if request.options.upgrade and not request.options.results:
         return _check_upgrade(request, git)
-    base = choose_base(request, git)
+    with bounding_git(request):
+        base = choose_base(request, git)
     stored = StoredJobs(request, git, base)
     if request.options.results:
         run = _read(request)
     else:
-        stored.like(Run(()))  # An unreadable store is better found now than after the trials.
-        run = measure(request, base.to_measure, stored.like)
+        with bounding_git(request):
+            stored.like(Run(()))  # An unreadable store is better found now than after the trials.
+            trial_s = stored.trial_times()
+        run = measure(request, base.to_measure, stored.like, trial_s=trial_s)
     run = replace(run, caveats=(*run.caveats, *base.caveats))
     report = compare(stored.baseline_of(run), run, request.settings, stored=True, base_commit=base.named)
     report = with_tags(stored.with_commits_behind(report), request, git, base.named)
@@ -47,7 +62,8 @@ def _check_upgrade(request: CheckRequest, git: Git | None) -> Checked:
     if git is None or git.resolve("HEAD") is None or options.mode == "stored":
         raise RegressError("--upgrade measures a commit twice. Run it in a git repository, and without --mode stored.")
     paired = replace(request, options=replace(options, mode="paired"), to_store=False)
-    base = choose_base(paired, git) if options.base_ref or request.base_commit else BaseCommit(None, None)
+    with bounding_git(request):
+        base = choose_base(paired, git) if options.base_ref or request.base_commit else BaseCommit(None, None)
     run = measure(paired, base.to_measure or WORKSPACE, upgrade=options.upgrade)
     run = replace(run, caveats=(*run.caveats, *base.caveats))
     if run.base and not base.to_measure:
@@ -58,12 +74,20 @@ def _check_upgrade(request: CheckRequest, git: Git | None) -> Checked:
 
 
 def measure(
-    request: CheckRequest, base: str | None = None, history: History = lambda run: (), upgrade: Sequence[str] = ()
+    request: CheckRequest,
+    base: str | None = None,
+    history: History = lambda run: (),
+    upgrade: Sequence[str] = (),
+    trial_s: Mapping[CaseId, float] | None = None,
 ) -> Run:
     """Measure head, with `upgrade` installed, and beside it the commit `base` if one is given."""
     with closing(open_testbed(request)) as testbed:
-        spec = JobSpec(request.options, base, to_store=request.to_store, upgrade=upgrade)
-        run = name_packages(run_job(request, testbed, spec, history), request, testbed)
+        spec = JobSpec(request.options, base, to_store=request.to_store, upgrade=upgrade, trial_s=trial_s or {})
+        try:
+            run = run_job(request, testbed, spec, history)
+        except OutOfTime:  # While base was fetched.
+            return unstarted_run(request)
+        run = replace(name_packages(run, request, testbed), split=digest_of(spec.trial_s))
         notes = [upgrade_note(upgrade, run, testbed)] if upgrade else []
         return redact(replace(run, caveats=(*notes, *run.caveats, *testbed.caveats)), request)
 

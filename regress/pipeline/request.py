@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,6 +35,12 @@ class CheckRequest:
     isolate: bool = False  #: Unless `options.python` is set, suites run apart from the tool's own environment.
     job_python: str | None = None  #: Runs the suite, unless the user or the project has an interpreter.
     remote: Remote | None = None  #: Where to fetch what the checkout lacks, with the job's token. Else its `origin`.
+    started: float = field(default_factory=time.monotonic, compare=False)  #: The budget counts from then.
+
+    def time_left(self) -> float | None:
+        """The seconds that remain of the budget, if there is one. They may be negative."""
+        budget = self.options.budget
+        return None if budget is None else self.started + budget - time.monotonic()
 
 
 class Checked(NamedTuple):

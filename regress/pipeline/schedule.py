@@ -13,8 +13,9 @@ from regress.judge.row_settings import limits_of
 from regress.measure import Comparison, Job
 from regress.model.causes import Explanation
 from regress.model.key import LATENCY, CaseId, Key
-from regress.model.notes import OUTPUT_CHANGED, Note
+from regress.model.notes import OUTPUT_CHANGED, UNFINISHED, Note
 from regress.model.run import Row, Run
+from regress.pipeline import budget
 from regress.pipeline.explaining import explain
 from regress.pipeline.reaching import Reaching
 from regress.pipeline.request import INTERRUPTED, CheckRequest
@@ -33,7 +34,10 @@ class Schedule:
         self._job, self._history, self._explains = job, history, explains
         self._sampler = Sampler(request, job)
         self._base_suite: Comparison | None = None
-        self._own_suites: Comparison | None = None
+        self._own_suites: list[Comparison] = []
+        self._waiting: set[CaseId] = set()  #: The cases whose group has not begun.
+        self._finished: set[CaseId] = set()
+        self._is_cut_short = False  #: The budget ran out while cases were measured.
         self._explanations: dict[Comparison, Mapping[Key, Explanation]] = {}
         self._problems: list[Note] = []
         self._caveats: list[Note] = []
@@ -53,16 +57,36 @@ class Schedule:
             self._reaching.leave_out_unaffected()
         elif job.knows_change:
             self._reaching.check_sharing()
-        cases = undecided = job.cases()
+        cases = job.cases()
         if self._reaching.unaffected and not cases and not job.may_differ_in_cases() and not job.has_base:
             return
         if skips and not (asks_store and cases):
             job.add_base()
         alone = not has_base or (self._request.to_store and job.takes_turns) or (asks_store and self._may_settle())
+        self._waiting = set(cases)
+        for group in self._groups(cases):
+            self._waiting.difference_update(group)
+            self._measure_group(group, alone=bool(alone), asks_store=bool(asks_store))
+        if not job.has_base:
+            return
+        self._compare_removed_cases()
+        self._compare_own_suites()
+        if self._request.to_store and not self._options.trials:  # Last, so that no verdict waits for it.
+            self._sampler.compare(job, [], "", precise=True)
+        if self._explains:
+            self._explain()
+
+    def _groups(self, cases: Sequence[CaseId]) -> Iterator[Sequence[CaseId]]:
+        """A group counts as finished when the next is asked for."""
+        for group in budget.groups(budget.nearest_first(cases, self._reaching.reached), self._request.time_left):
+            yield sorted(group)
+            self._finished.update(group)
+
+    def _measure_group(self, cases: Sequence[CaseId], *, alone: bool, asks_store: bool) -> None:
+        job = self._job
         if alone:
             self._sampler.begin(job, cases, "Measuring", with_base=False)
-        if alone and asks_store:
-            undecided = self._unsettled(cases)
+        undecided = self._unsettled(cases) if alone and asks_store else cases
         if asks_store and (undecided or self._may_have_removed_cases()):
             job.add_base()
         if job.has_base:
@@ -73,19 +97,33 @@ class Schedule:
         self._sampler.go_on(job, self._history(self._run()), with_base=False)
 
     def _compare(self, cases: Sequence[CaseId]) -> None:
-        job, diff = self._job, self._job.suite_diff()
-        self._sampler.compare(job, sorted({*cases, *diff.added, *diff.edited}), "Measuring in lockstep")
-        if diff.removed and (base_suite := job.with_base_suite()):
-            self._base_suite = base_suite
-            self._sampler.compare(base_suite, sorted(diff.removed), "Measuring the cases that head removes")
-        if base_names := self._arms().needing_own_suites():
-            self._own_suites = job.with_own_suites(base_names)
-            self._sampler.compare(self._own_suites, sorted(base_names), "Measuring each commit's own suite")
-        if self._request.to_store and not self._options.trials:  # Last, so that no verdict waits for it.
-            self._sampler.compare(job, [], "", precise=True)
-        if not self._explains:
+        diff = self._job.suite_diff()
+        due = {*cases, *diff.added, *diff.edited} - self._waiting - self._finished
+        self._sampler.compare(self._job, sorted(due), "Measuring in lockstep")
+        if self._options.budget is not None:  # An edited case is not whole without them.
+            self._compare_own_suites()
+        self._finished.update(due)
+
+    def _compare_removed_cases(self) -> None:
+        if not (removed := self._job.suite_diff().removed):
             return
-        for arm in filter(None, (self._own_suites, self._base_suite, job)):
+        self._base_suite = self._job.with_base_suite()
+        for group in self._groups(sorted(removed)):
+            if self._base_suite:
+                self._sampler.compare(self._base_suite, group, "Measuring the cases that head removes")
+
+    def _compare_own_suites(self) -> None:
+        arms = self._arms()
+        done = {key.case for key in arms.own_suites.head}
+        needed = arms.needing_own_suites()
+        if base_names := {case: needed[case] for case in needed.keys() - self._waiting - done}:
+            self._own_suites.append(arm := self._job.with_own_suites(base_names))
+            self._sampler.compare(arm, sorted(base_names), "Measuring each commit's own suite")
+            if self._waiting:
+                arm.close()
+
+    def _explain(self) -> None:
+        for arm in filter(None, (*self._own_suites, self._base_suite, self._job)):
             self._explanations[arm], is_interrupted = explain(arm, run_of(arm, self._request), self._settings)
             arm.close()
             if is_interrupted:
@@ -128,8 +166,10 @@ class Schedule:
             head = (replace(row, explanation=causes[row.key]) if row.key in causes else row for row in found.head)
             return Arm.of(found.base, head)
 
-        base_suite, own = (rows(arm) if arm else None for arm in (self._base_suite, self._own_suites))
-        return Arms(self._job.suite_diff(), rows(self._job), base_suite, own or Arm())
+        base_suite, own = rows(self._base_suite) if self._base_suite else None, Arm()
+        for arm in map(rows, self._own_suites):
+            own = Arm(own.base | arm.base, own.head | arm.head)
+        return Arms(self._job.suite_diff(), rows(self._job), base_suite, own)
 
     def final_run(self) -> Run:
         job, origin, found = self._job, self._request.origin, self._job.measurements()
@@ -138,10 +178,10 @@ class Schedule:
             tuple(map(self._with_advice, joined.base.values())),
             replace(origin, commit=job.spec.base, branch=None, dirty=False),
             problems=tuple(found.base_problems),
-            base=Run(tuple(removed), origin) if removed else None,
+            base=Run(tuple(map(self._with_progress, removed)), origin) if removed else None,
         )
         return Run(
-            tuple(map(self._with_reach, joined.head.values())),
+            tuple(self._with_progress(self._with_reach(row)) for row in joined.head.values()),
             origin,
             problems=(*found.problems, *self._problems),
             caveats=(*found.caveats, *job.base_failures(), *self._caveats),
@@ -155,6 +195,10 @@ class Schedule:
         way = self._reaching.reached.get(row.key.case)
         return replace(row, reached_by=way.text) if way else row
 
+    def _with_progress(self, row: Row) -> Row:
+        is_unfinished = self._is_cut_short and row.key.case not in self._finished
+        return replace(row, caveats=(*row.caveats, UNFINISHED)) if is_unfinished else row
+
     def _with_advice(self, row: Row) -> Row:
         if row.refusal is None or row.refusal.code != "crashed":
             return row
@@ -163,9 +207,10 @@ class Schedule:
     @contextmanager
     def until_stopped(self) -> Iterator[None]:
         try:
-            yield
+            with budget.bounding_git(self._request):
+                yield
         except KeyboardInterrupt:
             self._problems.append(INTERRUPTED)
         except OutOfTime:
-            message = f"The budget of {self._options.budget:g} s ran out. Raise --budget to decide more rows."
-            self._caveats.append(Note("budget_spent", message))
+            self._is_cut_short = not self._options.command  # A command's cases cannot be finished one by one.
+            self._caveats.append(budget.spent_note(self._request))

@@ -9,13 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from functools import cached_property
 from typing import Final
 
 from regress.git import Git
 from regress.measure import is_asked_for, probe_of
+from regress.model import timestamps
 from regress.model.errors import RegressError
-from regress.model.key import LATENCY, Key
+from regress.model.key import LATENCY, CaseId, Key
 from regress.model.launches import SPILL_BYTES, target_of
 from regress.model.notes import Note
 from regress.model.options import Options
@@ -37,6 +39,8 @@ _SAME_CODE: Final = Note(
     "baseline_same_code",
     "The only stored runs may be of head's own code, and then cannot show what it changed. Store a run of base.",
 )
+#: A run is dated by the start of its job, and is stored at most this much later.
+_LONGEST_JOB: Final = timedelta(hours=6)
 
 
 class StoredJobs:
@@ -65,6 +69,22 @@ class StoredJobs:
 
     def baseline_of(self, run: Run) -> list[Run]:
         return _asked_for(self.like(run), run, self._request.options, self._request.settings)
+
+    def trial_times(self) -> dict[CaseId, float]:
+        """How long a trial of each case took in an earlier job. Only shards need it, and all must get the same answer.
+
+        So the runner's hardware plays no part, and nor does a job that may have been stored since head was committed.
+        """
+        request, git = self._request, self._git
+        committed = request.options.shard and git and git.answer("log", "-1", "--no-show-signature", "--format=%cI")
+        if not committed or self._selector is None or (when := timestamps.parse(committed)) is None:
+            return {}
+
+        def is_recent(job: Run) -> bool:
+            return (timestamps.parse(job.origin.created) or when) > when - _LONGEST_JOB
+
+        jobs = self._selector.jobs(self._lineage.ancestors, Run((), request.origin), is_recent)
+        return {row.key.case: row.trial_s for job in jobs for row in job.rows if row.trial_s}
 
     def with_commits_behind(self, report: Report) -> Report:
         """Adds how many commits the newest job of the baseline lies behind base."""

@@ -12,6 +12,7 @@ from regress.measure import Job, JobSpec, Testbed
 from regress.model.errors import RegressError
 from regress.model.launches import target_of
 from regress.model.run import Run
+from regress.pipeline.budget import bounding_git
 from regress.pipeline.request import INTERRUPTED, CheckRequest
 from regress.pipeline.sampling import Sampler
 from regress.pipeline.schedule import History, Schedule
@@ -21,7 +22,7 @@ def run_job(request: CheckRequest, testbed: Testbed, spec: JobSpec, history: His
     options = spec.options
     if not options.target:
         return with_compile_counts(
-            Schedule(request, testbed.open_job(spec, merge), history, explains=explains).measure()
+            Schedule(request, _open_job(request, testbed, spec), history, explains=explains).measure()
         )
     if options.command:
         raise RegressError("--target needs a Python suite, and cannot see into --command. Give only one of the two.")
@@ -30,12 +31,17 @@ def run_job(request: CheckRequest, testbed: Testbed, spec: JobSpec, history: His
         is_wanted = spec.only is None or target in map(target_of, spec.only)
         if is_wanted and not (runs and INTERRUPTED in runs[-1].problems):
             one = replace(request, options=replace(options, target=(target,)))
-            runs.append(_run_for_target(one, testbed.open_job(replace(spec, options=one.options), merge), history))
+            runs.append(_run_for_target(one, _open_job(one, testbed, replace(spec, options=one.options)), history))
     if options.k and any(run.rows for run in runs):  # A pattern may name the cases of one target.
         runs = [run for run in runs if run.rows or {note.code for note in run.problems} != {"no_cases"}]
     joined = merge([replace(run, origin=replace(run.origin, shard=None)) for run in runs])
     selection = tuple(dict.fromkeys(pattern for run in runs for pattern in run.selection))
     return with_compile_counts(replace(joined, origin=runs[0].origin, selection=selection))
+
+
+def _open_job(request: CheckRequest, testbed: Testbed, spec: JobSpec) -> Job:
+    with bounding_git(request):
+        return testbed.open_job(spec, merge)
 
 
 def _run_for_target(request: CheckRequest, job: Job, history: History) -> Run:

@@ -8,8 +8,16 @@ from typing import Final, Literal, NamedTuple
 
 from regress.judge.acceptance import is_accepted
 from regress.judge.outcome import JUDGED, Answer, answer_of, is_newly_declined, is_uncompared
+from regress.judge.unfinished import is_unfinished
 from regress.model.key import CaseId, Key
-from regress.model.notes import BASE_FAILED, FAILURE_CODES, MISMATCH_CODES, PROBABLY_WORSE, unimportable_file
+from regress.model.notes import (
+    BASE_FAILED,
+    BUDGET_SPENT,
+    FAILURE_CODES,
+    MISMATCH_CODES,
+    PROBABLY_WORSE,
+    unimportable_file,
+)
 from regress.model.report import Report, Result, SideInfo
 from regress.report import kernels
 from regress.report.escape import plain
@@ -36,8 +44,17 @@ _REACHES_NOTHING: Final = "No regression: the change reaches no case"
 _UNGATED: Final = "worse but not gated"
 _SUSPECT: Final = "probably worse"
 _NEWLY_DECLINED: Final = "newly declined"
+_UNFINISHED: Final = "not finished within the budget"
 #: What a reader must hear of even when nothing regressed.
-_OPEN: Final = (_SUSPECT, "inconclusive", "missing", _NEWLY_DECLINED, *dict.fromkeys(_REFUSALS.values()), "refused")
+_OPEN: Final = (
+    _SUSPECT,
+    "inconclusive",
+    _UNFINISHED,
+    "missing",
+    _NEWLY_DECLINED,
+    *dict.fromkeys(_REFUSALS.values()),
+    "refused",
+)
 _OTHER_OUTPUT: Final = "with another output"
 _ORDER: Final = (_OTHER_OUTPUT, "unchanged", "improved", "accepted", _UNGATED, "new", *_OPEN, "unaffected")
 _OPENINGS: Final[Mapping[Answer, tuple[Tone, str]]] = {
@@ -124,6 +141,9 @@ def _losses(report: Report, quote: Callable[[str], str]) -> str:
     files = dict.fromkeys(map(unimportable_file, report.problems))
     parts = list(dict.fromkeys(quote(file) if file else "part of the suite" for file in files))
     uncompared = ", ".join(filter(None, [uncompared, *(parts if len(parts) <= 3 else ["part of the suite"])]))
+    unfinished = any(note.code == BUDGET_SPENT for note in report.caveats) and "nothing_judged" in dict(report.problems)
+    if unfinished and not undecided:
+        return "The budget ran out before any case was judged"
     if not any(files) and not any(result.lost or result.verdict in JUDGED for result in report.results):
         return "Nothing was compared"
     if not undecided:  # An early release did not mark the rows that were lost.
@@ -142,6 +162,8 @@ def _cases(report: Report, is_meant: Callable[[Result], bool], quote: Callable[[
 def _kind(result: Result) -> str:
     if any(note.code == PROBABLY_WORSE for note in result.caveats):
         return _SUSPECT
+    if is_unfinished(result):
+        return _UNFINISHED
     if result.has_changed_output and result.verdict in ("unchanged", "inconclusive"):
         return _OTHER_OUTPUT
     if result.verdict != "refused" or result.refusal is None:

@@ -160,7 +160,7 @@ def test_a_spent_budget_never_passes_a_row(cli, repo):
     repo.commit()
     code, rows, report = checked(cli, *PAIRED, "--budget", 1)
     assert code == 3
-    assert set(verdicts(rows).values()) <= {"too_few_trials"}
+    assert set(verdicts(rows).values()) <= {"inconclusive"}
     assert "Raise --budget" in str(report)
 
 

@@ -54,6 +54,7 @@ def _members(run: Run) -> dict[str, str]:
         "excluded": run.excluded,
         "unspent": run.unspent,
         "follow_up": present(asdict(run.follow_up)),
+        "split": run.split,
         "unaffected": list(map(key_json, run.unaffected)),
     }
     members = {name: json_text.stable(value) for name, value in present(facts).items()}
@@ -107,6 +108,7 @@ def _run(data: Json) -> Run:
         accepted=tuple(data.get("accepted", ())),
         selection=tuple(data.get("selection", ())),
         excluded=tuple(data.get("excluded", ())),
+        split=data.get("split"),
         unspent=tuple(data.get("unspent", ())),
         follow_up=_follow_up(data.get("follow_up", {})),
         unaffected=tuple(map(_key, data.get("unaffected", ()))),
@@ -172,6 +174,7 @@ def row_json(row: Row, environment: int, protocol: int) -> Json:
         and {"pairs": _pairs_json(own.pairs), "gates": own.gates, **_explanation_json(own.explanation)},
         **_explanation_json(row.explanation),
         "reached_by": row.reached_by,
+        "trial_s": row.trial_s,
         "flops": row.flops,
         "bytes": row.bytes,
         "phases": dict(row.phases),
@@ -206,6 +209,7 @@ def row_from(data: Json, environments: Sequence[Environment], protocols: Sequenc
         else None,
         explanation=_explanation(data),
         reached_by=get("reached_by"),
+        trial_s=_float(get("trial_s")),
         flops=_float(get("flops")),
         bytes=_float(get("bytes")),
         phases={name: _floats(times) for name, times in data["phases"].items()} if "phases" in data else {},

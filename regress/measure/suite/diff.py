@@ -12,7 +12,6 @@ from regress.measure.suite import discovery
 from regress.measure.suite.kinds import KINDS
 from regress.measure.trees.tree import counterpart
 from regress.measure.workers.side import Side
-from regress.model.context import Shard
 from regress.model.key import CaseId
 from regress.model.suite_diff import SuiteDiff, likeness, moved_cases, similar_cases
 
@@ -25,7 +24,7 @@ def diff_suites(
     head: Side,
     edited_files: Mapping[Path, bool] | None,
     select: Callable[[Collection[CaseId]], list[CaseId]],
-    shard: Shard | None,
+    of_shard: Callable[[Collection[CaseId]], list[CaseId]],
 ) -> SuiteDiff:
     """`base` has listed its own suite. `edited_files` are head's, and None where both commits have the same suite.
 
@@ -36,9 +35,9 @@ def diff_suites(
     moves, similar = _former_names(added, head, removed, base)
     former, wanted = moves | similar, select(head.cases)
     by_former_name = {new for new, old in former.items() if select([old])} - {*wanted}
-    chosen = {*discovery.cases_of_shard(wanted, shard), *discovery.cases_of_shard(by_former_name, shard)}
+    chosen = {*of_shard(wanted), *of_shard(by_former_name)}
     similar = {new: old for new, old in similar.items() if new in chosen}
-    removed = {*discovery.cases_of_shard(select(removed - {*former.values()}), shard), *similar.values()}
+    removed = {*of_shard(select(removed - {*former.values()})), *similar.values()}
     added = (added & chosen) - moves.keys()
     files = {case: head.cases[case].file for case in chosen - added}
     gates = {**{files[case]: _holds_kernels(case, head) for case in moves if case in chosen}, **(edited_files or {})}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from regress.measure.process import Failure
@@ -11,7 +11,6 @@ from regress.measure.wire import Listing, Survey
 from regress.measure.workers.connection import Pending
 from regress.measure.workers.side import DiscoveredCase, Side
 from regress.model import positions, units
-from regress.model.context import Shard
 from regress.model.errors import RegressError
 from regress.model.key import CaseId
 from regress.model.notes import Note, import_failure
@@ -55,11 +54,6 @@ def line_up(side: Side, other: Side) -> None:
     theirs, own = ({case: found.info["arguments"] for case, found in each.cases.items()} for each in (other, side))
     names = positions.names_in(theirs, own)
     side.cases = {names.get(case, case): found for case, found in side.cases.items()}
-
-
-def cases_of_shard(cases: Iterable[CaseId], shard: Shard | None) -> list[CaseId]:
-    """Deal the sorted cases out in turn, so that each shard gets some of every benchmark's sizes."""
-    return sorted(cases) if shard is None else sorted(cases)[shard.index - 1 :: shard.count]
 
 
 def suite_name(file: Path, root: Path) -> str:

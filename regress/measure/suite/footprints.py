@@ -30,6 +30,9 @@ from regress.model.key import CaseId
 from regress.model.options import Options
 
 _UNWATCHED: Final = "the files that it opens could not be watched"
+_NO_TIME: Final = "the budget left no time to see what it uses"
+#: The share of the remaining budget that footprints leave alone, unless they may show that a side runs the wrong code.
+_LEFT_FOR_TRIALS: Final = 2 / 3
 
 
 class Recorder:
@@ -51,13 +54,17 @@ class Recorder:
 
     def record(self, cases: Sequence[CaseId], is_reached: Callable[[Footprint], bool]) -> dict[CaseId, Footprint]:
         """No case is run if the suite's import `is_reached`, unless what it opens may show the wrong code."""
-        root, found, progress = self._tree.root, {}, self._trees.progress
+        root, found, progress = self._tree.root, dict[CaseId, Footprint](), self._trees.progress
         edited = ((root / name).parent for name in self._change.edits)
+        reaper = self._trees.reaper
+        reserve_s = 0 if self._change.has_other_files else _LEFT_FOR_TRIALS * max(0, reaper.time_left() or 0)
         progress.start(f"Finding what each case uses in {self._tree.name}", len(cases))
         with closing(Watch([*folders_in(root, self._trees.reaper.scratch), *edited])) as watch, closing(self):
             if watch.take() is None:
                 return dict.fromkeys(cases, Footprint(doubt=_UNWATCHED))
             for case in cases:
+                if (reaper.time_left() or 0) < reserve_s:
+                    return dict.fromkeys(cases, Footprint(doubt=_NO_TIME)) | found
                 is_new = not self._side.is_current
                 if is_new:
                     self._start(watch)

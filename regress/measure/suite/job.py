@@ -29,6 +29,7 @@ from regress.model.footprint import Change, Footprint
 from regress.model.key import CaseId, Key, k_patterns, select
 from regress.model.launches import benchmark_of
 from regress.model.notes import Note, unimportable_file
+from regress.model.shards import cases_of_shard
 from regress.model.suite_diff import SuiteDiff
 
 _LOOKED_FOR: Final = f"regress looked for {'; '.join(kind.looks_for for kind in KINDS.values())}."
@@ -81,7 +82,7 @@ class SuiteJob(SuiteComparison, Job):
 
     def cases(self) -> list[CaseId]:
         """Shards split head's cases, so that all agree on the split whether or not they measure base."""
-        own = discovery.cases_of_shard(self._select(self._head.cases), self._options.shard)
+        own = self._of_shard(self._select(self._head.cases))
         return [case for case in own if case not in self._left_out]
 
     @property
@@ -197,6 +198,9 @@ class SuiteJob(SuiteComparison, Job):
         asked = [case for case in cases if only is None or case in only or benchmark_of(case) in only]
         return select(asked, self._options.k, self._options.exclude)
 
+    def _of_shard(self, cases: Collection[CaseId]) -> list[CaseId]:
+        return cases_of_shard(cases, self._options.shard, self.spec.trial_s)
+
     def _list(self, sides: Sequence[Side], seed: int) -> None:
         with self._trees.progress.activity("importing"):
             if sides and (error := self._session.add(sides, seed)):
@@ -232,7 +236,7 @@ class SuiteJob(SuiteComparison, Job):
         edits = files.edits_for(base.tree)
         self._own_base = base
         self._diff = diff_suites(
-            base, head, files.affected_files(edits) if edits else None, self._select, self._options.shard
+            base, head, files.affected_files(edits) if edits else None, self._select, self._of_shard
         )
         later = {base.tree.root / old: new for new, old in self._former_names(head.failures, base.tree).items()}
         notes = (discovery.why_not_loaded(base, file, later.get(file)) for file in base.failures)

@@ -41,6 +41,7 @@ def rows_of(record: CaseRecord, name: str, info: wire.CaseInfo, environment: Env
         row = Row(record.case.key(metric), metric_named(metric).unit or "s", workload=workload, environment=environment)
         if metric == record.metric:
             row = replace(row, unit=info["unit"], better=cast("Direction | None", info["better"]))
+            row = replace(row, trial_s=record.trial_s and round(record.trial_s, 3))
         row = _with_facts(_with_samples(row, record, name), side, metric == record.metric)
         row = replace(row, caveats=(*row.caveats, *changed))
         refusal = side.refusal or side.refusals.get(metric)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import random
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Final
@@ -93,7 +94,7 @@ class Session:
             before_s = self._progress.time_spent[STARTING]
             for case in self._rng.sample(list(plans), len(plans)):
                 plan = plans[case]._replace(goal=plans[case].goal._replace(patience_s=patience_s))
-                retries.run(self.records[case], names[::-1] if orders[case][index] else names, plan)
+                self._run_trial(retries, self.records[case], names[::-1] if orders[case][index] else names, plan)
                 self._progress.advance()
             self._start_s = self._progress.time_spent[STARTING] - before_s
         self._progress.finish()
@@ -130,6 +131,12 @@ class Session:
         self._progress.finish()
         for side in self.sides.values():
             side.close()
+
+    def _run_trial(self, retries: Retries, record: CaseRecord, names: Sequence[str], plan: TrialPlan) -> None:
+        start, starting_s = time.monotonic(), self._progress.time_spent[STARTING]
+        retries.run(record, names, plan)
+        seconds = (time.monotonic() - start - (self._progress.time_spent[STARTING] - starting_s)) / len(names)
+        record.trial_s = min(seconds, record.trial_s or seconds) if record.active_sides(names) else record.trial_s
 
     def _list_alone(self, side: Side) -> None:
         """A file that loads on one side only may have found a port, a lock or a device taken by the other."""

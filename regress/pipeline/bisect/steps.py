@@ -12,7 +12,7 @@ from regress.measure import JobSpec, Testbed
 from regress.model.errors import RegressError
 from regress.model.key import Key
 from regress.model.metrics import METRICS, metric_named
-from regress.model.notes import BASE_FAILED, Note
+from regress.model.notes import BASE_FAILED, BUDGET_SPENT, Note
 from regress.model.report import Report
 from regress.model.run import Run
 from regress.pipeline.request import INTERRUPTED, CheckRequest
@@ -20,7 +20,7 @@ from regress.pipeline.targets import run_job
 from regress.reaper import OutOfTime
 from regress.report import numbers
 
-OUT_OF_TIME: Final = Note("budget_spent", "The budget ran out. Raise --budget to go further.")
+OUT_OF_TIME: Final = Note(BUDGET_SPENT, "The budget ran out. Raise --budget to go further.")
 
 
 class Steps:
