@@ -69,6 +69,10 @@ class Progress:
             self._account()
             self._activities.pop()
 
+    def seconds_without(self, name: str) -> float:
+        """A clock that stands still during the activity `name`. Read it outside that activity."""
+        return time.monotonic() - self.time_spent.get(name, 0.0)
+
     @contextmanager
     def never_silent(self) -> Iterator[None]:
         """Within, say what is going on whenever nothing has been said for a while."""

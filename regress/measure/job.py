@@ -37,6 +37,7 @@ class Wanted(NamedTuple):
     metrics: Collection[str]
     threshold: float
     new_seeds: int = 0  #: The trials must come from at least so many hash seeds that no earlier trial had.
+    screens: bool = False  #: A change that these trials show will be confirmed by others.
 
 
 @dataclass

@@ -42,7 +42,8 @@ class Sampler:
             self._start_over_if_tuned(comparison)
 
     def begin(self, comparison: Comparison, cases: Sequence[CaseId], title: str, *, with_base: bool = True) -> None:
-        wanted = {case: Wanted(self._metrics, self._threshold(case)) for case in cases}
+        screens = with_base and not self._options.trials
+        wanted = {case: Wanted(self._metrics, self._threshold(case), screens=screens) for case in cases}
         _run_trials(comparison, wanted, {case: self._required(case) for case in cases}, title, with_base)
 
     def go_on(

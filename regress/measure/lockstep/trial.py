@@ -11,6 +11,7 @@ import random
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from math import inf, log
 from typing import Final, NamedTuple
 
@@ -41,6 +42,10 @@ from regress.progress import Progress
 #: A set-up that takes more memory than this does not fit in a core's caches.
 LARGE_BYTES: Final = 8 << 20
 
+#: A set-up is dear if, with the first call, it takes this long on a side, and this share of its trial.
+DEAR_S: Final = 1.0
+DEAR_SHARE: Final = 0.75
+
 Pass = Callable[["Trial"], None]
 
 
@@ -56,6 +61,7 @@ class TrialPlan(NamedTuple):
     metrics: Collection[str] = ()
     goal: PrecisionGoal = PrecisionGoal()
     explains: bool = False  #: It gives no value to test, so it may reuse the last trial's workers.
+    may_repeat: bool = False  #: If its set-up is dear, its processes may go on to give the next trial too.
 
 
 class Restart(Exception):
@@ -107,6 +113,7 @@ class Trial:
         self.turn = TurnLock()
         self.frozen_in_set_up: dict[Side, list[list[float]]] = {}  #: Empty unless the set-ups took turns.
         self.profiles_set_up = False
+        self.is_repeat = False  #: The processes have given one trial, and now give a second.
         self._entered: list[Side] = []
 
     @property
@@ -134,9 +141,9 @@ class Trial:
     def run(self) -> None:
         """If this raises Failure, the side that caused it has it as its `failure`."""
         try:
-            for each in self.plan.passes:
-                each(self)
-            self.leave()
+            seconds = self._run_passes()
+            repeats = self._is_worth_repeating(seconds)
+            (self._tear_down if repeats else self.leave)()
         except Exception:
             blamed = {side: side.failure for side in self.sides}
             with suppress(Failure):
@@ -145,25 +152,17 @@ class Trial:
                 side.failure = failure
             raise
         self._commit()
+        if repeats:
+            self._repeat(seconds[0])
 
     def enter(self, cache: CacheState, sides: Sequence[Side] | None = None, *, may_slice: bool = True) -> None:
         """Set the case up afresh."""
-        self.leave()
         self.frozen_in_set_up = {}
         sides = sides or self.sides
-        with self.progress.activity(STARTING):
-            for side in sides:
-                side.prepare()
-            for side in sides:
-                with side.blame():
-                    side.wait()
-            if not all(side.is_current for side in sides):
-                raise Restart("the sides came from different fork servers")
+        if not self.is_repeat:
+            self.leave()
+            self._start_processes(sides)
         with self.progress.activity("setting cases up"):
-            self._entered = list(sides)  # Forking takes a while, so both sides do it at once.
-            for side, entering in [(each, each.begin_entering()) for each in sides]:
-                with side.blame():
-                    side.finish_entering(entering)
             try:
                 is_timed = self.record.slices_set_up and cache in ("cold", "warm")
                 together = may_slice and (is_timed or self.record.pairing == Pairing.INTERLEAVED) and len(sides) > 1
@@ -180,10 +179,7 @@ class Trial:
     def leave(self) -> None:
         """Tear the case down, which may fail, and end its processes."""
         try:
-            for side in [each for each in self.ready if each.connection.alive and not each.connection.pending]:
-                if side.failure is None:
-                    self.ask(side, TearDown())
-                    del self.ready[side]
+            self._tear_down()
         finally:
             entered, self._entered, leaving = self._entered, [], []
             for side in entered:
@@ -204,6 +200,58 @@ class Trial:
             lacked |= side.want_primed(reply["to_prime"])
         if lacked and restart:
             raise Restart("a compiler had to be primed")
+
+    def _run_passes(self) -> list[float]:
+        """Returns the seconds of each, without the start of workers. The first pass sets the case up."""
+        marks = [self.progress.seconds_without(STARTING)]
+        for each in self.plan.passes:
+            each(self)
+            marks.append(self.progress.seconds_without(STARTING))
+        return [end - start for start, end in pairwise(marks)]
+
+    def _is_worth_repeating(self, seconds: Sequence[float]) -> bool:
+        if not (self.plan.may_repeat and self.record.is_repeatable and len(self.ready) > 1 and self.subject == "calls"):
+            return False
+        is_dear = seconds[0] > max(DEAR_S * len(self.sides), DEAR_SHARE * sum(seconds))
+        return is_dear and not any(side.shares_worker for side in self.sides)
+
+    def _repeat(self, first_set_up_s: float) -> None:
+        """Set the case up again in the same processes. Its data is new, but what it has compiled is still in memory.
+
+        The trial has the hash seed of the one before, so it can never confirm a change. If it fails, it is dropped.
+        """
+        self.results, self.log_ratios, self.is_repeat = {side: TrialResult() for side in self.sides}, {}, True
+        try:
+            set_up_s = self._run_passes()[0]
+            self.leave()
+        except (Failure, Restart, SidesDoNotFit):
+            with suppress(Failure):
+                self.leave()
+            self.record.is_repeatable = False
+        else:
+            self.record.is_repeatable = set_up_s < first_set_up_s / 2
+            self._commit()
+
+    def _start_processes(self, sides: Sequence[Side]) -> None:
+        with self.progress.activity(STARTING):
+            for side in sides:
+                side.prepare()
+            for side in sides:
+                with side.blame():
+                    side.wait()
+            if not all(side.is_current for side in sides):
+                raise Restart("the sides came from different fork servers")
+        with self.progress.activity("setting cases up"):
+            self._entered = list(sides)  # Forking takes a while, so both sides do it at once.
+            for side, entering in [(each, each.begin_entering()) for each in sides]:
+                with side.blame():
+                    side.finish_entering(entering)
+
+    def _tear_down(self) -> None:
+        for side in [each for each in self.ready if each.connection.alive and not each.connection.pending]:
+            if side.failure is None:
+                self.ask(side, TearDown())
+                del self.ready[side]
 
     def _require_sound_imports(self, sides: Sequence[Side]) -> None:
         are_sound = [side.report_imports(in_case=True) for side in sides]

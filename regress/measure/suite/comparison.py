@@ -34,9 +34,7 @@ class SuiteComparison(Comparison):
     def measure(self, wanted: Mapping[CaseId, Wanted], with_base: bool, trials: int, title: str) -> None:
         if with_base:
             self._compared.update(wanted)
-        plans = {
-            case: plan_for(each.metrics, PrecisionGoal(PRECISION * each.threshold)) for case, each in wanted.items()
-        }
+        plans = {case: _plan(each) for case, each in wanted.items()}
         if new_seeds := max((each.new_seeds for each in wanted.values()), default=0):
             self._session.renew_seeds(min(new_seeds, trials))
         self._session.measure(plans, [BASE, HEAD] if with_base else [HEAD], trials, title)
@@ -100,6 +98,12 @@ class SuiteComparison(Comparison):
             Row(row.key, row.unit, row.better, refusal=refusal, environment=row.environment)
             for row, refusal in zip(lacking, refusals, strict=True)
         ]
+
+
+def _plan(wanted: Wanted) -> TrialPlan:
+    """Every metric but latency depends on a fresh set-up."""
+    plan = plan_for(wanted.metrics, PrecisionGoal(PRECISION * wanted.threshold))
+    return plan._replace(may_repeat=wanted.screens and set(wanted.metrics) == {LATENCY})
 
 
 def _lines(path: Path) -> list[bytes]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import random
-import time
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Final
@@ -29,6 +29,10 @@ from regress.progress import Progress
 #: The least and the most time for a case's extra rounds. A tenth of a second already resolves the difference between
 #: two processes, so more pays only if a new trial is costly. A case gets its share of the workers' start-up time.
 PATIENCE_S: Final = (0.1, 0.6)
+
+#: However dear a set-up is, this many of a case's first trials have processes of their own. Two processes can be
+#: unlucky alike, and hide a slowdown.
+FRESH_SET_UPS: Final = 3
 
 
 class Session:
@@ -82,7 +86,11 @@ class Session:
         self._progress.start(title, trials * len(plans))
         orders = {case: balanced_order(trials, self._rng) for case in plans}
         retries = Retries(self.sides, self.exclusive, self._rng, self._progress, self._check_origins)
+        repeats = Counter[CaseId]()
         for index in range(trials):
+            plans = {case: plan for case, plan in plans.items() if index + repeats[case] < trials}
+            if not plans:
+                break
             if self._seed_used and not all(plan.explains for plan in plans.values()):
                 self._seed = new_seed()
             self._seed_used = True
@@ -94,8 +102,12 @@ class Session:
             before_s = self._progress.time_spent[STARTING]
             for case in self._rng.sample(list(plans), len(plans)):
                 plan = plans[case]._replace(goal=plans[case].goal._replace(patience_s=patience_s))
-                self._run_trial(retries, self.records[case], names[::-1] if orders[case][index] else names, plan)
-                self._progress.advance()
+                may_repeat = plan.may_repeat and trials - repeats[case] > max(FRESH_SET_UPS, index + 1)
+                order = names[::-1] if orders[case][index] else names
+                made = self._run_trial(retries, self.records[case], order, plan._replace(may_repeat=may_repeat))
+                repeats[case] += made - 1
+                for _ in range(made):
+                    self._progress.advance()
             self._start_s = self._progress.time_spent[STARTING] - before_s
         self._progress.finish()
 
@@ -132,11 +144,13 @@ class Session:
         for side in self.sides.values():
             side.close()
 
-    def _run_trial(self, retries: Retries, record: CaseRecord, names: Sequence[str], plan: TrialPlan) -> None:
-        start, starting_s = time.monotonic(), self._progress.time_spent[STARTING]
+    def _run_trial(self, retries: Retries, record: CaseRecord, names: Sequence[str], plan: TrialPlan) -> int:
+        """Returns how many trials this counts for: two if its processes repeated it."""
+        start, before = self._progress.seconds_without(STARTING), len(record.pairs[record.metric])
         retries.run(record, names, plan)
-        seconds = (time.monotonic() - start - (self._progress.time_spent[STARTING] - starting_s)) / len(names)
+        seconds = (self._progress.seconds_without(STARTING) - start) / len(names)
         record.trial_s = min(seconds, record.trial_s or seconds) if record.active_sides(names) else record.trial_s
+        return max(1, len(record.pairs[record.metric]) - before)
 
     def _list_alone(self, side: Side) -> None:
         """A file that loads on one side only may have found a port, a lock or a device taken by the other."""

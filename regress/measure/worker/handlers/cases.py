@@ -43,6 +43,7 @@ def set_up(state: State, request: wire.SetUp) -> wire.Ready:
     declared = state.declared.get(request.handle)
     if declared is None:
         raise LookupError("the suite declares other cases in each process; make its parameters the same every time")
+    state.running = None  # This process may have run the case before.
     layout.scatter()
     monitor = Monitor(Path(request.cache), state.project.root, request.measures_compile)
 
