@@ -34,6 +34,15 @@ def slower(repository: Repository, index: int, *, repetitions: int, flags: Seque
     yield _timed("regress", partial(tools.regress, repository, *flags), slowed)
 
 
+def reached(repository: Repository, index: int, *, repetitions: int, threshold: str, more: int = 1) -> Iterator[Line]:
+    """The change edits the kernels of 4 cases of 12, which then do `more` repetitions. Only those are timed."""
+    edited = _chosen(index, 4)
+    repository.commit(dict.fromkeys(_cases(index), (repetitions, repetitions)))
+    repository.edit_kernels(edited, more)
+    run = partial(tools.regress, repository, "--threshold", threshold, times_all=False)
+    yield _timed("regress", run, edited if more else ())
+
+
 def release(repository: Repository, index: int, *, count: int) -> Iterator[Line]:
     """+5% in `count` cases, checked by this regress and by the one under RELEASE_PYTHON, in either order."""
     slowed = _chosen(index, count) if count else []
@@ -92,6 +101,9 @@ EXPERIMENTS: dict[str, Experiment] = {
     "rare": rare,
     "small": partial(slower, repetitions=50, flags=("--threshold", "1%")),
     "tiny": partial(slower, repetitions=100, flags=("--threshold", "0.5%")),
+    "reached-small": partial(reached, repetitions=50, threshold="1%"),
+    "reached-tiny": partial(reached, repetitions=100, threshold="0.5%"),
+    "reached-unchanged": partial(reached, repetitions=100, threshold="0.5%", more=0),
     "compile-shapes": compile_shapes,
     "compile-slower": partial(compile_time, grows=True),
     "compile-unchanged": partial(compile_time, grows=False),

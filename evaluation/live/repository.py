@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 CASES = (
@@ -44,6 +44,16 @@ class Repository:
         )
         edited = (f"{extra * rng.randrange(2)}\n\n\ndef {text}" for extra, text in zip(unused, functions, strict=True))
         file.write_text(first + "".join(edited))
+
+    def edit_kernels(self, names: Collection[str], more: int) -> None:
+        """Commit a change to these kernels' functions alone, by which their cases do `more` repetitions."""
+        file = self.root / "kernels.py"
+        text = file.read_text()
+        for name in names:
+            line = f"    REPETITIONS[{name!r}] = [count + {more} for count in REPETITIONS[{name!r}]]\n"
+            text = text.replace(f"def {name}():\n", f"def {name}():\n{line}")
+        file.write_text(text)
+        self.git("commit", "--quiet", "--all", "-m", "Change some kernels")
 
     def commit(self, repetitions: Repetitions, layers: int = 0) -> str:
         (self.root / "repetitions.py").write_text(f"REPETITIONS = {dict(repetitions)!r}\nLAYERS = {layers}\n")

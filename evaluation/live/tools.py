@@ -22,8 +22,11 @@ THRESHOLD = 0.02  # regress's default, given to every tool.
 Rows = dict[str, dict[str, object]]
 
 
-def regress(repository: Repository, *flags: str, metric: str = "latency", python: str = sys.executable) -> Rows:
-    command = [python, "-m", "regress", "check", "--all", "--base-ref", "HEAD^", "--json", "-", *flags]
+def regress(
+    repository: Repository, *flags: str, metric: str = "latency", python: str = sys.executable, times_all: bool = True
+) -> Rows:
+    flags = ("--all", *flags) if times_all else flags
+    command = [python, "-m", "regress", "check", "--base-ref", "HEAD^", "--json", "-", *flags]
     done = subprocess.run(command, cwd=repository.root, capture_output=True, text=True)
     if done.returncode not in (0, 1, 3):
         raise RuntimeError(done.stderr)
