@@ -94,9 +94,11 @@ def test_nothing_is_installed_without_the_private_index(cli, repo, index, monkey
 def test_an_upgrade_comes_before_a_package_on_pythonpath(cli, repo, index, tmp_path, monkeypatch):
     install(repo, index)
     shutil.unpack_archive(next(index.glob("dep-1*")), tmp_path / "target", "zip")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "target"))
+    for name in ("PYTHONPATH", "PIP_TARGET"):
+        monkeypatch.setenv(name, str(tmp_path / "target"))
     repo.commit()
     assert packages(checked(cli, "--upgrade", "dep==2")[1]["case"]) == [("dep", "1 → 2")]
+    assert not list((tmp_path / "target").glob("dep-2*"))
 
 
 def test_head_gets_its_version_where_the_environment_is_out_of_date(cli, repo, index):
@@ -111,6 +113,49 @@ def test_base_gets_a_package_that_head_has_dropped(cli, repo, index):
     repo.write("kernel.py", "from dep import COST")
     bump(repo, "dep==1", "")
     repo.write("kernel.py", "COST = 0.001")
+    assert verdicts(checked(cli)[1]) == {"case": "unchanged"}
+
+
+def with_optional(index, cost):
+    """dep takes its cost from `fast` if it finds that. Its import is slow enough for a fork server."""
+    module = "import time\ntime.sleep(0.35)\ntry:\n    from fast import COST\nexcept ImportError:\n    COST = 0.003"
+    wheel(index, "dep", "1", needs=["fast; extra == 'speed'"], module=module)
+    wheel(index, "fast", "1", cost)
+
+
+@pytest.mark.parametrize(
+    ("present", "before", "after"),
+    [
+        ((), 'dependencies = ["dep[speed]"]', 'dependencies = ["dep"]'),
+        ((), 'dependencies = ["dep", "fast"]', 'dependencies = ["dep"]\noptional-dependencies.speed = ["fast"]'),
+        (("fast-1",), 'dependencies = ["dep", "fast"]', 'dependencies = ["dep"]'),
+    ],
+    ids=["extra", "made optional", "still installed"],
+)
+def test_the_loss_of_an_accelerator_is_measured(cli, repo, index, present, before, after):
+    with_optional(index, 0.001)
+    install(repo, index, "dep-1", *present)
+    bump(repo, f"[project]\n{before}", f"[project]\n{after}", "pyproject.toml")
+    assert verdicts(checked(cli)[1]) == {"case": "regressed"}
+
+
+def test_a_package_that_head_adds_is_hidden_from_base_and_named(cli, repo, index):
+    with_optional(index, 0.009)
+    python = install(repo, index, "dep-1", "fast-1")
+    bump(repo, "dep", "dep\nfast")
+    code, rows, _ = checked(cli)
+    assert (code, packages(rows["case"]), cost_under(python, "dep")) == (1, [("fast", "1 (new)")], 0.009)
+
+
+def test_a_locked_bump_brings_its_neighbours_where_the_environment_ignores_the_lock(cli, repo, index):
+    for version, fitting in (("1", (1, 2)), ("3", (3,))):
+        module = f"import core\nassert core.VERSION in {fitting}\nCOST = 0.001"
+        wheel(index, "dep", version, needs=[f"core>={fitting[0]},<={fitting[-1]}"], module=module)
+    for version in "123":
+        wheel(index, "core", version, module=f"VERSION = {version}")
+    install(repo, index, "dep-3", "core-3")
+    lock = '[[package]]\nname = "dep"\nversion = "1"\n[[package]]\nname = "core"\nversion = "{}"'
+    bump(repo, lock.format(1), lock.format(2), "poetry.lock")
     assert verdicts(checked(cli)[1]) == {"case": "unchanged"}
 
 

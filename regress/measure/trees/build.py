@@ -8,7 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from importlib import resources
@@ -19,6 +19,8 @@ from regress.measure.trees.tree import Tree
 from regress.model.errors import RegressError
 from regress.reaper import Reaper
 
+#: Leads from a layer to the environment below. It is read last, so that the layer's editable installs come first.
+BELOW = "zzz-below.pth"
 _SITE_FOLDERS = "import json, sys; print(json.dumps([p for p in sys.path if p.endswith('-packages')]))"
 
 
@@ -61,13 +63,15 @@ def in_new_environment(tree: Tree) -> Tree:
     return _in_environment(tree, with_pip=True)
 
 
-def in_layered_environment(tree: Tree) -> Tree:
-    """A virtual environment that sees all of the interpreter's packages, and keeps what is installed to itself."""
-    below = json.loads(_python(tree, "-c", _SITE_FOLDERS))
+def in_layered_environment(tree: Tree, view: Callable[[str], str] = str) -> Tree:
+    """A virtual environment that sees the interpreter's packages, and keeps what is installed to itself.
+
+    `view` gives the folder through which it sees each folder of packages.
+    """
+    below = list(map(view, json.loads(_python(tree, "-c", _SITE_FOLDERS))))
     layered = _in_environment(tree, with_pip=False)
     own = Path(json.loads(_python(layered, "-c", _SITE_FOLDERS))[-1])
-    # Read last, so that an editable install in this environment comes before one below.
-    (own / "zzz-below.pth").write_text("".join(f"import site; site.addsitedir({folder!r})\n" for folder in below))
+    (own / BELOW).write_text("".join(f"import site; site.addsitedir({folder!r})\n" for folder in below))
     if not any(Path(folder, "pip").is_dir() for folder in below):  # As in uv's environments. Poetry calls it too.
         (own / "pip").symlink_to(str(resources.files("pip")))
     # A script such as pytest names its interpreter, under which it would import head's code.

@@ -20,6 +20,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from packaging.utils import canonicalize_name
+
 from regress.measure.process import Failure, ForkedProcess, Process
 from regress.measure.shared.packages import package_of
 from regress.measure.shared.resources import has_accelerator
@@ -74,7 +76,7 @@ class Launcher:
         self._compilers: set[str] = set()
         self._is_cold = False  #: Priming must prepare for cold compiles that are timed.
         self._unshared: set[str] = set()  #: Packages, and primings, that each worker must do itself.
-        self._installations: set[str] = set()
+        self._installations: set[tuple[str, frozenset[str]]] = set()
         self._servers: list[_ForkServer] = []
         self._server_count = FORK_SERVERS
         self._turns: dict[int, int] = {}  #: For each trial's seed, the number of its fork server.
@@ -103,9 +105,14 @@ class Launcher:
         return None
 
     def add_side(self, side: str, interpreter: Interpreter) -> None:
-        """This replaces any earlier side of that name. Sides with different installations of Python share nothing."""
+        """This replaces any earlier side of that name. Sides with different installations of Python share nothing.
+
+        Nor do they if only one has some package, since a library may look for that as it is imported.
+        """
         self._asked[side] = {}
-        self._installations.add(interpreter["installation"])
+        infos = (info for folder in interpreter["path"] for info in Path(folder).glob("*.dist-info"))
+        packages = frozenset(canonicalize_name(info.name.partition("-")[0]) for info in infos)
+        self._installations.add((interpreter["installation"], packages))
 
     def record_imports(self, side: str, imports: Sequence[Import], *, is_fork: bool, in_case: bool) -> bool:
         """Take note of a worker's imports. False if it has inherited a package that it would have loaded otherwise."""

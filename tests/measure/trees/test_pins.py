@@ -10,6 +10,8 @@ from regress.git import Git
 from regress.measure.trees.dependencies.declared import Declared
 from regress.measure.trees.dependencies.installed import Installed, Package
 from regress.measure.trees.dependencies.pins import pins_in
+from regress.measure.trees.dependencies.sides import _same_build
+from regress.measure.trees.dependencies.surplus import surplus
 from regress.measure.trees.tree import Tree
 from regress.model.errors import RegressError
 from tests.wheels import environment, wheel
@@ -125,12 +127,43 @@ def lock(version):
         ({"requirements.txt": "dep", "oldest.txt": "dep==0"}, {"oldest.txt": "dep==1"}, ["dep", "dep"]),
         ({"requirements.txt": "dep", "caps.txt": "dep<2"}, {"caps.txt": "dep<3"}, ["dep<2", "dep<3"]),
         ({"pyproject.toml": project("<2", "==0")}, {"pyproject.toml": project("<3", "==1")}, ["dep<2", "dep<3"]),
+        ({"requirements.txt": "dep", "docs/pins.txt": "dep==1\nsphinx==8"}, {"docs/pins.txt": "dep==2\nsphinx==8"},
+         ["dep", "dep"]),
+        ({"requirements.txt": "dep", "tests/pins.txt": "dep==1"}, {"tests/pins.txt": "dep==2"}, ["dep==1", "dep==2"]),
+        ({"poetry.lock": lock(2) + lock("2+cu124")}, {"poetry.lock": lock(2) + lock("2+cu126")}, ["dep==2", "dep==2"]),
     ],
-    ids=["bump", "stale", "far behind", "constraint", "moved", "docs", "oldest", "cap", "unused extra"],
+    ids=["bump", "stale", "far behind", "constraint", "moved", "docs", "oldest", "cap", "unused extra",
+         "docs at the newest", "tests", "another build"],
 )  # fmt: skip
 def test_the_file_that_describes_the_environment_counts(repo, installed, before, after, expected):
     declared = change(repo, before, after)
     assert [str(declared.pins(side, installed)["dep"]) for side in ("base", "head")] == expected
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "is_hidden"),
+    [
+        ("shop.py", "try:\n    import dep\nexcept ImportError:\n    pass", True),
+        ("README.md", "Install dep for speed.", True),
+        ("shop.py", "def run():\n    from dep.core import work", False),
+        (".github/workflows/ci.yml", "run: pip install dep", False),
+    ],
+)
+def test_what_head_adds_is_hidden_from_base_unless_base_had_it_all_along(repo, installed, file, text, is_hidden):
+    declared = change(repo, {"requirements.txt": "", file: text}, {"requirements.txt": "dep"})
+    assert [package.name for package in surplus("base", declared, installed, ())] == ["dep"] * is_hidden
+    assert surplus("head", declared, installed, ()) == []
+
+
+def test_another_release_of_torch_is_of_the_build_that_is_installed(tmp_path):
+    python = environment(tmp_path / "env", wheel(tmp_path, "torch", "2.6.0+cpu"))
+    installed = Installed(Tree("head", tmp_path, tmp_path, str(python), tmp_path, {}))
+    locked = '[[package]]\nname = "torch"\nversion = "2.5.0"\nfiles = [{ hash = "sha256:ab" }]'
+    for pin in (*pins_in("poetry.lock", locked), *pins_in("requirements.txt", "torch==2.5.0")):
+        asked = _same_build(pin, installed)
+        assert (str(asked), asked.hashes, asked.options[0][-15:]) == ("torch==2.5.0+cpu", (), "/whl/cpu/torch/")
+    (chosen,) = pins_in("requirements.txt", "torch==2.5.0+cu124")
+    assert _same_build(chosen, installed) is chosen
 
 
 def test_a_changed_lock_file_that_cannot_be_read_is_an_error(repo):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Final
@@ -16,9 +18,11 @@ from regress.measure.record import BASE, HEAD
 from regress.measure.trees.build import BuildFailed
 from regress.measure.trees.dependencies.installed import Installed
 from regress.measure.trees.dependencies.pins import DECLARES, Pin, pins_in
+from regress.measure.trees.names import is_test_or_example
 
 #: A larger text file holds data, and no requirements.
 _LARGEST_TEXT: Final = 1 << 20
+_FOR_DOCS: Final = re.compile(r"(?<![a-z])(docs?|rtd)(?![a-z])")
 
 
 class Declared:
@@ -32,8 +36,11 @@ class Declared:
     @cached_property
     def differ(self) -> bool:
         """It takes one call of git to find that nothing does."""
-        old, new = self.commits[BASE], self.commits[HEAD]
-        return any(set(self._read(old, file)) != set(self._read(new, file)) for file in self._changed)
+        old, new = (
+            {(file, pin, pin.is_required) for file in self._changed for pin in self._read(self.commits[side], file)}
+            for side in (BASE, HEAD)
+        )
+        return old != new
 
     def pins(self, side: str, installed: Installed) -> dict[str, Pin]:
         """For each package, the one pin of a side that holds.
@@ -42,7 +49,8 @@ class Declared:
         known to describe the environment by the version that is installed.
         """
         commit, other = self.commits[side], self.commits[HEAD if side == BASE else BASE]
-        seen = [pin for each in {commit, other, None} for file in self._files for pin in self._read(each, file)]
+        files = [file for file in self._files if not self._is_for_another_environment(file, installed)]
+        seen = [pin for each in {commit, other, None} for file in files for pin in self._read(each, file)]
         followed = {_line_of(pin) for pin in seen if installed.meets(pin)}
 
         def rank(pin: Pin) -> tuple[object, ...]:
@@ -51,29 +59,63 @@ class Declared:
                 pin.is_exact and each for each in (_line_of(pin) in followed, pin.is_locked, self._is_main(pin))
             ]
             is_changed, present = pin not in self._read(other, pin.file), installed.by_name.get(pin.name)
-            is_same_build = present is not None and pin.specifier.partition("+")[2] == present.version.partition("+")[2]
-            return exactness, is_changed, installed.meets(pin), is_same_build, _version(pin)
+            label = present.version.partition("+")[2] if present else ""
+            is_same_build = pin.specifier.partition("+")[2] in (label, *[""] * (not pin.is_locked))
+            return exactness, is_same_build, is_changed, installed.meets(pin), _version(pin)
 
         own = [pin for file in self._files for pin in self._read(commit, file) if pin.applies(installed.python)]
         holding = (pin for pin in own if self._is_main(pin) or _line_of(pin) in followed)
         return {pin.name: pin for pin in sorted(holding, key=rank)}
 
-    def required_only_by(self, side: str, installed: Installed) -> set[str]:
+    def required_only_by(self, side: str, installed: Installed) -> dict[str, Pin]:
         """The packages that only this side requires. A file counts if what it requires on both sides is installed."""
-        found = set[str]()
+        found = dict[str, Pin]()
         for file in self._files:
-            old, new = (
-                {pin.name for pin in self._read(each, file) if pin.is_required and pin.applies(installed.python)}
-                for each in (self.commits[BASE], self.commits[HEAD])
+            own, theirs = (
+                {pin.name: pin for pin in self._required(each, file, installed)}
+                for each in (side, HEAD if side == BASE else BASE)
             )
-            if Path(file).parent in self._homes and old & new <= installed.by_name.keys():
-                found |= old - new if side == BASE else new - old
+            if Path(file).parent in self._homes and own.keys() & theirs.keys() <= installed.by_name.keys():
+                found |= {name: pin for name, pin in own.items() if name not in theirs}
         return found
+
+    def files_with(self, side: str, words: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        """The name and content of each of a side's files that has one of these words."""
+        commit, pattern = self.commits[side], "|".join(re.sub(r"[\W_]", "[-_.]", word) for word in words)
+        listed = self._git.answer("grep", "-l", "-z", "-I", "-i", "-w", "-E", pattern, commit or "--untracked")
+        for name in filter(None, (listed or "").split("\0")):
+            file = name.removeprefix(f"{commit}:")
+            yield file, self._content(commit, file)
 
     def mentions(self, names: Collection[str]) -> bool:
         """Whether the change has one of these names in a line that is not Python, as in a script that installs it."""
         pattern = "|".join(name.replace("-", "[-_.]") for name in names)
         return bool(self._diff("-i", f"-G{pattern}", "--", ":(exclude)*.py"))
+
+    def _required(self, side: str, file: str, installed: Installed) -> Iterator[Pin]:
+        """What a file requires by name, after what it requires through a package's extras."""
+        pins = [
+            pin for pin in self._read(self.commits[side], file) if pin.is_required and pin.applies(installed.python)
+        ]
+        for pin in pins:
+            if pin.extras and (package := installed.by_name.get(pin.name)):
+                added = set(package.needs(installed.python, pin.extras)) - set(package.needs(installed.python))
+                yield from (replace(each, file=file, options=pin.options) for each in sorted(added, key=str))
+        yield from pins
+
+    def _is_for_another_environment(self, file: str, installed: Installed) -> bool:
+        """A bump goes to the newest release, which the suite's environment may well have without following the file.
+
+        So a file of the docs, the tests or an example counts only if all that both sides name in it is installed.
+        """
+        is_aside = is_test_or_example(file) and Path(file).parent not in self._homes
+        if "constraints" in file or not (is_aside or _FOR_DOCS.search(Path(file).name)):
+            return False
+        old, new = (
+            {pin.name for pin in self._read(self.commits[side], file) if pin.applies(installed.python)}
+            for side in (BASE, HEAD)
+        )
+        return not old & new <= installed.by_name.keys()
 
     def _is_main(self, pin: Pin) -> bool:
         """Beside the project's root or its suite, these describe the environment even where that is out of date."""
@@ -102,12 +144,14 @@ class Declared:
             self._pins[commit, file] = list(self._parse(commit, file))
         return self._pins[commit, file]
 
-    def _parse(self, commit: str | None, file: str) -> Iterable[Pin]:
-        path = self._git.root / file
+    def _content(self, commit: str | None, file: str) -> bytes:
         if commit:
-            content = self._git.read(commit, file) or b""
-        else:
-            content = path.read_bytes() if path.is_file() and os.access(path, os.R_OK) else b""
+            return self._git.read(commit, file) or b""
+        path = self._git.root / file
+        return path.read_bytes() if path.is_file() and os.access(path, os.R_OK) else b""
+
+    def _parse(self, commit: str | None, file: str) -> Iterable[Pin]:
+        content = self._content(commit, file)
         if len(content) > _LARGEST_TEXT and not DECLARES.search(file):
             return []
         try:

@@ -6,7 +6,7 @@ import csv
 import json
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 from importlib import metadata
@@ -67,13 +67,14 @@ class Package:
             return SpecifierSet(pin.specifier).contains(self.version, prereleases=True)
         return pin.specifier == f"=={self.version}"
 
-    def needs(self, python: str) -> Iterator[str]:
-        """The names of the packages that it cannot do without."""
+    def needs(self, python: str, extras: Collection[str] = ()) -> Iterator[Pin]:
+        """What it cannot do without, and what these extras of it add."""
+        settings = [{**marker_values(python), "extra": extra} for extra in ("", *extras)]
         for line in self._metadata.requires or ():
             with suppress(InvalidRequirement):
                 needed = Requirement(line)
-                if needed.marker is None or needed.marker.evaluate(marker_values(python)):
-                    yield canonicalize_name(needed.name)
+                if needed.marker is None or any(map(needed.marker.evaluate, settings)):
+                    yield Pin(canonicalize_name(needed.name), str(needed.specifier), needed.url)
 
     @cached_property
     def parts(self) -> set[Path]:

@@ -9,9 +9,10 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -27,12 +28,16 @@ CACHE_VARIABLES: Final = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "
 #: A layer that no job has used for so long is deleted.
 _KEPT_S: Final = 14 * 24 * 3600
 _SITE: Final = Path("lib/python/site-packages")
+#: With these, pip would write to a folder of the user's.
+_ELSEWHERE: Final = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT")
 
 
 class Layer:
-    def __init__(self, below: Tree, reaper: Reaper) -> None:
+    def __init__(self, below: Tree, reaper: Reaper, hidden: Collection[Package] = ()) -> None:
+        """The `hidden` packages of the environment below cannot be found from this one."""
         scratch = Path(tempfile.mkdtemp(dir=below.scratch))
-        tree = replace(build.in_layered_environment(replace(below, scratch=scratch)), scratch=below.scratch)
+        view = partial(_view_without, hidden, scratch) if hidden else str
+        tree = replace(build.in_layered_environment(replace(below, scratch=scratch), view), scratch=below.scratch)
         self._site, self._reaper = Installed(tree).site, reaper
         if path := tree.environ.get("PYTHONPATH"):  # It comes before any environment's packages.
             tree = replace(tree, environ={**tree.environ, "PYTHONPATH": f"{self._site}{os.pathsep}{path}"})
@@ -105,7 +110,7 @@ class Layer:
         """In the folder of `file`, from which its paths start."""
         folder = (self.tree.root / file).parent if file else self.tree.cwd
         environ = {**build.activated(self.tree), **self._reaper.marker, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-        environ["PIP_USER"] = "0"
+        environ = {name: value for name, value in environ.items() if name not in _ELSEWHERE} | {"PIP_USER": "0"}
         try:
             process = Process(command, folder, environ, self._reaper)
         except OSError as error:
@@ -113,6 +118,23 @@ class Layer:
         with closing(process):
             if status := process.finish(None):
                 raise build.BuildFailed(f"the installer {describe_exit(status)}{process.last_words(2)}")
+
+
+def _view_without(hidden: Collection[Package], scratch: Path, site: str) -> str:
+    """A folder of links to all else in `site`. It lies in no environment, so no installer removes files through it."""
+    left_out = {Path(site, build.BELOW), *(package.site / part for package in hidden for part in package.parts)}
+
+    def link(source: Path, target: Path) -> None:
+        if source == Path(site) or any(source in part.parents for part in left_out):
+            target.mkdir()
+            for inner in set(source.glob("*")) - left_out:
+                link(inner, target / inner.name)
+        else:
+            target.symlink_to(source)
+
+    view = Path(tempfile.mkdtemp(dir=scratch), "site-packages")
+    link(Path(site), view)
+    return str(view)
 
 
 def _places(package: Package, site: Path) -> list[tuple[Path, Path]]:

@@ -41,6 +41,7 @@ class Pin:
     specifier: str = ""
     url: str | None = None
     marker: str | None = None
+    extras: tuple[str, ...] = ()
     file: str = field(default="", compare=False)  #: From the project's root.
     options: tuple[str, ...] = field(default=(), compare=False)  #: Where to find it, as lines of a requirements file.
     hashes: tuple[str, ...] = field(default=(), compare=False)
@@ -102,7 +103,8 @@ def _parse(lines: Iterable[object], **fields: Any) -> Iterator[Pin]:
         with suppress(InvalidRequirement):
             wanted = Requirement(str(line))
             marker = str(wanted.marker) if wanted.marker else None
-            yield Pin(canonicalize_name(wanted.name), str(wanted.specifier), wanted.url, marker, **fields)
+            extras = tuple(sorted(wanted.extras))
+            yield Pin(canonicalize_name(wanted.name), str(wanted.specifier), wanted.url, marker, extras, **fields)
 
 
 def _from_requirements(text: str, *, is_required: bool) -> Iterator[Pin]:
@@ -126,7 +128,8 @@ def _from_pyproject(document: Mapping[str, Any]) -> Iterator[Pin]:
             version = about.get("version", "") if isinstance(about, dict) else about
             is_required = table is poetry and not (isinstance(about, dict) and about.get("optional"))
             if name != "python" and isinstance(version, str):
-                yield from _parse([name + _poetry_specifier(version)], is_required=is_required)
+                extras = ",".join(about.get("extras", ())) if isinstance(about, dict) else ""
+                yield from _parse([f"{name}[{extras}]{_poetry_specifier(version)}"], is_required=is_required)
 
 
 def _poetry_specifier(version: str) -> str:

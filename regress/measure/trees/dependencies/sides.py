@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from regress.measure.trees.dependencies.declared import Declared
 from regress.measure.trees.dependencies.installed import Installed, Package
 from regress.measure.trees.dependencies.layer import Layer
 from regress.measure.trees.dependencies.pins import Pin
+from regress.measure.trees.dependencies.surplus import surplus
 from regress.measure.trees.tree import Tree
 from regress.progress import Progress
 from regress.reaper import Reaper
@@ -29,6 +30,8 @@ Upgrades = dict[str, tuple[str | None, str]]
 
 #: Each new environment starts with the releases that came with its Python.
 _INSTALLERS: Final = ("pip", "setuptools", "wheel")
+#: The builds of these that have a label, such as 2.6.0+cpu, are published only on PyTorch's own pages.
+_TORCH_BUILD: Final = re.compile(r"(torch|torchvision|torchaudio) [\d.]+\+(cpu|xpu|cu\d+|rocm[\d.]+)")
 
 
 class Dependencies:
@@ -45,16 +48,36 @@ class Dependencies:
     def provide(self, tree: Tree, declared: Declared, side: str) -> Tree:
         """`tree` with a layer for those pins of its `side` that the other side lacks, and that it does not meet.
 
+        What only the other side requires is hidden.
         A pin that cannot be installed is no fault until a case loads the package, which `wrong_version` tells.
         """
         self._unmet.clear()  # This side's setup may have changed an environment that the other one uses.
         if not declared.differ:
             return tree
         installed = Installed(tree)
-        own, theirs = declared.pins(side, installed), declared.pins(HEAD if side == BASE else BASE, installed)
-        # A package that is not installed belongs to a group that the suite does without.
-        used = installed.by_name.keys() | declared.required_only_by(side, installed)
-        differing = [pin for name, pin in own.items() if name in used and pin != theirs.get(name)]
+        provided = self._with_pins(tree, declared, side, installed)
+        if provided.python != tree.python:
+            installed = Installed(provided)
+        own_installs = [name for name, package in installed.by_name.items() if self._is_project(package)]
+        hidden = [
+            package
+            for package in surplus(side, declared, installed, own_installs)
+            if package.site != installed.site or self._is_old(package)  # Or this side's setup has installed it.
+        ]
+        return Layer(provided, self._reaper, hidden).tree if hidden else provided
+
+    def _with_pins(self, tree: Tree, declared: Declared, side: str, installed: Installed) -> Tree:
+        required = declared.required_only_by(side, installed)
+        own, theirs = (
+            required | declared.pins(side, installed),
+            declared.pins(HEAD if side == BASE else BASE, installed),
+        )
+        # Any other package that is not installed belongs to a group that the suite does without.
+        differing = [
+            pin
+            for name, pin in own.items()
+            if (pin != theirs.get(name) if name in installed.by_name else name in required)
+        ]
         changed = [pin for pin in differing if not self._is_project(installed.by_name.get(pin.name))]
         tree = replace(tree, pins=tuple(changed))
         unmet = [pin for pin in changed if not installed.meets(pin)]
@@ -79,12 +102,15 @@ class Dependencies:
         """`tree` with the newest releases that meet `requirements`, from the index that the project has them from."""
         self._progress.say(f"Installing {', '.join(requirements)} for {tree.name}")
         layer, wanted = Layer(tree, self._reaper), list(map(Requirement, requirements))
-        pins = declared.pins(HEAD, Installed(tree)) if declared else {}
+        installed = Installed(tree)
+        pins = declared.pins(HEAD, installed) if declared else {}
         known = (pins.get(canonicalize_name(each.name)) for each in wanted)
         source = next((pin for pin in known if pin and pin.options), Pin(""))
+        builds = (installed.by_name.get(canonicalize_name(each.name)) for each in wanted)
+        options = source.options or tuple(option for package in builds for option in _pages_of_build(package))
         try:
             self._require_open_indexes()
-            layer.install([Pin(str(each), file=source.file, options=source.options) for each in wanted], newest=True)
+            layer.install([Pin(str(each), file=source.file, options=options) for each in wanted], newest=True)
         except BuildFailed as error:
             raise BuildFailed(f"--upgrade failed, as {error}. Check the requirement, and pip's index.") from None
         upgraded = {package.name for package in layer.packages}
@@ -112,7 +138,7 @@ class Dependencies:
         own, theirs = declared.pins(BASE, installed), declared.pins(HEAD, installed)
         if any(own.get(name) != theirs.get(name) for name in shared):
             return base
-        aged = [name for name in shared if installed.by_name[name].info.stat().st_mtime_ns < self._start_ns]
+        aged = [name for name in shared if self._is_old(installed.by_name[name])]
         return replace(self.swap(base, head, aged), pins=base.pins) if aged else base
 
     def swap(self, tree: Tree, head: Tree, names: Collection[str]) -> Tree:
@@ -121,7 +147,7 @@ class Dependencies:
         taken, waiting = set[str](), set(names)
         while waiting:
             taken |= waiting
-            needed = {name for each in waiting for name in offered.by_name[each].needs(offered.python)}
+            needed = {pin.name for each in waiting for pin in offered.by_name[each].needs(offered.python)}
             waiting = (needed & offered.by_name.keys()) - present.keys() - taken
         layer.link(offered.by_name[name] for name in sorted(taken))
         return replace(layer.tree, pins=())
@@ -138,6 +164,9 @@ class Dependencies:
 
     def _is_project(self, package: Package | None) -> bool:
         return package is not None and (package.is_from_folder or self._is_own(package.info))
+
+    def _is_old(self, package: Package) -> bool:
+        return package.info.stat().st_mtime_ns < self._start_ns
 
     def _require_open_indexes(self) -> None:
         """Without its private index, an installer would take a stranger's package of the same name."""
@@ -160,19 +189,18 @@ class Dependencies:
         return found
 
     def _fill(self, layer: Layer, pins: Sequence[Pin], own: Mapping[str, Pin], installed: Installed) -> bool:
-        """Install the pins, then those that they need and the environment lacks. True if all went in."""
+        """Install the pins, then those without which they would not fit the environment. True if all went in."""
         tried: list[Pin] = []
         while pins:
             batches = defaultdict[object, list[Pin]](list)
             for pin in pins:
-                batches[pin.file, pin.options, bool(pin.hashes and not pin.url)].append(pin)
+                asked = _same_build(pin, installed)
+                batches[pin.file, asked.options, bool(asked.hashes and not pin.url)].append(pin)
             for batch in batches.values():
                 self._install(layer, batch, installed)
             tried += pins
-            present = {package.name: package for package in layer.packages}
-            needed = {name for package in present.values() for name in package.needs(installed.python)}
-            lacking = needed - present.keys() - installed.by_name.keys()
-            pins = [own[name] for name in sorted(lacking) if name in own and own[name] not in tried]
+            misfits = (own[name] for name in sorted(set(_misfits(layer.packages, installed))) if name in own)
+            pins = [pin for pin in misfits if pin not in tried and not installed.meets(pin)]
         failed = [pin for pin in tried if pin in self._errors]
         if lock_file := next((pin.file for pin in failed if pin.file.endswith("poetry.lock")), None):
             with suppress(BuildFailed):  # Only Poetry knows the credentials of its private sources.
@@ -197,6 +225,17 @@ class Dependencies:
         else:
             for pin in pins:
                 self._errors.pop(pin, None)
+
+
+def _misfits(added: Sequence[Package], installed: Installed) -> Iterator[str]:
+    """The packages that the `added` ones lack or conflict with, as where the environment does not follow the lock."""
+    new = {package.name: package for package in added}
+    visible = installed.by_name | new
+    for name, package in visible.items():
+        for needed in package.needs(installed.python) if not package.is_from_folder else ():
+            is_met = needed.name in visible and visible[needed.name].meets(needed)
+            if not is_met and (name in new) != (needed.name in new):
+                yield needed.name if name in new else name
 
 
 def _beyond_cap(pin: Pin, theirs: Mapping[str, Pin], installed: Installed) -> Pin | None:
@@ -227,5 +266,16 @@ def _same_build(pin: Pin, installed: Installed) -> Pin:
     """Beside torch 2.6.0+cpu, a plain `torch==2.5.0` means 2.5.0+cpu. Another build would be another change."""
     present = installed.by_name.get(pin.name)
     label = present.version.partition("+")[2] if present else ""
-    is_open = pin.is_exact and "+" not in pin.specifier and not (pin.is_locked or pin.options or pin.url)
-    return replace(pin, specifier=f"{pin.specifier}+{label}") if label and is_open else pin
+    pages = _pages_of_build(present)
+    if not label or pin.options or pin.url or pin.specifier.partition("+")[2] not in ("", label):
+        return pin
+    if pin.is_locked and not pages:
+        return pin
+    specifier = f"{pin.specifier.partition('+')[0]}+{label}" if pin.is_exact else pin.specifier
+    return replace(pin, specifier=specifier, options=pages, hashes=pin.hashes if specifier == pin.specifier else ())
+
+
+def _pages_of_build(package: Package | None) -> tuple[str, ...]:
+    """The options with which an installer finds other releases of the same build."""
+    found = _TORCH_BUILD.fullmatch(f"{package.name} {package.version}") if package else None
+    return (f"--find-links https://download.pytorch.org/whl/{found[2]}/{found[1]}/",) if found else ()
