@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Final
 from urllib.parse import unquote, urlparse
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -71,7 +71,7 @@ class Package:
         """What it cannot do without, and what these extras of it add."""
         settings = [{**marker_values(python), "extra": extra} for extra in ("", *extras)]
         for line in self._metadata.requires or ():
-            with suppress(InvalidRequirement):
+            with suppress(ValueError):  # Old metadata may hold what no installer reads today.
                 needed = Requirement(line)
                 if needed.marker is None or any(map(needed.marker.evaluate, settings)):
                     yield Pin(canonicalize_name(needed.name), str(needed.specifier), needed.url)
