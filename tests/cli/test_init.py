@@ -133,6 +133,16 @@ def test_setup_is_the_projects_own_way_to_install(repo, cli, files, setup):
         assert settings["setup"] == setup
 
 
+def test_triton_kernels_get_targets_and_their_tests_as_the_suite(repo, cli):
+    repo.write("ops.py", "import triton\n@triton.jit\ndef kernel(x): ...\n")
+    repo.write("tests/test_ops.py", "import torch\ndef test_kernel():\n    torch.ones(1, device='cuda')\n")
+    assert cli("init", "--no-try").code == 0
+    settings = (repo.root / "regress.toml").read_text()
+    assert 'suite = ["tests"]\ntarget = ["sm_90", "gfx942"]' in settings and "triton" in settings
+    assert "sm_90" in (repo.root / ".github/workflows/regress.yml").read_text()
+    assert not (repo.root / "benchmarks").exists()
+
+
 def test_a_workflow_that_exists_gets_no_settings_that_could_break_it(repo, cli):
     for name, text in {".github/workflows/regress.yml": "mine", "pyproject.toml": PROJECT, "test_a.py": TEST}.items():
         repo.write(name, text)

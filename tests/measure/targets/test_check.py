@@ -1,14 +1,18 @@
 """One whole check of a small project, with the real Triton and torch, for an NVIDIA card and an AMD card."""
 
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
+from regress.action.deliver.summary import announce
+from regress.formats.native import report as report_json
 from tests.measure.compilers.conftest import HELION
 from tests.support import Repo
 
@@ -143,11 +147,25 @@ def test_a_new_constant_that_varies_with_the_shape_is_named(check):
 
 @pytest.mark.parametrize(
     ("case", "reason"),
-    [("test_decides_by_output", "path depends"), ("test_compiled", "torch.compile"), ("test_no_kernel", "no Triton")],
+    [
+        ("test_decides_by_output", "path depends"),
+        ("test_compiled", "torch.compile"),
+        ("test_no_kernel", "no Triton"),
+        ("test_processes", "other processes"),
+    ],
 )
 def test_what_cannot_be_known_is_declined(check, case, reason):
     refusal = check.result(case)["refusal"]
     assert refusal["code"] == "declined" and reason in refusal["message"]
+
+
+def test_the_action_annotates_the_kernels_line(check):
+    said = []
+    runner = Mock(room=lambda level: 10, annotate=lambda *words: said.append(words), commands_stopped=io.StringIO)
+    announce(runner, report_json.loads(json.dumps(check.report).encode(), "report"))
+    [kernel] = check.kernels("test_spills")
+    [text] = (text for _, text, *rest in said if rest == ["Kernel", ("ops/kernels.py", kernel["line"])])
+    assert text.startswith("The spills of norm_kernel grew from 0 to")
 
 
 def test_a_kernel_in_the_test_file_is_compared_with_bases_own(check):

@@ -158,6 +158,7 @@ def _only_reports(statement: ast.stmt) -> bool:
     return isinstance(statement, (ast.Assert, ast.Raise, ast.Pass))
 
 
+@functools.cache
 def _names_read(statement: ast.stmt) -> set[str]:
     """Without the statements inside it."""
     parts = (each for each in ast.iter_child_nodes(statement) if not isinstance(each, (ast.stmt, ast.ExceptHandler)))
@@ -165,10 +166,12 @@ def _names_read(statement: ast.stmt) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
 
 
+@functools.cache
 def _statement_at(place: Place) -> tuple[ast.stmt | None, list[ast.stmt]]:
     """The innermost statement at that line, and all statements of its function. A lambda counts as a `return`."""
     module = _parsed(place.code.co_filename)
-    around = [each for each in _statements(module) if _spans(each, place.line)]
+    outermost = [each for each in module.body if _spans(each, place.line)]
+    around = [each for top in outermost for each in _statements(top) if _spans(each, place.line)]
     functions = [each for each in around if isinstance(each, (ast.FunctionDef, ast.AsyncFunctionDef))]
     if not around:
         return None, []

@@ -1,3 +1,5 @@
+import multiprocessing
+
 import numpy as np
 import pytest
 import torch
@@ -82,6 +84,10 @@ def test_decides_by_output(x):
 
 def test_compiled(x):
     torch.compile(lambda x: x + 1)(x)
+
+
+def test_processes():
+    multiprocessing.Process(target=print).start()
 
 
 def test_no_kernel(x):
