@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
@@ -19,7 +20,10 @@ from typing import NamedTuple
 from evaluation.live.repository import Repository
 from regress.git import Git
 from regress.judge.merge import merge
+from regress.judge.reach import reach
 from regress.measure import Job, JobSpec, Testbed, Wanted
+from regress.measure.trees.diff import WorkspaceDiff
+from regress.model.footprint import Function
 from regress.model.key import LATENCY, CaseId
 from regress.model.options import Options
 from regress.pipeline.reaching import Reaching
@@ -66,29 +70,39 @@ def many(size: int) -> None:
     print(f"--all: {everything:.0f} s. Docs: {docs / everything:.3f} of it. One function: {function / everything:.3f}.")
 
 
-def planted(root: Path, suite: str, package: str, number: int, seed: int) -> None:
-    """A case can have regressed only if the planted code runs in it, which a real trial of each case tells."""
+def planted(root: Path, options: Options, package: str, number: int, seed: int) -> None:
+    """A case can have regressed only if the planted code runs in it, which a real trial of each case tells.
+
+    No slowdown changes which code runs. So footprints are recorded once, with all planted, and the judge then gets
+    each slowdown's own change, and the footprints without the others' functions.
+    """
     sites = [site for file in sorted((root / package).rglob("*.py")) for site in _sites(file)]
     sites = random.Random(seed).sample(sites, number)
-    ran_in, missed, timed = _cases_that_run(root, suite, sites), 0, []
+    with _planted(dict.fromkeys(sites, SLOW)), _job(root, options, "HEAD") as job:
+        footprints = job.footprints(job.cases(), lambda _: False)
+    ran_in, missed, timed = _cases_that_run(root, options, sites), 0, []
     for index, site in enumerate(sites):
         with _planted({site: SLOW}):
-            reached, unaffected = _reached(root, suite, "HEAD")
-        missed += len(ran_in[index] & unaffected)
-        timed.append(len(reached) / (len(reached) + len(unaffected)))
+            change = WorkspaceDiff(Git(root, os.environ), "HEAD", has_setup=False).change(None)
+        own = {Function(file, name) for file, edit in change.edits.items() for name in edit.functions}
+        reached = {
+            case for case, used in footprints.items() if reach(change, replace(used, entered=used.entered & own))
+        }
+        missed += len(ran_in[index] - reached)
+        timed.append(len(reached) / len(footprints))
     functions = [index for index, site in enumerate(sites) if site.is_function]
     print(f"{len(functions)} functions and {number - len(functions)} constants, {sum(map(bool, ran_in))} of which ran.")
     print(f"Cases that run the planted code: {sum(map(len, ran_in))}. Of these called unaffected: {missed}.")
     print(f"Cases timed: {mean(timed):.0%}; for functions {mean(timed[index] for index in functions):.0%}.")
 
 
-def commits(root: Path, suite: str, number: int) -> None:
+def commits(root: Path, options: Options, number: int) -> None:
     git, shares = Git(root, os.environ), []
     start = git.branch() or git.run("rev-parse", "HEAD")
     try:
         for commit in git.run("rev-list", "--first-parent", f"-{number}", "HEAD").split():
             git.run("checkout", "--quiet", commit)
-            reached, unaffected = _reached(root, suite, "HEAD^")
+            reached, unaffected = _reached(root, options, "HEAD^")
             shares.append(len(reached) / (len(reached) + len(unaffected)))
             print(commit[:7], f"{shares[-1]:4.0%}", min(reached.values(), default=""), flush=True)
     finally:
@@ -97,8 +111,8 @@ def commits(root: Path, suite: str, number: int) -> None:
 
 
 @contextmanager
-def _job(root: Path, suite: str, base: str | None = None) -> Iterator[Job]:
-    options, commit = Options(suite=(suite,)), Git(root, os.environ).resolve(base) if base else None
+def _job(root: Path, options: Options, base: str | None = None) -> Iterator[Job]:
+    commit = Git(root, os.environ).resolve(base) if base else None
     with closing(Testbed(root, os.environ, options, Progress())) as testbed:
         job = testbed.open_job(JobSpec(options, commit), merge)
         with closing(job):
@@ -106,19 +120,19 @@ def _job(root: Path, suite: str, base: str | None = None) -> Iterator[Job]:
             yield job
 
 
-def _reached(root: Path, suite: str, base: str) -> tuple[dict[CaseId, str], set[CaseId]]:
-    with _job(root, suite, base) as job:
+def _reached(root: Path, options: Options, base: str) -> tuple[dict[CaseId, str], set[CaseId]]:
+    with _job(root, options, base) as job:
         reaching = Reaching(job)
         reaching.leave_out_unaffected()
     return {case: way.text for case, way in reaching.reached.items()}, {key.case for key in reaching.unaffected}
 
 
-def _cases_that_run(root: Path, suite: str, sites: list[Site]) -> list[set[CaseId]]:
+def _cases_that_run(root: Path, options: Options, sites: list[Site]) -> list[set[CaseId]]:
     """For each site. All are marked at once, and every case gets a trial in a new worker."""
     found: list[set[CaseId]] = [set() for _ in sites]
     with tempfile.TemporaryDirectory() as folder:
         marks = {site: MARK.format(n=n, file=f"{folder}/{n}") for n, site in enumerate(sites)}
-        with _planted(marks), _job(root, suite) as job:
+        with _planted(marks), _job(root, options) as job:
             at_import = {mark.name for mark in Path(folder).iterdir()}
             for case in job.cases():
                 job.close()
@@ -165,13 +179,15 @@ def main() -> None:
     parser.add_argument("--package", default="src")
     parser.add_argument("-n", type=int, help="cases (200), planted slowdowns (100) or commits (50)")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--exclude", action="append", default=[])
     given = parser.parse_args()
+    options = Options(suite=(given.suite,), exclude=tuple(given.exclude))
     if given.what == "many":
         many(given.n or 200)
     elif given.what == "planted":
-        planted(given.checkout.resolve(), given.suite, given.package, given.n or 100, given.seed)
+        planted(given.checkout.resolve(), options, given.package, given.n or 100, given.seed)
     else:
-        commits(given.checkout.resolve(), given.suite, given.n or 50)
+        commits(given.checkout.resolve(), options, given.n or 50)
 
 
 if __name__ == "__main__":
