@@ -42,6 +42,19 @@ def test_a_pull_request_is_measured_in_lockstep_with_a_base_that_the_checkout_la
     assert job.checkout.git("status", "--short") == ""
 
 
+@pytest.mark.slow
+@pytest.mark.skips_unaffected
+def test_a_pull_request_that_reaches_nothing_passes_and_its_merge_times_every_case(
+    forge, github, action, first, propose
+):
+    job = action(propose({"README.md": "words"}), **QUICK)
+    assert (job.code, {*job.verdicts.values()}) == (0, {"unaffected"})
+    assert "4 unaffected cases run nothing that changed" in github.comments[0]["body"]
+    assert not list(job.workspace.glob("regress-output/*/hud/*"))
+    merged = forge.commit({"README.md": "words"})
+    assert {*action(forge.push(merged, first), **QUICK).verdicts.values()} == {"unchanged"}
+
+
 def test_benchmarks_and_setup_get_no_token_and_issue_no_commands(forge, action, first):
     loud = """
     import os, sys, regress

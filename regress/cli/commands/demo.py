@@ -50,7 +50,9 @@ def command(folder: str | None, python: str | None, targets: tuple[str, ...]) ->
     _change(root, demo_project.BEFORE, demo_project.AFTER, "Iterate once more")
 
     _step("3. Check the branch.")
-    code = _regress(root, ["check", *measuring, "--markdown", "comment.md", "--json", "report.json", "--hud", "hud"])
+    code = _regress(
+        root, ["check", "--all", *measuring, "--markdown", "comment.md", "--json", "report.json", "--hud", "hud"]
+    )
     return _conclusion(root) if code in (PASSED, FAILED) else code
 
 
