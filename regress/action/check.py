@@ -159,9 +159,11 @@ def _open_plan(step: Step, host: Host) -> Iterator[_Plan]:
                 checkout.obtain(base)
             if step.event.kind == "again" and base != checkout.head and options.mode == "auto":
                 options = replace(options, mode="paired")
-            settings, lapsed = without_lapsed(
-                settings, options, checkout.git, step.workspace, base, store.runs_of, checkout.obtain
-            )
+            where = options, checkout.git, step.workspace
+            lapse = partial(without_lapsed, settings, *where, runs_of=store.runs_of, obtain=checkout.obtain)
+            settings, lapsed = lapse(base)
+            if step.event.kind == "again" and base:
+                settings = past.without_spent(base, settings, lambda commit: lapse(commit)[0])
             fingerprint = reuse.fingerprint(step, checkout, base, options, settings)
             yield _Plan(checkout, base, options, settings, store, fingerprint, (*notices, *lapsed), past)
 

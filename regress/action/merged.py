@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -65,6 +65,23 @@ class Past:
     def accepted_since(self, base: str, report: Report) -> Grant:
         return follow_up.accepted_since(self._runs_from(base), self._behind, base, report)
 
+    def regressed_since(self, base: str) -> dict[str, float]:
+        """The regressions of the last scheduled run, and of all runs after `base`, with their sizes."""
+        return dict.fromkeys(self.last_scheduled.regressed, 0.0) | follow_up.regressed_in(self._runs_after(base))
+
+    def without_spent(self, base: str, settings: Settings, left_at: Callable[[str], Settings]) -> Settings:
+        """Without the `accept` entries that a run after `base` used up. They would excuse later regressions too.
+
+        `left_at` gives the settings without what has lapsed at a commit.
+        """
+        spent: list[Acceptance] = []
+        for run in self._runs_after(base) if settings.accept else ():
+            if run.origin.commit and (used := follow_up.used_entries(run, settings)):
+                self._checkout.obtain(run.origin.commit)
+                left = left_at(run.origin.commit).accept
+                spent += [entry for entry in used if entry not in left]
+        return replace(settings, accept=tuple(entry for entry in settings.accept if entry not in spent))
+
     def without_accepted(self, base: str, culprits: Sequence[Culprit]) -> list[Culprit]:
         """Without the rows that were accepted by the run which first measured the culprit's commit."""
         left = list(culprits)
@@ -78,7 +95,10 @@ class Past:
 
     def told_since(self, base: str) -> set[str]:
         """The rows of which a run after `base` has told somebody."""
-        return {row for run in self._runs_from(base) if run.origin.commit != base for row in run.follow_up.told}
+        return {row for run in self._runs_after(base) for row in run.follow_up.told}
+
+    def _runs_after(self, base: str) -> Iterator[Run]:
+        return (run for run in self._runs_from(base) if run.origin.commit != base)
 
     def _runs_from(self, base: str) -> Iterator[Run]:
         commits = set(self.commits(base))
@@ -119,15 +139,16 @@ def review(step: Step, request: CheckRequest, past: Past, base: str, report: Rep
         culprits, notes = _find_culprits(step, request, commits, report) if step.inputs.notify else ([], [])
         return Reviewed(replace(report, caveats=(*notes, *report.caveats)), culprits)
     if not request.options.base_ref:
-        report = follow_up.hold_open(report, past.last_scheduled.regressed, settings)
+        report = follow_up.hold_open(report, past.regressed_since(base), settings)
     grants = [past.accepted_since(base, report)] if report.outcome in ("regressed", "lost") else []
     found, notes = _find_culprits(step, request, commits, apply_grants(report, grants, settings))
     labelled = [_accept_by_labels(step, each, settings) for each in past.without_accepted(base, found)]
     report = apply_grants(report, [*grants, *(grant for _, grant in labelled)], settings)
     if report.outcome == "regressed" and len(commits) > 1:
+        rerun = "" if found else " and re-run the job of its merge"  # Only a culprit's pull request is looked up.
         advice = (
             f"Scheduled runs fail until this is mended or accepted. To accept it, add the label "
-            f"{step.inputs.accept_label} to the pull request that brought it, or an accept entry to the settings."
+            f"{step.inputs.accept_label} to the pull request that brought it{rerun}, or add an accept entry to the settings."
         )
         notes.append(Note("not_accepted", advice))
     return Reviewed(replace(report, caveats=(*notes, *report.caveats)), [culprit for culprit, _ in labelled])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from math import log
+from math import log, log1p
 from typing import Final
 
 from regress.judge.acceptance import Finding, Grant, findings, is_accepted
@@ -17,7 +17,7 @@ from regress.model.run import FollowUp, Row, Run
 from regress.model.settings import Acceptance, Settings
 
 _STILL_OPEN: Final = Note(
-    "still_open", "It regressed in the last scheduled run, and these trials do not show that it is mended."
+    "still_open", "An earlier run found it worse, and these trials do not show that it is mended."
 )
 _EARLIER: Final = Acceptance("*", "when it was merged")
 
@@ -65,12 +65,35 @@ def _as_finding(row: Row, before: Row | None) -> Finding | None:
     return Finding(row.key, "regressed", max(0.0, -change if row.better == "higher" else change), margin)
 
 
-def hold_open(report: Report, regressed: Collection[str], settings: Settings) -> Report:
-    """A noisy night must not end a regression: a row that had one and is now undecided counts as lost evidence."""
+def regressed_in(runs: Iterable[Run]) -> dict[str, float]:
+    """The rows that regressed in any of the runs, each with its largest size. That is zero without a ratio."""
+    sizes: dict[str, float] = {}
+    for run in runs:
+        names = set(run.follow_up.regressed)
+        for row in run.rows if names else ():
+            if (name := row_id(row.key)) in names:
+                finding = _as_finding(row, None)
+                sizes[name] = max(sizes.get(name, 0.0), finding.size if finding else 0.0)
+    return sizes
+
+
+def used_entries(run: Run, settings: Settings) -> list[Acceptance]:
+    """The `accept` entries that match a row which the run accepted."""
+    accepted = Patterns(run.accepted, run.by_key())
+    keys = [row.key for row in run.rows if accepted.match(row.key)]
+    return [entry for entry in settings.accept if any(key.matches(entry.pattern) for key in keys)]
+
+
+def hold_open(report: Report, regressed: Mapping[str, float], settings: Settings) -> Report:
+    """A noisy night must not end a regression: an undecided row that may still have half of one is lost evidence."""
 
     def judge(result: Result) -> Result:
         is_open = result.gated and result.verdict == "inconclusive" and row_id(result.key) in regressed
         if not is_open or any(result.key.matches(pattern) for pattern, _ in settings.accept):
+            return result
+        sign = -1 if result.better == "higher" else 1
+        ends = [sign * log1p(max(end, -0.999)) for end in result.interval or ()]
+        if ends and max(ends) < regressed[row_id(result.key)] / 2:
             return result
         return replace(result, lost=True, caveats=(*result.caveats, _STILL_OPEN))
 

@@ -1,14 +1,17 @@
 """Scheduled runs, and who is told of a regression on the default branch."""
 
+import json
 import shlex
 import subprocess
 import sys
 from math import log
+from pathlib import Path
 
 import pytest
 
 from regress.model.context import Origin
 from regress.model.run import Pairs, Run
+from tests.action.forge import results
 from tests.action.test_measuring import QUICK, SUITE
 from tests.support import row
 
@@ -90,6 +93,37 @@ def test_what_was_accepted_at_its_merge_passes_the_night_at_that_size_and_nobody
     assert night(lockstep(main, kernel=1.4), notify="false").code == 1
     assert night(lockstep(main, kernel=1.2)).verdicts == {"kernel": "accepted"}
     assert (github.comments, github.issues) == ([], [])
+
+
+@plain
+def test_an_accept_entry_that_its_merge_used_up_excuses_no_more_at_night(github, main, push, night):
+    night(lockstep(main, kernel=1))
+    assert push({"regress.toml": 'accept = ["kernel"]', "kernel.py": "safer"}, kernel=1.2).code == 0
+    assert push({"kernel.py": "slower"}, kernel=1.5).code == 1
+    assert (night(lockstep(main, kernel=1.8)).code, github.issues[0]["state"]) == (1, "open")
+    push({"kernel.py": "safer"}, kernel=1 / 1.5)
+    assert night(lockstep(main, kernel=1.2)).verdicts == {"kernel": "accepted"}
+
+
+@plain
+def test_a_noisy_night_passes_what_a_push_found_only_if_it_rules_that_out(main, push, night):
+    night(lockstep(main, kernel=1))
+    push(kernel=1.5)
+    assert night(lockstep(main, noise=0.3, kernel=1.2)).code == 3
+    mended = night(lockstep(main, noise=0.05, kernel=1.01))
+    assert (mended.code, mended.verdicts) == (0, {"kernel": "inconclusive"})
+
+
+@plain
+@pytest.mark.parametrize("skipped", [False, True])
+def test_an_author_is_named_only_if_no_unmeasured_commit_may_be_the_cause(forge, github, action, main, skipped):
+    before = forge.commit() if skipped else main
+    job = forge.push(forge.commit(), before)
+    event = Path(job.environ["GITHUB_EVENT_PATH"])
+    event.write_text(json.dumps(json.loads(event.read_text()) | {"head_commit": {"author": {"username": "octocat"}}}))
+    assert action(job, results(kernel=3, other=1)).code == 1
+    (issue,) = github.issues
+    assert ("@octocat" in issue["body"], f"after `{main[:7]}`" in issue["body"]) == (not skipped, True)
 
 
 @plain

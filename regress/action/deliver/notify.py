@@ -43,9 +43,11 @@ def notify(
         placed = {result.key for culprit in culprits for result in regressions(culprit.report)}
         unplaced = [each for each in open_rows.values() if each.key not in placed and is_news(each)]
         known = told() if unplaced else set()
-        changes += [_change(each, commits[0], commits[-1]) for each in unplaced if row_id(each.key) not in known]
+        author = step.event.text("head_commit", "author", "username") if changes and len(commits) == 2 else ""
+        good = (report.base.commits_behind and report.base.origin.commit) or commits[0]
+        changes += [_change(each, good, commits[-1]) for each in unplaced if row_id(each.key) not in known]
         issue = Issue(step.github, step.inputs.comment_key, step.inputs.comment_author or None)
-        _follow(step, issue, changes, report, commits)
+        _follow(step, issue, changes, report, commits, author)
     except GitHubError as error:
         if changes or (open_rows and not commented and not isinstance(error, Forbidden)):
             advice = "Give the job `issues: write`, or set `notify: false`. " if isinstance(error, Forbidden) else ""
@@ -84,8 +86,10 @@ def _change(result: Result, good: str, bad: str) -> Change:
     return Change(result.key, good, bad, worsening(result), result.change)
 
 
-def _follow(step: Step, issue: Issue, fresh: Sequence[Change], report: Report, commits: Sequence[str]) -> None:
-    """Open, update or close the issue."""
+def _follow(
+    step: Step, issue: Issue, fresh: Sequence[Change], report: Report, commits: Sequence[str], author: str
+) -> None:
+    """Open, update or close the issue. `author` is given only where head's own commit is known to be the cause."""
     found = issue.find("open")
     before, _ = _read(found.text if found else "")
     standing = still_standing(before, report, commits)
@@ -106,8 +110,7 @@ def _follow(step: Step, issue: Issue, fresh: Sequence[Change], report: Report, c
     if changes == before:
         return
     title = after_merge.issue_title(changes, step.inputs.comment_key)
-    author = step.event.text("head_commit", "author", "username") if len(commits) == 2 and fresh else ""
-    text = _record("standing", changes) + after_merge.issue(changes, report, author)
+    text = _record("standing", changes) + after_merge.issue(changes, report, author if fresh else "")
     if found:
         issue.edit(found.number, title, text)
     else:

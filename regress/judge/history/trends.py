@@ -61,10 +61,12 @@ def trends_of(timeline: Timeline, settings: Settings, log: CommitLog = _NO_LOG, 
             slow += _creep(place, series, since, fresh.places.first if fresh else len(series.points), ended)
         steps += [_move(timeline, each, jobs, log) for each in _joined(sudden) if (jobs := _cause(each))[1] > since]
         creep += [_move(timeline, each, _extent(each), log) for each in _joined(slow)]
+    absolute = list(steps)
     steps, creep = with_chains(timeline, chains_of(timeline), (steps, creep), absent, log, since)
     steps.sort(key=lambda move: (-move.span[1], not move.worse, -abs(move.change or 0)))
     creep.sort(key=lambda move: (not move.worse, -abs(move.change or 0)))
-    moved = moved_jobs(timeline, steps)
+    of_values = set(map(id, absolute))  # A slow machine cannot account for what lockstep found.
+    moved = moved_jobs(timeline, [move for move in steps if id(move) in of_values])
     with_their_job = {id(move) for job in moved for move in job.moves}
     failed, missing = outages(timeline, absent)
     return Trends(

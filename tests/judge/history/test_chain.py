@@ -164,3 +164,15 @@ def test_absolute_values_speak_where_ratios_are_missing_and_blame_no_commit_that
         for job, other in zip(jobs, flat, strict=True)
     ]
     assert steps(upgraded) == [(16, 0.3, "cleared")]
+
+
+def test_a_slow_machine_does_not_account_for_a_fresh_slowdown_in_lockstep():
+    jobs = []
+    for commit in range(1, 41):
+        value, shift = (1.15, 0.03) if commit == 40 else (1.0, 0.0)
+        (own,) = as_stored(measured(commit, commit - 1, [shift] * 5, value)).rows
+        own = replace(own, ratio=replace(own.ratio, error=0.007))
+        others = (row(f"other{n}", values=[value] * 5, environment=own.environment) for n in range(12))
+        jobs.append(Run((own, *others), Origin(sha(commit))))
+    found = trends(jobs)
+    assert ([move.key.benchmark for move in found.unconfirmed], len(found.moved_jobs)) == (["kernel"], 1)
