@@ -59,7 +59,8 @@ def history(noise, random, kernel, changes, precise=True):
         trials.append(count)
     bare = [replace(run, rows=(replace(run.rows[0], ratio=None),)) for run in jobs]
     found = [trends_of(timeline_of(each, SETTINGS), SETTINGS) for each in (jobs, bare)]
-    return [(*each.steps, *each.unconfirmed, *each.creep) for each in found], fmean(trials)
+    moves = [(*each.steps, *each.unconfirmed, *each.creep) for each in found]
+    return [[move for move in each if move.status != "cleared"] for each in moves], fmean(trials)
 
 
 def one_step(noise, random, kernel, precise=True):
@@ -74,7 +75,8 @@ def creep(noise, random, kernel):
     totals = []
     for moves in found:
         total = sum(log1p(move.change) for move in moves)
-        margin = sum((log1p(move.interval[1]) - log1p(move.change)) ** 2 for move in moves) ** 0.5
+        side = total < 15 * log(1.01)
+        margin = sum((log1p(move.interval[side]) - log1p(move.change)) ** 2 for move in moves) ** 0.5
         totals.append((exp(total) - 1, abs(total - 15 * log(1.01)) <= margin) if moves else None)
     return totals
 
@@ -95,6 +97,8 @@ def simulated(data, share):
     )
     usual = fmean(history(noise, random, kernel, [0.0] * 50, precise=False)[1] for kernel in range(12))
     print(f"Trials of an unchanged row: {fmean(trials for _, trials in flat):.1f}, and {usual:.1f} for a verdict alone")
+    plain = sum(one_step(noise, random, kernel, precise=False)[0] for kernel in range(n))
+    print(f"With the trials of a verdict alone, the step is on its exact commit in {plain} of {n}")
     print("Steps missed, by kernel:", dict(Counter(k % 12 for k, found in enumerate(steps[0]) if not found)))
 
 

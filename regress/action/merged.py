@@ -148,7 +148,8 @@ def review(step: Step, request: CheckRequest, past: Past, base: str, report: Rep
         rerun = "" if found else " and re-run the job of its merge"  # Only a culprit's pull request is looked up.
         advice = (
             f"Scheduled runs fail until this is mended or accepted. To accept it, add the label "
-            f"{step.inputs.accept_label} to the pull request that brought it{rerun}, or add an accept entry to the settings."
+            f"{step.inputs.accept_label} to the pull request that brought it{rerun}, "
+            "or add an accept entry to the settings."
         )
         notes.append(Note("not_accepted", advice))
     return Reviewed(replace(report, caveats=(*notes, *report.caveats)), [culprit for culprit, _ in labelled])

@@ -24,6 +24,9 @@ from regress.stats.estimates import Estimate, median
 #: Head may read slow or fast in every link alike, by up to about this share of the link's error. That is nothing in
 #: one link, but it adds up in full, where chance adds up in squares.
 LEANING: Final = 0.15
+#: Trials stop early when they read small, and go on when they read large, so a small change reads smaller than it is.
+#: One such decision costs at most this share of the error, which is the peak of the normal density.
+SHRINKAGE: Final = 0.4
 #: No link counts as known better than to 0.01%, so that weights stay finite.
 _LEAST_VARIANCE: Final = 1e-8
 #: The other links of a chain add at most this many degrees of freedom to one link's own.
@@ -70,12 +73,16 @@ class Segment:
     df: float
 
     def between(self, first: int, last: int) -> Estimate:
-        """The change from one node to a later one. The dashboard's `compare.js` does the same sum."""
+        """The change from one node to a later one. The dashboard's `chain.js` does the same sum."""
         if last == first + 1:
             return self.hops[first].shift
         old, new = self.nodes[first], self.nodes[last]
         chance = min(new.along - old.along, abs(new.spine - old.spine) + old.off + new.off)
         return Estimate(new.level - old.level, chance + (LEANING * (new.errors - old.errors)) ** 2, self.df)
+
+    def shortfall(self, first: int, last: int, shift: float) -> float:
+        """How much further from zero a sum of links may lie. A flat stretch has nothing to fall short of."""
+        return min(SHRINKAGE * abs(self.nodes[last].errors - self.nodes[first].errors), abs(shift) / 2)
 
 
 @dataclass(frozen=True, slots=True)

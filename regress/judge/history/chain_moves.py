@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from math import exp, log1p
+from math import copysign, exp, log1p
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -75,9 +75,25 @@ def _changes(timeline: Timeline, chain: Chain, since: int) -> tuple[list[_Change
     for segment in chain.segments:
         start = sum(node.job is None or node.job <= since for node in segment.nodes) - 1 if since else 0
         sudden = list(_steps(segment, max(0, start), limits, places, newest))
+        sudden = _apart_from_creep(segment, sudden, limits.log_threshold, places, max(0, start))
         steps += sudden
         creep += _Creep(segment, {step.first for step in sudden}, limits.log_threshold, places).within(max(0, start))
     return steps, creep
+
+
+def _apart_from_creep(
+    segment: Segment, steps: list[_Change], threshold: float, places: int, start: int
+) -> list[_Change]:
+    """Without the steps below the threshold that are only the clearest commits of a slope. The rest would go unseen."""
+    small = [step for step in steps if abs(step.shift.mean) < threshold]
+    large = {step.first for step in steps} - {step.first for step in small}
+    absorbed: set[int] = set()
+    for slope in _Creep(segment, large, threshold, places).within(start) if small else ():
+        inside = [s for s in small if slope.first <= s.first < slope.last and s.shift.mean * slope.shift.mean > 0]
+        rest = abs(slope.shift.mean) - max((abs(step.shift.mean) for step in inside), default=0.0)
+        if rest > max(threshold, slope.shift.margin(_ALPHA / places)):
+            absorbed.update(step.first for step in inside)
+    return [step for step in steps if step.first not in absorbed]
 
 
 def _steps(segment: Segment, start: int, limits: RowSettings, places: int, newest: Hop | None) -> Iterator[_Change]:
@@ -159,6 +175,10 @@ def _move(timeline: Timeline, chain: Chain, change: _Change, log: CommitLog, end
     after_job = link.job if link.head == new.commit else new.job
     before_job = max(0, (segment.nodes[1].job or 0) - 1) if old.job is None else old.job
     series, (size, interval) = timeline.series[link.series], LOG.change(0.0, shift)
+    if interval and last > first + 1:
+        further = shift.mean + copysign(segment.shortfall(first, last, shift.mean), shift.mean)
+        ends = (*interval, *(LOG.change(0.0, shift._replace(mean=further))[1] or ()))
+        interval = min(ends), max(ends)
     after = link.value if link.head == new.commit else link.value / exp(link.shift.mean)
     before = after / exp(shift.mean)
     status: Status = "unconfirmed" if p_value > _ALPHA else "ended" if ended else "standing"
@@ -201,12 +221,14 @@ def _unexplained(timeline: Timeline, chain: Chain, absolute: Sequence[Move], own
     for move in absolute:
         size, (start, stop) = _size(move), _reach(timeline, move)
         near = (_size(each) for each in own if each.span[1] > start and each.span[0] < stop)
-        if size and sum(each for each in near if each * size > 0) / size >= 0.5:
+        explained = sum(each for each in near if each * size > 0) / size if size else 0.0
+        shift = _in_lockstep(timeline, chain, move.span) if size else None
+        if explained >= 0.5:
             continue
-        if not _contradicts(timeline, chain, move.span, size):
+        if shift and shift.mean / size + shift.margin() / abs(size) < 0.5:  # That rules out half of it.
+            kept += [replace(move, status="cleared")] if move.status != "unconfirmed" else []
+        elif not (shift and explained):  # Otherwise the chain has the same change, and its size is the better one.
             kept.append(move)
-        elif move.status != "unconfirmed":
-            kept.append(replace(move, status="cleared"))
     return kept
 
 
@@ -218,18 +240,17 @@ def _reach(timeline: Timeline, move: Move) -> tuple[int, int]:
     return timeline.commit_of[start], timeline.commit_of[stop]
 
 
-def _contradicts(timeline: Timeline, chain: Chain, span: tuple[int, int], size: float) -> bool:
-    """Whether lockstep rules out that the commits of `span` brought half of that change."""
-    for segment in chain.segments if span[0] < span[1] and size else ():
+def _in_lockstep(timeline: Timeline, chain: Chain, span: tuple[int, int]) -> Estimate | None:
+    """What the commits of `span` brought, if links join its ends."""
+    for segment in chain.segments if span[0] < span[1] else ():
         places = [
             timeline.commit_of[segment.nodes[1].job or 0] - 1 if node.job is None else timeline.commit_of[node.job]
             for node in segment.nodes
         ]
         first, last = bisect_right(places, span[0]) - 1, bisect_left(places, span[1])
         if first >= 0 and last < len(places):
-            shift = segment.between(first, last)
-            return shift.mean / size + shift.margin() / abs(size) < 0.5
-    return False
+            return segment.between(first, last)
+    return None
 
 
 def _undone(moves: Sequence[Move]) -> set[int]:

@@ -10,7 +10,7 @@ from regress.judge.comparability import different_work
 from regress.judge.methods.sequential import analysis_sizes, batch_after, shift_of
 from regress.judge.planning import Batch
 from regress.judge.row_settings import limits_of
-from regress.model.key import Key
+from regress.model.key import COMPILE_TIME, COMPILE_TIME_WARM, Key
 from regress.model.run import Pairs, Ratio, Row, Run
 from regress.model.settings import Settings
 from regress.stats.estimates import median
@@ -35,12 +35,13 @@ def imprecise(run: Run, settings: Settings) -> dict[Key, Batch]:
     """The next trials of each gated row whose ratio neither shows a change nor rules out one of the threshold.
 
     A verdict needs less: `unchanged` rules out only the resolution, and a gain may stay undecided. This rule treats
-    both directions alike, because a sum of many ratios would magnify any leaning.
+    both directions alike, because a sum of many ratios would magnify any leaning. Compile times get none, since one
+    trial of theirs can take minutes.
     """
     batches = {}
     for row in run.rows:
         limits, pairs = limits_of(row, settings), row.pairs
-        if pairs is None or row.refusal or not limits.gated:
+        if pairs is None or row.refusal or not limits.gated or row.key.metric in (COMPILE_TIME, COMPILE_TIME_WARM):
             continue
         done = len(pairs.log_ratios)
         if not limits.required_n <= done < analysis_sizes(limits.required_n)[-1]:

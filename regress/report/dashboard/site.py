@@ -11,7 +11,7 @@ from typing import Final
 
 from regress.formats.io.files import write_atomic
 from regress.formats.io.json_text import compact
-from regress.judge.history.chain import LEANING, chains_of
+from regress.judge.history.chain import LEANING, SHRINKAGE, chains_of
 from regress.judge.history.series import Timeline
 from regress.judge.history.steps import SHORTEST_SERIES
 from regress.model.commit_names import is_hash
@@ -68,6 +68,7 @@ def build(timeline: Timeline, trends: Trends, log: CommitLog, server: str, repos
         "chainFiles": [_add(files, "chains.js", _on_demand(each)) for each in chain_files(timeline, chains)],
         "levelFiles": [_add(files, "levels.js", _on_demand(each)) for each in level_files(timeline, chains)],
         "leaning": LEANING,
+        "shrinkage": SHRINKAGE,
         "refsFile": _add(files, "refs.js", _on_demand(_refs(timeline, log))),
         "linksFile": _add(files, "links.js", _on_demand(former_ids(timeline.series))),
         "plotly": _add(files, "plotly.js", plotly.read_bytes()),

@@ -176,3 +176,16 @@ def test_a_slow_machine_does_not_account_for_a_fresh_slowdown_in_lockstep():
         jobs.append(Run((own, *others), Origin(sha(commit))))
     found = trends(jobs)
     assert ([move.key.benchmark for move in found.unconfirmed], len(found.moved_jobs)) == (["kernel"], 1)
+
+
+def test_the_clearest_commits_of_a_slope_are_no_steps():
+    jobs = pushes([0.0] * 10 + [0.007, 0.007, 0.016] * 5 + [0.0] * 10, noise=0.005)
+    (creep,) = trends(jobs).creep
+    assert (steps(jobs), creep.interval[0] < 0.16 < creep.interval[1]) == ([], True)
+    assert log1p(creep.interval[1]) - log1p(creep.change) > 1.1 * (log1p(creep.change) - log1p(creep.interval[0]))
+
+
+def test_compile_times_get_no_trials_for_their_ratio():
+    run = measured(2, 1, [-0.2, 0.2, 0.0, -0.2, 0.2])
+    compiles = replace(run.rows[0], key=run.rows[0].key.case.key("compile_time"))
+    assert list(imprecise(replace(run, rows=(*run.rows, compiles)), SETTINGS)) == [run.rows[0].key]

@@ -17,7 +17,8 @@ function chained(old, fresh) {
   const chance = Math.min(Math.abs(fresh.along - old.along), Math.abs(fresh.spine - old.spine) + old.off + fresh.off);
   const margin = old.reach * Math.sqrt(chance + (INDEX.leaning * (fresh.errors - old.errors)) ** 2);
   const shift = fresh.level - old.level;
-  return { change: Math.expm1(shift), interval: [Math.expm1(shift - margin), Math.expm1(shift + margin)] };
+  const more = Math.min(INDEX.shrinkage * Math.abs(fresh.errors - old.errors), Math.abs(shift) / 2);
+  return { change: Math.expm1(shift), interval: [shift - margin - more * (shift < 0), shift + margin + more * (shift > 0)].map(Math.expm1) };
 }
 
 // The steps of a row, on whichever processor model each was measured.
