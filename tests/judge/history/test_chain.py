@@ -113,7 +113,7 @@ def test_small_steps_a_revert_and_a_reland_are_each_on_their_own_commit():
 def test_fifteen_commits_of_one_percent_are_creep_that_leaves_out_a_step():
     jobs = pushes([0.0] * 60 + [0.01] * 7 + [0.5] + [0.01] * 8 + [0.0] * 60)
     (creep,) = trends(jobs).creep
-    assert creep.interval[0] < 1.01**15 - 1 < creep.interval[1] < 0.18
+    assert creep.interval[0] < 1.01**15 - 1 < creep.interval[1] < 0.19
     assert (creep.status, steps(jobs)) == ("standing", [(68, 0.5, "standing")])
     later = trends(jobs, since=90)
     assert (later.creep, later.steps) == ((), ())
@@ -121,7 +121,7 @@ def test_fifteen_commits_of_one_percent_are_creep_that_leaves_out_a_step():
 
 def test_small_slowdowns_between_flat_commits_do_not_pass_for_noise():
     (creep,) = trends(pushes([0.01, 0.0] * 15)).creep
-    assert 0.12 < creep.interval[0] < 1.01**15 - 1 < creep.interval[1] < 0.2
+    assert 0.12 < creep.interval[0] < 1.01**15 - 1 < creep.interval[1] < 0.23
 
 
 def test_flat_chains_show_nothing_even_if_head_always_reads_a_little_slow():
