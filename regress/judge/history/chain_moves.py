@@ -120,6 +120,9 @@ class _Creep:
         level, self._along, self._spine, self._off, self._errors = map(np.array, columns)
         jumps = [hop.shift.mean if place in steps else 0.0 for place, hop in enumerate(segment.hops)]
         self._level = level - np.cumsum([0.0, *jumps])
+        weights = np.array([0.0 if at in steps else 1 / hop.shift.variance for at, hop in enumerate(segment.hops)])
+        self._weights = np.cumsum([0.0, *weights])
+        self._weighted = np.cumsum([0.0, *(weights * np.diff(self._level))])
 
     def within(self, start: int, stop: int | None = None) -> list[_Change]:
         """Between those two nodes."""
@@ -146,9 +149,18 @@ class _Creep:
     def _widened(self, start: int, first: int, last: int, stop: int) -> tuple[int, int]:
         """The clearest stretch leaves out the commits at its ends that read low by chance. This takes them back."""
         firsts, lasts = np.arange(start, first + 1), np.arange(last, stop + 1)
-        left, right = self._scores(firsts, np.full_like(firsts, last)), self._scores(np.full_like(lasts, first), lasts)
-        least = right[0] - _AS_LIKELY
-        return int(firsts[left >= least].min(initial=first)), int(lasts[right >= least].max(initial=last))
+        ends = [first, last]
+        for score in (self._scores, self._slope_scores):
+            left, right = score(firsts, np.full_like(firsts, last)), score(np.full_like(lasts, first), lasts)
+            least = right[0] - _AS_LIKELY
+            ends += [*firsts[left >= least], *lasts[right >= least]]
+        return int(min(ends)), int(max(ends))
+
+    def _slope_scores(self, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
+        """How well one slope fits each stretch. A noisy link blurs a sum, but is no sign that the slope has ended."""
+        weights = self._weights[lasts] - self._weights[firsts]
+        scores: np.ndarray = (self._weighted[lasts] - self._weighted[firsts]) ** 2 / np.maximum(weights, 1.0)
+        return scores
 
     def _best(self, firsts: np.ndarray, lasts: np.ndarray) -> tuple[int, int]:
         best = np.argmax(self._scores(firsts, lasts))

@@ -189,3 +189,12 @@ def test_compile_times_get_no_trials_for_their_ratio():
     run = measured(2, 1, [-0.2, 0.2, 0.0, -0.2, 0.2])
     compiles = replace(run.rows[0], key=run.rows[0].key.case.key("compile_time"))
     assert list(imprecise(replace(run, rows=(*run.rows, compiles)), SETTINGS)) == [run.rows[0].key]
+
+
+def test_noisy_links_at_the_end_of_a_slope_belong_to_it():
+    jobs = pushes([0.0] * 10 + [0.01] * 15 + [0.0] * 10)
+    for place in range(20, 25):
+        (own,) = jobs[place].rows
+        jobs[place] = replace(jobs[place], rows=(replace(own, ratio=replace(own.ratio, error=0.008)),))
+    (creep,) = trends(jobs).creep
+    assert creep.change == pytest.approx(1.01**15 - 1, abs=0.01)
