@@ -76,7 +76,9 @@ def test_it_sums_lockstep_ratios_across_processor_models_and_writes_release_note
     page = visit.open("view=compare&base=v1.4")
     assert page.inner_text("h3") == f"v1.4 {first[:7]} → v1.5 {last[:7]}"
     (segment,) = chains_of(timeline_of(runs, Settings()))[0].segments
-    change, (low, high) = LOG.change(0, SequentialEstimate(*segment.between(1, len(runs))))
+    shift = SequentialEstimate(*segment.between(1, len(runs)))
+    change, (low, _) = LOG.change(0, shift)
+    _, (_, high) = LOG.change(0, shift._replace(mean=shift.mean + segment.shortfall(1, len(runs), shift.mean)))
     assert low < 1.01**15 - 1 < high
     shown = f"{change:+.1%} ({low * 100:+.1f} to {high * 100:+.1f})"
     assert shown in visit.rows()[0]
