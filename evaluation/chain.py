@@ -1,4 +1,4 @@
-"""What the chain of lockstep ratios finds in a history: python -m evaluation.chain DATA [SHARE], or --live
+"""What the chain of lockstep ratios finds in a history: python -m evaluation.chain DATA [SHARE], or --live [PUSHES]
 
 Each job gets a simulated runner: one of three processor models, and a speed that deviates by 10%. Its lockstep trials
 are recorded ones, taken by the real stopping rule. It takes about two minutes; SHARE scales the numbers of series.
@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from dataclasses import replace
 from math import exp, log, log1p
@@ -111,7 +112,7 @@ def loop(kind):
 WORK = "from itertools import repeat\n\nCOUNTS = {}\n\ndef loop(n):\n    for _ in repeat(None, n):\n        abs(1)\n"
 
 
-def live():
+def live(pushes):
     """`creep` gains 1% in each of the commits 1 to 15, and `step` 2% in commit 11."""
     with tempfile.TemporaryDirectory() as folder:
         root, event = Path(folder, "project"), Path(folder, "event.json")
@@ -127,18 +128,22 @@ def live():
             return subprocess.run(words, cwd=root, env=environ, check=check, stdout=subprocess.PIPE, text=True).stdout
 
         call("git", "init", "-q", "-b", "main")
-        for commit in range(17):
+        for commit in range(pushes):
             factors = {"flat": 1, "step": 1.02 ** (commit >= 11), "creep": 1.01 ** min(15, commit)}
             (root / "work.py").write_text(WORK.format({name: round(20000 * by) for name, by in factors.items()}))
             call("git", "add", "-A")
             call("git", "-c", "user.name=e", "-c", "user.email=e@example.invalid", "commit", "--allow-empty",
                  "-qm", f"Commit {commit}")  # fmt: skip
-            call(sys.executable, "-m", "regress", "action", check=False)
+            started = time.monotonic()
+            said = call(sys.executable, "-m", "regress", "action", check=False)
+            if "Stored the run" not in said:
+                sys.exit(said)
+            print(f"Push {commit + 1} of {pushes}: {time.monotonic() - started:.0f} s", flush=True)
         print(call(sys.executable, "-m", "regress", "history"))
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "--live":
-        live()
+        live(int(sys.argv[2]) if len(sys.argv) > 2 else 17)
     else:
         simulated(Path(sys.argv[1]), float(sys.argv[2]) if len(sys.argv) > 2 else 1.0)
