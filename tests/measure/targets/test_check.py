@@ -75,7 +75,9 @@ def edited_project(folder, edits):
 @pytest.fixture(scope="module")
 def check(tmp_path_factory):
     repo = edited_project(tmp_path_factory.mktemp("targets"), EDITS)
-    return Check(repo, "tests", "benchmarks", "--target", "sm_90", "--target", "gfx942")
+    return Check(
+        repo, "benchmarks/script.py", "benchmarks/native.py", "tests", "--target", "sm_90", "--target", "gfx942"
+    )
 
 
 both_targets = pytest.mark.parametrize("target", ["sm_90", "gfx942"])

@@ -6,7 +6,6 @@ turns out not to, the case is run again, and then the launch raises what it woul
 
 from __future__ import annotations
 
-import functools
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -21,8 +20,7 @@ from triton.runtime import autotuner, errors, jit
 from ...wire import Figures, Launched, Target
 from ..compilers import hooks
 from ..compilers.triton import arguments_of, place_of
-from ..suites.kind import NOMINAL_MS
-from . import guesses, recording
+from . import guesses, recording, triton_timers
 from .programs import Programs
 
 _functions: dict[str, Any] = {}  #: By its source, each function that the front end has read.
@@ -70,7 +68,7 @@ class Driver:
         return __import__("torch").cuda
 
     def get_benchmarker(self) -> Callable[..., object]:
-        return _bench
+        return triton_timers.bench
 
     def get_empty_cache_for_benchmark(self) -> None:
         pass
@@ -187,8 +185,6 @@ def install(target: Target, root: Path, scratch: Path) -> None:
     triton.compile = triton.compiler.compile = compile
     hooks.before(jit.JITFunction, "parse", lambda function: _functions.setdefault(function.src, function))
     _try_every_config(autotuner.Autotuner)
-    for name in ("do_bench", "do_bench_cudagraph"):
-        setattr(triton.testing, name, functools.wraps(getattr(triton.testing, name))(lambda *a, **k: _bench(*a, **k)))
 
 
 def _try_every_config(kind: Any) -> None:
@@ -204,12 +200,9 @@ def _try_every_config(kind: Any) -> None:
             _configs.pop()
 
     kind._bench = try_config
-    hooks.before(kind, "run", lambda tuner, *_: vars(tuner).update(cache={}, cache_results=False, do_bench=_bench))
-
-
-def _bench(fn: Callable[[], object], *args: object, quantiles: Any = None, **keywords: object) -> object:
-    fn()
-    return [NOMINAL_MS] * len(quantiles) if quantiles and len(quantiles) > 1 else NOMINAL_MS
+    hooks.before(
+        kind, "run", lambda tuner, *_: vars(tuner).update(cache={}, cache_results=False, do_bench=triton_timers.bench)
+    )
 
 
 def _flattened(arguments: Any) -> Iterator[Any]:

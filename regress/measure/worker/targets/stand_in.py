@@ -11,7 +11,12 @@ from ...wire import Target
 from ..compilers.hooks import AfterImport
 
 #: For each library's module, the module here whose `install` takes it over.
-_INSTALLERS = {"torch": "torch_cuda", "triton": "launches", "helion.runtime.kernel": "helion_kernels"}
+_INSTALLERS = {
+    "torch": "torch_cuda",
+    "triton.testing": "triton_timers",
+    "triton": "launches",
+    "helion.runtime.kernel": "helion_kernels",
+}
 
 _VARIABLES = {
     "TRITON_DISABLE_LINE_INFO": "1",  # Otherwise a kernel that moves gets another binary.
