@@ -15,6 +15,6 @@ def test_the_id_of_a_known_case_names_that_case_alone():
 
 
 def test_ids_are_looked_up_and_never_compiled(monkeypatch):
-    monkeypatch.delattr(keys, "_compiled")
+    monkeypatch.delattr(keys, "_glob_regex")
     cases = [Key.of("ops.py", "matmul", {"shape": f"{size}*{size}"}) for size in range(2000)]
     assert list(filter(Patterns([key.full_id for key in cases[:1500]], cases).match, cases)) == cases[:1500]

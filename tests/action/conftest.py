@@ -26,7 +26,14 @@ def description(installed):
     return Description(installed("openapi/package/generated/api.github.com.json"))
 
 
-@pytest.fixture(params=["plain", pytest.param("validated", marks=pytest.mark.slow)])
+def pytest_generate_tests(metafunc):
+    """Among the slow tests, every request is held to GitHub's description of its API. A quick test runs both ways."""
+    if "github" in metafunc.fixturenames:
+        plain = [] if metafunc.definition.get_closest_marker("slow") else ["plain"]
+        metafunc.parametrize("github", [*plain, pytest.param("validated", marks=pytest.mark.slow)], indirect=True)
+
+
+@pytest.fixture
 def github(request):
     fake = FakeGitHub(request.getfixturevalue("description") if request.param == "validated" else None)
     yield fake

@@ -5,6 +5,8 @@ from regress.model.notes import Note
 from tests.action.forge import results
 from tests.support import row, run
 
+pytestmark = pytest.mark.slow
+
 LABEL = ["regress-accept"]
 
 

@@ -35,7 +35,6 @@ IN_THE_JOBS_PYTHON = "\nimport sys\nassert sys.prefix.endswith('/job'), sys.pref
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("github", ["validated"], indirect=True)
 def test_the_composite_action_judges_with_the_jobs_python_and_comments(installed, forge, github, propose, tmp_path):
     forge.commit({"benchmarks/bench.py": SUITE + IN_THE_JOBS_PYTHON, "kernels.py": "COST = {}"})
     job = propose({"kernels.py": "COST = {2: 0.0012}"})

@@ -16,7 +16,6 @@ from tests.action.test_measuring import QUICK, SUITE
 from tests.support import row
 
 LABEL = "regress-accept"
-plain = pytest.mark.parametrize("github", ["plain"], indirect=True)
 pytestmark = pytest.mark.slow
 
 
@@ -72,7 +71,6 @@ def test_a_direct_push_gets_one_issue_which_follows_it_until_it_is_mended(github
     assert (issue["state"], github.comments) == ("closed", [])
 
 
-@plain
 def test_a_merged_pull_request_gets_one_comment_and_the_nights_after_it_add_nothing(github, action, main, push, night):
     assert night(lockstep(main, kernel=1)).code == 0
     slow = push(pull=github.open_pull("a" * 40, main), kernel=1.2)
@@ -85,7 +83,6 @@ def test_a_merged_pull_request_gets_one_comment_and_the_nights_after_it_add_noth
     assert (unsure.code, "do not show that it is mended" in unsure.summary) == (3, True)
 
 
-@plain
 def test_what_was_accepted_at_its_merge_passes_the_night_at_that_size_and_nobody_is_told(github, main, push, night):
     night(lockstep(main, kernel=1))
     assert push(pull=github.open_pull("a" * 40, main, labels=[LABEL]), kernel=1.2).code == 0
@@ -95,7 +92,6 @@ def test_what_was_accepted_at_its_merge_passes_the_night_at_that_size_and_nobody
     assert (github.comments, github.issues) == ([], [])
 
 
-@plain
 def test_an_accept_entry_that_its_merge_used_up_excuses_no_more_at_night(github, main, push, night):
     night(lockstep(main, kernel=1))
     assert push({"regress.toml": 'accept = ["kernel"]', "kernel.py": "safer"}, kernel=1.2).code == 0
@@ -105,7 +101,6 @@ def test_an_accept_entry_that_its_merge_used_up_excuses_no_more_at_night(github,
     assert night(lockstep(main, kernel=1.2)).verdicts == {"kernel": "accepted"}
 
 
-@plain
 def test_a_noisy_night_passes_what_a_push_found_only_if_it_rules_that_out(main, push, night):
     night(lockstep(main, kernel=1))
     push(kernel=1.5)
@@ -114,7 +109,6 @@ def test_a_noisy_night_passes_what_a_push_found_only_if_it_rules_that_out(main, 
     assert (mended.code, mended.verdicts) == (0, {"kernel": "inconclusive"})
 
 
-@plain
 @pytest.mark.parametrize("skipped", [False, True])
 def test_an_author_is_named_only_if_no_unmeasured_commit_may_be_the_cause(forge, github, action, main, skipped):
     before = forge.commit() if skipped else main
@@ -126,7 +120,6 @@ def test_an_author_is_named_only_if_no_unmeasured_commit_may_be_the_cause(forge,
     assert ("@octocat" in issue["body"], f"after `{main[:7]}`" in issue["body"]) == (not skipped, True)
 
 
-@plain
 def test_a_missing_permission_is_a_warning_and_a_later_night_tells(github, main, push, night):
     night(lockstep(main, kernel=1))
     github.may_write_issues = False
@@ -145,7 +138,6 @@ def test_a_missing_permission_is_a_warning_and_a_later_night_tells(github, main,
     assert (night(lockstep(main, kernel=1.2)).code, github.issues) == (1, [issue])
 
 
-@plain
 def test_a_night_bisects_stays_red_and_passes_once_the_culprit_has_the_label(forge, github, night):
     inputs = {"k": "work[size=2]", **QUICK}
     good = forge.commit({"benchmarks/bench.py": SUITE, "kernels.py": "COST = {}", ".gitignore": "__pycache__"})
@@ -174,7 +166,6 @@ def test_a_night_bisects_stays_red_and_passes_once_the_culprit_has_the_label(for
     assert (after.code, after.report["base"]["commit"], github.comments, github.issues) == (0, tip, [comment], [])
 
 
-@plain
 def test_a_release_is_compared_by_its_tag_and_gets_notes(forge, night):
     forge.commit({"benchmarks/bench.py": SUITE, "kernels.py": "COST = {}", ".gitignore": "__pycache__"})
     forge.author.git("tag", "-am", "Release", "v1.4")

@@ -7,6 +7,8 @@ import pytest
 from regress.action import fork_comment as relay
 from tests.action.forge import results
 
+pytestmark = pytest.mark.slow
+
 FORK = "stranger/kernels"
 
 

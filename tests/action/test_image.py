@@ -11,7 +11,7 @@ import pytest
 from tests.action.forge import ROOT, as_inputs
 from tests.action.test_measuring import QUICK, SUITE
 
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize("github", ["validated"], indirect=True)]
+pytestmark = pytest.mark.slow
 
 RUNNER = (1001, 121)
 PROJECT = {

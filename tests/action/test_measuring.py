@@ -14,6 +14,8 @@ from tests.action.fake_github import TOKEN
 from tests.action.forge import ROOT, as_inputs, results
 from tests.wheels import environment, wheel
 
+pytestmark = pytest.mark.slow
+
 SUITE = """
 import regress
 import kernels
@@ -42,7 +44,6 @@ def test_a_pull_request_is_measured_in_lockstep_with_a_base_that_the_checkout_la
     assert job.checkout.git("status", "--short") == ""
 
 
-@pytest.mark.slow
 @pytest.mark.skips_unaffected
 def test_a_pull_request_that_reaches_nothing_passes_and_its_merge_times_every_case(
     forge, github, action, first, propose
@@ -175,7 +176,6 @@ def test_a_killed_job_leaves_no_scratch_folder(forge, first, tmp_path):
     assert list(scratch.iterdir()) == []
 
 
-@pytest.mark.slow
 def test_a_scheduled_upgrade_is_measured_against_the_same_commit_and_not_stored(forge, action, tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(wheel(tmp_path, "dep", "2", {2: 0.002}).parent))

@@ -9,6 +9,8 @@ from regress.judge.compare import compare
 from regress.model.settings import Settings
 from tests.action.forge import results
 
+pytestmark = pytest.mark.slow
+
 SAME, SLOWER = results(kernel=1, other=1), results(kernel=1.2, other=1)
 
 

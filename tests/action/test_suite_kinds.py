@@ -8,7 +8,7 @@ import pytest
 
 from tests.measure.suites.test_triton_testing import scripted  # noqa: F401 (a fixture)
 
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize("github", ["plain"], indirect=True)]
+pytestmark = pytest.mark.slow
 
 #: Case 1 costs what the file `cost` says, and case 0 costs one. The clock is a counter.
 KERNEL = """\

@@ -4,6 +4,8 @@ import pytest
 
 from tests.suites import checked, kernel_suite, suite, verdicts
 
+pytestmark = pytest.mark.slow
+
 PAIRED = ("--mode", "paired", "--base-ref", "HEAD")
 SIZED = "import kernel\n@regress.benchmark\ndef case(): return costing(kernel.cost({}), version={})"
 
@@ -289,7 +291,6 @@ def test_a_kernel_in_the_suite_s_file_is_gated_when_it_is_renamed_with_its_case(
     assert verdicts(checked(cli, *PAIRED)[1]) == {"rms_norm": "regressed"}
 
 
-@pytest.mark.slow
 def test_a_case_that_is_renamed_out_of_the_selection_is_still_compared(cli, repo):
     repo.write("lib.py", "norm = 1")
     suite(repo, NAMED.format("norm", ""))
@@ -299,7 +300,6 @@ def test_a_case_that_is_renamed_out_of_the_selection_is_still_compared(cli, repo
     assert verdicts(checked(cli, *PAIRED, "-k", "norm")[1]) == {"nrm2": "regressed"}
 
 
-@pytest.mark.slow
 def test_a_kernel_in_the_suite_s_file_is_gated_when_its_case_gains_a_parameter(cli, repo):
     text = "@regress.benchmark({})\ndef case(**params): return costing({})"
     suite(repo, text.format("n=[1]", 1))
@@ -308,7 +308,6 @@ def test_a_kernel_in_the_suite_s_file_is_gated_when_its_case_gains_a_parameter(c
     assert list(verdicts(checked(cli, *PAIRED)[1]).values()) == ["regressed"]
 
 
-@pytest.mark.slow
 def test_a_file_that_imports_on_neither_commit_may_be_renamed(cli, project):
     suite(project, "import absent\n@regress.benchmark\ndef rival(): ...", "benchmarks/rivals.py")
     project.commit()
@@ -316,7 +315,6 @@ def test_a_file_that_imports_on_neither_commit_may_be_renamed(cli, project):
     assert checked(cli, *PAIRED)[0] == 0
 
 
-@pytest.mark.slow
 def test_two_sides_with_different_timers_are_compared_by_the_wall_clock(cli, repo):
     text = "import kernel\n@regress.benchmark\ndef case(): return costing(1000) if kernel.OWN else int"
     repo.write("kernel.py", "OWN = True")
@@ -328,7 +326,6 @@ def test_two_sides_with_different_timers_are_compared_by_the_wall_clock(cli, rep
     assert row["base"] < 1
 
 
-@pytest.mark.slow
 def test_a_variable_that_points_into_the_workspace_points_into_each_side_s_tree(cli, repo, monkeypatch):
     repo.write("tuning/cost.txt", "1")
     suite(repo, "@regress.benchmark\ndef case(): return costing(int(open(os.environ['TUNING']).read()))")
