@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import io
 import os
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -36,7 +36,7 @@ def requests_of(arguments: list[str]) -> tuple[Counter[str], Counter[str]]:
         latest[connection.pid] = name, now_s
         return send(connection, request)
 
-    with patch.object(Connection, "send", send_and_count), contextlib.redirect_stdout(io.StringIO()):
+    with patch.object(Connection, "send", send_and_count), contextlib.redirect_stdout(sys.stderr):
         run(arguments)
     return counts, seconds
 
