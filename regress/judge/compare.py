@@ -67,7 +67,7 @@ def compare(
     broken = broken_on_both(head, side.newest)
     problems = tuple(note for note in head.problems if note not in broken)
     problems = problems or _nothing_judged(rows, found, head, stored and not broken)
-    problems = problems or (() if head.origin.shard else unjudged_targets(rows, found))
+    problems = problems or (() if head.origin.shard else unjudged_targets(found))
     if head.unaffected and not rows and not problems:  # Base was wanted for the cases that head may have removed.
         problems, failures = failures, ()
     found = apply_acceptances(found, head, settings)

@@ -102,7 +102,7 @@ def _targets(kernels: Sequence[KernelResult], quote: Callable[[str], str]) -> st
 
 def sameness(found: Sequence[Line], quote: Callable[[str], str]) -> str:
     """How many kernels did not change, and that nothing was timed."""
-    same = [line.kernel for line in found if line.kernel.status == "same"]
+    same = [line.kernel for line in found if line.kernel.status == "same" and line.kernel.head]
     counts = Counter(kernel.target for kernel in same)
     groups: dict[int, list[KernelResult]] = {}
     for kernel in same:

@@ -9,7 +9,7 @@ from typing import Final
 
 from regress.judge.evidence import RowEvidence
 from regress.judge.explain.words import join_words
-from regress.judge.kernels.pairing import launches_of
+from regress.judge.kernels.pairing import launches_of, stops_elsewhere
 from regress.model.key import CaseId
 from regress.model.launches import COMPILES, Launch, benchmark_of
 from regress.model.notes import Note
@@ -44,7 +44,8 @@ def judge_compiles(rows: Sequence[RowEvidence], earlier: Sequence[Row | None], r
     for evidence, before in zip(rows, earlier, strict=True):
         if launches_of(row := evidence.row) and not row.refusal:
             shared = benchmarks.setdefault(benchmark_of(row.key.case), [])
-            shared += [(before, row)] if evidence.is_tested and before and launches_of(before) else []
+            if evidence.is_tested and before and _variants([before]) and not stops_elsewhere(before, row):
+                shared.append((before, row))
     return [
         _judge(result, benchmarks[result.key.case], evidence.limits.threshold)
         if result.key.metric == COMPILES and result.key.case in benchmarks
@@ -63,11 +64,11 @@ def _judge(result: Result, shared: Sequence[tuple[Row, Row]], threshold: float) 
     def has_grown(few: float, many: float) -> bool:
         return many - few >= max(_FEWEST_MORE, threshold * few)
 
-    grown = [name for name in new if name in old and has_grown(len(old[name]), len(new[name]))]
-    if not grown and has_grown(before / len(old), after / len(new)):  # As when a kernel has a new name too.
-        grown = [max(new, key=lambda name: len(new[name]))]
+    # A kernel with a new name is set against those that are gone, or else against all.
+    former = max([old[name] for name in old if name not in new] or old.values(), key=len)
+    grown = [name for name in new if has_grown(len(old.get(name, former)), len(new[name]))]
     verdict: Verdict = "regressed" if grown else "improved" if has_grown(after, before) else "unchanged"
-    notes = tuple(_why(name, old.get(name) or max(old.values(), key=len), new[name]) for name in grown[:3])
+    notes = tuple(_why(name, old.get(name, former), new[name]) for name in grown[:3])
     return replace(
         result, verdict=verdict, method="exact", base=before, head=after, change=after / before - 1, diagnostics=notes
     )

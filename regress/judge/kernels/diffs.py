@@ -24,6 +24,8 @@ def badness(kernel: KernelResult) -> tuple[int, float, float]:
     """Sorts the worst first."""
     old, new = kernel.base, kernel.head
     rank = 0 if kernel.finding else 1 if kernel.notes else ("changed", "new", "gone", "same").index(kernel.status) + 2
+    if not (old or new or kernel.finding):
+        return rank, float("inf"), 0.0
     if not (old and new):
         return rank, float("-inf") if kernel.finding else 0.0, 0.0
     return rank, old.spill_bytes - new.spill_bytes, old.registers - new.registers

@@ -14,10 +14,11 @@ from typing import Final, NamedTuple
 from regress.judge.evidence import RowEvidence
 from regress.judge.kernels.compiles import judge_compiles
 from regress.judge.kernels.diffs import with_diffs
-from regress.judge.kernels.pairing import Pair, launches_of, pair, worsenings
+from regress.judge.kernels.pairing import Pair, launches_of, pair, stops_elsewhere, worsenings
+from regress.judge.outcome import JUDGED
 from regress.model.key import CaseId
 from regress.model.launches import SPILL_BYTES, KernelResult, Launch, target_of
-from regress.model.notes import KERNEL_FAULTS, Note
+from regress.model.notes import KERNEL_FAULTS, NEWLY_DECLINED, Note
 from regress.model.report import Result
 from regress.model.run import Row
 
@@ -25,6 +26,9 @@ from regress.model.run import Row
 SPILL_ALLOWANCE: Final = 64
 
 SPILLS: Final = "spills"
+
+_UNSEEN: Final = Note("declined", "It now stops at a check of values, before kernels that base launched.")
+_ACCEPT_UNSEEN: Final = Note(NEWLY_DECLINED, "If that is intended, use the accept label or --accept.")
 
 
 class _Growth(NamedTuple):
@@ -50,39 +54,59 @@ def judge_kernels(
     return judge_compiles(rows, earlier, judged), with_diffs(kernels)
 
 
-def unjudged_targets(rows: Sequence[RowEvidence], results: Sequence[Result]) -> tuple[Note, ...]:
-    """The cases of one target cannot vouch for another, on which every case fails or is declined."""
-    compiled = {target_of(each.row.key.case): None for each in rows if launches_of(each.row) is not None}
-    judged = {target_of(each.key.case) for each in results if each.verdict not in ("refused", "missing") or each.lost}
-    return tuple(
-        Note("nothing_judged", f"No case could be judged for {target}. See the reason beside each, or drop the target.")
-        for target in compiled
-        if target and target not in judged
-    )
+def unjudged_targets(results: Sequence[Result]) -> tuple[Note, ...]:
+    """One target's kernels cannot stand in for another's."""
+    cases = [each for each in results if each.key.metric == SPILL_BYTES and each.verdict != "missing"]
+    told = {target_of(each.key.case) for each in cases if each.verdict in (*JUDGED, "new") or each.lost}
+    targets = sorted(filter(None, {target_of(each.key.case) for each in cases} - told))
+    advice = "See the reason beside each, or leave this target out."
+    return tuple(Note("nothing_judged", f"No case could be judged on {target}. {advice}") for target in targets)
 
 
 def _judge_case(evidence: RowEvidence, before: Row | None, result: Result) -> tuple[Result, list[KernelResult]]:
     row, old, new = evidence.row, launches_of(before) or (), launches_of(evidence.row) or ()
     fault, old_fault = _fault(row), before and _fault(before)
+    if row.refusal and row.refusal.code == "invalid_value":  # A listing cannot be read, even if base's cannot either.
+        return replace(result, lost=result.gated), []
     if (row.refusal and not fault) or (before and before.refusal and not old_fault):
         return result, [] if row.refusal else _kernels(row.key.case, pair((), new), {})
-    # A case ends at its fault, so the kernels that it would have launched later are not gone.
-    pairs = [each for each in pair(old, new) if each.head or not fault]
-    findings: dict[int, Note] = {}
+    # A case ends at its fault or at a check of values, so the kernels that it would have launched later are not gone.
+    every, is_stopped = pair(old, new), stops_elsewhere(row, before)
+    pairs = [each for each in every if each.head or not (fault or is_stopped)]
+    findings = dict(_new_faults(pairs))
     if fault and before and not old_fault:
-        findings = {id(each): fault for each in new if each.fault == fault}
+        findings |= {id(each): fault for each in new if each.fault == fault}
+    if findings or (fault and before and not old_fault):
         result = replace(result, verdict="regressed", method="exact", lost=False)
+    elif is_stopped and len(pairs) < len(every):
+        result = replace(result, verdict="refused", method=None, change=None, refusal=_UNSEEN, lost=result.gated)
+        result = replace(result, caveats=(*result.caveats, _ACCEPT_UNSEEN))
     elif old_fault and not fault and result.verdict in ("refused", "new"):
         mended = Note("mended", f"In base, {old_fault.message}.")
         result = replace(result, verdict="improved", method="exact", refusal=None, lost=False, caveats=(mended,))
     elif result.method and launches_of(before) is not None:
-        findings = dict(_spills(pairs, evidence.limits.threshold))
+        seen = [each for each in pairs if each.base or not stops_elsewhere(before, row)]
+        findings = dict(_spills(seen, evidence.limits.threshold))
         result = _with_spills(result, list(dict.fromkeys(findings.values())))
     return result, _kernels(row.key.case, pairs, findings)
 
 
 def _fault(row: Row) -> Note | None:
     return row.refusal if row.refusal and row.refusal.code in KERNEL_FAULTS else None
+
+
+def _new_faults(pairs: Sequence[Pair]) -> Iterator[tuple[int, Note]]:
+    """Launches that base could run and head cannot, whether or not the project catches the error.
+
+    A kernel may fall back on another tile or configuration of its own. That does not excuse a launch outside an
+    autotuner that has base's arguments and no longer compiles.
+    """
+    running = {each.head.name for each in pairs if each.head and not each.head.fault}
+    for old, new in pairs:
+        if old and new and new.fault and not old.fault:
+            is_broken = new.fault.code == "does_not_compile" and not new.config and new.arguments == old.arguments
+            if is_broken or new.name not in running:
+                yield id(new), new.fault
 
 
 def _with_spills(result: Result, findings: Sequence[Note]) -> Result:
@@ -113,9 +137,11 @@ def _spills(pairs: Sequence[Pair], threshold: float) -> Iterator[tuple[int, Note
         return new - old > max(SPILL_ALLOWANCE, threshold * old)
 
     for configs in kernels.values():
-        shared = [has_grown(each.old, each.new) for each in configs if each.is_shared]
+        # A case may launch a configuration with several sets of arguments, and growth with any of them counts.
+        shared = {each.launch.config for each in configs if each.is_shared}
+        grown = {each.launch.config for each in configs if each.is_shared and has_grown(each.old, each.new)}
         best_grew = has_grown(min(each.old for each in configs), min(each.new for each in configs))
-        fails = best_grew or (bool(shared) and 2 * sum(shared) >= len(shared))
+        fails = best_grew or (bool(shared) and 2 * len(grown) >= len(shared))
         for launch, few, many, _ in configs:
             if fails and has_grown(few, many):
                 yield id(launch), Note(SPILLS, f"The spills of {launch.name} grew from {few:,} to {many:,} bytes.")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from regress.model.launches import Figures, Launch, Status
+from regress.model.notes import STOPPED_AT_CHECK
 from regress.model.run import Row
 
 
@@ -32,25 +34,46 @@ class Pair(NamedTuple):
         return "same" if self.base.figures == self.head.figures else "changed"
 
 
-#: Launches that agree in one of these are paired in their order, and the rest go on to the next. The last two find
-#: a kernel under a new name.
-_LIKENESSES: Final[Sequence[Callable[[Launch], Hashable]]] = (
-    lambda launch: (launch.name, launch.config, repr(launch.arguments), launch.figures and launch.figures.grid),
-    lambda launch: (launch.name, launch.config, launch.figures and (launch.figures.code, launch.figures.grid)),
-    lambda launch: (launch.name, launch.config),
-    lambda launch: launch.name,
-    lambda launch: launch.figures.code if launch.figures else launch.name,
-    lambda launch: launch.config,
-)
+def _likenesses(base: Sequence[Launch], head: Sequence[Launch]) -> Sequence[Callable[[Launch], Hashable]]:
+    """Launches that agree in one of these are paired in their order, and the rest go on to the next.
+
+    The last two find a kernel under a new name.
+    """
+    old, new = ({(each.name, *item) for each in side for item in each.arguments.items()} for side in (base, head))
+
+    def kept_arguments(launch: Launch) -> Hashable:
+        """Without those that the change has added, removed or given another value."""
+        own = {(launch.name, *item) for item in launch.arguments.items()}
+        return frozenset(own & old & new)
+
+    return (
+        lambda launch: (launch.name, launch.config, repr(launch.arguments), launch.figures and launch.figures.grid),
+        lambda launch: (launch.name, launch.config, launch.figures and (launch.figures.code, launch.figures.grid)),
+        lambda launch: (launch.name, launch.config, kept_arguments(launch), launch.figures and launch.figures.grid),
+        lambda launch: (launch.name, launch.config, kept_arguments(launch)),
+        lambda launch: (launch.name, launch.config),
+        lambda launch: launch.name,
+        lambda launch: launch.figures.code if launch.figures else launch.name,
+        lambda launch: launch.config,
+    )
 
 
 def launches_of(row: Row | None) -> tuple[Launch, ...] | None:
     return row.structure.launches if row and row.structure else None
 
 
+def stops_elsewhere(row: Row | None, other: Row | None) -> bool:
+    """Whether a check of values ended `row`, and not `other`. A check may have moved to another line."""
+    ours, theirs = (
+        {re.sub(r"\d+", "", note.message) for note in (each.caveats if each else ()) if note.code == STOPPED_AT_CHECK}
+        for each in (row, other)
+    )
+    return bool(ours - theirs)
+
+
 def pair(base: Sequence[Launch], head: Sequence[Launch]) -> list[Pair]:
     waiting, partners = list(base), dict[int, Launch]()
-    for likeness in _LIKENESSES:
+    for likeness in _likenesses(base, head):
         alike: dict[Hashable, list[Launch]] = {}
         for launch in reversed(waiting):
             alike.setdefault(likeness(launch), []).append(launch)
