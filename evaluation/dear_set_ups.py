@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from evaluation.kinds.commits import check_commit
-from evaluation.sparse_compiles import CASES, COMMITS, FILE
+from evaluation.sparse_compiles import CASE, COMMITS, FILE
 
 WAYS = {"repeated": [], "all fresh": ["--trials", "5"]}
 
@@ -20,7 +20,7 @@ def main():
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--runs", type=int, default=5)
     options, flags = parser.parse_known_args()
-    flags += ["benchmarks/test_benchmark_coo.py", "--all", f"-k{CASES[0]}"]
+    flags += ["benchmarks/test_benchmark_coo.py", "--all", f"-k{CASE}"]
     for _ in range(options.runs):
         for name, way in WAYS.items():
             start = time.monotonic()
