@@ -101,7 +101,7 @@ def test_the_site_that_the_action_publishes_opens_under_a_sub_path(visit, action
     with served(tmp_path / "pages") as server:
         visit.root = f"{server}kernels/regress/"
         visit.page.goto(f"{visit.root}#view=compare&base=v1.0")
-        assert visit.settle().inner_text("h3").startswith(first[:7])
+        assert visit.settle().inner_text("h3").startswith(f"v1.0 {first[:7]}")
         visit.page.click(".row")
         assert visit.settle().locator(".chart .scatterlayer .point").count() == 2
         visit.page.reload()
