@@ -49,7 +49,7 @@ def release(repository: Repository, index: int, *, count: int) -> Iterator[Line]
     _change(repository, index, slowed, 20, (21, 21))
     runs = [("regress", sys.executable), ("release", os.environ["RELEASE_PYTHON"])]
     for name, python in runs[:: 1 if index % 4 in (0, 3) else -1]:
-        yield _timed(name, partial(tools.regress, repository, python=python), slowed)
+        yield _timed(name, partial(tools.regress, repository, python=python, times_all=name == "regress"), slowed)
 
 
 def rare(repository: Repository, index: int) -> Iterator[Line]:
