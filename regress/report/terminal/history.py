@@ -73,7 +73,7 @@ def _outage_columns(outages: Sequence[Outage], names: Names, machines: bool) -> 
 
 
 def _word(move: Move) -> str:
-    if move.worse and move.status != "standing":
+    if move.status == "cleared" or (move.worse and move.status != "standing"):
         return move.status
     return {True: "worse", False: "better", None: "changed"}[move.worse]
 
@@ -96,9 +96,11 @@ def _place(origin: Origin) -> str:
 
 
 def _summary(trends: Trends) -> str:
-    worse = sum(bool(move.worse) for move in trends.steps)
-    known = f" ({worse:,} for the worse)" if any(move.worse is not None for move in trends.steps) else ""
-    steps = f"{numbers.counted(len(trends.steps), 'step')}{known}" if trends.steps else "No steps"
+    real = [move for move in trends.steps if move.status != "cleared"]
+    worse = sum(bool(move.worse) for move in real)
+    known = f" ({worse:,} for the worse)" if any(move.worse is not None for move in real) else ""
+    steps = f"{numbers.counted(len(real), 'step')}{known}" if real else "No steps"
+    steps += f", {len(trends.steps) - len(real):,} that lockstep cleared" if len(real) < len(trends.steps) else ""
     fresh = f", {numbers.counted(len(trends.unconfirmed), 'unconfirmed regression')}" if trends.unconfirmed else ""
     fresh += f", {numbers.counted(len(trends.moved_jobs), 'job')} that moved" if trends.moved_jobs else ""
     creep = f"creep in {len(trends.creep):,}" if trends.creep else "no creep"

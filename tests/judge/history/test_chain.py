@@ -15,6 +15,7 @@ from regress.model.context import Environment, Origin, Workload
 from regress.model.notes import Note
 from regress.model.run import OwnSuites, Pairs, Run
 from regress.model.settings import Settings
+from regress.report.terminal import history as terminal
 from regress.store.file_names import as_stored
 from tests.support import row
 
@@ -164,6 +165,18 @@ def test_absolute_values_speak_where_ratios_are_missing_and_blame_no_commit_that
         for job, other in zip(jobs, flat, strict=True)
     ]
     assert steps(upgraded) == [(16, 0.3, "cleared")]
+
+
+@pytest.mark.parametrize("change", [0.3, -0.3])
+def test_the_terminal_calls_a_step_that_lockstep_clears_neither_a_gain_nor_a_loss(change):
+    jobs = pushes([0.0] * 15 + [change] + [0.0] * 15, spread=0.003, cpus="A")
+    moved = [
+        replace(job, rows=(replace(job.rows[0], ratio=other.rows[0].ratio),))
+        for job, other in zip(jobs, pushes([0.0] * 31), strict=True)
+    ]
+    lines = terminal.render(trends(moved), {}).splitlines()
+    assert lines[1].startswith("cleared")
+    assert lines[-1].endswith("No steps, 1 that lockstep cleared, and no creep.")
 
 
 def test_a_slow_machine_does_not_account_for_a_fresh_slowdown_in_lockstep():
