@@ -15,9 +15,18 @@ from functools import cached_property
 from math import log
 from typing import Final
 
-from regress.judge.kernels.pairing import launches_of
+from regress.judge.kernels.pairing import further_launches, launches_of
 from regress.model.key import CaseId, Key
-from regress.model.notes import KERNEL_FAULTS, NOT_IN_BASE, ONLY_IN_BASE, OUTPUT_CHANGED, OWN_SUITES_ONLY, RENAMED, Note
+from regress.model.notes import (
+    ADDED_SHAPES,
+    KERNEL_FAULTS,
+    NOT_IN_BASE,
+    ONLY_IN_BASE,
+    OUTPUT_CHANGED,
+    OWN_SUITES_ONLY,
+    RENAMED,
+    Note,
+)
 from regress.model.run import OwnSuites, Pairs, Row
 from regress.model.suite_diff import SuiteDiff
 
@@ -25,6 +34,9 @@ from regress.model.suite_diff import SuiteDiff
 _CANNOT_RUN: Final = ("crashed", "declined")
 _NOT_TRIED: Final = Note("too_few_trials", "Head removes this case, and base's suite was not run on head's code.")
 _ONLY_IN_BASE: Final = Note(ONLY_IN_BASE, "Head removes this case, so base's suite ran on both commits' code.")
+_ADDED_SHAPES: Final = Note(
+    ADDED_SHAPES, "Its edited suite makes further launches, which have nothing to compare with."
+)
 
 
 @dataclass
@@ -48,9 +60,15 @@ class Arms:
         """Base's name for each case of head that must also be compared with each commit's own suite."""
         diff, unmeasured = self.diff, self._unmeasured_on_base()
         affected = [*diff.edited, *unmeasured] if diff.has_edits else list(diff.edited)
-        cases = [case for case in affected if case not in diff.added]
+        cases = [case for case in (*affected, *self._own_kernels) if case not in diff.added]
         running = _cases_that_run(self.base_suite.head) if self.base_suite else set(diff.removed)
         renamed = {new: old for new, old in diff.similar.items() if new in unmeasured and old not in running}
+        former = self._kernels_in_suite(self.base_suite.base if self.base_suite else {})
+        renamed |= {
+            new: old
+            for new, old in diff.similar.items()
+            if self._own_kernels.get(new, set()) & former.get(old, set()) and _test_id(new) == _test_id(old)
+        }
         return {**{case: diff.moved.get(case, case) for case in cases}, **renamed}
 
     def join(self) -> tuple[Arm, list[Row]]:
@@ -63,18 +81,26 @@ class Arms:
             if key.case in names:
                 old, row = self._with_own_suites(row, unmeasured.get(key.case))
                 joined.base.update({key: old} if old else {})
+                if old is self.own_suites.base.get(key) and further_launches(row, old):
+                    row = _with_caveat(row, _ADDED_SHAPES)
             elif key.case in self.diff.added and (why := unmeasured.get(key.case)):
                 joined.base.pop(key, None)
                 note = Note(NOT_IN_BASE, f"Only head has this case, and it cannot run on base: {why}")
                 row = row if row.refusal else _with_caveat(row, note)
+            elif key.case in self._own_kernels:  # Base was given head's kernel, which would look the same.
+                joined.base.pop(key, None)
             joined.head[key] = row
         return joined, self._removed_rows(joined, {*self.diff.removed} - {*names.values()})
 
     @cached_property
-    def _defining_kernels(self) -> set[CaseId]:
-        """The cases that were seen to launch a kernel of their own file, whatever their kind of suite is."""
-        rows = self.head_suite.head.values()
-        return {row.key.case for row in rows for each in launches_of(row) or () if each.file == row.key.suite}
+    def _own_kernels(self) -> dict[CaseId, set[str]]:
+        return self._kernels_in_suite(self.head_suite.head)
+
+    def _kernels_in_suite(self, rows: Mapping[Key, Row]) -> dict[CaseId, set[str]]:
+        """The names of the kernels that each case was seen to launch from an edited file of the suite, of any kind."""
+        launches = {key.case: own for key, row in rows.items() if (own := launches_of(row))}
+        names = {case: {each.name for each in own if each.file in self.diff.files} for case, own in launches.items()}
+        return {case: own for case, own in names.items() if own}
 
     def _unmeasured_on_base(self) -> dict[CaseId, str]:
         """The cases of head that head's suite did not measure on base's code, each with the reason."""
@@ -86,7 +112,10 @@ class Arms:
         """Base's row and head's."""
         shared, gates = self.head_suite.base.get(row.key), self.diff.edited.get(row.key.case, False)
         old, new = self.own_suites.base.get(row.key), self.own_suites.head.get(row.key)
-        gates = gates or row.key.case in self._defining_kernels
+        gates = gates or row.key.case in self._own_kernels
+        if old and old.refusal and old.refusal.code == "declined" and launches_of(old) is not None:
+            is_own = row.key.case in self._own_kernels or (gates and launches_of(old))
+            return (old if is_own or not launches_of(shared) else shared), row  # Its launches so far are still judged.
         if row.refusal:  # If the edit broke or declined the case, head's suite does so on base's code too.
             return old or shared, row
         is_same_work = old and new and old.workload.version == new.workload.version
@@ -135,6 +164,11 @@ def former_name(case: CaseId, former: CaseId) -> Note:
     return Note(
         RENAMED, f"This case is taken for base's {former.id} under a new name. If it is not, accept what it shows."
     )
+
+
+def _test_id(case: CaseId) -> str:
+    """pytest has the parameters in the name."""
+    return case.benchmark.partition("[")[2]
 
 
 def _with_caveat(row: Row, note: Note) -> Row:

@@ -13,6 +13,7 @@ KERNEL_FAULTS: Final = frozenset({"does_not_compile", "does_not_fit"})
 
 #: A caveat of a case on a target: a check of values ended it, so its later launches were not seen.
 STOPPED_AT_CHECK: Final = "stopped_at_check"
+ADDED_SHAPES: Final = "added_shapes"
 
 #: Refusals that mean a measurement was attempted and its evidence lost.
 FAILURE_CODES: Final = frozenset({"crashed", "timeout", "incorrect", "invalid_value", "wrong_code"}) | KERNEL_FAULTS

@@ -17,6 +17,8 @@ class SuiteDiff:
     """It covers the cases that this job was asked for."""
 
     has_edits: bool = False  #: Some file of the suite differs.
+    #: From the project's root, the files that go with a suite to the other commit, and so are not that commit's own.
+    files: Collection[str] = ()
     added: Collection[CaseId] = ()  #: Only head declares them.
     removed: Collection[CaseId] = ()  #: Only base declares them.
     declined: Mapping[CaseId, Note] = field(default_factory=dict)  #: Removed, as head declines their whole file.

@@ -9,7 +9,7 @@ from typing import Final
 
 from regress.judge.evidence import RowEvidence
 from regress.judge.explain.words import join_words
-from regress.judge.kernels.pairing import launches_of, stops_elsewhere
+from regress.judge.kernels.pairing import compared_launches, launches_of, stops_elsewhere
 from regress.model.key import CaseId
 from regress.model.launches import COMPILES, Launch, benchmark_of
 from regress.model.notes import Note
@@ -21,6 +21,8 @@ _FEWEST_MORE: Final = 2
 
 #: For each kernel's name, the distinct arguments that it is compiled for.
 _Variants = dict[str, set[frozenset[tuple[str, str]]]]
+#: A case's launches in base and in head.
+_Sides = tuple[Sequence[Launch], Sequence[Launch]]
 
 
 def with_compile_counts(run: Run) -> Run:
@@ -31,7 +33,7 @@ def with_compile_counts(run: Run) -> Run:
             benchmarks.setdefault(benchmark_of(row.key.case), []).append(row)
     counts = {case.key(COMPILES): rows for case, rows in benchmarks.items()}
     made = (
-        Row(key, "count", values=(float(_total(_variants(rows))),), environment=rows[0].environment)
+        Row(key, "count", values=(float(_total(_variants(map(launches_of, rows)))),), environment=rows[0].environment)
         for key, rows in counts.items()
     )
     base = run.base and with_compile_counts(run.base)
@@ -40,12 +42,13 @@ def with_compile_counts(run: Run) -> Run:
 
 def judge_compiles(rows: Sequence[RowEvidence], earlier: Sequence[Row | None], results: list[Result]) -> list[Result]:
     """Only the cases that ran on both sides count, so that a benchmark may gain or lose shapes."""
-    benchmarks: dict[CaseId, list[tuple[Row, Row]]] = {}
+    benchmarks: dict[CaseId, list[_Sides]] = {}
     for evidence, before in zip(rows, earlier, strict=True):
         if launches_of(row := evidence.row) and not row.refusal:
             shared = benchmarks.setdefault(benchmark_of(row.key.case), [])
-            if evidence.is_tested and before and _variants([before]) and not stops_elsewhere(before, row):
-                shared.append((before, row))
+            old = launches_of(before) or ()
+            if evidence.is_tested and _variants([old]) and not stops_elsewhere(before, row):
+                shared.append((old, compared_launches(row, before)))
     return [
         _judge(result, benchmarks[result.key.case], evidence.limits.threshold)
         if result.key.metric == COMPILES and result.key.case in benchmarks
@@ -54,7 +57,7 @@ def judge_compiles(rows: Sequence[RowEvidence], earlier: Sequence[Row | None], r
     ]
 
 
-def _judge(result: Result, shared: Sequence[tuple[Row, Row]], threshold: float) -> Result:
+def _judge(result: Result, shared: Sequence[_Sides], threshold: float) -> Result:
     result = replace(result, refusal=None, lost=False, caveats=())
     if not shared:
         return replace(result, verdict="new", method=None, base=None, change=None)
@@ -82,9 +85,9 @@ def _why(name: str, old: set[frozenset[tuple[str, str]]], new: set[frozenset[tup
     return Note("more_compiles", f"{name} needs {len(new)} compiles where it needed {len(old)}{cause}.")
 
 
-def _variants(rows: Iterable[Row]) -> _Variants:
+def _variants(cases: Iterable[Sequence[Launch] | None]) -> _Variants:
     variants: _Variants = {}
-    launches: Iterable[Launch] = (launch for row in rows for launch in launches_of(row) or () if not launch.fault)
+    launches = (launch for own in cases for launch in own or () if not launch.fault)
     for launch in launches:
         variants.setdefault(launch.name, set()).add(frozenset(launch.arguments.items()))
     return variants

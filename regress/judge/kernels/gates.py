@@ -14,11 +14,11 @@ from typing import Final, NamedTuple
 from regress.judge.evidence import RowEvidence
 from regress.judge.kernels.compiles import judge_compiles
 from regress.judge.kernels.diffs import with_diffs
-from regress.judge.kernels.pairing import Pair, launches_of, pair, stops_elsewhere, worsenings
+from regress.judge.kernels.pairing import Pair, compared_launches, launches_of, pair, stops_elsewhere, worsenings
 from regress.judge.outcome import JUDGED
 from regress.model.key import CaseId
 from regress.model.launches import SPILL_BYTES, KernelResult, Launch, target_of
-from regress.model.notes import KERNEL_FAULTS, NEWLY_DECLINED, Note
+from regress.model.notes import KERNEL_FAULTS, MEND_BASE, NEWLY_DECLINED, NOT_IN_BASE, Note
 from regress.model.report import Result
 from regress.model.run import Row
 
@@ -68,27 +68,42 @@ def _judge_case(evidence: RowEvidence, before: Row | None, result: Result) -> tu
     fault, old_fault = _fault(row), before and _fault(before)
     if row.refusal and row.refusal.code == "invalid_value":  # A listing cannot be read, even if base's cannot either.
         return replace(result, lost=result.gated), []
-    if (row.refusal and not fault) or (before and before.refusal and not old_fault):
-        return result, [] if row.refusal else _kernels(row.key.case, pair((), new), {})
-    # A case ends at its fault or at a check of values, so the kernels that it would have launched later are not gone.
+    refusals = [each.refusal for each in (row, before) if each and each.refusal]
+    if any(each.code == "wrong_code" for each in refusals):
+        return result, []
+    # Whatever ends a case, the launches that it reached are judged, and later ones are neither gone nor new.
     every, is_stopped = pair(old, new), stops_elsewhere(row, before)
-    pairs = [each for each in every if each.head or not (fault or is_stopped)]
+    pairs = [each for each in every if each.head or not (row.refusal or is_stopped)]
     findings = dict(_new_faults(pairs))
-    if fault and before and not old_fault:
-        findings |= {id(each): fault for each in new if each.fault == fault}
-    if findings or (fault and before and not old_fault):
-        result = replace(result, verdict="regressed", method="exact", lost=False)
+    if is_broken := bool(fault and before and not before.refusal):
+        findings |= {id(each): each.fault for each in new if each.fault and each.fault == fault}
+    if not findings and (result.method or refusals):
+        ended_early = (before and before.refusal) or stops_elsewhere(before, row)
+        added = set(map(id, new)) - set(map(id, compared_launches(row, before)))
+        seen = [each for each in pairs if each.base or not (ended_early or id(each.head) in added)]
+        findings = dict(_spills(seen, evidence.limits.threshold))
+    if findings or is_broken:
+        result = _regressed(result, list(dict.fromkeys(findings.values())))
     elif is_stopped and len(pairs) < len(every):
         result = replace(result, verdict="refused", method=None, change=None, refusal=_UNSEEN, lost=result.gated)
         result = replace(result, caveats=(*result.caveats, _ACCEPT_UNSEEN))
-    elif old_fault and not fault and result.verdict in ("refused", "new"):
+    elif old_fault and not row.refusal and result.verdict in ("refused", "new"):
         mended = Note("mended", f"In base, {old_fault.message}.")
         result = replace(result, verdict="improved", method="exact", refusal=None, lost=False, caveats=(mended,))
-    elif result.method and launches_of(before) is not None:
-        seen = [each for each in pairs if each.base or not stops_elsewhere(before, row)]
-        findings = dict(_spills(seen, evidence.limits.threshold))
-        result = _with_spills(result, list(dict.fromkeys(findings.values())))
+    elif result.verdict == "regressed" and launches_of(before) is not None:
+        is_small = (result.head or 0) - (result.base or 0) <= SPILL_ALLOWANCE
+        result = replace(result, verdict="unchanged") if is_small else replace(result, gated=False)
     return result, _kernels(row.key.case, pairs, findings)
+
+
+def _regressed(result: Result, findings: Sequence[Note]) -> Result:
+    """Why the case went no further is then only a caveat, unless that is the finding."""
+    caveats = tuple(each for each in result.caveats if each.code not in (NEWLY_DECLINED, MEND_BASE, NOT_IN_BASE))
+    if result.refusal and result.refusal not in findings:
+        caveats += (result.refusal,)
+        result = replace(result, refusal=None)
+    diagnostics = (*[each for each in findings if each != result.refusal][:3], *result.diagnostics)
+    return replace(result, verdict="regressed", method="exact", lost=False, caveats=caveats, diagnostics=diagnostics)
 
 
 def _fault(row: Row) -> Note | None:
@@ -107,15 +122,6 @@ def _new_faults(pairs: Sequence[Pair]) -> Iterator[tuple[int, Note]]:
             is_broken = new.fault.code == "does_not_compile" and not new.config and new.arguments == old.arguments
             if is_broken or new.name not in running:
                 yield id(new), new.fault
-
-
-def _with_spills(result: Result, findings: Sequence[Note]) -> Result:
-    if findings:
-        return replace(result, verdict="regressed", diagnostics=(*findings[:3], *result.diagnostics))
-    if result.verdict != "regressed":
-        return result
-    is_small = (result.head or 0) - (result.base or 0) <= SPILL_ALLOWANCE
-    return replace(result, verdict="unchanged") if is_small else replace(result, gated=False)
 
 
 def _spills(pairs: Sequence[Pair], threshold: float) -> Iterator[tuple[int, Note]]:

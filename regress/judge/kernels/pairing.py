@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from regress.model.launches import Figures, Launch, Status
-from regress.model.notes import STOPPED_AT_CHECK
+from regress.model.notes import ADDED_SHAPES, STOPPED_AT_CHECK
 from regress.model.run import Row
 
 
@@ -31,7 +31,8 @@ class Pair(NamedTuple):
     def status(self) -> Status:
         if self.base is None or self.head is None:
             return "gone" if self.base else "new"
-        return "same" if self.base.figures == self.head.figures else "changed"
+        old, new = ((each.figures, not each.fault) for each in (self.base, self.head))
+        return "same" if old == new else "changed"
 
 
 def _likenesses(base: Sequence[Launch], head: Sequence[Launch]) -> Sequence[Callable[[Launch], Hashable]]:
@@ -83,6 +84,26 @@ def pair(base: Sequence[Launch], head: Sequence[Launch]) -> list[Pair]:
         taken = set(map(id, partners.values()))
         waiting = [launch for launch in waiting if id(launch) not in taken]
     return [*(Pair(partners.get(place), new) for place, new in enumerate(head)), *(Pair(old, None) for old in waiting)]
+
+
+def further_launches(row: Row, before: Row | None) -> list[Launch]:
+    """Those that `row` adds, of the kernels whose launches in base it repeats with the same arguments."""
+    base = launches_of(before) or ()
+    pairs = pair(base, launches_of(row) or ())
+    changed = {
+        old.name
+        for old, new in pairs
+        if old and not (new and all(new.arguments.get(name, value) == value for name, value in old.arguments.items()))
+    }
+    repeated = {(each.name, each.config) for each in base if each.name not in changed}
+    return [new for old, new in pairs if new and not old and (new.name, new.config) in repeated]
+
+
+def compared_launches(row: Row, before: Row | None) -> list[Launch]:
+    """Without those for shapes that only head's suite has."""
+    has_added = any(note.code == ADDED_SHAPES for note in row.caveats)
+    added = set(map(id, further_launches(row, before) if has_added else ()))
+    return [each for each in launches_of(row) or () if id(each) not in added]
 
 
 def worsenings(old: Figures, new: Figures) -> Iterator[str]:

@@ -238,6 +238,9 @@ class SuiteJob(SuiteComparison, Job):
         self._diff = diff_suites(
             base, head, files.affected_files(edits) if edits else None, self._select, self._of_shard
         )
+        removed = (base.cases[case].file for case in self._diff.removed)
+        names = {*map(str, edits), *(discovery.display_name(file, base.tree.root) for file in removed)}
+        self._diff = replace(self._diff, files=names)
         later = {base.tree.root / old: new for new, old in self._former_names(head.failures, base.tree).items()}
         notes = (discovery.why_not_loaded(base, file, later.get(file)) for file in base.failures)
         self._base_problems = list(filter(unimportable_file, notes))
@@ -309,6 +312,8 @@ class SuiteJob(SuiteComparison, Job):
             return f"None of the {len(cases)} cases matches -k {' or '.join(self._options.k)}."
         if self._options.suite_args and self._head.files and not has_problems:
             return "The suite has no case with these --suite-args."
+        if has_problems and self._options.target:  # Another target's cases cannot stand in for these.
+            return f"No case imports for {self._head.target}. Mend the suite, or leave this target out."
         where = ", ".join(self._options.suite) or f"{DEFAULT_FOLDER}/"
         return (
             None

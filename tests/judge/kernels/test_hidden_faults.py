@@ -43,6 +43,36 @@ def test_a_fault_that_the_project_catches_fails_unless_the_kernel_falls_back_on_
     assert ("no longer" in markdown.render(report).splitlines()[0]) == (gate == "fail")
 
 
+DECLINED = Note("declined", "it calls torch.compile")
+
+
+@pytest.mark.parametrize(
+    "end",
+    [lambda row: replace(row, values=(), refusal=DECLINED), lambda row: stopped(row, "ops.py:1")],
+    ids=["declined", "stopped"],
+)
+@pytest.mark.parametrize("sides", ["base", "head", "base head"])
+@pytest.mark.parametrize(
+    ("head", "said"),
+    [
+        (broken(), "NameError"),
+        (launch(fault=TOO_LARGE), "300,000 bytes"),
+        (launch(spills=500), "spills"),
+        (launch(), ""),
+    ],
+)
+def test_the_launches_that_a_case_reached_are_judged_whatever_ends_it(end, sides, head, said):
+    old, new = survived(launch()), survived(head)
+    report = judge([end(old) if "base" in sides else old, OTHER], [end(new) if "head" in sides else new, OTHER])
+    assert (report.gate == "fail") == bool(said)
+    assert said in markdown.render(report)
+
+
+def test_a_launch_that_a_declined_base_did_not_reach_is_no_regression():
+    base = case(launch("a"), refusal=DECLINED)
+    assert judge([base, OTHER], [case(launch("a"), launch("b", 500)), OTHER]).gate == "pass"
+
+
 def test_a_fault_in_base_does_not_excuse_another_kernels():
     base = case(launch("a"), broken("b"), refusal=broken("b").fault)
     head = case(broken("a"), refusal=broken("a").fault)
