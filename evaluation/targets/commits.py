@@ -39,7 +39,8 @@ def main():
     asked = parser.parse_args()
     clone = asked.clone.resolve()
     suite = tuple(f"test/transformers/test_{name}.py" for name in OPERATORS.split())
-    options = Options(suite=suite, target=(asked.target,), shard=Shard(1, asked.share) if asked.share > 1 else None)
+    shard = Shard(1, asked.share) if asked.share > 1 else None
+    options = Options(suite=suite, target=(asked.target,), shard=shard, exclude=("dtensor",))  # Those start processes.
     request = CheckRequest(clone, os.environ, options, Settings(), None, Origin())
     commits = git(clone, "rev-list", "--first-parent", "--reverse", f"-{asked.commits + 1}", asked.last).split()
     with closing(open_testbed(request)) as testbed:
@@ -47,13 +48,16 @@ def main():
         for base, head in pairwise(commits):
             report, _ = steps.measure(base, head, own_suites=True)
             edits_source = bool(git(clone, "diff", "--name-only", base, head, "--", "src"))
-            moved = sorted({each.name for each in report.kernels if each.status != "same"})
+            moved = [each for each in report.kernels if each.status != "same"]
             operators = {each.case.suite for each in report.kernels}
             print(git(clone, "log", "-1", "--format=%h %s", head), "(edits src/)" * edits_source)
-            print(f"  {report.gate}: {' · '.join(headline(report)[1:])}; {len(operators)} operators; moved: {moved}")
+            print(f"  {report.gate}: {' · '.join(headline(report)[1:])}; {len(operators)} operators")
             refusals = Counter(each.refusal for each in report.results if each.refusal)
             for note, count in [*refusals.most_common(6), *Counter(report.problems).items()]:
                 print(f"    {count} {note.code}: {note.message[:200]}")
+            changes = Counter((each.name, each.status, each.finding, each.notes) for each in moved)
+            for (name, status, finding, notes), count in changes.items():
+                print(f"    {count} {status}: {name}", finding.message if finding else "", *notes)
             print(end="", flush=True)
 
 

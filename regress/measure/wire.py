@@ -476,8 +476,8 @@ class Recorded(TypedDict):
 
 
 @dataclass
-class RecordLaunches(Request[list[Recorded]]):
-    handles: list[str]
+class RecordLaunches(Request[list[list[Recorded]]]):
+    batches: list[list[str]]  #: Of handles.
     processes: int
     timeout_s: float
 

@@ -21,7 +21,7 @@ from regress.measure.trees.own_code import WrongCode
 from regress.measure.workers.side import LOAD_S, Side
 from regress.model.context import Environment, Protocol, Workload
 from regress.model.key import CaseId
-from regress.model.launches import REGISTERS, SHARED_MEMORY, SPILL_BYTES, Figures, Launch
+from regress.model.launches import REGISTERS, SHARED_MEMORY, SPILL_BYTES, Figures, Launch, benchmark_of
 from regress.model.metrics import METRICS
 from regress.model.notes import KERNEL_FAULTS, Note
 from regress.model.run import Row
@@ -30,9 +30,12 @@ from regress.model.targets import TARGETS
 from regress.model.words import counted
 
 _Item = TypeVar("_Item")
+_Batch = tuple[CaseId, ...]
 
 #: A request has so many tasks for each core. Progress is shown, and results are kept, after each.
 _TASKS_A_CORE: Final = 16
+#: So many cases of a benchmark share a fork. A fork and its first use of torch cost more than a usual test.
+_LARGEST_BATCH: Final = 16
 #: A case runs again when a kernel turns out not to fit, and its fallback may not fit either.
 _MOST_RUNS: Final = 8
 
@@ -95,14 +98,21 @@ class TargetSession(Session):
             yield row
 
     def _record(self, due: Mapping[Side, Sequence[CaseId]]) -> dict[tuple[Side, CaseId], wire.Recorded]:
-        def request(side: Side, cases: Sequence[CaseId]) -> wire.RecordLaunches:
-            return wire.RecordLaunches([side.cases[case].info["handle"] for case in cases], cores(), side.timeout_s)
+        def request(side: Side, batches: Sequence[_Batch]) -> wire.RecordLaunches:
+            handles = [[side.cases[case].info["handle"] for case in batch] for batch in batches]
+            return wire.RecordLaunches(handles, cores(), side.timeout_s)
+
+        def lost(batch: _Batch, why: Note) -> list[wire.Recorded]:
+            return [_refused(why)] * len(batch)
 
         for side, cases in due.items():
             side.begin_trial(self._seed, cases, ())
         title = f"Running {counted(max(map(len, due.values())), 'case')} for {self.sides[HEAD].target}"
         with self._progress.activity("recording launches"):
-            found = dict(self._ask_all(due, request, _refused, title))
+            answers = self._ask_all(_batches(due), request, lost, title)
+            found = {
+                (side, case): each for (side, batch), own in answers for case, each in zip(batch, own, strict=True)
+            }
         self._check_code(found)
         return found
 
@@ -119,7 +129,7 @@ class TargetSession(Session):
         def request(side: Side, digests: Sequence[str]) -> wire.CompilePrograms:
             return wire.CompilePrograms(list(digests), cores(), side.timeout_s)
 
-        def lost(why: Note) -> wire.Built:
+        def lost(digest: str, why: Note) -> wire.Built:
             return wire.Built(figures=None, fault=list(why), excess=None)
 
         if count := sum(map(len, due.values())):
@@ -131,7 +141,7 @@ class TargetSession(Session):
         self,
         due: Mapping[Side, Sequence[_Item]],
         request: Callable[[Side, Sequence[_Item]], wire.Request[list[wire.R]]],
-        failed: Callable[[Note], wire.R],
+        failed: Callable[[_Item, Note], wire.R],
         title: str,
     ) -> Iterator[tuple[tuple[Side, _Item], wire.R]]:
         """Both sides work at once, so that no core is idle while one of them waits for its last task."""
@@ -145,15 +155,15 @@ class TargetSession(Session):
             for side, items in parts.items():
                 try:
                     side.wait()
-                    side.connection.allow(LOAD_S + len(items) * side.timeout_s)
+                    side.connection.allow(LOAD_S + len(items) * (1 + _LARGEST_BATCH) * side.timeout_s)
                     pending[side] = side.connection.send(request(side, items))
                 except Failure as failure:
-                    replies[side] = [failed(failure.note)] * len(items)
+                    replies[side] = [failed(item, failure.note) for item in items]
             for side, reply in pending.items():
                 try:
                     replies[side] = reply.result()
                 except Failure as failure:
-                    replies[side] = [failed(failure.note)] * len(parts[side])
+                    replies[side] = [failed(item, failure.note) for item in parts[side]]
             for side, items in parts.items():
                 for item, answer in zip(items, replies[side], strict=True):
                     self._progress.advance()
@@ -175,6 +185,19 @@ class TargetSession(Session):
                     record.side(HEAD).refusal = fault.note
                 else:
                     record.unpairable = fault.note
+
+
+def _batches(due: Mapping[Side, Sequence[CaseId]]) -> dict[Side, list[_Batch]]:
+    """Both sides get the same batches, so that what a case leaves behind for the next is alike on both."""
+    sides: dict[CaseId, tuple[Side, ...]] = {}
+    for side, cases in due.items():
+        sides |= {case: (*sides.get(case, ()), side) for case in cases}
+    groups: dict[tuple[tuple[Side, ...], CaseId], list[CaseId]] = {}
+    for case, own in sides.items():
+        groups.setdefault((own, benchmark_of(case)), []).append(case)
+    size = max(1, min(_LARGEST_BATCH, len(sides) // (2 * cores())))
+    batches = [tuple(cases[start : start + size]) for cases in groups.values() for start in range(0, len(cases), size)]
+    return {side: [batch for batch in batches if side in sides[batch[0]]] for side in due}
 
 
 def _refused(why: Note) -> wire.Recorded:

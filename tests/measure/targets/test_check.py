@@ -75,9 +75,7 @@ def edited_project(folder, edits):
 @pytest.fixture(scope="module")
 def check(tmp_path_factory):
     repo = edited_project(tmp_path_factory.mktemp("targets"), EDITS)
-    return Check(
-        repo, "benchmarks/script.py", "benchmarks/native.py", "tests", "--target", "sm_90", "--target", "gfx942"
-    )
+    return Check(repo, "benchmarks", "speed", "tests", "--target", "sm_90", "--target", "gfx942")
 
 
 both_targets = pytest.mark.parametrize("target", ["sm_90", "gfx942"])
@@ -91,7 +89,19 @@ def test_the_check_fails_and_loses_nothing(check):
 
 
 @both_targets
-@pytest.mark.parametrize("case", ["test_huge", "test_custom_operator", "test_labels_are_known", "double", "Triton"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        "test_huge",
+        "test_custom_operator",
+        "test_labels_are_known",
+        "double",
+        "Triton",
+        "doubling.time_double",
+        "doubling.time_first_call",
+        "doubling.track_double",
+    ],
+)
 def test_a_kernel_that_only_moved_is_the_same_in_every_kind_of_suite(check, case, target):
     assert {(each["name"], each["status"]) for each in check.kernels(case, target)} == {("double_kernel", "same")}
     assert check.result(case, target)["verdict"] == "unchanged"
@@ -159,6 +169,11 @@ def test_a_new_constant_that_varies_with_the_shape_is_named(check):
 def test_what_cannot_be_known_is_declined(check, case, reason):
     refusal = check.result(case)["refusal"]
     assert refusal["code"] == "declined" and reason in refusal["message"]
+
+
+def test_a_kernelbench_candidate_is_compiled(check):
+    [kernel] = check.kernels("problem")
+    assert (kernel["params"]["regime"], kernel["name"]) == ("new", "double_kernel")
 
 
 def test_the_action_annotates_the_kernels_line(check):

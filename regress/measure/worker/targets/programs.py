@@ -122,6 +122,7 @@ class Programs:
             try:
                 return self._compile(source, options=options)
             finally:
+                os.environ.clear()
                 os.environ.update(before)
 
     def _parse(self, source: Any, options: dict[str, Any]) -> Any:

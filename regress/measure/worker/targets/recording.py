@@ -10,8 +10,8 @@ from typing import NoReturn
 
 from ...wire import Launched, Recorded, Refusal
 from ..compilers import hooks
-from ..suites.api import Case, Incorrect, Refuse
-from ..suites.kind import Declared, Subject
+from ..suites.api import Incorrect, Refuse
+from ..suites.kind import Declared, Program, Quantity, Subject
 from . import guesses
 
 #: The attribute of an exception that has the code and the message of a kernel's fault.
@@ -36,11 +36,14 @@ def decline(reason: str) -> NoReturn:
 
 
 def record(declared: Declared, root: Path, describe: Callable[[BaseException, Path], Refusal]) -> Recorded:
-    """Call it in a fork that does nothing else."""
+    """Call it in a fork that only records."""
     global running
+    if running is None:
+        hooks.before(
+            BaseProcess, "start", lambda *_: decline("it starts other processes, whose launches cannot be seen")
+        )
     running = case = _Case()
     guesses.begin(root)
-    hooks.before(BaseProcess, "start", lambda *_: decline("it starts other processes, whose launches cannot be seen"))
     error = None
     try:
         declared.enter(_call)
@@ -71,11 +74,14 @@ def _note_error(recorded: Recorded, error: BaseException, refusal: Refusal) -> N
 
 
 def _call(subject: Subject) -> None:
-    if not isinstance(subject, Case):
+    if isinstance(subject, Quantity):
+        subject.read()
+    elif isinstance(subject, Program) and not subject.once:  # One that runs once is a function's first call.
         raise Refuse("only a Python function's launches can be compiled for a target")
-    if subject.reset is not None:
-        subject.reset()
-    subject.run()
+    else:
+        if subject.reset is not None:
+            subject.reset()
+        subject.run()
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -29,6 +30,7 @@ _VARIABLES = {
 
 def install(target: Target, root: Path, scratch: Path) -> None:
     os.environ.update(_VARIABLES)
+    gc.set_threshold(50_000)  # Nothing is timed here, and frequent collections slow the import of a large library.
 
     def take_over(library: str) -> None:
         importlib.import_module(f".{_INSTALLERS[library]}", __package__).install(target, root, scratch)
