@@ -80,7 +80,7 @@ def _judge_case(evidence: RowEvidence, before: Row | None, result: Result) -> tu
     if not findings and (result.method or refusals):
         ended_early = (before and before.refusal) or stops_elsewhere(before, row)
         added = set(map(id, new)) - set(map(id, compared_launches(row, before)))
-        seen = [each for each in pairs if each.base or not (ended_early or id(each.head) in added)]
+        seen = [each for each in pairs if each.figures or not (ended_early or id(each.head) in added)]
         findings = dict(_spills(seen, evidence.limits.threshold))
     if findings or is_broken:
         result = _regressed(result, list(dict.fromkeys(findings.values())))
@@ -130,7 +130,7 @@ def _spills(pairs: Sequence[Pair], threshold: float) -> Iterator[tuple[int, Note
     A new kernel is set against the most that its case spilled before. An autotuner avoids the configurations that
     spill, so there it takes at least half of those that both sides have, or else the one that spills least.
     """
-    before = [each.base for each in pairs if each.base]
+    before = [each.base for each in pairs if each.base and not each.base.fault]
     most = max(map(_spilled, before), default=0)
     kernels: dict[object, list[_Growth]] = {}
     for each in pairs if before else ():

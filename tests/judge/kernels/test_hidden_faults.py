@@ -73,6 +73,11 @@ def test_a_launch_that_a_declined_base_did_not_reach_is_no_regression():
     assert judge([base, OTHER], [case(launch("a"), launch("b", 500)), OTHER]).gate == "pass"
 
 
+def test_a_kernel_that_compiles_again_had_no_spills_to_grow_from():
+    for base in (case(launch("a"), broken(), refusal=broken().fault), survived(broken())):
+        assert judge([base, OTHER], [case(launch("a"), launch(spills=500)), OTHER]).gate == "pass"
+
+
 def test_a_fault_in_base_does_not_excuse_another_kernels():
     base = case(launch("a"), broken("b"), refusal=broken("b").fault)
     head = case(broken("a"), refusal=broken("a").fault)
