@@ -1,6 +1,6 @@
 """Plant spills, an oversized tile and a new `tl.constexpr` size in ten kernels of a project, and count what is caught.
 
-    python evaluation/targets/planted.py liger|fla CLONE [--plant spills] [--target sm_90]
+    python evaluation/targets/planted.py liger|fla CLONE [--plant spills] [--kernel NAME] [--target sm_90]
 
 Each plant is one `regress check` of the clone, with all ten kernels edited. The edits are undone afterwards. A place
 counts only if the report blames that very kernel. The interpreter needs torch and Triton, and for fla einops and
@@ -36,14 +36,19 @@ PROJECTS = {
         ],
     ),
     "fla": (
-        "from importlib import import_module",
+        "import fla\nfrom importlib import import_module",
         [
             (f"fla/{file}.py", kernel, size, f"import_module('fla.{file.replace('/', '.')}').{call}")
             for file, kernel, size, call in [
                 ("modules/layernorm_gated", "layer_norm_fwd_kernel", "N", "rmsnorm_fn(x, w, None)"),
                 ("modules/fused_cross_entropy", "cross_entropy_fwd_kernel", "n_cols", "cross_entropy_loss(x, labels)"),
                 ("modules/l2norm", "l2norm_fwd_kernel1", "D", "l2norm(x)"),
-                ("modules/fused_bitlinear", "layer_norm_fwd_kernel_quant", "N", "layer_norm_fwd_quant(x, w, w, 1)"),
+                (
+                    "ops/utils/logcumsumexp",
+                    "logcumsumexp_fwd_kernel",
+                    "T",
+                    "logcumsumexp_fwd_kernel[(1,)](x, x, n, 16)",
+                ),
                 (
                     "modules/fused_norm_gate",
                     "layer_norm_gated_fwd_kernel",
@@ -68,18 +73,23 @@ def {name}(n):
     return lambda: {call}
 """
 
-#: These go at the start of a kernel, whose first argument is `p`.
+#: These go at the start of a kernel, whose first argument is `p`. The first makes a thread hold 320 values, where it
+#: has 255 registers at most. The second keeps 18 pairs of tiles in shared memory.
 BODIES = {
     "spills": """
 _at = {p} + tl.arange(0, 256 * tl.extra.cuda.num_threads())
-_held = tl.load(_at).to(tl.float32)
-tl.store(_at, (_held * tl.sum(_held)).to({p}.dtype.element_ty))
+_near = {p} + tl.arange(0, 64 * tl.extra.cuda.num_threads()) + (1 << 20)
+_held, _more = tl.load(_at).to(tl.float32), tl.load(_near).to(tl.float32)
+_sum = tl.sum(_held) + tl.sum(_more)
+tl.store(_at, (_held * _sum).to({p}.dtype.element_ty))
+tl.store(_near, (_more * _sum).to({p}.dtype.element_ty))
 """,
     "tile": """
-_m, _k = tl.arange(0, 64), tl.arange(0, 1024)
-_half = {p}.to(tl.pointer_type(tl.float16))
-_a, _b = tl.load(_half + _m[:, None] * 1024 + _k[None, :]), tl.load(_half + _k[:, None] * 64 + _m[None, :])
-tl.store(_half + _m[:, None] * 64 + _m[None, :], tl.dot(_a, _b).to(tl.float16))
+_at = {p}.to(tl.pointer_type(tl.float16)) + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+_sum = tl.zeros((64, 64), tl.float32)
+for _step in tl.range(0, tl.num_programs(0), num_stages=18):
+    _sum += tl.dot(tl.load(_at + _step * 8192), tl.load(_at + _step * 8192 + 4096))
+tl.store(_at, _sum.to(tl.float16))
 """,
 }
 FINDINGS = {"spills": "spills", "tile": "does_not_fit"}
@@ -108,8 +118,9 @@ def caught(report, kind):
     return {each["name"] for each in report["kernels"] if each.get("finding", {}).get("code") == FINDINGS[kind]}
 
 
-def check(project, clone, kind, target):
+def check(project, clone, kind, target, chosen):
     imports, places = PROJECTS[project]
+    places = [place for place in places if not chosen or place[1] in chosen]
     sizes = [528, 640, 768] if kind == "constexpr" else [528]
     cases = (SUITE.format(sizes=sizes, name=kernel.strip("_"), call=call) for _, kernel, _, call in places)
     before = {clone / file: (clone / file).read_text() for file, *_ in places}
@@ -126,10 +137,14 @@ def check(project, clone, kind, target):
         finally:
             for file, text in before.items():
                 file.write_text(text)
-        found = caught(json.loads(report.read_text()), kind) if done.returncode == 1 else set()
+        report = json.loads(report.read_text())
+    found = caught(report, kind) if done.returncode == 1 else set()
     missed = [kernel for _, kernel, _, _ in places if kernel not in found]
     print(f"{project}, {kind}: exit {done.returncode}, {len(places) - len(missed)} of {len(places)} caught", flush=True)
     if missed:
+        for each in (each for each in report["kernels"] if each["name"] in missed):
+            spills = [(each.get(side) or {}).get("spill_bytes") for side in ("base", "head")]
+            print(each["name"], each.get("config"), "spills", *spills)
         print(f"Missed: {missed}\n{done.stdout}{done.stderr}", flush=True)
 
 
@@ -138,10 +153,11 @@ def main():
     parser.add_argument("project", choices=PROJECTS)
     parser.add_argument("clone", type=Path)
     parser.add_argument("--plant", action="append", choices=[*BODIES, "constexpr"])
+    parser.add_argument("--kernel", action="append", help="plant only there")
     parser.add_argument("--target", default="sm_90")
     asked = parser.parse_args()
     for kind in asked.plant or [*BODIES, "constexpr"]:
-        check(asked.project, asked.clone.resolve(), kind, asked.target)
+        check(asked.project, asked.clone.resolve(), kind, asked.target, asked.kernel)
 
 
 if __name__ == "__main__":
