@@ -99,7 +99,8 @@ def test_helions_own_clock_leaves_out_the_time_for_which_a_sliced_compile_was_fr
     repo.write("notes.py", "")
     repo.commit()
     flags = "--mode", "paired", "--base-ref", "HEAD~", "--trials", 1, "--required-n", 2, "--measure-compile-time"
-    outcome = cli("check", *flags, "-k", "vector_add", "-o", "run.json")
+    # A compile time that seems to have grown would get its phases from further, unsliced compiles.
+    outcome = cli("check", *flags, "--threshold", "1000%", "-k", "vector_add", "-o", "run.json")
     assert Path("run.json").exists(), outcome.err
     rows = {row.key.metric: row for row in regress.load("run.json").rows}
     assert rows["compile_time"].phases == {}  # It was sliced.

@@ -34,7 +34,7 @@ def settle() -> None:
     Its thresholds grow with the largest block freed so far, up to 32 MB. Below that state, whether the heap is given
     back and faulted in again at every call is a matter of chance, which made one process in ten twice as slow.
     """
-    bytes(31 << 20)
+    _free(_malloc(31 << 20))
 
 
 def scatter() -> None:
