@@ -24,6 +24,10 @@ from regress.stats.scale import scale_for
 #: The analyses that an undecided row gets if it seems worse than the threshold, and if it does not.
 ANALYSES_IF_WORSE: Final = 6
 _ANALYSES_OTHERWISE: Final = 4
+#: The one-sided p-value below which a row that seems worse than the threshold gets all analyses.
+_PROMISING: Final = 0.025
+#: In multiples of the threshold.
+_SMALL_REGRESSION: Final = 1.5
 #: A new hash seed is costly where imports are slow, since it needs a new fork server. A batch that confirms a change
 #: gets at least the first number of them, and one of a row that depends on the seed gets the second.
 _NEW_SEEDS: Final = 2
@@ -72,7 +76,7 @@ def _next_batch(evidence: RowEvidence, alpha: float, family: int, fixed: int | N
         would_fail = is_unconfirmed(test, limits, alpha, family) or ends_suspect(test, limits)
         goes_on = would_fail and evidence.live is not None
     elif evidence.live:
-        goes_on = verdict == "inconclusive" or _may_be_gain(test, limits)
+        goes_on = verdict == "inconclusive" or _may_be_gain(test, limits) or _may_be_loss(test, limits)
     else:
         own_variance = estimate_of(row, test.scale).variance
         goes_on = verdict == "inconclusive" and own_variance >= _OWN_NOISE * test.shift.variance
@@ -81,9 +85,16 @@ def _next_batch(evidence: RowEvidence, alpha: float, family: int, fixed: int | N
 
 def _last_analysis(test: TestResult, limits: RowSettings) -> int:
     """The late analyses cost the most, so they are for rows that may fail the check."""
-    if ends_suspect(test, limits):
+    is_worse = worsening(test.shift.mean, limits) > limits.log_threshold
+    if ends_suspect(test, limits) or (is_worse and test.p < _PROMISING):
         return ANALYSES
-    return ANALYSES_IF_WORSE if worsening(test.shift.mean, limits) > limits.log_threshold else _ANALYSES_OTHERWISE
+    return ANALYSES_IF_WORSE if is_worse else _ANALYSES_OTHERWISE
+
+
+def _may_be_loss(test: TestResult, limits: RowSettings) -> bool:
+    """`unchanged` rules out only the resolution. A row that leans the wrong way may still be a smaller regression."""
+    leans = worsening(test.shift.mean, limits) > limits.log_threshold / 2
+    return leans and not rules_out(test.shift, limits, _SMALL_REGRESSION * limits.threshold)
 
 
 def _may_be_gain(test: TestResult, limits: RowSettings) -> bool:

@@ -380,6 +380,11 @@ class Usage(TypedDict):
 
 
 @dataclass
+class MakeRoom(Request[None]):
+    """From now on, a call's large temporaries lie elsewhere in each block."""
+
+
+@dataclass
 class WarmUp(Request[Usage]):
     reference: bool  #: Run the case's reference, and not the case.
 

@@ -76,17 +76,16 @@ def time_blocks(functions: Sequence[TimedFunction], trial: Trial, goal: Precisio
     slowest = block_plan(call_s, PAIRED_ROUNDS if len(sides) > 1 else ROUNDS)
     has_reference = any(function.reference for function in functions)
     searches = not has_reference and rare_calls.can_search(call_s)
-    # Where the search stands guard for rare calls, two sides may stop early if their ratio is precise enough.
+    # Where the search stands guard for rare calls, two sides need not make `ENOUGH_CALLS`.
     fewest = PAIRED_ROUNDS if searches and len(sides) > 1 else slowest.rounds
     needed = 0 if has_reference else ceil(trial.record.calls_needed / (slowest.calls + slowest.lead_in))
-    rounds = range(max(fewest, needed), max(slowest.rounds, needed))
     plans = [block_plan(usage["call_s"]) if has_reference else slowest for usage in usages]
     timed = [TimedBlocks([], plan.calls, plan.lead_in, computes and busy == 1) for plan in plans]
     planned_s = slowest.rounds * sum(plan.calls * usage["call_s"] for plan, usage in zip(plans, usages, strict=True))
     # With this process on the same core, it never goes idle between two blocks.
     with threads.confine(0, cores if len(cores) == 1 else ()):
         blocks = dict(zip(functions, timed, strict=True))
-        _run_rounds(blocks, trial, rounds, planned_s, goal)
+        _run_rounds(blocks, trial, max(fewest, needed), planned_s, goal)
         if searches:
             _search_rare_calls(blocks, trial, call_s)
     for side in sides:
@@ -100,9 +99,8 @@ def time_blocks(functions: Sequence[TimedFunction], trial: Trial, goal: Precisio
 
 
 def _run_rounds(
-    timed: Mapping[TimedFunction, TimedBlocks], trial: Trial, rounds: range, planned_s: float, goal: PrecisionGoal
+    timed: Mapping[TimedFunction, TimedBlocks], trial: Trial, fewest: int, planned_s: float, goal: PrecisionGoal
 ) -> None:
-    """`rounds` reaches from the fewest that will do if the pairs are precise, to the fewest that will do if not."""
     start, functions = time.monotonic(), list(timed)
     for done in itertools.count(2, 2):
         for backwards in balanced_order(2, trial.rng):
@@ -114,9 +112,9 @@ def _run_rounds(
             for function in growing:
                 function.side.trial_caveats.append(GROWING)
             return
-        if done >= rounds.stop and (len(timed) == 1 or spent >= goal.patience_s):
-            return
-        if done >= rounds.start and len(timed) > 1 and samples.error(*timed.values()) <= goal.precision:
+        if done < fewest:
+            continue
+        if len(timed) == 1 or spent >= goal.patience_s or samples.error(*timed.values()) <= goal.precision:
             return
 
 

@@ -131,6 +131,14 @@ class Trial:
     def ask_each(self, request: Request[R]) -> dict[Side, R]:
         return {side: self.ask(side, request) for side in self.sides}
 
+    def ask_all_at_once(self, request: Request[None]) -> None:
+        """For work of regress's own, which runs none of the case's code."""
+        self.turn = TurnLock()
+        for side in self.sides:
+            side.connection.thaw()
+        for side, pending in [(side, side.connection.send(request)) for side in self.sides]:
+            side.result(pending)
+
     def profile(self, side: Side, metric: str | None = None) -> Profile:
         return self.record.side(side.name).profiles[metric or self.record.metric]
 
@@ -234,8 +242,13 @@ class Trial:
 
     def _start_processes(self, sides: Sequence[Side]) -> None:
         with self.progress.activity(STARTING):
+            kept = [side for side in sides if side.is_current and not side.worker.is_fork]
             for side in sides:
                 side.prepare()
+            if any(side.worker.is_fork for side in sides):  # A fork has its server's hash seed and addresses.
+                for side in kept:
+                    side.close()
+                    side.prepare()
             for side in sides:
                 with side.blame():
                     side.wait()

@@ -14,7 +14,7 @@ from regress.measure.lockstep.trial import PrecisionGoal, Trial
 from regress.measure.probes import profile
 from regress.measure.probes.probe import Probe, Profiling
 from regress.measure.record import BASE, HEAD, Sample
-from regress.measure.wire import BeforeTiming, UseWallClock
+from regress.measure.wire import BeforeTiming, MakeRoom, UseWallClock
 from regress.measure.workers.side import Side
 from regress.model.key import LATENCY
 from regress.model.notes import Note
@@ -28,6 +28,7 @@ def measure(trial: Trial) -> None:
         return
     checked = trial.ask_each(BeforeTiming())
     _agree_on_timer(trial, {each.name: checked[each]["timer"] for each in checked})
+    trial.ask_all_at_once(MakeRoom())
     timed = time_blocks([TimedFunction(each) for each in trial.sides], trial, trial.plan.goal)
     for (side, result), own in zip(trial.results.items(), timed, strict=True):
         result.samples[LATENCY] = Sample(own.value(), own.total(), trend=own.trend())

@@ -20,7 +20,7 @@ from regress.model.run import Row
 
 #: A trial aims for a standard error of this share of the threshold. The first test can then decide a change as small
 #: as the resolution.
-PRECISION: Final = 0.25
+PRECISION: Final = 0.4
 
 #: The number of unsliced compiles that are timed to tell which phase grew.
 PHASE_TRIALS: Final = 3

@@ -47,6 +47,11 @@ class Session:
         self._start_s = 0.0  #: What the last trial spent on starting its workers.
         self.exclusive = False  #: The sides' workers cannot be alive together, even when they are idle.
 
+    @property
+    def unused_seed(self) -> int | None:
+        """The seed of the workers that have listed their cases, until they have given a trial."""
+        return None if self._seed_used else self._seed
+
     def add(self, sides: Sequence[Side], seed: int) -> RegressError | None:
         """Let sides that were started with `seed` list their cases.
 

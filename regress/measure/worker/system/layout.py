@@ -4,6 +4,9 @@ The speed of a loop that makes and drops small objects depends on the state of P
 from everything that was allocated before, down to the length of the checkout's path, so it is the same in every process
 of one checkout and may be another in the other: a bias that no number of trials would remove. Changing the state before
 every block turns any such bias into noise between blocks.
+
+The same holds for tensors that a call makes and drops. Whether they compete with its inputs for the cache depends on
+their addresses and pages, which made two processes of one small kernel differ by 2 to 6%.
 """
 
 from __future__ import annotations
@@ -17,6 +20,10 @@ T = TypeVar("T")
 
 #: Frames of the interpreter take some hundred bytes of the C stack each, so that these span a page.
 DEEPEST = 16
+
+#: A call's large temporaries move about in this many bytes. That is many times a core's own caches.
+ROOM = 8 << 20
+_MOST_PLUGS = 256
 
 _SMALL = range(2, 480, 16)
 _COUNTS = [range(count) for count in range(4)]
@@ -52,7 +59,32 @@ def scatter() -> None:
         _free(block)
 
 
-def call_shifted(function: Callable[[], T], rng: random.Random) -> T:
+def make_room() -> list[int]:
+    """Confine a call's large temporaries to pages that are already in memory, among which `call_shifted` moves them.
+
+    Otherwise each new place would cost page faults, which total time counts. Returns the blocks that fill the C heap's
+    other holes, for `release`.
+    """
+    room, plugs = _malloc(ROOM), list[int]()
+    if not room:
+        raise MemoryError
+    for size in (1 << 20, 1 << 18, 1 << 16, 1 << 14):
+        for _ in range(_MOST_PLUGS):
+            plugs.append(_malloc(size))
+            if not plugs[-1] or plugs[-1] > room:  # It comes from the end of the heap, so no such hole is left.
+                _free(plugs.pop())
+                break
+    ctypes.memset(room, 0, ROOM)
+    _free(room)
+    return plugs
+
+
+def release(blocks: list[int]) -> None:
+    while blocks:
+        _free(blocks.pop())
+
+
+def call_shifted(function: Callable[[], T], rng: random.Random, *, has_room: bool = False) -> T:
     """Call `function` with a random number of blocks of each size taken, and at a random depth of the stack."""
     bits = rng.getrandbits
     taken: list[object] = [object() for _ in range(bits(5))]
@@ -60,11 +92,12 @@ def call_shifted(function: Callable[[], T], rng: random.Random) -> T:
     taken += [1000 + n for n in range(bits(6))]
     taken += [bytes(size) for size in _SMALL for _ in _COUNTS[bits(2)]]
     blocks = [_malloc(512 + bits(12)) for _ in range(4)]
+    if has_room:  # At their most, these fill four fifths of it.
+        blocks += [_malloc(bits(18)) for _ in range(rng.randrange(ROOM // (160 << 10)))]
     try:
         return _below(rng.randrange(DEEPEST), function)
     finally:
-        for block in blocks:
-            _free(block)
+        release(blocks)
 
 
 def _below(depth: int, function: Callable[[], T]) -> T:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import time
+from functools import partial
 
 from ...shared import threads
 from ...shared.descendants import children_cpu_s
@@ -30,6 +31,10 @@ class Blocks:
         self._busy = threads.thread_ids()[:1]
         self._cores = threads.allowed_cores()
         self._rng = random.Random()
+        self._plugs: list[int] | None = None
+
+    def make_room(self) -> None:
+        self._plugs = layout.make_room()
 
     def warm_up(self, timer: Timer, run: Call) -> Usage:
         """Run in growing batches, and note which threads are busy."""
@@ -56,9 +61,11 @@ class Blocks:
         return threads.pin(self._busy, [[core] for core in cores])
 
     def time(self, timer: Timer, run: Call, calls: int, lead_in: int) -> Timing:
-        return layout.call_shifted(lambda: self._time(timer, run, calls, lead_in), self._rng)
+        block = partial(self._time, timer, run, calls, lead_in)
+        return layout.call_shifted(block, self._rng, has_room=self._plugs is not None)
 
     def close(self) -> None:
+        layout.release(self._plugs or [])
         self.pin([])
         self._threads.close()
 
