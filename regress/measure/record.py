@@ -91,7 +91,6 @@ class CaseRecord:
     tuning: Tuning = Tuning.NONE
     outputs: Outputs = field(default_factory=Outputs)
     trial_s: float | None = None  #: What its quickest trial took of one side, without the start of its workers.
-    is_repeatable: bool = True  #: False once a second set-up in one process has failed, or has saved little.
     calls_needed: int = 0  #: A trial must make this many calls to meet the slow ones that recur.
     slices_set_up: bool = False  #: The set-up compiles, and may be frozen. Where that is timed, the sides take turns.
     whole_runs: bool = False  #: The sides' programs keep different numbers of cores busy, which one core would hide.

@@ -42,7 +42,7 @@ class Sampler:
             self._start_over_if_tuned(comparison)
 
     def begin(self, comparison: Comparison, cases: Sequence[CaseId], title: str, *, with_base: bool = True) -> None:
-        screens = with_base and not self._options.trials
+        screens = with_base and not (self._options.trials or self._request.to_store)
         wanted = {case: Wanted(self._metrics, self._threshold(case), screens=screens) for case in cases}
         _run_trials(comparison, wanted, {case: self._required(case) for case in cases}, title, with_base)
 

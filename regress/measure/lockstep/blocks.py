@@ -86,7 +86,7 @@ def time_blocks(functions: Sequence[TimedFunction], trial: Trial, goal: Precisio
     with threads.confine(0, cores if len(cores) == 1 else ()):
         blocks = dict(zip(functions, timed, strict=True))
         _run_rounds(blocks, trial, max(fewest, needed), planned_s, goal)
-        if searches:
+        if searches and not trial.is_repeat:
             _search_rare_calls(blocks, trial, call_s)
     for side in sides:
         if cores:

@@ -21,8 +21,6 @@ _FEWEST_TRIALS: Final = 2
 
 
 def check(trial: Trial) -> None:
-    if trial.is_repeat:  # What the first set-up has left behind may change the output.
-        return
     checked = {side: result.checked for side, result in trial.results.items() if result.checked}
     for side in (side for side, each in checked.items() if each["has_reference"]):
         _check_again(trial, side)

@@ -61,7 +61,7 @@ class TrialPlan(NamedTuple):
     metrics: Collection[str] = ()
     goal: PrecisionGoal = PrecisionGoal()
     explains: bool = False  #: It gives no value to test, so it may reuse the last trial's workers.
-    may_repeat: bool = False  #: If its set-up is dear, its processes may go on to give the next trial too.
+    repeat: Pass | None = None  #: If the set-up is dear, this gives the next trial too, from the same set-up.
 
 
 class Restart(Exception):
@@ -113,7 +113,7 @@ class Trial:
         self.turn = TurnLock()
         self.frozen_in_set_up: dict[Side, list[list[float]]] = {}  #: Empty unless the set-ups took turns.
         self.profiles_set_up = False
-        self.is_repeat = False  #: The processes have given one trial, and now give a second.
+        self.is_repeat = False  #: The set-up has given one trial, and now gives a second.
         self._entered: list[Side] = []
 
     @property
@@ -148,10 +148,14 @@ class Trial:
 
     def run(self) -> None:
         """If this raises Failure, the side that caused it has it as its `failure`."""
+        found = [(self.results, self.log_ratios)]
         try:
-            seconds = self._run_passes()
-            repeats = self._is_worth_repeating(seconds)
-            (self._tear_down if repeats else self.leave)()
+            if self._is_dear(self._run_passes()) and self.plan.repeat:
+                self.results = {side: TrialResult(checked=each.checked) for side, each in self.results.items()}
+                self.log_ratios, self.is_repeat = {}, True
+                found.append((self.results, self.log_ratios))
+                self.plan.repeat(self)
+            self.leave()
         except Exception:
             blamed = {side: side.failure for side in self.sides}
             with suppress(Failure):
@@ -159,17 +163,15 @@ class Trial:
             for side, failure in blamed.items():  # A failure while leaving only follows from the first.
                 side.failure = failure
             raise
-        self._commit()
-        if repeats:
-            self._repeat(seconds[0])
+        for results, log_ratios in found:
+            self._commit(results, log_ratios)
 
     def enter(self, cache: CacheState, sides: Sequence[Side] | None = None, *, may_slice: bool = True) -> None:
         """Set the case up afresh."""
         self.frozen_in_set_up = {}
         sides = sides or self.sides
-        if not self.is_repeat:
-            self.leave()
-            self._start_processes(sides)
+        self.leave()
+        self._start_processes(sides)
         with self.progress.activity("setting cases up"):
             try:
                 is_timed = self.record.slices_set_up and cache in ("cold", "warm")
@@ -217,28 +219,10 @@ class Trial:
             marks.append(self.progress.seconds_without(STARTING))
         return [end - start for start, end in pairwise(marks)]
 
-    def _is_worth_repeating(self, seconds: Sequence[float]) -> bool:
-        if not (self.plan.may_repeat and self.record.is_repeatable and len(self.ready) > 1 and self.subject == "calls"):
-            return False
-        is_dear = seconds[0] > max(DEAR_S * len(self.sides), DEAR_SHARE * sum(seconds))
-        return is_dear and not any(side.shares_worker for side in self.sides)
-
-    def _repeat(self, first_set_up_s: float) -> None:
-        """Set the case up again in the same processes. Its data is new, but what it has compiled is still in memory.
-
-        The trial has the hash seed of the one before, so it can never confirm a change. If it fails, it is dropped.
-        """
-        self.results, self.log_ratios, self.is_repeat = {side: TrialResult() for side in self.sides}, {}, True
-        try:
-            set_up_s = self._run_passes()[0]
-            self.leave()
-        except (Failure, Restart, SidesDoNotFit):
-            with suppress(Failure):
-                self.leave()
-            self.record.is_repeatable = False
-        else:
-            self.record.is_repeatable = set_up_s < first_set_up_s / 2
-            self._commit()
+    def _is_dear(self, seconds: Sequence[float]) -> bool:
+        """Whether both sides still have a set-up that took most of these passes' time."""
+        is_set_up = len(self.ready) > 1 and self.subject == "calls"
+        return is_set_up and seconds[0] > max(DEAR_S * len(self.sides), DEAR_SHARE * sum(seconds))
 
     def _start_processes(self, sides: Sequence[Side]) -> None:
         with self.progress.activity(STARTING):
@@ -309,8 +293,8 @@ class Trial:
             is_timed, profiles = cache in ("cold", "warm"), self.profiles_set_up
             return side.set_up(self.record.case, empty_cache=empty, measures_compile=is_timed, profiles=profiles)
 
-    def _commit(self) -> None:
-        for side, result in self.results.items():
+    def _commit(self, results: Mapping[Side, TrialResult], log_ratios: Mapping[str, float]) -> None:
+        for side, result in results.items():
             kept = self.record.side(side.name)
             kept.phases += [result.phases] if result.phases else []
             result.samples = {metric: replace(sample, seed=side.hash_seed) for metric, sample in result.samples.items()}
@@ -321,18 +305,16 @@ class Trial:
                 kept.caveats |= {note.code: note for note in side.trial_caveats}
                 kept.compiles += [] if result.compiles is None else [result.compiles]
         if not self.plan.explains:
-            self._commit_samples({side.name: result.samples for side, result in self.results.items()})
+            self._commit_samples({side.name: result.samples for side, result in results.items()}, log_ratios)
 
-    def _commit_samples(self, found: Mapping[str, Mapping[str, Sample]]) -> None:
+    def _commit_samples(self, found: Mapping[str, Mapping[str, Sample]], log_ratios: Mapping[str, float]) -> None:
         """Only times are stored as pairs. A size or a count may be zero, and does not drift with the machine."""
         both = found.get(BASE, {}).keys() & found.get(HEAD, {}).keys()
-        paired = {metric for metric in both if metric in self.log_ratios or metric_named(metric).unit == "s"}
+        paired = {metric for metric in both if metric in log_ratios or metric_named(metric).unit == "s"}
         paired = {metric for metric in paired if all(samples[metric].value > 0 for samples in found.values())}
         for metric in paired:
             base, head = found[BASE][metric], found[HEAD][metric]
-            self.record.pairs[metric].append(
-                Pair(base, head, self.log_ratios.get(metric, log(head.value / base.value)))
-            )
+            self.record.pairs[metric].append(Pair(base, head, log_ratios.get(metric, log(head.value / base.value))))
         for name, samples in found.items():
             for metric in samples.keys() - paired:
                 self.record.side(name).alone[metric].append(samples[metric])

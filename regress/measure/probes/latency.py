@@ -28,16 +28,22 @@ def measure(trial: Trial) -> None:
         return
     checked = trial.ask_each(BeforeTiming())
     _agree_on_timer(trial, {each.name: checked[each]["timer"] for each in checked})
-    trial.ask_all_at_once(MakeRoom())
-    timed = time_blocks([TimedFunction(each) for each in trial.sides], trial, trial.plan.goal)
-    for (side, result), own in zip(trial.results.items(), timed, strict=True):
-        result.samples[LATENCY] = Sample(own.value(), own.total(), trend=own.trend())
+    for side, result in trial.results.items():
         result.checked = checked[side]
+    trial.ask_all_at_once(MakeRoom())
+    time_calls(trial)
+
+
+def time_calls(trial: Trial) -> None:
+    """Of a case that is set up and checked."""
+    timed = time_blocks([TimedFunction(each) for each in trial.sides], trial, trial.plan.goal)
+    for result, own in zip(trial.results.values(), timed, strict=True):
+        result.samples[LATENCY] = Sample(own.value(), own.total(), trend=own.trend())
     if len(timed) > 1:
         by_name = {side.name: own for side, own in zip(trial.sides, timed, strict=True)}
         trial.log_ratios[LATENCY] = samples.log_ratio(by_name[BASE], by_name[HEAD])
-    for side in trial.sides:
-        if checked[side]["has_reference"] and (side.name == HEAD or len(timed) == 1):
+    for side, result in trial.results.items():
+        if result.checked and result.checked["has_reference"] and (side.name == HEAD or len(timed) == 1):
             _time_reference(trial, side)
 
 

@@ -103,7 +103,7 @@ class SuiteComparison(Comparison):
 def _plan(wanted: Wanted) -> TrialPlan:
     """Every metric but latency depends on a fresh set-up."""
     plan = plan_for(wanted.metrics, PrecisionGoal(PRECISION * wanted.threshold))
-    return plan._replace(may_repeat=wanted.screens and set(wanted.metrics) == {LATENCY})
+    return plan._replace(repeat=latency.time_calls) if wanted.screens and set(wanted.metrics) == {LATENCY} else plan
 
 
 def _lines(path: Path) -> list[bytes]:

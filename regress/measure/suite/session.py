@@ -107,9 +107,10 @@ class Session:
             before_s = self._progress.time_spent[STARTING]
             for case in self._rng.sample(list(plans), len(plans)):
                 plan = plans[case]._replace(goal=plans[case].goal._replace(patience_s=patience_s))
-                may_repeat = plan.may_repeat and trials - repeats[case] > max(FRESH_SET_UPS, index + 1)
+                if trials - repeats[case] <= max(FRESH_SET_UPS, index + 1):
+                    plan = plan._replace(repeat=None)
                 order = names[::-1] if orders[case][index] else names
-                made = self._run_trial(retries, self.records[case], order, plan._replace(may_repeat=may_repeat))
+                made = self._run_trial(retries, self.records[case], order, plan)
                 repeats[case] += made - 1
                 for _ in range(made):
                     self._progress.advance()

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -48,8 +48,9 @@ class _Input(NamedTuple):
 
 
 class LocalFiles:
-    def __init__(self, git: Git, left_out: Collection[Path], log: Path) -> None:
-        """`log` gets a line for each copy that fails."""
+    def __init__(self, git: Git, left_out: Collection[Path], log: Path, check_time: Callable[[], None]) -> None:
+        """`log` gets a line for each copy that fails. `check_time` is called before each file, and may raise."""
+        self._check_time = check_time
         self._root, self._environ, self._log = git.root, git.environ, log
         self._left_out = left_out
         self._inputs: list[_Input] = []
@@ -124,6 +125,7 @@ class LocalFiles:
             folder.mkdir(parents=True, exist_ok=True)
         sizes = [(source.stat().st_size, copy, source) for copy, source in sources.items() if source.exists()]
         for size, copy, source in sorted(sizes, key=lambda each: each[0]):
+            self._check_time()
             if size <= room:
                 shutil.copy2(source, copy)
                 room -= size
@@ -137,6 +139,7 @@ class LocalFiles:
         return file.stat().st_mtime_ns if file.exists() else None
 
     def _walk(self, path: Path, is_ignored: bool, above: frozenset[Path]) -> Iterator[tuple[Path, os.stat_result]]:
+        self._check_time()
         if _NOISE.fullmatch(path.name) or path in self._left_out:
             return
         with suppress(OSError):  # What cannot be read is no input of head's either.

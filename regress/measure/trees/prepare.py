@@ -205,7 +205,8 @@ class Trees:
     @cached_property
     def _local(self) -> LocalFiles:
         assert self._git is not None
-        return LocalFiles(self._git, {self.cwd / self._options.baselines, self.reaper.scratch}, self._failed_copies)
+        left_out = {self.cwd / self._options.baselines, self.reaper.scratch}
+        return LocalFiles(self._git, left_out, self._failed_copies, self.reaper.check_time)
 
     def _workspace_tree(self, scratch: Path) -> Tree:
         given = self._options.python or self._job_python or ("python3" if self._isolate else None)

@@ -13,7 +13,7 @@ from .. import wire
 from .handlers import cases, footprints, fork_server, loading, memory, outputs, profiling, programs, targets
 from .state import ChildExited, State
 from .suites.api import Incorrect, Refuse
-from .system import collector, imports
+from .system import clocks, collector, imports
 
 HANDLERS: dict[type[wire.Request[Any]], Callable[[State, Any], object]] = {}
 
@@ -72,6 +72,7 @@ _handle(wire.TimePrograms, targets.time_programs)
 
 
 def main(request_fd: int, reply_fd: int) -> None:
+    clocks.keep_real()
     collector.install()
     serve(State(request_fd, reply_fd, serve))
 

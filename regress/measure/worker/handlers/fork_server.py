@@ -19,7 +19,7 @@ from ... import wire
 from ...shared.packages import INSTALLED, package_of
 from ..compilers import caches, known
 from ..state import State
-from ..system import forking, imports, layout, third_party
+from ..system import forking, imports, layout, third_party, versions
 
 #: Modules that `.pth` files imported as the interpreter started, such as the finders of editable installs.
 _FROM_SITE = {name for name in sys.modules if INSTALLED.intersection(Path(imports.file_of(name) or "").parts)}
@@ -44,6 +44,7 @@ def preload(state: State, request: wire.Preload) -> str | None:
         _note_new_packages(priming)
         if not forking.is_safe():
             return priming
+    versions.versions(everything=False)  # Otherwise every case would read the installed metadata anew.
     gc.collect()
     gc.freeze()
     return None

@@ -15,7 +15,7 @@ from ..compilers import caches, known
 from ..state import State
 from ..suites import api
 from ..suites.kind import Declared, Project
-from ..system import clocks, imports, layout, tool_packages, versions
+from ..system import imports, layout, tool_packages, versions
 from ..system.third_party import Recorder
 from ..targets import guesses, stand_in
 
@@ -31,7 +31,6 @@ def describe_interpreter(state: State, _: wire.DescribeInterpreter) -> wire.Inte
 
 
 def start(state: State, request: wire.Start) -> None:
-    clocks.keep_real()
     layout.settle()
     layout.scatter()
     root, scratch = Path(request.root), Path(request.scratch)

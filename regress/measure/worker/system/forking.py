@@ -31,6 +31,8 @@ def is_safe() -> bool:
     """Whether a child would work: no device is open, and all other threads can be stopped."""
     if sys.platform != "linux" or _has_device_open():
         return False
+    if _has_one_thread():
+        return True
     _stop_progress_monitors()
     for library in imports.libraries():
         if Path(library).name.startswith("libgomp"):
@@ -41,6 +43,10 @@ def is_safe() -> bool:
     if child == 0:
         os._exit(0)
     os.waitpid(child, 0)
+    return _has_one_thread()
+
+
+def _has_one_thread() -> bool:
     return len(list(Path("/proc/self/task").iterdir())) == 1
 
 
