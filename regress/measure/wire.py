@@ -195,6 +195,10 @@ class BeginFootprints(Request[None]):
     edited: dict[str, list[str]]  #: The changed functions of each edited Python file.
 
 
+class HasEntered(Request[bool]):
+    """Whether this process has entered a changed function."""
+
+
 class NoteLoaded(Request[None]):
     """Add the loaded modules and libraries to that log."""
 

@@ -7,6 +7,7 @@ from regress.measure.lockstep.blocks import block_plan
 from regress.measure.lockstep.trial import Trial
 from regress.measure.wire import (
     BeforeTiming,
+    HasEntered,
     NoteLoaded,
     Origins,
     ReadQuantity,
@@ -18,8 +19,11 @@ from regress.measure.wire import (
 )
 
 
-def exercise(trial: Trial, programs: list[Origins], *, whole: bool) -> None:
-    """With `whole`, make as many calls as a trial does, and else only its warm-up. A program adds to `programs`."""
+def exercise(trial: Trial, programs: list[Origins], *, whole: bool, until_reached: bool) -> None:
+    """With `whole`, make as many calls as a trial does, and else only its warm-up. A program adds to `programs`.
+
+    With `until_reached`, the warm-up is enough for a case that has entered a changed function by then.
+    """
     [side] = trial.sides
     passes.begin(trial)
     if trial.subject == "program":
@@ -33,7 +37,7 @@ def exercise(trial: Trial, programs: list[Origins], *, whole: bool) -> None:
     else:
         trial.ask(side, BeforeTiming())
         call_s = trial.ask(side, WarmUp(reference=False))["call_s"]
-        if whole:
+        if whole and not (until_reached and trial.ask(side, HasEntered())):
             trial.ask(side, TimeBlock(calls=_longest_trial(call_s), lead_in=0, reference=False))
     trial.ask(side, NoteLoaded())
 

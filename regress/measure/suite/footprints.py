@@ -134,7 +134,8 @@ class Recorder:
         side, root, programs, doubt = self._side, self._tree.root, list[Origins](), None
         for folder in self._tree.scratch.glob("*-bytecode"):  # With these, a child would not open its sources.
             shutil.rmtree(folder / root.relative_to(root.anchor), ignore_errors=True)
-        plan = TrialPlan((partial(exercise, programs=programs, whole=whole),), explains=True)
+        run = partial(exercise, programs=programs, whole=whole, until_reached=not self._change.has_other_files)
+        plan = TrialPlan((run,), explains=True)
         record = CaseRecord(case, side.cases[case].info["metric"])
         watch.take()
         try:

@@ -14,6 +14,10 @@ def begin(state: State, request: wire.BeginFootprints) -> None:
     _recordings[0].begin()
 
 
+def has_entered(state: State, _: wire.HasEntered) -> bool:
+    return _recordings[0].has_entered
+
+
 def note_loaded(state: State, _: wire.NoteLoaded) -> None:
     """This fails in a worker that records nothing, so that silence is never taken for an empty footprint."""
     _recordings[0].note_loaded()

@@ -52,6 +52,7 @@ class Recording:
         self._log = os.open(log, os.O_WRONLY | os.O_APPEND)
         self._seen: set[tuple[object, ...]] = set()
         self._busy = threading.local()
+        self.has_entered = False
         self._edited = {file: (Path(file).read_bytes(), names) for file, names in edited.items()}
         self._hooks: dict[str, Callable[..., None]] = {
             _ENTERED: self._on_enter,
@@ -102,6 +103,7 @@ class Recording:
                 self._busy.now = False
 
     def _on_enter(self, mark: str) -> None:
+        self.has_entered = True
         self._tell("entered", *mark.split("\0")[1:])
 
     def _on_attribute(self, owner: object, name: str) -> None:
