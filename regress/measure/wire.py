@@ -85,6 +85,7 @@ class Interpreter(TypedDict):
     executable: str
     prefix: str
     path: list[str]
+    customizations: list[str]  #: The modules that it ran as it started and that are not installed, as files.
     compilers: list[str]  #: The compilers that the worker knows, in the order in which they must be primed.
 
 

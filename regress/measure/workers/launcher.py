@@ -1,18 +1,20 @@
-"""Starts workers: as new interpreters, or as forks of a fork server that has paid for the imports once.
+"""Starts workers: as new interpreters, or as forks of a fork server.
 
-A side's first worker is always a new interpreter. It tells which third-party packages the suite imports. If those are
-slow to import, fork servers load them, and every later worker of either side is a fork of one. A fork imports the
-project itself, so the sides share only files that are the same for both.
+A side's first worker is always a new interpreter. It lists the cases, and tells which third-party packages the suite
+imports. Later workers of both sides are forks of one server, and so have Python at the same addresses: two new
+interpreters ran the same loop up to 4% apart. A fork imports the project itself, so the sides share only files that are
+the same for both.
 
-Forks of one process repeat its hash seed and the addresses of its libraries. Trials therefore alternate between two
-fork servers, and each fork scatters its own heap before it loads anything (`worker/system/layout.py`). The trials that
-confirm a change come from new fork servers.
+Forks of one process repeat its hash seed and its addresses, so each trial has a new server. But where the packages are
+slow to import, the servers load them, and trials alternate between two. The trials that confirm a change then come from
+new ones. Each fork scatters its own heap before it loads anything (`worker/system/layout.py`).
 """
 
 from __future__ import annotations
 
 import os
 import random
+import re
 import socket
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -34,9 +36,11 @@ from regress.reaper import Reaper
 BOOT: Final = Path(__file__).parents[1] / "worker" / "boot.py"
 
 FORK_SERVERS: Final = 2
-#: If the imports take less than this in all, no fork server is used, and every trial has a hash seed of its own.
+#: If the imports take less than this in all, every worker makes them itself.
 WORTH_SHARING_S: Final = 0.3
 _PRELOAD_S: Final = 600.0
+#: The loader and Python read such variables only as a process starts. A fork takes on its own PYTHONPATH.
+_READ_AT_START: Final = re.compile(r"LD_.*|PYTHON(?!PATH$).*")
 
 #: Imports in the order in which they were first made. The key is the module, and the names taken from it.
 _Imports = dict[tuple[str, ...], Import]
@@ -76,8 +80,9 @@ class Launcher:
         self._compilers: set[str] = set()
         self._is_cold = False  #: Priming must prepare for cold compiles that are timed.
         self._unshared: set[str] = set()  #: Packages, and primings, that each worker must do itself.
-        self._installations: set[tuple[str, frozenset[str]]] = set()
+        self._installations: set[tuple[object, ...]] = set()
         self._servers: list[_ForkServer] = []
+        self._retired: list[_ForkServer] = []
         self._server_count = FORK_SERVERS
         self._turns: dict[int, int] = {}  #: For each trial's seed, the number of its fork server.
 
@@ -92,27 +97,34 @@ class Launcher:
         return Connection(start, self._reaper)
 
     def fork(self, tree: Tree, interpreter: Interpreter, seed: int) -> ForkedWorker | None:
-        """None where there is nothing worth sharing. Both sides get the same fork server for one `seed`."""
-        while self._can_fork:
+        """None where the sides cannot be forks. Both get the same fork server for one `seed`."""
+        if seed not in self._turns and not self._shares_imports:
+            self._retire()
+        while self.can_fork:
             if not self._preload(tree):
                 continue
-            server = self._servers[self._turns.setdefault(seed, len(self._turns)) % self._server_count]
+            server = self._servers[self._turns.setdefault(seed, len(self._turns)) % len(self._servers)]
             self.hash_seeds[seed] = server.seed
             try:
                 return ForkedWorker(self._fork(server, tree, interpreter), set(server.compilers))
             except (Failure, OSError):  # Something has killed it, as when memory ran out.
-                self.stop_sharing(*self._packages())
+                self._share_less(self._packages())
         return None
 
-    def add_side(self, side: str, interpreter: Interpreter) -> None:
-        """This replaces any earlier side of that name. Sides with different installations of Python share nothing.
+    @property
+    def can_fork(self) -> bool:
+        return self._forks and sys.platform == "linux" and len(self._installations) == 1
+
+    def add_side(self, tree: Tree, interpreter: Interpreter) -> None:
+        """This replaces any earlier side of that name. Sides whose Pythons start differently share nothing.
 
         Nor do they if only one has some package, since a library may look for that as it is imported.
         """
-        self._asked[side] = {}
+        self._asked[tree.name] = {}
         infos = (info for folder in interpreter["path"] for info in Path(folder).glob("*.dist-info"))
         packages = frozenset(canonicalize_name(info.name.partition("-")[0]) for info in infos)
-        self._installations.add((interpreter["installation"], packages))
+        variables = frozenset(each for each in tree.environ.items() if _READ_AT_START.fullmatch(each[0]))
+        self._installations.add((interpreter["installation"], packages, variables, *interpreter["customizations"]))
 
     def record_imports(self, side: str, imports: Sequence[Import], *, is_fork: bool, in_case: bool) -> bool:
         """Take note of a worker's imports. False if it has inherited a package that it would have loaded otherwise."""
@@ -128,7 +140,7 @@ class Launcher:
             elif _is_same_import(first, each):
                 asked.setdefault((each["name"], *each["fromlist"]), each)
         # Until the next trial, every other case might pay for them again.
-        if in_case and _seconds(self._common_imports()) - before_s > WORTH_SHARING_S and self._can_fork:
+        if in_case and _seconds(self._common_imports()) - before_s > WORTH_SHARING_S and self._shares_imports:
             self.generation += 1
         return is_sound
 
@@ -136,7 +148,7 @@ class Launcher:
         """Have the fork servers prime these, unless that would start an accelerator, which no fork survives."""
         self._is_cold |= cold
         can = {n for n in self._packages().intersection(compilers) if PRIMING.format(n) not in self._unshared}
-        if can - self._compilers and self._can_fork and not has_accelerator():
+        if can - self._compilers and self._shares_imports and not has_accelerator():
             self._compilers |= can
             self.generation += 1
 
@@ -149,16 +161,22 @@ class Launcher:
         self._unshared.update(packages)
         self._retire()
 
+    def _share_less(self, blamed: Iterable[str]) -> None:
+        """After a fork server has failed. If it had loaded nothing, there are no more forks."""
+        self._forks = self._shares_imports
+        self.stop_sharing(*blamed)
+
     def _retire(self) -> None:
-        """A fork server whose workers are alive lives on until the job ends, since they would die with it."""
+        """A fork server lives on while any of its workers does, since they would die with it."""
         self._compilers = {
             name for name in self._compilers & self._packages() if PRIMING.format(name) not in self._unshared
         }
         self.generation += bool(self._servers)
-        for server in self._servers:
+        for server in (*self._retired, *self._servers):
             server.channel.close()
             if not any(child.alive for child in server.children):
                 server.connection.close()
+        self._retired = [server for server in (*self._retired, *self._servers) if server.connection.alive]
         self._servers = []
 
     def _common_imports(self) -> _Imports:
@@ -175,39 +193,32 @@ class Launcher:
         return {package_of(key[0]) for key in self._common_imports()}
 
     @property
-    def _can_fork(self) -> bool:
-        return (
-            self._forks
-            and sys.platform == "linux"
-            and len(self._installations) == 1
-            and _seconds(self._common_imports()) > WORTH_SHARING_S
-        )
+    def _shares_imports(self) -> bool:
+        return self.can_fork and _seconds(self._common_imports()) > WORTH_SHARING_S
 
     def _preload(self, tree: Tree) -> bool:
         """Bring all fork servers up to date at once. False if something turned out not to be shareable."""
-        imports = self._common_imports()
+        imports, count = (self._common_imports(), self._server_count) if self._shares_imports else ({}, 1)
         loaded = [item for server in self._servers for item in server.imports.items()]
         if any(key not in imports or not _is_same_import(imports[key], each) for key, each in loaded):
             self._retire()
-        self._servers += [self._new_server(tree) for _ in range(self._server_count - len(self._servers))]
+        self._servers += [self._new_server(tree) for _ in range(count - len(self._servers))]
         toolchain = str(self._reaper.scratch / "toolchain")
-        compilers = sorted(self._compilers)
-        behind = [
-            each for each in self._servers if len(each.imports) < len(imports) or each.compilers != self._compilers
-        ]
+        compilers = self._compilers if imports else set()
+        behind = [each for each in self._servers if len(each.imports) < len(imports) or each.compilers != compilers]
         missing = [[imports[key] for key in imports if key not in each.imports] for each in behind]
-        requests = [Preload(each, compilers, toolchain, self._is_cold) for each in missing]
+        requests = [Preload(each, sorted(compilers), toolchain, self._is_cold) for each in missing]
         pending = [server.connection.send(request) for server, request in zip(behind, requests, strict=True)]
         for server, reply in zip(behind, pending, strict=True):
             server.connection.allow(_PRELOAD_S)
-            primes = server.compilers != self._compilers
+            primes = server.compilers != compilers
             try:
                 with self.progress.activity("priming compilers" if primes else "importing"):
                     blamed = [name] if (name := reply.result()) else []
             except Failure:
                 blamed = list(map(PRIMING.format, compilers)) or list(self._packages())
             if blamed:
-                self.stop_sharing(*blamed)
+                self._share_less(blamed)
                 return False
             server.imports, server.compilers = imports, set(compilers)
         return True

@@ -72,6 +72,8 @@ def _note_new_packages(asked: str) -> None:
 
 
 def fork(state: State, request: wire.Fork) -> int:
+    if not forking.is_safe():
+        raise RuntimeError("Python has started a thread before any import")
     for pid in request.ended:
         with suppress(ChildProcessError):
             os.waitpid(pid, os.WNOHANG)

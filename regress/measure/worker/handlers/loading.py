@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from ... import wire
+from ...shared.packages import INSTALLED
 from .. import suites
 from ..compilers import caches, known
 from ..state import State
@@ -26,6 +27,7 @@ def describe_interpreter(state: State, _: wire.DescribeInterpreter) -> wire.Inte
         executable=sys.executable,
         prefix=sys.prefix,
         path=list(sys.path),
+        customizations=[file for file in imports.origins().values() if not INSTALLED.intersection(Path(file).parts)],
         compilers=list(known.COMPILERS),
     )
 
