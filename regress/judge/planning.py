@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from regress.judge.baseline.level import ENOUGH_JOBS, baseline_of
 from regress.judge.baseline.window import History
 from regress.judge.evidence import RowEvidence, examine
-from regress.judge.methods.sequential import ANALYSES, analysis_sizes, batch_after, seeds_needed
+from regress.judge.methods.sequential import ANALYSES, analysis_sizes, seeds_needed
 from regress.judge.publishability import count, estimate_of, is_lone, samples
 from regress.judge.row_settings import RowSettings, limits_of
 from regress.judge.verdict import TestResult, ends_suspect, is_unconfirmed, rules_out, verdict_alone, worsening
@@ -65,7 +65,8 @@ def _next_batch(evidence: RowEvidence, alpha: float, family: int, fixed: int | N
     if not limits.gated or metric_named(row.key.metric).exact:
         return None
     done = min(test.n_head, test.n_base) if evidence.live else test.n_head
-    analysis = bisect_right(analysis_sizes(fixed or limits.required_n), done)
+    sizes = analysis_sizes(fixed or limits.required_n)
+    analysis = bisect_right(sizes, done)
     verdict = verdict_alone(test, limits, alpha, family)
     if verdict in ("regressed", "improved"):
         # Against a store, a lowered `required_n` is taken at its word.
@@ -80,7 +81,10 @@ def _next_batch(evidence: RowEvidence, alpha: float, family: int, fixed: int | N
     else:
         own_variance = estimate_of(row, test.scale).variance
         goes_on = verdict == "inconclusive" and own_variance >= _OWN_NOISE * test.shift.variance
-    return Batch(batch_after(done), _new_seeds(evidence, test, analysis, alpha / max(1, family))) if goes_on else None
+    if not goes_on:
+        return None
+    new_seeds = _new_seeds(evidence, test, analysis, alpha / max(1, family))
+    return Batch(max(sizes[analysis] - done, new_seeds), new_seeds)
 
 
 def _last_analysis(test: TestResult, limits: RowSettings) -> int:

@@ -49,6 +49,23 @@ def test_trials_share_two_fork_servers_and_each_imports_the_project_itself(cli, 
     assert len(projects) == 18
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("variable", "addresses"), [("UNUSED", 3), ("LD_LIBRARY_PATH", 6)])
+def test_sides_that_start_alike_share_each_trials_addresses(cli, repo, tmp_path, monkeypatch, variable, addresses):
+    monkeypatch.setenv(variable, str(repo.root / "benchmarks"))  # For base, it points into base's tree.
+    text = f"""
+        @regress.benchmark
+        def case():
+            print(id(sys.modules), hash("text"), file=open({str(tmp_path / "log")!r}, "a"), flush=True)
+            return costing(1)
+    """
+    suite(repo, text)
+    repo.commit()
+    assert checked(cli, *PAIRED, "--trials", 3)[0] == 0
+    places, seeds = map(set, zip(*map(str.split, (tmp_path / "log").read_text().splitlines()), strict=True))
+    assert (len(places), len(seeds)) == (addresses, 3)
+
+
 def test_a_library_that_only_set_ups_import_is_shared_too(cli, repo, imports):
     suite(repo, "@regress.benchmark(n=range(6))\ndef case(n):\n    import heavy\n    return costing(heavy.COST)")
     assert cli("run", *QUICK, "--trials", 3, "-o", "run.json").code == 0

@@ -1,6 +1,8 @@
 """From blocks to values, on seeded noise."""
 
 import random
+import subprocess
+import sys
 from math import exp, log
 from statistics import stdev
 
@@ -76,3 +78,20 @@ def test_the_unrolled_loop_makes_as_many_calls_as_it_is_asked_for(calls):
 def test_new_objects_land_elsewhere_in_each_block():
     rng = random.Random(3)
     assert len({layout.call_shifted(lambda: id(int("9" * 8)), rng) for _ in range(20)}) > 5
+
+
+def test_a_large_temporary_moves_about_within_its_room():
+    program = """
+import ctypes, random, resource
+from regress.measure.worker.system import layout
+def temporary():
+    block = bytearray(1 << 18)
+    return ctypes.addressof(ctypes.c_char.from_buffer(block)) >> 18
+layout.settle(), layout.scatter(), layout.make_room()
+rng, before = random.Random(3), resource.getrusage(0).ru_minflt
+places = {layout.call_shifted(temporary, rng, has_room=True) for _ in range(40)}
+print(len(places), resource.getrusage(0).ru_minflt - before)
+"""
+    places, faults = map(int, subprocess.check_output([sys.executable, "-c", program]).split())
+    assert places > 8
+    assert faults < 64 * 4  # A new place in new memory takes 64.

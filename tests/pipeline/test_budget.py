@@ -1,9 +1,12 @@
 """How `--budget` and `--shard` share the work out."""
 
 import json
+import os
 
 import pytest
 
+from regress.git import Git
+from regress.measure.trees.local_files import LocalFiles
 from regress.model import timestamps
 from regress.model.context import Shard
 from regress.model.footprint import Reach
@@ -113,3 +116,20 @@ def test_shards_are_balanced_by_a_run_that_was_stored_before_head(cli, repo, tmp
     repo.write("README.md", "Words.")
     repo.commit()
     assert list(checked(cli, "--base-ref", "HEAD^", "--shard", "1/2")[1]) == ["case[n=2]"]
+
+
+def test_a_budget_ends_the_copying_of_ignored_files(repo, tmp_path_factory):
+    repo.write(".gitignore", "data/")
+    repo.commit()
+    for name in "abc":
+        repo.write(f"data/{name}", name)
+    base = tmp_path_factory.mktemp("base")
+
+    def check_time():
+        if any(base.glob("data/*")):
+            raise OutOfTime
+
+    local = LocalFiles(Git(repo.root, os.environ), (), base / "log", check_time)
+    with pytest.raises(OutOfTime):
+        local.share(base)
+    assert len(list(base.glob("data/*"))) == 1
