@@ -25,6 +25,10 @@ class Testbed(Trees):
     def _launcher(self) -> Launcher:
         return Launcher(self.reaper, self.progress)
 
+    def close(self) -> None:
+        self._launcher.close()
+        super().close()
+
     def open_job(self, spec: JobSpec, merge: Callable[[Sequence[Run]], Run]) -> Job:
         """`merge` joins the result files of a command. If `spec` names two commits, they are built now."""
         pair = self._build_pair(spec.base, spec.head) if spec.base and spec.head else None

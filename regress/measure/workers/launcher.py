@@ -161,6 +161,11 @@ class Launcher:
         self._unshared.update(packages)
         self._retire()
 
+    def close(self) -> None:
+        self._retire()
+        for server in self._retired:
+            server.connection.close()
+
     def _share_less(self, blamed: Iterable[str]) -> None:
         """After a fork server has failed. If it had loaded nothing, there are no more forks."""
         self._forks = self._shares_imports
