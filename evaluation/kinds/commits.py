@@ -25,17 +25,6 @@ def check_commit(checkout: Path, appended: dict[str, str], flags: Sequence[str])
         subprocess.run([*git, "add", *appended], check=True)
         subprocess.run([*git, "commit", "-q", "-m", "Change"], check=True)
         report = Path(scratch, "report.json")
-        command = [
-            sys.executable,
-            "-m",
-            "regress",
-            "check",
-            "--all",
-            "--base-ref",
-            "HEAD~1",
-            "--json",
-            str(report),
-            *flags,
-        ]
-        code = subprocess.run(command, cwd=root, stdout=sys.stderr).returncode
+        command = [sys.executable, "-m", "regress", "check", "--all", "--base-ref", "HEAD~1", "--json", str(report)]
+        code = subprocess.run([*command, *flags], cwd=root, stdout=sys.stderr).returncode
         return code, json.loads(report.read_text())
