@@ -44,7 +44,7 @@ def test_trials_share_two_fork_servers_and_each_imports_the_project_itself(cli, 
     code, rows, _ = checked(cli, *PAIRED, "--trials", 6)
     assert (code, {round(row["change"], 6) for row in rows.values()}) == (1, {0.5})
     libraries, projects = map(set, zip(*map(str.split, (tmp_path / "log").read_text().splitlines()), strict=True))
-    # Each side's first worker only lists. Then come two fork servers, and three new ones for the three trials that confirm the change.
+    # Each side's first worker only lists. Then come two fork servers, and three new ones to confirm the change.
     assert (imports(), len(libraries)) == (7, 5)
     assert len(projects) == 18
 
