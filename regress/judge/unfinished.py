@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import log, log1p
 from typing import Final
 
 from regress.judge.evidence import RowEvidence
@@ -15,11 +16,14 @@ from regress.judge.methods.paired import paired_test
 from regress.judge.methods.sequential import batch_after
 from regress.judge.outcome import JUDGED
 from regress.judge.results import SUSPECT
-from regress.judge.verdict import ends_suspect
+from regress.judge.verdict import ends_suspect, worsening
 from regress.model.metrics import metric_named
 from regress.model.notes import BUDGET_SPENT, UNFINISHED, Note
 from regress.model.report import Result
 from regress.model.run import Run
+
+#: A single trial, or only its warm-up, shows a change of this size. One process can be twice as slow by chance.
+_BEYOND_NOISE: Final = log(3)
 
 _NOTHING_FINISHED: Final = Note("nothing_judged", "The budget ran out before any case was judged. Raise --budget.")
 
@@ -73,5 +77,9 @@ def _seems_worse(evidence: RowEvidence) -> bool:
     row, limits = evidence.row, evidence.limits
     own = row.own_suites.pairs if row.own_suites and row.own_suites.gates else None
     untested = (None if evidence.live else row.pairs, None if evidence.own_suites else own)
-    tests = (paired_test(pairs, limits) for pairs in untested if pairs and len(pairs.log_ratios) > 1)
+    found = [pairs for pairs in untested if pairs]
+    least = [min(worsening(ratio, limits) for ratio in pairs.log_ratios) for pairs in found]
+    if limits.gated and any(each > max(_BEYOND_NOISE, log1p(limits.resolution)) for each in least):
+        return True
+    tests = (paired_test(pairs, limits) for pairs in found if len(pairs.log_ratios) > 1)
     return any(ends_suspect(test, limits) for test in tests)

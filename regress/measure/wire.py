@@ -85,7 +85,8 @@ class Interpreter(TypedDict):
     executable: str
     prefix: str
     path: list[str]
-    customizations: list[str]  #: The modules that it ran as it started and that are not installed, as files.
+    environ: dict[str, str]  #: With what its start has set, as by a `.pth` file.
+    modules: list[str]  #: The files of those that its start has imported, but for the standard library's.
     compilers: list[str]  #: The compilers that the worker knows, in the order in which they must be primed.
 
 
@@ -196,8 +197,8 @@ class BeginFootprints(Request[None]):
     edited: dict[str, list[str]]  #: The changed functions of each edited Python file.
 
 
-class HasEntered(Request[bool]):
-    """Whether this process has entered a changed function."""
+class UseOfChange(Request[Literal["none", "loaded", "entered"]]):
+    """Whether this process has loaded a module with a changed function, and whether it has entered one."""
 
 
 class NoteLoaded(Request[None]):

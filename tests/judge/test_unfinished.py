@@ -2,6 +2,8 @@
 
 from math import log
 
+import pytest
+
 from regress.judge.compare import compare
 from regress.judge.merge import merge
 from regress.model.context import Origin, Shard
@@ -39,6 +41,11 @@ def test_unfinished_cases_are_counted_and_do_not_fail_the_check():
     report = judged(paired("a", 1, 5), paired("b", 1, 3, finished=False), untried("c"))
     assert (verdicts(report), report.gate) == (["unchanged", "inconclusive", "inconclusive"], "pass")
     assert "### 🟡 No regression found in 3 results: 2 not finished within the budget" in render(report)
+
+
+@pytest.mark.parametrize(("factor", "gate"), [(2, "pass"), (4, "lost")])
+def test_one_trial_shows_a_slowdown_that_has_used_the_budget_up(factor, gate):
+    assert judged(paired("a", 1, 5), paired("b", factor, 1, finished=False)).gate == gate
 
 
 def test_a_job_that_judged_nothing_fails_whatever_is_unaffected():

@@ -124,6 +124,25 @@ def test_sides_with_their_own_environments_share_only_the_same_files(cli, repo, 
     assert len(log.read_text()) == count
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("in_base", "change"), [(True, 0), (False, 1)])
+def test_each_side_keeps_what_its_own_start_has_done(cli, repo, tmp_path, in_base, change):
+    for name, has_hook in (("base", in_base), ("head", True)):
+        venv.create(tmp_path / name)
+        hook = "import os, sys; os.environ['HOOKED'] = sys.hooked = 'yes'" if has_hook else ""
+        next((tmp_path / name).glob("lib/*/site-packages")).joinpath("hook.pth").write_text(hook)
+    text = """
+        @regress.benchmark
+        def case():
+            assert os.environ.get("HOOKED") == getattr(sys, "hooked", None)
+            return costing(1 + hasattr(sys, "hooked"))
+    """
+    suite(repo, text)
+    repo.commit()
+    pythons = ("--python", tmp_path / "head/bin/python", "--base-python", tmp_path / "base/bin/python")
+    assert checked(cli, *PAIRED, *pythons, "--trials", 3)[1]["case"]["change"] == pytest.approx(change)
+
+
 def test_a_forked_worker_that_dies_says_how(cli, repo, imports, tmp_path):
     text = """
         import heavy, threading

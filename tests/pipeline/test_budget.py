@@ -2,10 +2,12 @@
 
 import json
 import os
+from unittest.mock import Mock
 
 import pytest
 
 from regress.git import Git
+from regress.measure.lockstep import blocks
 from regress.measure.trees.local_files import LocalFiles
 from regress.model import timestamps
 from regress.model.context import Shard
@@ -82,6 +84,17 @@ def test_a_budget_finishes_the_nearest_case_with_its_own_suites(cli, repo, monke
     monkeypatch.setattr(CheckRequest, "time_left", lambda self: 1000.0)
     found, rows, _ = checked(cli, "--base-ref", "HEAD", "--budget", 1000)
     assert (found, verdicts(rows)) == (code, {"near": verdict, "far": "inconclusive"})
+
+
+@pytest.mark.slow
+def test_a_first_trial_that_the_budget_ends_keeps_its_warm_up(cli, repo, monkeypatch):
+    suite(repo, "import kernel, time\n@regress.benchmark\ndef case(): return lambda: kernel.WAIT and time.sleep(0.05)")
+    repo.write("kernel.py", "WAIT = False")
+    repo.commit()
+    repo.write("kernel.py", "WAIT = True")
+    monkeypatch.setattr(blocks, "_run_rounds", Mock(side_effect=OutOfTime))
+    _, rows, _ = checked(cli, "--base-ref", "HEAD", "--budget", 1000)
+    assert (rows["case"]["verdict"], rows["case"]["lost"]) == ("inconclusive", True)
 
 
 @pytest.mark.slow

@@ -95,6 +95,35 @@ def test_shards_pass_on_what_they_did_not_time(cli, project, tmp_path):
     assert verdicts(rows) == {"first": "unaffected", "second": "regressed"}
 
 
+@pytest.mark.slow
+def test_a_rare_call_is_looked_for_in_a_loaded_example(cli, repo):
+    suite(repo, "from examples import kernel\n@regress.benchmark\ndef case(): return kernel.step")
+    step = "def step():\n    time.sleep(0.001)\n    if next(calls) == 200: flush()"
+    repo.write("examples/kernel.py", f"import itertools, time\ncalls = itertools.count()\ndef flush(): 1.0\n{step}")
+    repo.commit()
+    edit(repo, "examples/kernel.py", "1.0", "1.5")
+    assert check(cli)[1]["case"]["reached_by"] == "flush in examples/kernel.py"
+
+
+@pytest.mark.slow
+def test_a_process_that_the_import_leaves_running_works_for_every_case(cli, project):
+    text = """
+        import multiprocessing, lib
+        ours, theirs = multiprocessing.Pipe()
+        def serve():
+            while theirs.recv(): theirs.send(lib.cost())
+        multiprocessing.get_context("fork").Process(target=serve, daemon=True).start()
+        @regress.benchmark(n=[1, 2])
+        def case(n):
+            ours.send(n)
+            return costing(ours.recv())
+    """
+    suite(project, text)
+    project.commit()
+    edit(project, "lib.py", "1.0", "1.5")
+    assert list(verdicts(check(cli)[1]).values()) == ["regressed"] * 2
+
+
 #: By name: the body of the case's module, in which SLOW is 1.0 in base and 1.5 in head. `cost` gives a call's time.
 IN_CALLS = {
     "thread": """

@@ -66,6 +66,9 @@ def time_blocks(functions: Sequence[TimedFunction], trial: Trial, goal: Precisio
     Whether to go on depends on the pairs' scatter and never on their level, so it favours neither side.
     """
     usages = _warm_up_until_settled(functions, trial)
+    has_reference = any(function.reference for function in functions)
+    if not has_reference:
+        trial.warm_up_s = {each.side: usage["call_s"] for each, usage in zip(functions, usages, strict=True)}
     busy = max(usage["threads"] for usage in usages)
     computes = all(usage["computes"] for usage in usages)
     sides = list(dict.fromkeys(function.side for function in functions))
@@ -74,7 +77,6 @@ def time_blocks(functions: Sequence[TimedFunction], trial: Trial, goal: Precisio
         usages = _warm_up(functions, trial)
     call_s = max(usage["call_s"] for usage in usages)
     slowest = block_plan(call_s, PAIRED_ROUNDS if len(sides) > 1 else ROUNDS)
-    has_reference = any(function.reference for function in functions)
     searches = not has_reference and rare_calls.can_search(call_s)
     # Where the search stands guard for rare calls, two sides need not make `ENOUGH_CALLS`.
     fewest = PAIRED_ROUNDS if searches and len(sides) > 1 else slowest.rounds

@@ -35,9 +35,11 @@ from regress.measure.workers import machine
 from regress.measure.workers.connection import Pending
 from regress.measure.workers.side import STARTING, Side
 from regress.model.causes import Profile
+from regress.model.key import LATENCY
 from regress.model.metrics import metric_named
 from regress.model.notes import Note
 from regress.progress import Progress
+from regress.reaper import OutOfTime
 
 #: A set-up that takes more memory than this does not fit in a core's caches.
 LARGE_BYTES: Final = 8 << 20
@@ -109,6 +111,7 @@ class Trial:
             side.failure, side.trial_caveats = None, []
         self.results = {side: TrialResult() for side in sides}
         self.log_ratios: dict[str, float] = {}  #: By metric. Without one, the ratio of the two values is used.
+        self.warm_up_s: dict[Side, float] = {}  #: What a call took in the warm-up.
         self.ready: dict[Side, Ready] = {}  #: The sides that have the case set up now.
         self.turn = TurnLock()
         self.frozen_in_set_up: dict[Side, list[list[float]]] = {}  #: Empty unless the set-ups took turns.
@@ -156,7 +159,10 @@ class Trial:
                 found.append((self.results, self.log_ratios))
                 self.plan.repeat(self)
             self.leave()
-        except Exception:
+        except Exception as error:
+            if isinstance(error, OutOfTime) and len(self.warm_up_s) > 1 and not self.record.pairs[LATENCY]:
+                # A gross slowdown uses the budget up. It must not pass for that reason.
+                self._commit_samples({side.name: {LATENCY: Sample(s)} for side, s in self.warm_up_s.items()}, {})
             blamed = {side: side.failure for side in self.sides}
             with suppress(Failure):
                 self.leave()

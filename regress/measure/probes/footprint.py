@@ -7,7 +7,6 @@ from regress.measure.lockstep.blocks import block_plan
 from regress.measure.lockstep.trial import Trial
 from regress.measure.wire import (
     BeforeTiming,
-    HasEntered,
     NoteLoaded,
     Origins,
     ReadQuantity,
@@ -15,15 +14,14 @@ from regress.measure.wire import (
     RunProgram,
     TimeBlock,
     Trace,
+    UseOfChange,
     WarmUp,
 )
+from regress.model.footprint import Change
 
 
-def exercise(trial: Trial, programs: list[Origins], *, whole: bool, until_reached: bool) -> None:
-    """With `whole`, make as many calls as a trial does, and else only its warm-up. A program adds to `programs`.
-
-    With `until_reached`, the warm-up is enough for a case that has entered a changed function by then.
-    """
+def exercise(trial: Trial, programs: list[Origins], change: Change | None) -> None:
+    """Make a trial's calls as far as they can tell more about the `change`. A program adds to `programs`."""
     [side] = trial.sides
     passes.begin(trial)
     if trial.subject == "program":
@@ -37,9 +35,14 @@ def exercise(trial: Trial, programs: list[Origins], *, whole: bool, until_reache
     else:
         trial.ask(side, BeforeTiming())
         call_s = trial.ask(side, WarmUp(reference=False))["call_s"]
-        if whole and not (until_reached and trial.ask(side, HasEntered())):
+        if change and _may_tell_more(change, trial.ask(side, UseOfChange())):
             trial.ask(side, TimeBlock(calls=_longest_trial(call_s), lead_in=0, reference=False))
     trial.ask(side, NoteLoaded())
+
+
+def _may_tell_more(change: Change, use: str) -> bool:
+    """Whether calls beyond the warm-up can reach the case, or show that a side runs the wrong code."""
+    return change.has_other_files or use == "loaded" or (use == "none" and not change.is_peripheral)
 
 
 def _longest_trial(call_s: float) -> int:

@@ -17,6 +17,7 @@ from regress.measure.probes.footprint import exercise
 from regress.measure.process import Failure
 from regress.measure.record import CaseRecord
 from regress.measure.shared import backups
+from regress.measure.shared.descendants import Descendants
 from regress.measure.trees.prepare import Trees
 from regress.measure.trees.products import TICK_NS
 from regress.measure.trees.usage import Usage
@@ -50,6 +51,7 @@ class Recorder:
         self._common_footprint = Footprint()
         self._earlier = Usage()  #: What all cases so far have used.
         self._first_case_ns = 0
+        self._has_helpers = False  #: The suite's import has left processes running, which may serve its cases.
         self._own: dict[CaseId, tuple[Usage, Usage]] = {}
 
     def record(self, cases: Sequence[CaseId], is_reached: Callable[[Footprint], bool]) -> dict[CaseId, Footprint]:
@@ -71,7 +73,7 @@ class Recorder:
                 common = self._common_footprint
                 is_settled = common.doubt or (is_reached(common) and not self._change.has_other_files)
                 found[case] = common if is_settled else self._run(case, watch)
-                if self._side.shares_worker and is_reached(found[case]) and not is_reached(common):
+                if self._cases_share_memory and is_reached(found[case]) and not is_reached(common):
                     self._side.close()  # Every later case of this worker would count as reached.
                 if common.doubt and is_new:
                     return dict.fromkeys(cases, common) | found
@@ -91,6 +93,10 @@ class Recorder:
         self._side.close()
         backups.restore(self._tree.root, self._tree.scratch)
 
+    @property
+    def _cases_share_memory(self) -> bool:
+        return self._side.shares_worker or self._has_helpers
+
     def _start(self, watch: Watch) -> None:
         side, root, doubt = self._side, self._tree.root, None
         self._tree.scratch.mkdir(exist_ok=True)
@@ -103,7 +109,9 @@ class Recorder:
                 side.start(new_seed())
                 side.ask(BeginFootprints(str(self._log), edited))
                 watch.take()
+                started = Descendants(side.connection.pid)
                 side.load(self._files)
+                self._has_helpers = bool(started.children())
                 side.ask(NoteLoaded())
         except (Failure, RegressError):
             doubt = "its suite failed as it was watched"
@@ -117,25 +125,24 @@ class Recorder:
     def _run(self, case: CaseId, watch: Watch) -> Footprint:
         own, start_ns = Usage(), time.time_ns()
         self._first_case_ns = self._first_case_ns or start_ns - TICK_NS
-        doubt = self._exercise(case, own, watch, whole=not self._change.is_peripheral)
+        doubt = self._exercise(case, own, watch, self._change)
         if not doubt and "wrote" in own.facts | self._common.facts:  # Later trials find its caches warm.
-            doubt = self._exercise(case, own, watch, whole=False)
+            doubt = self._exercise(case, own, watch, None)
         self._inherit(own, start_ns)
         self._earlier.update(own)
         self._own[case] = self._common, own
         footprint = _joined(self._common_footprint, self._footprint(own))
-        if self._side.shares_worker:  # What this case has left in memory may serve the next.
+        if self._cases_share_memory:  # What this case has left in memory may serve the next.
             self._common.update(own)
             self._common_footprint = footprint
         return replace(footprint, doubt=doubt)
 
-    def _exercise(self, case: CaseId, own: Usage, watch: Watch, *, whole: bool) -> str | None:
-        """Returns any doubt."""
+    def _exercise(self, case: CaseId, own: Usage, watch: Watch, change: Change | None) -> str | None:
+        """Returns any doubt. Without a `change`, only the warm-up's calls are made."""
         side, root, programs, doubt = self._side, self._tree.root, list[Origins](), None
         for folder in self._tree.scratch.glob("*-bytecode"):  # With these, a child would not open its sources.
             shutil.rmtree(folder / root.relative_to(root.anchor), ignore_errors=True)
-        run = partial(exercise, programs=programs, whole=whole, until_reached=not self._change.has_other_files)
-        plan = TrialPlan((run,), explains=True)
+        plan = TrialPlan((partial(exercise, programs=programs, change=change),), explains=True)
         record = CaseRecord(case, side.cases[case].info["metric"])
         watch.take()
         try:
@@ -163,7 +170,7 @@ class Recorder:
         except (ValueError, TypeError, AttributeError, IndexError):
             return "it wrote over the record of what it uses"
         if workers != Usage():
-            own.update(workers if self._side.shares_worker else Usage(searched=workers.searched))
+            own.update(workers if self._cases_share_memory else Usage(searched=workers.searched))
             self._common.update(workers)
             self._common_footprint = _joined(self._common_footprint, self._footprint(workers))
         if opened is None:

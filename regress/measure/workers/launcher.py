@@ -14,15 +14,12 @@ from __future__ import annotations
 
 import os
 import random
-import re
 import socket
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, NamedTuple
-
-from packaging.utils import canonicalize_name
 
 from regress.measure.process import Failure, ForkedProcess, Process
 from regress.measure.shared.packages import package_of
@@ -30,6 +27,7 @@ from regress.measure.shared.resources import has_accelerator
 from regress.measure.trees.tree import Tree
 from regress.measure.wire import PRIMING, Fork, Import, Interpreter, Preload
 from regress.measure.workers.connection import Connection
+from regress.measure.workers.startup import startup_of
 from regress.progress import Progress
 from regress.reaper import Reaper
 
@@ -39,8 +37,6 @@ FORK_SERVERS: Final = 2
 #: If the imports take less than this in all, every worker makes them itself.
 WORTH_SHARING_S: Final = 0.3
 _PRELOAD_S: Final = 600.0
-#: The loader and Python read such variables only as a process starts. A fork takes on its own PYTHONPATH.
-_READ_AT_START: Final = re.compile(r"LD_.*|PYTHON(?!PATH$).*")
 
 #: Imports in the order in which they were first made. The key is the module, and the names taken from it.
 _Imports = dict[tuple[str, ...], Import]
@@ -80,7 +76,7 @@ class Launcher:
         self._compilers: set[str] = set()
         self._is_cold = False  #: Priming must prepare for cold compiles that are timed.
         self._unshared: set[str] = set()  #: Packages, and primings, that each worker must do itself.
-        self._installations: set[tuple[object, ...]] = set()
+        self._startups: set[Hashable] = set()
         self._servers: list[_ForkServer] = []
         self._retired: list[_ForkServer] = []
         self._server_count = FORK_SERVERS
@@ -113,18 +109,12 @@ class Launcher:
 
     @property
     def can_fork(self) -> bool:
-        return self._forks and sys.platform == "linux" and len(self._installations) == 1
+        return self._forks and sys.platform == "linux" and len(self._startups) == 1
 
-    def add_side(self, tree: Tree, interpreter: Interpreter) -> None:
-        """This replaces any earlier side of that name. Sides whose Pythons start differently share nothing.
-
-        Nor do they if only one has some package, since a library may look for that as it is imported.
-        """
-        self._asked[tree.name] = {}
-        infos = (info for folder in interpreter["path"] for info in Path(folder).glob("*.dist-info"))
-        packages = frozenset(canonicalize_name(info.name.partition("-")[0]) for info in infos)
-        variables = frozenset(each for each in tree.environ.items() if _READ_AT_START.fullmatch(each[0]))
-        self._installations.add((interpreter["installation"], packages, variables, *interpreter["customizations"]))
+    def add_side(self, side: str, interpreter: Interpreter) -> None:
+        """This replaces any earlier side of that name."""
+        self._asked[side] = {}
+        self._startups.add(startup_of(interpreter))
 
     def record_imports(self, side: str, imports: Sequence[Import], *, is_fork: bool, in_case: bool) -> bool:
         """Take note of a worker's imports. False if it has inherited a package that it would have loaded otherwise."""
@@ -236,7 +226,7 @@ class Launcher:
     def _fork(self, server: _ForkServer, tree: Tree, interpreter: Interpreter) -> Connection:
         ended = [child.process.pid for child in server.children if not child.alive]
         server.children = [child for child in server.children if child.alive]
-        environ = dict(self._environ(tree, server.seed))
+        environ = {**interpreter["environ"], "PYTHONHASHSEED": str(server.seed)}
 
         def start(pipes: Sequence[int]) -> Process:
             ours, theirs = os.pipe()

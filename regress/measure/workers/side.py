@@ -143,7 +143,7 @@ class Side:
                 raise RegressError(
                     f"{tree.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
                 ) from None
-            self.launcher.add_side(tree, self._interpreter)
+            self.launcher.add_side(self.name, self._interpreter)
         self._arrange()
 
     def report_imports(self, *, in_case: bool) -> bool:

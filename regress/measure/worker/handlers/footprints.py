@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from ... import wire
 from ..state import State
 from ..system.footprint import Recording
@@ -14,8 +16,8 @@ def begin(state: State, request: wire.BeginFootprints) -> None:
     _recordings[0].begin()
 
 
-def has_entered(state: State, _: wire.HasEntered) -> bool:
-    return _recordings[0].has_entered
+def use_of_change(state: State, _: wire.UseOfChange) -> Literal["none", "loaded", "entered"]:
+    return _recordings[0].use_of_change()
 
 
 def note_loaded(state: State, _: wire.NoteLoaded) -> None:

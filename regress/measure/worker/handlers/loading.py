@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 
 from ... import wire
-from ...shared.packages import INSTALLED
 from .. import suites
 from ..compilers import caches, known
 from ..state import State
@@ -27,7 +26,8 @@ def describe_interpreter(state: State, _: wire.DescribeInterpreter) -> wire.Inte
         executable=sys.executable,
         prefix=sys.prefix,
         path=list(sys.path),
-        customizations=[file for file in imports.origins().values() if not INSTALLED.intersection(Path(file).parts)],
+        environ=dict(os.environ),
+        modules=list(imports.origins().values()),
         compilers=list(known.COMPILERS),
     )
 

@@ -22,7 +22,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import machinery
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ...shared.functions import body_start, outer_functions
 from . import imports
@@ -52,7 +52,6 @@ class Recording:
         self._log = os.open(log, os.O_WRONLY | os.O_APPEND)
         self._seen: set[tuple[object, ...]] = set()
         self._busy = threading.local()
-        self.has_entered = False
         self._edited = {file: (Path(file).read_bytes(), names) for file, names in edited.items()}
         self._hooks: dict[str, Callable[..., None]] = {
             _ENTERED: self._on_enter,
@@ -74,6 +73,12 @@ class Recording:
         for name in ("stat", "lstat", "access"):
             self._watch_lookups(name)
         sys.addaudithook(self._audit)
+
+    def use_of_change(self) -> Literal["none", "loaded", "entered"]:
+        if any(event[0] == "entered" for event in list(self._seen)):
+            return "entered"
+        is_loaded = any(names and ("watched", file) in self._seen for file, (_, names) in self._edited.items())
+        return "loaded" if is_loaded else "none"
 
     def note_loaded(self) -> None:
         for module, file in imports.origins().items():
@@ -103,7 +108,6 @@ class Recording:
                 self._busy.now = False
 
     def _on_enter(self, mark: str) -> None:
-        self.has_entered = True
         self._tell("entered", *mark.split("\0")[1:])
 
     def _on_attribute(self, owner: object, name: str) -> None:
