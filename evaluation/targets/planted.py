@@ -121,7 +121,7 @@ def caught(report, kind):
 def check(project, clone, kind, target, chosen):
     imports, places = PROJECTS[project]
     places = [place for place in places if not chosen or place[1] in chosen]
-    sizes = [528, 640, 768] if kind == "constexpr" else [528]
+    sizes = [528, 640, 768, 896] if kind == "constexpr" else [528]
     cases = (SUITE.format(sizes=sizes, name=kernel.strip("_"), call=call) for _, kernel, _, call in places)
     before = {clone / file: (clone / file).read_text() for file, *_ in places}
     with tempfile.TemporaryDirectory() as folder:
