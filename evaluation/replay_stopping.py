@@ -24,17 +24,17 @@ def check(trials, settings=Settings()):  # noqa: B008
     """The report, and the fork servers that were started anew, of a suite whose imports are slow.
 
     `trials` has a function for each row's name, from a hash seed to a trial's log ratios of medians and of totals.
-    As in a real check, the trials take turns among fork servers.
+    As in a real check, the first trial has a seed of its own, and the others take turns among fork servers.
     """
     seeds = count()
-    servers, started = [next(seeds) for _ in range(FORK_SERVERS)], 0
+    first, servers, started = next(seeds), [next(seeds) for _ in range(FORK_SERVERS)], 0
     taken, rows = {name: [] for name in trials}, {}
     base = {name: Row(key(name), values=(1.0,) * REQUIRED_N) for name in trials}
     due = dict.fromkeys(trials, REQUIRED_N)
     while due:
         for name, more in due.items():
             for turn in range(more):
-                seed = servers[turn % len(servers)]
+                seed = servers[turn % len(servers)] if taken[name] else first
                 taken[name].append((*trials[name](seed), seed))
             ratios, totals, used = zip(*taken[name], strict=True)
             rows[name] = Row(key(name), pairs=Pairs(tuple(map(exp, ratios)), ratios, totals, used))

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from regress.judge.baseline.level import ENOUGH_JOBS, baseline_of
 from regress.judge.baseline.window import History
 from regress.judge.evidence import RowEvidence, examine
-from regress.judge.methods.sequential import ANALYSES, analysis_sizes, seeds_needed
+from regress.judge.methods.sequential import ANALYSES, analysis_sizes, batch_after, seeds_needed
 from regress.judge.publishability import count, estimate_of, is_lone, samples
 from regress.judge.row_settings import RowSettings, limits_of
 from regress.judge.verdict import TestResult, ends_suspect, is_unconfirmed, rules_out, verdict_alone, worsening
@@ -26,8 +26,6 @@ ANALYSES_IF_WORSE: Final = 6
 _ANALYSES_OTHERWISE: Final = 4
 #: The one-sided p-value below which a row that seems worse than the threshold gets all analyses.
 _PROMISING: Final = 0.025
-#: In multiples of the threshold.
-_SMALL_REGRESSION: Final = 1.5
 #: A new hash seed is costly where imports are slow, since it needs a new fork server. A batch that confirms a change
 #: gets at least the first number of them, and one of a row that depends on the seed gets the second.
 _NEW_SEEDS: Final = 2
@@ -65,8 +63,7 @@ def _next_batch(evidence: RowEvidence, alpha: float, family: int, fixed: int | N
     if not limits.gated or metric_named(row.key.metric).exact:
         return None
     done = min(test.n_head, test.n_base) if evidence.live else test.n_head
-    sizes = analysis_sizes(fixed or limits.required_n)
-    analysis = bisect_right(sizes, done)
+    analysis = bisect_right(analysis_sizes(fixed or limits.required_n), done)
     verdict = verdict_alone(test, limits, alpha, family)
     if verdict in ("regressed", "improved"):
         # Against a store, a lowered `required_n` is taken at its word.
@@ -77,14 +74,11 @@ def _next_batch(evidence: RowEvidence, alpha: float, family: int, fixed: int | N
         would_fail = is_unconfirmed(test, limits, alpha, family) or ends_suspect(test, limits)
         goes_on = would_fail and evidence.live is not None
     elif evidence.live:
-        goes_on = verdict == "inconclusive" or _may_be_gain(test, limits) or _may_be_loss(test, limits)
+        goes_on = verdict == "inconclusive" or _may_be_gain(test, limits)
     else:
         own_variance = estimate_of(row, test.scale).variance
         goes_on = verdict == "inconclusive" and own_variance >= _OWN_NOISE * test.shift.variance
-    if not goes_on:
-        return None
-    new_seeds = _new_seeds(evidence, test, analysis, alpha / max(1, family))
-    return Batch(max(sizes[analysis] - done, new_seeds), new_seeds)
+    return Batch(batch_after(done), _new_seeds(evidence, test, analysis, alpha / max(1, family))) if goes_on else None
 
 
 def _last_analysis(test: TestResult, limits: RowSettings) -> int:
@@ -93,12 +87,6 @@ def _last_analysis(test: TestResult, limits: RowSettings) -> int:
     if ends_suspect(test, limits) or (is_worse and test.p < _PROMISING):
         return ANALYSES
     return ANALYSES_IF_WORSE if is_worse else _ANALYSES_OTHERWISE
-
-
-def _may_be_loss(test: TestResult, limits: RowSettings) -> bool:
-    """`unchanged` rules out only the resolution. A row that leans the wrong way may still be a smaller regression."""
-    leans = worsening(test.shift.mean, limits) > limits.log_threshold / 2
-    return leans and not rules_out(test.shift, limits, _SMALL_REGRESSION * limits.threshold)
 
 
 def _may_be_gain(test: TestResult, limits: RowSettings) -> bool:

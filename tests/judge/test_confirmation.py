@@ -9,7 +9,7 @@ from regress.model.settings import Settings
 from tests.judge.builders import around, at, codes, jobs, judge, lockstep, only, paired
 from tests.support import row, run
 
-FIRST = (0, 1, 2, 1, 2)  # The hash seeds of five trials.
+FIRST = (0, 1, 2, 1, 2)  # A new interpreter, and then the forks of two servers.
 
 
 def seeded(ratios, seeds):
@@ -36,16 +36,10 @@ def test_later_trials_must_have_new_seeds_and_show_the_change_themselves(later, 
 
 def test_a_larger_suite_needs_more_seeds():
     head = lockstep(seeded(around(1.1), FIRST))
-    assert [batches(head, family) for family in (1, 12, 100)] == [[Batch(3, 2)], [Batch(3, 3)], [Batch(4, 4)]]
+    assert [batches(head, family) for family in (1, 12, 100)] == [[Batch(3, 2)], [Batch(3, 3)], [Batch(3, 4)]]
 
 
-@pytest.mark.parametrize(("level", "more"), [(1.0, []), (1.015, [Batch(3, 0)])])
-def test_an_unchanged_row_that_may_be_a_small_regression_gets_more_trials(level, more):
-    head = lockstep(seeded([level * each for each in (0.98, 0.99, 1, 1.01, 1.02)], range(5)))
-    assert (only([], head).verdict, batches(head)) == ("unchanged", more)
-
-
-@pytest.mark.parametrize(("spread", "more"), [(1.07, [21]), (1.2, [])])
+@pytest.mark.parametrize(("spread", "more"), [(1.05, [21]), (1.2, [])])
 def test_only_a_promising_row_goes_beyond_41_trials(spread, more):
     head = lockstep(seeded([1.03 * spread ** (place / 10 - 2) for place in range(41)], range(41)))
     assert only([], head).verdict == "inconclusive"

@@ -44,8 +44,8 @@ def test_trials_share_two_fork_servers_and_each_imports_the_project_itself(cli, 
     code, rows, _ = checked(cli, *PAIRED, "--trials", 6)
     assert (code, {round(row["change"], 6) for row in rows.values()}) == (1, {0.5})
     libraries, projects = map(set, zip(*map(str.split, (tmp_path / "log").read_text().splitlines()), strict=True))
-    # Each side's first worker only lists. Then come two fork servers, and three new ones to confirm the change.
-    assert (imports(), len(libraries)) == (7, 5)
+    # Each side's first worker, the two fork servers, and two new ones for the three trials that confirm the change.
+    assert (imports(), len(libraries)) == (6, 6)
     assert len(projects) == 18
 
 
@@ -101,7 +101,7 @@ def test_a_library_that_imports_the_project_is_not_shared(cli, repo, imports, tm
     assert checked(cli, *PAIRED, "--trials", 3)[1]["case"]["change"] == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("pinned", "change", "count"), [("helper", 0, 4), ("heavy", 1, 8)])
+@pytest.mark.parametrize(("pinned", "change", "count"), [("helper", 0, 4), ("heavy", 1, 6)])
 def test_sides_with_their_own_environments_share_only_the_same_files(cli, repo, tmp_path, pinned, change, count):
     log = tmp_path / "imports"
     venv.create(tmp_path / "env")

@@ -232,13 +232,10 @@ class Trial:
 
     def _start_processes(self, sides: Sequence[Side]) -> None:
         with self.progress.activity(STARTING):
-            kept = [side for side in sides if side.is_current and not side.worker.is_fork]
+            # A fork has its server's hash seed, so it cannot be paired with a new interpreter.
+            may_fork = all(side.worker.is_fork for side in sides if side.is_current)
             for side in sides:
-                side.prepare()
-            if any(side.worker.is_fork for side in sides):  # A fork has its server's hash seed and addresses.
-                for side in kept:
-                    side.close()
-                    side.prepare()
+                side.prepare(may_fork=may_fork)
             for side in sides:
                 with side.blame():
                     side.wait()

@@ -72,7 +72,9 @@ class SuiteJob(SuiteComparison, Job):
     def add_base(self) -> None:
         if self._has_tried_base:
             return
-        base = self._survey_base(seed := new_seed())
+        # Head's worker may go on to the first trial, unless base's build could replace a file that it has loaded.
+        seed = (None if self._options.setup else self._session.unused_seed) or new_seed()
+        base = self._survey_base(seed)
         self._list([base] if base else [], seed)
         self._give_suite_to(base, seed)
 

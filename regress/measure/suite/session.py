@@ -47,6 +47,11 @@ class Session:
         self._start_s = 0.0  #: What the last trial spent on starting its workers.
         self.exclusive = False  #: The sides' workers cannot be alive together, even when they are idle.
 
+    @property
+    def unused_seed(self) -> int | None:
+        """The seed of the workers that have listed their cases, until they have given a trial."""
+        return None if self._seed_used else self._seed
+
     def add(self, sides: Sequence[Side], seed: int) -> RegressError | None:
         """Let sides that were started with `seed` list their cases.
 
@@ -87,8 +92,9 @@ class Session:
         orders = {case: balanced_order(trials, self._rng) for case in plans}
         retries = Retries(self.sides, self.exclusive, self._rng, self._progress, self._check_origins)
         repeats = Counter[CaseId]()
-        # The interpreters that listed the cases may give the first trial, but a pair of forks is more precise.
-        self._seed_used |= len(names) > 1 and trials > 1 and self.sides[HEAD].launcher.can_fork
+        # A pair of forks is more precise than the interpreters that listed the cases, unless it costs slow imports.
+        launcher = self.sides[HEAD].launcher
+        self._seed_used |= len(names) > 1 and trials > 1 and launcher.can_fork and not launcher.shares_imports
         for index in range(trials):
             plans = {case: plan for case, plan in plans.items() if index + repeats[case] < trials}
             if not plans:

@@ -6,8 +6,9 @@ interpreters ran the same loop up to 4% apart. A fork imports the project itself
 the same for both.
 
 Forks of one process repeat its hash seed and its addresses, so each trial has a new server. But where the packages are
-slow to import, the servers load them, and trials alternate between two. The trials that confirm a change then come from
-new ones. Each fork scatters its own heap before it loads anything (`worker/system/layout.py`).
+slow to import, the first workers give the first trial. Later trials alternate between two servers that have loaded the
+packages, and those that confirm a change come from new ones. Each fork scatters its own heap before it loads anything
+(`worker/system/layout.py`).
 """
 
 from __future__ import annotations
@@ -94,7 +95,7 @@ class Launcher:
 
     def fork(self, tree: Tree, interpreter: Interpreter, seed: int) -> ForkedWorker | None:
         """None where the sides cannot be forks. Both get the same fork server for one `seed`."""
-        if seed not in self._turns and not self._shares_imports:
+        if seed not in self._turns and not self.shares_imports:
             self._retire()
         while self.can_fork:
             if not self._preload(tree):
@@ -130,7 +131,7 @@ class Launcher:
             elif _is_same_import(first, each):
                 asked.setdefault((each["name"], *each["fromlist"]), each)
         # Until the next trial, every other case might pay for them again.
-        if in_case and _seconds(self._common_imports()) - before_s > WORTH_SHARING_S and self._shares_imports:
+        if in_case and _seconds(self._common_imports()) - before_s > WORTH_SHARING_S and self.shares_imports:
             self.generation += 1
         return is_sound
 
@@ -138,7 +139,7 @@ class Launcher:
         """Have the fork servers prime these, unless that would start an accelerator, which no fork survives."""
         self._is_cold |= cold
         can = {n for n in self._packages().intersection(compilers) if PRIMING.format(n) not in self._unshared}
-        if can - self._compilers and self._shares_imports and not has_accelerator():
+        if can - self._compilers and self.shares_imports and not has_accelerator():
             self._compilers |= can
             self.generation += 1
 
@@ -158,7 +159,7 @@ class Launcher:
 
     def _share_less(self, blamed: Iterable[str]) -> None:
         """After a fork server has failed. If it had loaded nothing, there are no more forks."""
-        self._forks = self._shares_imports
+        self._forks = self.shares_imports
         self.stop_sharing(*blamed)
 
     def _retire(self) -> None:
@@ -188,12 +189,12 @@ class Launcher:
         return {package_of(key[0]) for key in self._common_imports()}
 
     @property
-    def _shares_imports(self) -> bool:
+    def shares_imports(self) -> bool:
         return self.can_fork and _seconds(self._common_imports()) > WORTH_SHARING_S
 
     def _preload(self, tree: Tree) -> bool:
         """Bring all fork servers up to date at once. False if something turned out not to be shareable."""
-        imports, count = (self._common_imports(), self._server_count) if self._shares_imports else ({}, 1)
+        imports, count = (self._common_imports(), self._server_count) if self.shares_imports else ({}, 1)
         loaded = [item for server in self._servers for item in server.imports.items()]
         if any(key not in imports or not _is_same_import(imports[key], each) for key, each in loaded):
             self._retire()

@@ -180,9 +180,10 @@ class Side:
     def compilers_to_prime(self, compilers: Iterable[str]) -> set[str]:
         return set(compilers) - self.worker.compilers - self._unprimable
 
-    def prepare(self) -> None:
+    def prepare(self, *, may_fork: bool = True) -> None:
         """Begin to get a worker ready without waiting for it, so that two sides load at the same time."""
-        if not self.is_current and (self.target or not self._fork()):  # A fork server has the real torch.
+        may_fork = may_fork and not self.target  # A fork server has the real torch.
+        if not self.is_current and not (may_fork and self._fork()):
             self.start(self._seed)
         assert self._interpreter is not None
         worker = self.worker
