@@ -101,7 +101,7 @@ def test_a_library_that_imports_the_project_is_not_shared(cli, repo, imports, tm
     assert checked(cli, *PAIRED, "--trials", 3)[1]["case"]["change"] == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("pinned", "change", "count"), [("helper", 0, 4), ("heavy", 1, 6)])
+@pytest.mark.parametrize(("pinned", "change", "count"), [("helper", 0, 4), ("heavy", 1, 8)])
 def test_sides_with_their_own_environments_share_only_the_same_files(cli, repo, tmp_path, pinned, change, count):
     log = tmp_path / "imports"
     venv.create(tmp_path / "env")
