@@ -153,8 +153,8 @@ class Launcher:
         self._retire()
 
     def close(self) -> None:
-        self._retire()
-        for server in self._retired:
+        for server in (*self._retired, *self._servers):
+            server.channel.close()
             server.connection.close()
 
     def _share_less(self, blamed: Iterable[str]) -> None:
