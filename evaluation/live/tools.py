@@ -63,6 +63,8 @@ def prepare_asv(repository: Repository) -> None:
         "install_command": [*copies, link],
     }
     (repository.root / "asv.conf.json").write_text(json.dumps(configuration))
+    # Untracked files would be a part of the change that regress checks.
+    (repository.root / ".git/info/exclude").write_text("asv.conf.json\nenv/\nresults/\n")
     _harness(repository, repository.root, "asv", "machine", "--yes")
     _harness(repository, repository.root, "asv", "setup")
 
