@@ -129,8 +129,10 @@ def with_optional(index, cost):
         ((), 'dependencies = ["dep[speed]"]', 'dependencies = ["dep"]'),
         ((), 'dependencies = ["dep", "fast"]', 'dependencies = ["dep"]\noptional-dependencies.speed = ["fast"]'),
         (("fast-1",), 'dependencies = ["dep", "fast"]', 'dependencies = ["dep"]'),
+        ((), 'optional-dependencies.all = ["dep", "fast"]', 'optional-dependencies.all = ["dep"]'),
+        (("fast-1",), '[dependency-groups]\nbench = ["dep[speed]"]', '[dependency-groups]\nbench = ["dep"]'),
     ],
-    ids=["extra", "made optional", "still installed"],
+    ids=["extra", "made optional", "still installed", "optional group", "still installed for a group"],
 )
 def test_the_loss_of_an_accelerator_is_measured(cli, repo, index, present, before, after):
     with_optional(index, 0.001)

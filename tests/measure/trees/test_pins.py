@@ -155,6 +155,34 @@ def test_what_head_adds_is_hidden_from_base_unless_base_had_it_all_along(repo, i
     assert surplus("head", declared, installed, ()) == []
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "of_base", "of_head"),
+    [
+        ('bench = ["dep", "fast"]', 'bench = ["dep"]', ["fast"], []),
+        ('bench = ["dep", "fast"]', 'bench = ["dep"]\ndocs = ["fast"]', ["fast"], []),
+        ('docs = ["sphinx", "fast"]', 'docs = ["sphinx"]', [], []),
+        ('speed = ["fast", "unused"]', "", ["fast"], []),
+        ('speed = ["fast"]', 'quick = ["fast"]', [], []),
+        ('oldest = ["dep==1"]', "", [], []),
+        ('bench = ["dep"]', 'bench = ["dep", "linter"]', [], []),
+        ("", 'bench = ["dep"]', [], []),
+    ],
+    ids=["dropped", "moved away", "not installed", "group removed", "group renamed", "other version", "added", "new"],
+)
+def test_what_a_side_alone_takes_from_optional_groups(repo, installed, before, after, of_base, of_head):
+    files = [{"pyproject.toml": f"[project.optional-dependencies]\n{groups}"} for groups in (before, after)]
+    declared = change(repo, {**files[0], "shop.py": "import dep, fast"}, files[1])
+    assert [list(declared.required_only_by(side, installed)) for side in ("base", "head")] == [of_base, of_head]
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [("requirements-dev.txt", ["fast"]), ("requirements/bench.txt", ["fast"]), ("constraints.txt", [])],
+)
+def test_a_requirements_file_is_a_group(repo, installed, file, expected):
+    assert list(change(repo, {file: "dep\nfast"}, {file: "dep"}).required_only_by("base", installed)) == expected
+
+
 def test_another_release_of_torch_is_of_the_build_that_is_installed(tmp_path):
     python = environment(tmp_path / "env", wheel(tmp_path, "torch", "2.6.0+cpu"))
     installed = Installed(Tree("head", tmp_path, tmp_path, str(python), tmp_path, {}))

@@ -17,7 +17,7 @@ from regress.git import Git
 from regress.measure.record import BASE, HEAD
 from regress.measure.trees.build import BuildFailed
 from regress.measure.trees.dependencies.installed import Installed
-from regress.measure.trees.dependencies.pins import DECLARES, Pin, pins_in
+from regress.measure.trees.dependencies.pins import DECLARES, REQUIRED, Pin, pins_in
 from regress.measure.trees.names import is_test_or_example
 
 #: A larger text file holds data, and no requirements.
@@ -37,7 +37,7 @@ class Declared:
     def differ(self) -> bool:
         """It takes one call of git to find that nothing does."""
         old, new = (
-            {(file, pin, pin.is_required) for file in self._changed for pin in self._read(self.commits[side], file)}
+            {(file, pin, pin.group) for file in self._changed for pin in self._read(self.commits[side], file)}
             for side in (BASE, HEAD)
         )
         return old != new
@@ -68,15 +68,26 @@ class Declared:
         return {pin.name: pin for pin in sorted(holding, key=rank)}
 
     def required_only_by(self, side: str, installed: Installed) -> dict[str, Pin]:
-        """The packages that only this side requires. A file counts if what it requires on both sides is installed."""
+        """The packages that only this side has in a group. A group counts if all that it keeps is installed."""
+        ours, theirs = (self._groups(each, installed) for each in (side, HEAD if side == BASE else BASE))
+        named = {name for pins in theirs.values() for name in pins}
+        required = {name for (_, group), pins in theirs.items() if group == REQUIRED for name in pins}
+
+        def is_taken(pin: Pin, *, from_kept_group: bool) -> bool:
+            """Of an optional group, head's environment has all that it takes. What head drops may be lacking."""
+            is_installed = pin.name in installed.by_name
+            if pin.name in required or (is_installed and not installed.meets(pin)):
+                return False
+            if from_kept_group:
+                return is_installed or side == BASE
+            return side == BASE and pin.name not in named and self._base_code_names(pin.name)
+
         found = dict[str, Pin]()
-        for file in self._files:
-            own, theirs = (
-                {pin.name: pin for pin in self._required(each, file, installed)}
-                for each in (side, HEAD if side == BASE else BASE)
-            )
-            if Path(file).parent in self._homes and own.keys() & theirs.keys() <= installed.by_name.keys():
-                found |= {name: pin for name, pin in own.items() if name not in theirs}
+        for (file, group), own in ours.items():
+            kept = own.keys() & theirs.get((file, group), {}).keys()
+            if kept <= installed.by_name.keys():
+                only = (pin for name, pin in own.items() if name not in kept)
+                found |= {p.name: p for p in only if group == REQUIRED or is_taken(p, from_kept_group=bool(kept))}
         return found
 
     def files_with(self, side: str, words: Collection[str]) -> Iterator[tuple[str, bytes]]:
@@ -92,16 +103,22 @@ class Declared:
         pattern = "|".join(name.replace("-", "[-_.]") for name in names)
         return bool(self._diff("-i", f"-G{pattern}", "--", ":(exclude)*.py"))
 
-    def _required(self, side: str, file: str, installed: Installed) -> Iterator[Pin]:
-        """What a file requires by name, after what it requires through a package's extras."""
-        pins = [
-            pin for pin in self._read(self.commits[side], file) if pin.is_required and pin.applies(installed.python)
-        ]
-        for pin in pins:
-            if pin.extras and (package := installed.by_name.get(pin.name)):
-                added = set(package.needs(installed.python, pin.extras)) - set(package.needs(installed.python))
-                yield from (replace(each, file=file, options=pin.options) for each in sorted(added, key=str))
-        yield from pins
+    def _groups(self, side: str, installed: Installed) -> dict[tuple[str, str], dict[str, Pin]]:
+        """For each file and group beside the project's root or its suite: its packages, with those of their extras."""
+        groups: dict[tuple[str, str], dict[str, Pin]] = {}
+        for file in self._files:
+            folder = Path(file).parent
+            is_home = (folder.parent if folder.name == "requirements" else folder) in self._homes
+            for pin in self._read(self.commits[side], file) if is_home else ():
+                if pin.group is not None and pin.applies(installed.python):
+                    group = groups.setdefault((file, pin.group), {})
+                    for each in _through_extras(pin, installed):
+                        group.setdefault(each.name, each)
+                    group[pin.name] = pin
+        return groups
+
+    def _base_code_names(self, package: str) -> bool:
+        return any(file.endswith(".py") for file, _ in self.files_with(BASE, [package]))
 
     def _is_for_another_environment(self, file: str, installed: Installed) -> bool:
         """A bump goes to the newest release, which the suite's environment may well have without following the file.
@@ -161,6 +178,13 @@ class Declared:
                 return []  # It may be a template or a test's input. A broken base must not block its repair.
             raise BuildFailed(f"{file} has changed, and cannot be read: {error}. Repair it.") from None
         return [pin for pin in pins if DECLARES.search(file) or pin.specifier or pin.url]
+
+
+def _through_extras(pin: Pin, installed: Installed) -> list[Pin]:
+    if not (pin.extras and (package := installed.by_name.get(pin.name))):
+        return []
+    added = set(package.needs(installed.python, pin.extras)) - set(package.needs(installed.python))
+    return [replace(each, file=pin.file, options=pin.options) for each in sorted(added, key=str)]
 
 
 def _line_of(pin: Pin) -> tuple[object, ...]:

@@ -24,6 +24,8 @@ DECLARES: Final = re.compile(
     r"(^|/)((uv|poetry|pdm|pixi)\.lock|pyproject\.toml|setup\.(py|cfg)|environment\.ya?ml)$"
     r"|(requirements|constraints)[^/]*(/[^/]*)?\.txt$"
 )
+#: The group of the packages that every install of the project gets.
+REQUIRED: Final = ""
 _INDEX_OPTION: Final = re.compile(r"(-[if]|--(extra-)?index-url|--find-links|--no-index|--trusted-host|--pre)\b")
 _QUOTED_PIN: Final = re.compile(r"""(["'])([\w.\[\], -]+[<>=~!]=?\s*\d.*?)\1""")
 _CONDA_PIN: Final = re.compile(r"(?m)^\s*- (?:[\w-]+::)?([\w.-]+)\s*=(=?)(\d[\w.]*?)(?:\.?\*|=\S+)?\s*(?:#.*)?$")
@@ -45,8 +47,13 @@ class Pin:
     file: str = field(default="", compare=False)  #: From the project's root.
     options: tuple[str, ...] = field(default=(), compare=False)  #: Where to find it, as lines of a requirements file.
     hashes: tuple[str, ...] = field(default=(), compare=False)
-    is_required: bool = field(default=False, compare=False)  #: It is in no optional group.
+    #: The packages of a file's group are installed together, as an extra's are. None where it only limits a version.
+    group: str | None = field(default=None, compare=False)
     is_conda: bool = field(default=False, compare=False)
+
+    @property
+    def is_required(self) -> bool:
+        return self.group == REQUIRED
 
     @property
     def is_exact(self) -> bool:
@@ -88,7 +95,8 @@ def pins_in(file: str, text: str) -> list[Pin]:
         elif name.startswith("environment.y"):
             found = [_conda(package, f"=={v}{'' if exact else '.*'}") for package, exact, v in _CONDA_PIN.findall(text)]
         else:
-            found = list(_from_requirements(text, is_required=name == "requirements.txt"))
+            group = REQUIRED if name == "requirements.txt" else name if "requirements" in file else None
+            found = list(_from_requirements(text, group))
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError(f"it has an unknown layout ({error})") from None
     return [replace(pin, file=file) for pin in found]
@@ -107,29 +115,30 @@ def _parse(lines: Iterable[object], **fields: Any) -> Iterator[Pin]:
             yield Pin(canonicalize_name(wanted.name), str(wanted.specifier), wanted.url, marker, extras, **fields)
 
 
-def _from_requirements(text: str, *, is_required: bool) -> Iterator[Pin]:
+def _from_requirements(text: str, group: str | None) -> Iterator[Pin]:
     lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in re.sub(r"\\\r?\n", " ", text).splitlines()]
     options = tuple(filter(_INDEX_OPTION.match, lines))
     for line in lines:
         hashes = tuple(re.findall(r"--hash[= ](\S+)", line))
         # In setup.cfg the first requirement may follow its key.
         requirement = re.sub(r"^\w+\s*=\s*(?=[A-Za-z].*[<>=])", "", line.partition(" --")[0])
-        yield from _parse([requirement], options=options, hashes=hashes, is_required=is_required)
+        yield from _parse([requirement], options=options, hashes=hashes, group=group)
 
 
 def _from_pyproject(document: Mapping[str, Any]) -> Iterator[Pin]:
     project, tools = document.get("project", {}), document.get("tool", {})
-    yield from _parse(project.get("dependencies", ()), is_required=True)
-    for group in (*project.get("optional-dependencies", {}).values(), *document.get("dependency-groups", {}).values()):
-        yield from _parse(group)
+    yield from _parse(project.get("dependencies", ()), group=REQUIRED)
+    for groups in (project.get("optional-dependencies", {}), document.get("dependency-groups", {})):
+        for group, lines in groups.items():
+            yield from _parse(lines, group=group)
     poetry = tools.get("poetry", {})
-    for table in (poetry, *poetry.get("group", {}).values()):
+    for group, table in ((REQUIRED, poetry), *poetry.get("group", {}).items()):
         for name, about in table.get("dependencies", {}).items():
             version = about.get("version", "") if isinstance(about, dict) else about
-            is_required = table is poetry and not (isinstance(about, dict) and about.get("optional"))
+            own = f"extra {name}" if isinstance(about, dict) and about.get("optional") else group
             if name != "python" and isinstance(version, str):
                 extras = ",".join(about.get("extras", ())) if isinstance(about, dict) else ""
-                yield from _parse([f"{name}[{extras}]{_poetry_specifier(version)}"], is_required=is_required)
+                yield from _parse([f"{name}[{extras}]{_poetry_specifier(version)}"], group=own)
 
 
 def _poetry_specifier(version: str) -> str:
