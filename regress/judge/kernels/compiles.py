@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Final
 
 from regress.judge.evidence import RowEvidence
 from regress.judge.explain.words import join_words
-from regress.judge.kernels.pairing import compared_launches, launches_of, stops_elsewhere
+from regress.judge.kernels.pairing import are_declined_alike, compared_launches, launches_of, stops_elsewhere
 from regress.model.key import CaseId
 from regress.model.launches import COMPILES, Launch, benchmark_of
 from regress.model.notes import Note
@@ -19,8 +20,12 @@ from regress.model.run import Row, Run
 #: One more compile is never many, although it doubles a single one.
 _FEWEST_MORE: Final = 2
 
+#: An integer that is not a constant. Triton compiles anew only for 1, for multiples of 16 and for the rest.
+_INTEGER: Final = re.compile(r"[iu](32|64)\b")
+
+_Arguments = frozenset[tuple[str, str]]
 #: For each kernel's name, the distinct arguments that it is compiled for.
-_Variants = dict[str, set[frozenset[tuple[str, str]]]]
+_Variants = dict[str, set[_Arguments]]
 #: A case's launches in base and in head.
 _Sides = tuple[Sequence[Launch], Sequence[Launch]]
 
@@ -29,7 +34,7 @@ def with_compile_counts(run: Run) -> Run:
     """With one row of `compiles` for each benchmark, counted afresh from the launches of its cases."""
     benchmarks: dict[CaseId, list[Row]] = {}
     for row in run.rows:
-        if launches_of(row) and not row.refusal:
+        if _counts(row):
             benchmarks.setdefault(benchmark_of(row.key.case), []).append(row)
     counts = {case.key(COMPILES): rows for case, rows in benchmarks.items()}
     made = (
@@ -44,10 +49,11 @@ def judge_compiles(rows: Sequence[RowEvidence], earlier: Sequence[Row | None], r
     """Only the cases that ran on both sides count, so that a benchmark may gain or lose shapes."""
     benchmarks: dict[CaseId, list[_Sides]] = {}
     for evidence, before in zip(rows, earlier, strict=True):
-        if launches_of(row := evidence.row) and not row.refusal:
+        if _counts(row := evidence.row):
             shared = benchmarks.setdefault(benchmark_of(row.key.case), [])
             old = launches_of(before) or ()
-            if evidence.is_tested and _variants([old]) and not stops_elsewhere(before, row):
+            is_comparable = evidence.is_tested or are_declined_alike(before, row)
+            if is_comparable and _variants([old]) and not stops_elsewhere(before, row):
                 shared.append((old, compared_launches(row, before)))
     return [
         _judge(result, benchmarks[result.key.case], evidence.limits.threshold)
@@ -67,17 +73,38 @@ def _judge(result: Result, shared: Sequence[_Sides], threshold: float) -> Result
     def has_grown(few: float, many: float) -> bool:
         return many - few >= max(_FEWEST_MORE, threshold * few)
 
-    # A kernel with a new name is set against those that are gone, or else against all.
-    former = max([old[name] for name in old if name not in new] or old.values(), key=len)
-    grown = [name for name in new if has_grown(len(old.get(name, former)), len(new[name]))]
+    former = {name: old.get(name) or _predecessor(name, old, new) for name in new}
+    grown = [name for name in new if has_grown(len(former[name]), len(new[name]))]
+    fails = any(has_grown(len(former[name]), len(_without_new_integers(former[name], new[name]))) for name in grown)
     verdict: Verdict = "regressed" if grown else "improved" if has_grown(after, before) else "unchanged"
-    notes = tuple(_why(name, old.get(name, former), new[name]) for name in grown[:3])
+    notes = tuple(_why(name, former[name], new[name]) for name in grown[:3])
+    result = replace(result, gated=False) if grown and not fails else result
     return replace(
         result, verdict=verdict, method="exact", base=before, head=after, change=after / before - 1, diagnostics=notes
     )
 
 
-def _why(name: str, old: set[frozenset[tuple[str, str]]], new: set[frozenset[tuple[str, str]]]) -> Note:
+def _counts(row: Row) -> bool:
+    """A declined case counts with the launches that it reached."""
+    return bool(launches_of(row)) and (row.refusal is None or row.refusal.code == "declined")
+
+
+def _predecessor(name: str, old: _Variants, new: _Variants) -> set[_Arguments]:
+    """For a kernel with a new name: all that are gone if it alone replaces them, or else the one with most compiles."""
+    gone = {each: old[each] for each in old if each not in new}
+    if len(gone) > 1 and new.keys() - old.keys() == {name}:
+        return {arguments | {("", each)} for each in gone for arguments in gone[each]}
+    return max((gone or old).values(), key=len)
+
+
+def _without_new_integers(old: set[_Arguments], new: set[_Arguments]) -> set[_Arguments]:
+    """An added length or stride needs three compiles at most, however many shapes there are."""
+    known = {name for arguments in old for name, _ in arguments}
+    added = {name for arguments in new for name, value in arguments if name not in known and _INTEGER.match(value)}
+    return {frozenset(each for each in arguments if each[0] not in added) for arguments in new}
+
+
+def _why(name: str, old: set[_Arguments], new: set[_Arguments]) -> Note:
     """The arguments that now take more values are the cause, and the one with most values comes first."""
     before, after = (Counter(argument for argument, _ in frozenset().union(*side)) for side in (old, new))
     causes = [f"{each} ({count})" for each, count in after.most_common() if count > max(1, before[each])][:3]

@@ -14,7 +14,15 @@ from typing import Final, NamedTuple
 from regress.judge.evidence import RowEvidence
 from regress.judge.kernels.compiles import judge_compiles
 from regress.judge.kernels.diffs import with_diffs
-from regress.judge.kernels.pairing import Pair, compared_launches, launches_of, pair, stops_elsewhere, worsenings
+from regress.judge.kernels.pairing import (
+    Pair,
+    choices,
+    compared_launches,
+    launches_of,
+    pair,
+    stops_elsewhere,
+    worsenings,
+)
 from regress.judge.outcome import JUDGED
 from regress.model.key import CaseId
 from regress.model.launches import SPILL_BYTES, KernelResult, Launch, target_of
@@ -113,14 +121,17 @@ def _fault(row: Row) -> Note | None:
 def _new_faults(pairs: Sequence[Pair]) -> Iterator[tuple[int, Note]]:
     """Launches that base could run and head cannot, whether or not the project catches the error.
 
-    A kernel may fall back on another tile or configuration of its own. That does not excuse a launch outside an
-    autotuner that has base's arguments and no longer compiles.
+    A kernel may fall back on another configuration in the same call, or on a further launch of its own. That does not
+    excuse a launch outside an autotuner that has base's arguments and no longer compiles.
     """
-    running = {each.head.name for each in pairs if each.head and not each.head.fault}
-    for old, new in pairs:
-        if old and new and new.fault and not old.fault:
+    replaced = {
+        id(each.head) for call in choices(pairs) if not all(each.newest.fault for each in call) for each in call
+    }
+    for place, (old, new) in enumerate(pairs):
+        if old and new and new.fault and not old.fault and id(new) not in replaced:
+            further = (each.head for each in pairs[place:] if each.head and not (each.base and not each.base.fault))
             is_broken = new.fault.code == "does_not_compile" and not new.config and new.arguments == old.arguments
-            if is_broken or new.name not in running:
+            if is_broken or all(each.fault for each in further if each.name == new.name):
                 yield id(new), new.fault
 
 
@@ -128,26 +139,23 @@ def _spills(pairs: Sequence[Pair], threshold: float) -> Iterator[tuple[int, Note
     """The `id` of each of head's launches that fails, with the reason.
 
     A new kernel is set against the most that its case spilled before. An autotuner avoids the configurations that
-    spill, so there it takes at least half of those that both sides have, or else the one that spills least.
+    spill, so in one call it takes at least half of those that both sides have, or else the one that spills least.
     """
     before = [each.base for each in pairs if each.base and not each.base.fault]
     most = max(map(_spilled, before), default=0)
-    kernels: dict[object, list[_Growth]] = {}
-    for each in pairs if before else ():
-        if (new := each.head) and not new.fault:
-            old = each.base if each.figures else None
-            growth = _Growth(new, _spilled(old) if old else most, _spilled(new), bool(old and old.config == new.config))
-            kernels.setdefault(new.name if new.config else id(new), []).append(growth)
+
+    def growth(each: Pair) -> _Growth:
+        old, new = each.base if each.figures else None, each.newest
+        return _Growth(new, _spilled(old) if old else most, _spilled(new), bool(old and old.config == new.config))
 
     def has_grown(old: int, new: int) -> bool:
         return new - old > max(SPILL_ALLOWANCE, threshold * old)
 
-    for configs in kernels.values():
-        # A case may launch a configuration with several sets of arguments, and growth with any of them counts.
-        shared = {each.launch.config for each in configs if each.is_shared}
-        grown = {each.launch.config for each in configs if each.is_shared and has_grown(each.old, each.new)}
+    calls = ([growth(each) for each in call if not each.newest.fault] for call in choices(pairs if before else ()))
+    for configs in filter(None, calls):
+        grown = [has_grown(each.old, each.new) for each in configs if each.is_shared]
         best_grew = has_grown(min(each.old for each in configs), min(each.new for each in configs))
-        fails = best_grew or (bool(shared) and 2 * len(grown) >= len(shared))
+        fails = best_grew or (bool(grown) and 2 * sum(grown) >= len(grown))
         for launch, few, many, _ in configs:
             if fails and has_grown(few, many):
                 yield id(launch), Note(SPILLS, f"The spills of {launch.name} grew from {few:,} to {many:,} bytes.")

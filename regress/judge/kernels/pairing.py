@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from regress.model.launches import Figures, Launch, Status
-from regress.model.notes import ADDED_SHAPES, STOPPED_AT_CHECK
+from regress.model.notes import ADDED_SHAPES, STOPPED_AT_CHECK, Note
 from regress.model.run import Row
 
 
@@ -53,6 +53,7 @@ def _likenesses(base: Sequence[Launch], head: Sequence[Launch]) -> Sequence[Call
         lambda launch: (launch.name, launch.config, kept_arguments(launch), launch.figures and launch.figures.grid),
         lambda launch: (launch.name, launch.config, kept_arguments(launch)),
         lambda launch: (launch.name, launch.config),
+        lambda launch: (launch.name, kept_arguments(launch)),
         lambda launch: launch.name,
         lambda launch: launch.figures.code if launch.figures else launch.name,
         lambda launch: launch.config,
@@ -66,10 +67,20 @@ def launches_of(row: Row | None) -> tuple[Launch, ...] | None:
 def stops_elsewhere(row: Row | None, other: Row | None) -> bool:
     """Whether a check of values ended `row`, and not `other`. A check may have moved to another line."""
     ours, theirs = (
-        {re.sub(r"\d+", "", note.message) for note in (each.caveats if each else ()) if note.code == STOPPED_AT_CHECK}
+        {_anywhere(note) for note in (each.caveats if each else ()) if note.code == STOPPED_AT_CHECK}
         for each in (row, other)
     )
     return bool(ours - theirs)
+
+
+def are_declined_alike(row: Row | None, other: Row | None) -> bool:
+    ours, theirs = (each.refusal if each else None for each in (row, other))
+    return bool(ours and theirs and ours.code == theirs.code == "declined" and _anywhere(ours) == _anywhere(theirs))
+
+
+def _anywhere(note: Note) -> str:
+    """Without its line number."""
+    return re.sub(r"\d+", "", note.message)
 
 
 def pair(base: Sequence[Launch], head: Sequence[Launch]) -> list[Pair]:
@@ -84,6 +95,27 @@ def pair(base: Sequence[Launch], head: Sequence[Launch]) -> list[Pair]:
         taken = set(map(id, partners.values()))
         waiting = [launch for launch in waiting if id(launch) not in taken]
     return [*(Pair(partners.get(place), new) for place, new in enumerate(head)), *(Pair(old, None) for old in waiting)]
+
+
+def choices(pairs: Sequence[Pair]) -> list[list[Pair]]:
+    """Head's launches, in the sets from which a card runs one: those of an autotuner's call, and any other alone.
+
+    A new call begins where a configuration comes again. A launch is recorded only once, so what a call lacks is taken
+    from the call before.
+    """
+    calls: list[dict[str | None, Pair]] = []
+    latest: dict[str, tuple[dict[str | None, Pair], set[str]]] = {}  #: By kernel, with the call's own configurations.
+    for each in pairs:
+        if each.head and not each.head.config:
+            calls.append({None: each})
+        elif each.head and (config := each.head.config):
+            call, tried = latest.get(each.head.name, ({}, {config}))
+            if config in tried:
+                call, tried = latest[each.head.name] = dict(call), set()
+                calls.append(call)
+            call[config] = each
+            tried.add(config)
+    return [list(call.values()) for call in calls]
 
 
 def further_launches(row: Row, before: Row | None) -> list[Launch]:

@@ -35,6 +35,13 @@ OTHER = case(launch("other"), name="other")
         ([launch(config="B=1"), launch(config="B=2")], [launch(config="B=1"), broken(config="B=2")], "pass"),
         ([broken(n=9), launch(n=1)], [broken(n=9), launch("slow_path")], "pass"),
         ([broken()], [launch()], "pass"),
+        ([launch(n=1), launch(n=9)], [launch(n=1), launch(fault=TOO_LARGE, n=9)], "fail"),
+        ([launch(n=9), launch(n=1)], [launch(fault=TOO_LARGE, n=9), launch(n=1)], "fail"),
+        (
+            [launch(config=f"B={b}", n=n) for n in (1, 9) for b in (1, 2)],
+            [launch(config=f"B={b}", n=n, fault=TOO_LARGE if n == 9 else None) for n in (1, 9) for b in (1, 2)],
+            "fail",
+        ),
     ],
 )
 def test_a_fault_that_the_project_catches_fails_unless_the_kernel_falls_back_on_itself(base, head, gate):
@@ -129,8 +136,51 @@ def test_one_autotuned_launch_does_not_hide_behind_the_others_of_its_kernel():
         ({"a": 8, "b": 1, "c": 1, "d": 1}, {"a": 8}, "pass"),
         ({"a": 1, "b": 1, "c": 1, "d": 1}, {"renamed": 8, "b": 1, "c": 1, "d": 1}, "fail"),
         ({"a": 8, "b": 1}, {"a": 8, "b": 1, "added": 8}, "pass"),
+        ({"a": 2, "b": 2}, {"merged": 4}, "pass"),
+        ({"a": 2, "b": 2}, {"merged": 8}, "fail"),
+        ({"a": 1, "b": 1}, {"new_a": 3, "new_b": 1}, "fail"),
     ],
 )
 def test_compiles_are_those_of_each_kernel(base, head, gate):
     old, new = ([case(*(launch(name, n=n) for name in side for n in range(side[name])))] for side in (base, head))
     assert judge(old, new).gate == gate
+
+
+def test_a_retuned_kernel_does_not_hide_behind_a_small_shape():
+    def tuned(warps, spills):
+        shapes = {256: 0, 32768: spills}
+        return case(*(launch(spills=shapes[n], config=f"warps={w}", warps=w, n=n) for n in shapes for w in warps))
+
+    assert judge([tuned((16, 32), 0)], [tuned((1, 2), 4000)]).gate == "fail"
+
+
+def test_a_configuration_that_alone_has_other_arguments_in_a_later_call_can_still_be_avoided():
+    def tuned(spills):
+        first = [launch(spills=spills * (b == 3), config=f"B={b}", B=b, even=True) for b in (1, 2, 3)]
+        return case(*first, launch(spills=spills, config="B=3", B=3, even=False))
+
+    assert judge([tuned(0)], [tuned(300)]).gate == "pass"
+
+
+def test_compiles_are_counted_in_cases_that_both_sides_decline():
+    def shapes(values, refusal=DECLINED):
+        return [OTHER, *(case(launch(n=n), name=f"test[{at}]", refusal=refusal) for at, n in enumerate(values))]
+
+    assert judge(shapes(["i32"] * 3), shapes([1, 2, 3])).gate == "fail"
+    assert judge(shapes(["i32"] * 3), shapes([1, 2, 3], None)).gate == "pass"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "gate"),
+    [
+        ({}, ["1", "i32", "i32, divisibility 16"], "pass"),
+        ({}, ["1", "7", "16"], "fail"),
+        ({"m": "i32"}, ["1", "i32", "i32, divisibility 16"], "fail"),
+    ],
+    ids=["new integer", "new constant", "newly specialised"],
+)
+def test_an_added_integer_is_shown_and_does_not_fail(before, after, gate):
+    base = [case(launch(**before), name=f"test[{at}]") for at in range(3)]
+    report = judge(base, [case(launch(m=m), name=f"test[{at}]") for at, m in enumerate(after)])
+    assert report.gate == gate
+    assert "k needs 3 compiles where it needed 1" in markdown.render(report)
