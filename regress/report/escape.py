@@ -15,6 +15,9 @@ _BACKTICKS: Final = re.compile("`+")
 #: A backslash does not stop the latter; only a code span does.
 _ACTIVE: Final = re.compile(r"[\\`*_~\[\]|@#$]|[<>&:]\S|\S[<>]|www\.|gh-\d", re.IGNORECASE)
 _OPENS_A_BLOCK: Final = re.compile(r"[-+=>]|\d+[.)]$")
+#: What the text itself has put in backticks counts as one word.
+_QUOTED: Final = re.compile(r"`[^`]+`[.,;:)]*(?!\S)")
+_WORD: Final = re.compile(rf"{_QUOTED.pattern}|\S+")
 _CLAUSE_END: Final = re.compile(r"(?<=[.,;]) ")
 _WEB_ADDRESS: Final = re.compile(r"https?://[A-Za-z0-9.:-]+(?:[/?#][A-Za-z0-9._~/?#=&%+:-]*)?")
 
@@ -59,19 +62,20 @@ def _span(text: str) -> str:
 
 def prose(text: str, limit: int = MESSAGE_LIMIT) -> str:
     """A Markdown sentence in which each word that could act as markup stands in a code span."""
-    words = plain(text, limit).split()
-    active = [_ACTIVE.search(word) is not None for word in words]
+    words = [found[0] for found in _WORD.finditer(plain(text, limit))]
+    kinds = ["quoted" if _QUOTED.fullmatch(word) else "active" if _ACTIVE.search(word) else "plain" for word in words]
     if words and _OPENS_A_BLOCK.match(words[0]):
-        active[0] = True
+        kinds[0] = "active"
     parts: list[str] = []
-    for is_active, group in groupby(zip(words, active, strict=True), key=lambda pair: pair[1]):
-        part = " ".join(word for word, _ in group)
-        parts += map(_span_clause, _CLAUSE_END.split(part)) if is_active else [part]
+    for kind, group in groupby(zip(words, kinds, strict=True), key=lambda pair: pair[1]):
+        run = [word for word, _ in group]
+        clauses = _CLAUSE_END.split(" ".join(run)) if kind == "active" else run
+        parts += clauses if kind == "plain" else map(_span_clause, clauses)
     return " ".join(parts)
 
 
 def _span_clause(clause: str) -> str:
-    core = clause.rstrip(".,;:") or clause
+    core = clause.rstrip(".,;:" + ")" * ("(" not in clause)) or clause
     return _span(core) + clause[len(core) :]
 
 

@@ -138,6 +138,7 @@ def test_names_and_reasons_read_as_they_were_written(text):
 
 def test_a_code_span_ends_with_its_sentence():
     assert prose("At a_b.py:4: see f(*x). c_d was split.") == "At `a_b.py:4`: see `f(*x)`. `c_d` was split."
+    assert prose("It failed: `x = 1; assert x` (at a_b.py:4)") == "It failed: `` `x = 1; assert x` `` (at `a_b.py:4`)"
 
 
 def assert_inert(text):
