@@ -1,5 +1,6 @@
 """What a timed call returns: against its reference after the timing, and against base's."""
 
+import array
 import json
 import random
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from regress.measure.shared.outputs import difference
+from regress.measure.shared.outputs import difference, steady_parts
 from regress.measure.worker import inputs
 from regress.measure.worker.correctness import Tolerance
 from regress.measure.worker.summary import summarize
@@ -36,8 +37,8 @@ def differs(base, head):
     return difference(*json.loads(json.dumps(sides)))
 
 
-def with_one_wrong(array, index):
-    changed = array.copy()
+def with_one_wrong(values, index):
+    changed = values.copy()
     changed[index] += 1
     return changed
 
@@ -80,12 +81,23 @@ def test_rounding_and_what_belongs_to_the_process_are_no_difference(base, head):
         (Answer([1, 2]), None, "is None in place of an object"),
         (Answer({"k": "x"}), Answer({"k": "y"}), "the output.value['k'] is text of 1 character"),
         ({1, 2}, {1, 3}, "a set of 2"),
+        ({0.5, 1.5}, {0.5}, "the output's size is 1 in place of 2"),
+        ({1: [], 2: []}.values(), {1: []}.values(), "the output's size is 1"),
+        (array.array("d", [1, 2]), array.array("d", [1, 3]), "such as 3 in place of 2"),
         (["a", "b"], ["b", "a"], "the output[0]"),
     ],
     ids=lambda _: "",
 )
 def test_another_answer_is_described(base, head, words):
     assert words in differs(base, head)
+
+
+def test_a_part_that_wavers_hides_no_other():
+    first, later, head = (
+        summarize({"x": x, "log": [str(seconds)] * seconds}, Tolerance(), []) for x, seconds in [(1, 1), (1, 2), (2, 3)]
+    )
+    assert difference(steady_parts(first, later), head) == "the output['x'] is 2 in place of 1"
+    assert difference(steady_parts(steady_parts(first, later), head), head) is None
 
 
 def test_no_text_of_an_output_is_quoted():

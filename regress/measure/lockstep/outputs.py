@@ -1,7 +1,8 @@
 """Checks what a case returns after its timed calls: against its reference, or else against the other side.
 
-The sides differ only if each also agrees with itself, from call to call and from process to process. That leaves out
-times, unseeded random numbers, addresses and the order of hashes. Sides that agree once are not asked again.
+A part of the output counts only if each side agrees with itself on it, from call to call and from process to process.
+That leaves out times, unseeded random numbers, addresses and the order of hashes.
+Sides that agree once are not asked again.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from regress.measure.lockstep import passes
 from regress.measure.lockstep.trial import Trial
 from regress.measure.process import Failure
 from regress.measure.record import BASE, HEAD, CaseRecord, Outputs
-from regress.measure.shared.outputs import difference
+from regress.measure.shared.outputs import difference, steady_parts
 from regress.measure.wire import CheckAgain, SummarizeOutput
 from regress.measure.workers.side import Side
 from regress.model.notes import OUTPUT_CHANGED, Note
@@ -58,6 +59,6 @@ def _observe(trial: Trial, side: Side) -> None:
     if seen.is_settled:
         return
     output = trial.ask(side, SummarizeOutput())
-    wavers = difference(seen.first.setdefault(side.name, output), output) is not None
-    if wavers or (len(seen.first) > 1 and difference(seen.first[BASE], seen.first[HEAD]) is None):
+    steady = seen.first[side.name] = steady_parts(seen.first.get(side.name, output), output)
+    if not steady or (len(seen.first) > 1 and difference(seen.first[BASE], seen.first[HEAD]) is None):
         trial.record.outputs = Outputs(is_settled=True)

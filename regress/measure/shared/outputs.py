@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from math import inf, isnan
 
 from ..wire import Numbers, OutputSummary
 
 
 def difference(base: OutputSummary, head: OutputSummary) -> str | None:
-    """The first part that both have and that differs, in words. Base's type sets the tolerance."""
+    """The first part that both have and that differs, in words."""
+    return next((f"the output{place} {how}" for place, how in _differences(base, head)), None)
+
+
+def steady_parts(first: OutputSummary, later: OutputSummary) -> OutputSummary:
+    """Without the parts that differ between two outputs of one side, and all that lies within them."""
+    wavering = tuple(place for place, _ in _differences(first, later))
+    return {place: part for place, part in first.items() if not place.startswith(wavering)}
+
+
+def _differences(base: OutputSummary, head: OutputSummary) -> Iterator[tuple[str, str]]:
+    """Base's type sets the tolerance."""
     for place, old in base.items():
         new = head.get(place, old)
         if isinstance(old, str) or isinstance(new, str) or old["shape"] != new["shape"]:
@@ -16,8 +28,7 @@ def difference(base: OutputSummary, head: OutputSummary) -> str | None:
         else:
             found = _first_wrong_value(old, new)
         if found:
-            return f"the output{place} {found}"
-    return None
+            yield place, found
 
 
 def _first_wrong_value(base: Numbers, head: Numbers) -> str | None:

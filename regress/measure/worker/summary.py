@@ -15,8 +15,9 @@ import os
 import re
 import struct
 import sys
+from array import ArrayType
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MappingView, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from types import FunctionType, MethodType, ModuleType
@@ -76,17 +77,19 @@ class _Reader:
             return self._of_array(*array)
         if isinstance(value, numbers.Number):
             return self._of_numbers([value], []), []
-        if isinstance(value, (list, tuple, deque)):
+        if isinstance(value, (list, tuple, deque, ArrayType)):
             return self._of_sequence(list(value))
-        if isinstance(value, (set, frozenset, dict)) and len(value) > _MOST_KEYS:
-            return f"a collection of {len(value):,}", []
-        if isinstance(value, (set, frozenset)):
-            return self._of_keys("a set", [self._key(each) for each in value]), []
-        if isinstance(value, dict):
-            keys = [self._key(each) for each in value]
-            items = ((f"[{key}]", item) for key, item in zip(keys, value.values(), strict=True) if key)
-            return self._of_keys("a dict", keys), heapq.nsmallest(_MOST_ITEMS, items, key=lambda each: each[0])
+        if isinstance(value, (set, frozenset, dict, MappingView)):
+            part, items = self._of_collection(value) if len(value) <= _MOST_KEYS else (None, [])
+            return part, [("'s size", len(value)), *items]
         return _OBJECT, list(_attributes(value))
+
+    def _of_collection(self, value: Any) -> tuple[str | None, list[tuple[str, object]]]:
+        keys = [self._key(each) for each in value]
+        if not isinstance(value, dict):
+            return self._of_keys("a set", keys), []
+        items = ((f"[{key}]", item) for key, item in zip(keys, value.values(), strict=True) if key)
+        return self._of_keys("a dict", keys), heapq.nsmallest(_MOST_ITEMS, items, key=lambda each: each[0])
 
     def _text(self, value: object) -> str | None:
         text = value.decode("latin-1") if isinstance(value, (bytes, bytearray)) else str(value)
