@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
+from math import log
 from typing import Final, NamedTuple
 
 from regress.measure.wire import Facts, OutputSummary
@@ -15,6 +16,9 @@ from regress.model.notes import Note
 
 BASE: Final = "base"
 HEAD: Final = "head"
+
+#: Two new interpreters seldom read this much higher than every pair of forks by chance.
+_BEYOND_FORKS: Final = log(1.08)
 
 
 class Pairing(Enum):
@@ -48,6 +52,7 @@ class Pair(NamedTuple):
     base: Sample
     head: Sample
     log_ratio: float
+    inherits: bool = False  #: Its processes had their packages from a fork server.
 
 
 @dataclass(slots=True)
@@ -76,9 +81,9 @@ class Observations:
 class Outputs:
     """What the sides' calls returned. It is followed for as long as they may differ."""
 
-    first: dict[str, OutputSummary] = field(default_factory=dict)  #: By side.
+    first: dict[str, OutputSummary] = field(default_factory=dict)  #: By side, the parts that it has always repeated.
     trials: Counter[str] = field(default_factory=Counter)  #: By side, those in which it gave its first output.
-    is_settled: bool = False  #: The sides agree, or one does not agree with itself.
+    is_settled: bool = False  #: The sides agree on those parts.
 
 
 @dataclass(slots=True)
@@ -99,6 +104,13 @@ class CaseRecord:
     @property
     def apart(self) -> bool:
         return self.pairing == Pairing.APART
+
+    @property
+    def forks_hide_slowdown(self) -> bool:
+        """Whether head was slower in every pair that made its own imports than in any that inherited them."""
+        pairs = self.pairs.get(self.metric, ())
+        own, forks = ([each.log_ratio for each in pairs if each.inherits == which] for which in (False, True))
+        return bool(own and forks) and min(own) - max(forks) > _BEYOND_FORKS
 
     def separate(self, why: Note) -> None:
         self.pairing = Pairing.APART

@@ -219,6 +219,7 @@ class Preload(Request[str | None]):
     compilers: list[str]
     toolchain: str  #: The folder for the compilers' caches.
     cold: bool
+    unshared: list[str]  #: Packages that no import may bring with it.
 
 
 @dataclass

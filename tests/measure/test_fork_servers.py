@@ -23,6 +23,7 @@ CASES = """
         print(heavy.LOADED_IN, kernel.LOADED_IN, file=open(LOG, "a"), flush=True)
         return costing(kernel.COST * heavy.COST)
 """
+WITH_VARIABLE = "import os\nos.environ['COST'] = '1.05'\nimport core\ndel os.environ['COST']"
 
 
 @pytest.fixture
@@ -192,6 +193,30 @@ def test_a_package_that_only_head_imports_does_not_reach_base(cli, repo, imports
     repo.commit()
     repo.write("kernel.py", "import patcher")
     assert checked(cli, *PAIRED, "--trials", 3)[1]["case"]["change"] == pytest.approx(9)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("library", "change", "size"),
+    [
+        ("COST = float(open('heavyrc').read())", {"heavyrc": "1.05"}, 0.05),
+        ("from core import COST", {"kernel.py": WITH_VARIABLE}, 0.05),
+        ("import options\nCOST = options.COST", {"kernel.py": "import options\noptions.COST = 2"}, 1),
+    ],
+    ids=["file of settings", "variable for what it brings", "option"],
+)
+def test_a_change_that_acts_on_a_librarys_import_is_measured(cli, repo, imports, tmp_path, library, change, size):
+    (tmp_path / "libraries/heavy.py").write_text(f"import os, time\ntime.sleep(0.35)\n{library}")
+    (tmp_path / "libraries/core.py").write_text("import os, time\ntime.sleep(0.02)\nCOST = float(os.getenv('COST', 1))")
+    (tmp_path / "libraries/options.py").write_text("COST = 1")
+    repo.write("kernel.py", "import core")
+    repo.write("heavyrc", "1")
+    suite(repo, "import kernel, heavy\n@regress.benchmark\ndef case(): return costing(heavy.COST)")
+    repo.commit()
+    for name, text in change.items():
+        repo.write(name, text)
+    code, rows, _ = checked(cli, *PAIRED, "--trials", 3)
+    assert (code, rows["case"]["change"]) == (1, pytest.approx(size))
 
 
 def test_a_lock_that_a_library_made_in_the_fork_server_is_each_sides_own(cli, repo, imports, tmp_path):

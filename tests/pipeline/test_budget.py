@@ -98,6 +98,16 @@ def test_a_first_trial_that_the_budget_ends_keeps_its_warm_up(cli, repo, monkeyp
 
 
 @pytest.mark.slow
+def test_a_first_call_that_never_ends_on_head_does_not_pass(cli, repo):
+    suite(repo, "import kernel, time\n@regress.benchmark\ndef case(): return lambda: time.sleep(kernel.WAIT)")
+    repo.write("kernel.py", "WAIT = 0")
+    repo.commit()
+    repo.write("kernel.py", "WAIT = 100")
+    _, rows, _ = checked(cli, "--base-ref", "HEAD", "--budget", 10)
+    assert (rows["case"]["verdict"], rows["case"]["lost"]) == ("inconclusive", True)
+
+
+@pytest.mark.slow
 def test_a_budget_ends_a_checkout_and_its_filter(cli, repo, tmp_path_factory, monkeypatch):
     pid = tmp_path_factory.mktemp("filter") / "pid"
     kernel_suite(repo)

@@ -35,6 +35,8 @@ def first_calls(trial: Trial, cache: CacheState, *, may_slice: bool) -> dict[Sid
         if sliced:
             calls = in_slices(trial.sides, FirstCall(), turns, trial.rng)
             seconds = {each: call.seconds if call.turns > 1 else call.pending.result() for each, call in calls.items()}
+        elif cache == "any":
+            seconds = trial.first_runs(lambda side: trial.ask(side, FirstCall()))
         else:
             seconds = trial.ask_each(FirstCall())
     frozen = {each: [*trial.frozen_in_set_up.get(each, ()), *turns.frozen_spans(each)] for each in trial.sides}

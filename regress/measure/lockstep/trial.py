@@ -8,6 +8,7 @@ a new set-up. Results reach the case's record only if every pass succeeds.
 from __future__ import annotations
 
 import random
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -47,6 +48,10 @@ LARGE_BYTES: Final = 8 << 20
 #: A set-up is dear if, with the first call, it takes this long on a side, and this share of its trial.
 DEAR_S: Final = 1.0
 DEAR_SHARE: Final = 0.75
+
+#: A first call may import or compile. So head's stands for its speed only if it takes this long, and so many of base's.
+_HANGS_S: Final = 1.0
+_HANGS_TIMES: Final = 10
 
 Pass = Callable[["Trial"], None]
 
@@ -111,7 +116,7 @@ class Trial:
             side.failure, side.trial_caveats = None, []
         self.results = {side: TrialResult() for side in sides}
         self.log_ratios: dict[str, float] = {}  #: By metric. Without one, the ratio of the two values is used.
-        self.warm_up_s: dict[Side, float] = {}  #: What a call took in the warm-up.
+        self.warm_up_s: dict[Side, float] = {}  #: What a call took in the warm-up, or in a first call that hung.
         self.ready: dict[Side, Ready] = {}  #: The sides that have the case set up now.
         self.turn = TurnLock()
         self.frozen_in_set_up: dict[Side, list[list[float]]] = {}  #: Empty unless the set-ups took turns.
@@ -133,6 +138,22 @@ class Trial:
 
     def ask_each(self, request: Request[R]) -> dict[Side, R]:
         return {side: self.ask(side, request) for side in self.sides}
+
+    def first_runs(self, run: Callable[[Side], R]) -> dict[Side, R]:
+        """Untimed, and base's first. If head's then uses the budget up, that is known to be head's doing."""
+        found, took = {}, {}
+        try:
+            for side in sorted(self.sides, key=lambda side: side.name == HEAD):
+                start = time.monotonic()
+                try:
+                    found[side] = run(side)
+                finally:
+                    took[side] = time.monotonic() - start
+        finally:
+            base_s, *head_s = took.values()
+            if head_s and head_s[0] > max(_HANGS_S, _HANGS_TIMES * base_s) and self.record.metric == LATENCY:
+                self.warm_up_s = took
+        return {side: found[side] for side in self.sides}
 
     def ask_all_at_once(self, request: Request[None]) -> None:
         """For work of regress's own, which runs none of the case's code."""
@@ -317,7 +338,8 @@ class Trial:
         paired = {metric for metric in paired if all(samples[metric].value > 0 for samples in found.values())}
         for metric in paired:
             base, head = found[BASE][metric], found[HEAD][metric]
-            self.record.pairs[metric].append(Pair(base, head, log_ratios.get(metric, log(head.value / base.value))))
+            ratio = log_ratios.get(metric, log(head.value / base.value))
+            self.record.pairs[metric].append(Pair(base, head, ratio, any(side.inherits for side in self.sides)))
         for name, samples in found.items():
             for metric in samples.keys() - paired:
                 self.record.side(name).alone[metric].append(samples[metric])

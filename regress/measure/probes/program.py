@@ -81,7 +81,7 @@ def measure(trial: Trial) -> None:
 
 def _trace(trial: Trial) -> None:
     """An untimed run on all cores shows what each side's program loads, and how many cores it keeps busy."""
-    traced = {each: parallelism.watch(trial, each, Trace()) for each in trial.sides}
+    traced = trial.first_runs(lambda side: parallelism.watch(trial, side, Trace()))
     trial.check_origins({each.name: origins for each, (origins, _) in traced.items() if origins})
     if trial.is_sliceable:
         parallelism.choose_cores(trial, {each: busy for each, (_, busy) in traced.items()})

@@ -104,7 +104,7 @@ def _pairs(pairs: Sequence[Pair]) -> Pairs:
     return Pairs(
         head=tuple(pair.head.value for pair in pairs),
         log_ratios=tuple(pair.log_ratio for pair in pairs),
-        log_total_ratios=tuple(log(head.total / base.total) for base, head, _ in pairs if head.total and base.total),
+        log_total_ratios=tuple(log(head.total / base.total) for base, head, *_ in pairs if head.total and base.total),
         seeds=tuple(pair.head.seed for pair in pairs),
     )
 

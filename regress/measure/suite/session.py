@@ -34,6 +34,9 @@ PATIENCE_S: Final = (0.1, 0.6)
 #: unlucky alike, and hide a slowdown.
 FRESH_SET_UPS: Final = 3
 
+#: So many more pairs of new interpreters must agree with the first, before the fork servers' imports are blamed.
+_CONTROLS: Final = 2
+
 
 class Session:
     def __init__(self, provenance: Provenance, progress: Progress) -> None:
@@ -44,6 +47,7 @@ class Session:
         self._progress = progress
         self._rng = random.Random()
         self._seed, self._seed_used = new_seed(), False
+        self._controlled: set[CaseId] = set()  #: Their forks were found to be sound.
         self._start_s = 0.0  #: What the last trial spent on starting its workers.
         self.exclusive = False  #: The sides' workers cannot be alive together, even when they are idle.
 
@@ -86,8 +90,66 @@ class Session:
                     record.separate(EXCLUSIVE)
 
     def measure(self, plans: Mapping[CaseId, TrialPlan], names: Sequence[str], trials: int, title: str) -> None:
-        """Each trial has fresh workers, a seed that the sides share, and an order of cases of its own."""
         self.expect(plans, names)
+        self._run_trials(plans, names, trials, title)
+        if len(names) > 1 and self._forks_hide_slowdown(plans):
+            self.sides[HEAD].launcher.stop_sharing_all()
+            for pairs in (pairs for case in plans for pairs in self.records[case].pairs.values()):
+                pairs[:] = [each for each in pairs if not each.inherits]
+            self._run_trials(plans, names, trials, "Measuring again, in new interpreters")
+
+    def measure_aside(self, plans: Mapping[CaseId, TrialPlan], trials: int, title: str) -> list[CaseRecord]:
+        """Run both sides, and record into copies of the cases' records, so that no verdict can change."""
+        aside = self._aside(plans)
+        aside._run_trials(plans, [BASE, HEAD], trials, title)
+        return list(aside.records.values())
+
+    def renew_seeds(self, count: int) -> None:
+        """The next `count` trials get hash seeds that no trial has had."""
+        for side in self.sides.values():
+            side.close()
+        self.sides[HEAD].launcher.renew(count)
+
+    def rows(self, name: str) -> list[Row]:
+        side = self.sides[name]
+        described = machine.describe(side.tree.environ)
+        environment = replace(described, software={**described.software, **side.software})
+        return [
+            row
+            for case, record in self.records.items()
+            if name in record.sides and not (name == BASE and record.unpairable)
+            for row in rows_of(record, name, side.cases[case].info, environment)
+        ]
+
+    def changed_files(self) -> list[str]:
+        base, head = (self._provenance.sources(self.sides[name].tree.root) for name in (BASE, HEAD))
+        return head.differing(base)
+
+    def close(self) -> None:
+        self._progress.finish()
+        for side in self.sides.values():
+            side.close()
+
+    def _forks_hide_slowdown(self, plans: Mapping[CaseId, TrialPlan]) -> bool:
+        """A change may act on a package's import, as by setting an option first. A fork server misses that.
+
+        The first trial, whose workers made their own imports, is the control.
+        """
+        doubted = [case for case in plans.keys() - self._controlled if self.records[case].forks_hide_slowdown]
+        self._controlled.update(doubted)
+        aside = self._aside(doubted)
+        for _ in range(_CONTROLS):
+            if not doubted:
+                break
+            aside._seed, aside._seed_used = new_seed(), False
+            for side in self.sides.values():
+                side.start(aside._seed)
+            aside._run_trials({case: plans[case] for case in doubted}, [BASE, HEAD], 1, "Checking the fork servers")
+            doubted = [case for case in doubted if aside.records[case].forks_hide_slowdown]
+        return bool(doubted)
+
+    def _run_trials(self, plans: Mapping[CaseId, TrialPlan], names: Sequence[str], trials: int, title: str) -> None:
+        """Each trial has fresh workers, a seed that the sides share, and an order of cases of its own."""
         self._progress.start(title, trials * len(plans))
         orders = {case: balanced_order(trials, self._rng) for case in plans}
         retries = Retries(self.sides, self.exclusive, self._rng, self._progress, self._check_origins)
@@ -120,38 +182,10 @@ class Session:
             self._start_s = self._progress.time_spent[STARTING] - before_s
         self._progress.finish()
 
-    def measure_aside(self, plans: Mapping[CaseId, TrialPlan], trials: int, title: str) -> list[CaseRecord]:
-        """Run both sides, and record into copies of the cases' records, so that no verdict can change."""
+    def _aside(self, cases: Iterable[CaseId]) -> Session:
         aside = copy.copy(self)
-        aside.records = {case: copy.deepcopy(self.records[case]) for case in plans}
-        aside.measure(plans, [BASE, HEAD], trials, title)
-        return list(aside.records.values())
-
-    def renew_seeds(self, count: int) -> None:
-        """The next `count` trials get hash seeds that no trial has had."""
-        for side in self.sides.values():
-            side.close()
-        self.sides[HEAD].launcher.renew(count)
-
-    def rows(self, name: str) -> list[Row]:
-        side = self.sides[name]
-        described = machine.describe(side.tree.environ)
-        environment = replace(described, software={**described.software, **side.software})
-        return [
-            row
-            for case, record in self.records.items()
-            if name in record.sides and not (name == BASE and record.unpairable)
-            for row in rows_of(record, name, side.cases[case].info, environment)
-        ]
-
-    def changed_files(self) -> list[str]:
-        base, head = (self._provenance.sources(self.sides[name].tree.root) for name in (BASE, HEAD))
-        return head.differing(base)
-
-    def close(self) -> None:
-        self._progress.finish()
-        for side in self.sides.values():
-            side.close()
+        aside.records = {case: copy.deepcopy(self.records[case]) for case in cases}
+        return aside
 
     def _run_trial(self, retries: Retries, record: CaseRecord, names: Sequence[str], plan: TrialPlan) -> int:
         """Returns how many trials this counts for: two if its processes repeated it."""

@@ -18,6 +18,7 @@ import random
 import socket
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -25,7 +26,9 @@ from typing import Final, NamedTuple
 from regress.measure.process import Failure, ForkedProcess, Process
 from regress.measure.shared.packages import package_of
 from regress.measure.shared.resources import has_accelerator
-from regress.measure.trees.tree import Tree
+from regress.measure.trees.sources import same
+from regress.measure.trees.tree import Tree, counterpart
+from regress.measure.trees.watch import Watch
 from regress.measure.wire import PRIMING, Fork, Import, Interpreter, Preload
 from regress.measure.workers.connection import Connection
 from regress.measure.workers.startup import startup_of
@@ -74,6 +77,7 @@ class Launcher:
         self.programs = reaper.scratch / "programs"  #: What is compiled for a target lies here, for all sides.
         self._reaper = reaper
         self._asked: dict[str, _Imports] = {}  #: By side.
+        self._trees: dict[str, Tree] = {}  #: By side.
         self._compilers: set[str] = set()
         self._is_cold = False  #: Priming must prepare for cold compiles that are timed.
         self._unshared: set[str] = set()  #: Packages, and primings, that each worker must do itself.
@@ -112,9 +116,9 @@ class Launcher:
     def can_fork(self) -> bool:
         return self._forks and sys.platform == "linux" and len(self._startups) == 1
 
-    def add_side(self, side: str, interpreter: Interpreter) -> None:
+    def add_side(self, tree: Tree, interpreter: Interpreter) -> None:
         """This replaces any earlier side of that name."""
-        self._asked[side] = {}
+        self._asked[tree.name], self._trees[tree.name] = {}, tree
         self._startups.add(startup_of(interpreter))
 
     def record_imports(self, side: str, imports: Sequence[Import], *, is_fork: bool, in_case: bool) -> bool:
@@ -152,6 +156,9 @@ class Launcher:
         self._unshared.update(packages)
         self._retire()
 
+    def stop_sharing_all(self) -> None:
+        self.stop_sharing(*self._packages())
+
     def close(self) -> None:
         for server in (*self._retired, *self._servers):
             server.channel.close()
@@ -185,6 +192,11 @@ class Launcher:
             and all(key in o and _is_same_import(o[key], each) for o in others)
         }
 
+    def _imported_differently(self) -> set[str]:
+        first, *others = self._asked.values()
+        pairs = ((each, other[key]) for key, each in first.items() for other in others if key in other)
+        return {package_of(one["name"]) for one, other in pairs if not _is_same_import(one, other)}
+
     def _packages(self) -> set[str]:
         return {package_of(key[0]) for key in self._common_imports()}
 
@@ -198,12 +210,26 @@ class Launcher:
         loaded = [item for server in self._servers for item in server.imports.items()]
         if any(key not in imports or not _is_same_import(imports[key], each) for key, each in loaded):
             self._retire()
-        self._servers += [self._new_server(tree) for _ in range(count - len(self._servers))]
-        toolchain = str(self._reaper.scratch / "toolchain")
+        trees = [tree, *(each for each in self._trees.values() if each.name != tree.name and each.cwd.is_dir())]
+        self._servers += [self._new_server(trees[n % len(trees)]) for n in range(len(self._servers), count)]
         compilers = self._compilers if imports else set()
         behind = [each for each in self._servers if len(each.imports) < len(imports) or each.compilers != compilers]
+        if not behind:
+            return True
+        with closing(Watch({folder for each in trees for folder in (each.root, each.cwd)})) as watch:
+            is_loaded, opened = self._load(behind, imports, compilers), watch.take()
+        if is_loaded and opened and any(_differs(file, trees) for file in opened.files):
+            self.stop_sharing_all()  # A package reads a file of settings as it loads, such as `matplotlibrc`.
+            return False
+        return is_loaded
+
+    def _load(self, behind: Sequence[_ForkServer], imports: _Imports, compilers: set[str]) -> bool:
+        toolchain, unshared = (
+            str(self._reaper.scratch / "toolchain"),
+            sorted(self._unshared | self._imported_differently()),
+        )
         missing = [[imports[key] for key in imports if key not in each.imports] for each in behind]
-        requests = [Preload(each, sorted(compilers), toolchain, self._is_cold) for each in missing]
+        requests = [Preload(each, sorted(compilers), toolchain, self._is_cold, unshared) for each in missing]
         pending = [server.connection.send(request) for server, request in zip(behind, requests, strict=True)]
         for server, reply in zip(behind, pending, strict=True):
             server.connection.allow(_PRELOAD_S)
@@ -249,6 +275,11 @@ class Launcher:
 
 def _is_same_import(one: Import, other: Import) -> bool:
     return (one["file"], one["variables"]) == (other["file"], other["variables"])
+
+
+def _differs(file: Path, trees: Sequence[Tree]) -> bool:
+    root = max((each.root for each in trees if file.is_relative_to(each.root)), key=lambda root: len(root.parts))
+    return not all(same(file, counterpart(file, root, each.root)) for each in trees)
 
 
 def _seconds(imports: _Imports) -> float:

@@ -99,6 +99,10 @@ class Side:
         )
 
     @property
+    def inherits(self) -> bool:
+        return self.worker.is_fork and self.launcher.shares_imports
+
+    @property
     def hash_seed(self) -> int:
         return self.launcher.hash_seeds[self._seed]
 
@@ -143,7 +147,7 @@ class Side:
                 raise RegressError(
                     f"{tree.python} cannot run suites: {failure}. Give Python 3.10 or later to {flag}."
                 ) from None
-            self.launcher.add_side(self.name, self._interpreter)
+            self.launcher.add_side(tree, self._interpreter)
         self._arrange()
 
     def report_imports(self, *, in_case: bool) -> bool:

@@ -33,7 +33,7 @@ def preload(state: State, request: wire.Preload) -> str | None:
     layout.settle()
     caches.use(Path(request.toolchain))
     for each in request.imports:
-        if not _import(each):
+        if not _import(each) or any(name in sys.modules for name in request.unshared):
             return package_of(each["name"])
     for name in sorted(request.compilers, key=list(known.COMPILERS).index):
         priming = wire.PRIMING.format(name)
