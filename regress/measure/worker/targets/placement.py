@@ -11,6 +11,7 @@ import torch
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
+from ..compilers import hooks
 from . import guesses, values
 
 DEVICE = torch.device("cuda", 0)
@@ -48,6 +49,8 @@ class Placement(TorchFunctionMode):  # type: ignore[misc]
             return f"tensor(..., size={tuple(args[0].shape)})"
         if func in (_TENSOR.to, _TENSOR.cuda, _TENSOR.cpu):
             return _move(func, args, kwargs)
+        if func is _TENSOR.type_as:
+            return _move(_TENSOR.to, (*args, *kwargs.values()), {})
         if kwargs.get("pin_memory"):
             kwargs = {**kwargs, "pin_memory": False}
         inputs, asked = values.tensors_in((args, kwargs)), kwargs.get("device")
@@ -72,7 +75,12 @@ def install() -> None:
     def set_default_device(device: Any) -> None:
         Placement.default = torch.device("cpu" if device is None else DEVICE if _is_cuda(device) else device)
 
+    def pack_within_modes(saver: Any) -> None:
+        saver.pack_hook = _within_modes(saver.pack_hook)
+
     torch.library.Library.impl = impl
+    hooks.after(torch.autograd.graph.saved_tensors_hooks, "__init__", lambda _, saver, *__: pack_within_modes(saver))
+    hooks.after(torch, "from_numpy", lambda tensor, *_: _mark_as_host(tensor, []))
     torch.autograd._engine_run_backward = _within_modes(torch.autograd._engine_run_backward)
     vars(torch).update(set_default_device=set_default_device, get_default_device=lambda: Placement.default)
     Placement().__enter__()
@@ -80,7 +88,7 @@ def install() -> None:
 
 
 def _within_modes(function: Callable[..., Any]) -> Callable[..., Any]:
-    """torch leaves a mode while it handles a call, but `backward` and custom operators call the project again."""
+    """torch leaves a mode while it handles a call, but `backward`, hooks and custom operators call Python again."""
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
