@@ -17,7 +17,7 @@ from ..suites import api
 from ..suites.kind import Declared, Project
 from ..system import imports, layout, tool_packages, versions
 from ..system.third_party import Recorder
-from ..targets import guesses, stand_in
+from ..targets import stand_in
 
 
 def describe_interpreter(state: State, _: wire.DescribeInterpreter) -> wire.Interpreter:
@@ -48,7 +48,6 @@ def start(state: State, request: wire.Start) -> None:
     state.recorder = Recorder(root, {"TMPDIR", *caches.FOLDERS})
     if request.target:
         stand_in.install(request.target, root, scratch)
-        guesses.soften_assertions(state.project.suite_files)
 
 
 def expect(state: State, request: wire.Expect) -> None:

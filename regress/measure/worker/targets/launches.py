@@ -10,7 +10,6 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import triton
@@ -23,10 +22,18 @@ from ..compilers.triton import arguments_of, place_of
 from . import guesses, recording, triton_timers
 from .programs import Programs
 
+#: The most blocks along each axis of a grid, on every NVIDIA card.
+_LARGEST_GRID = {"x": 2**31 - 1, "y": 65_535, "z": 65_535}
+
 _functions: dict[str, Any] = {}  #: By its source, each function that the front end has read.
 _configs: list[str] = []  #: The configuration that an autotuner is trying, if any.
 
 programs: Programs
+
+
+class _Properties(dict[str, object]):
+    def __missing__(self, name: str) -> NoReturn:
+        recording.decline(f"it asks for what the stand-in for a GPU lacks: the property {name!r}")
 
 
 class Driver:
@@ -40,14 +47,14 @@ class Driver:
 
     def get_device_properties(self, device: object = None) -> dict[str, object]:
         target = self._target
-        return {
-            "arch": target["name"],
-            "max_shared_mem": target["block_shared"],
-            "max_num_regs": target["processor_registers"],
-            "multiprocessor_count": target["processors"],
-            "max_threads_per_sm": target["processor_threads"],
-            "warpSize": target["warp_size"],
-        }
+        return _Properties(
+            arch=target["name"],
+            max_shared_mem=target["block_shared"],
+            max_num_regs=target["processor_registers"],
+            multiprocessor_count=target["processors"],
+            max_threads_per_sm=target["processor_threads"],
+            warpSize=target["warp_size"],
+        )
 
     def get_device_capability(self, device: object = None) -> tuple[int, ...]:
         return tuple(self._target["capability"])
@@ -100,7 +107,9 @@ class Kernel:
         """After the grid come the stream, the function, its metadata twice, two hooks, and the kernel's arguments."""
         guesses.note_launch()
         self._init_handles()
-        self._note(grid=[int(x), int(y), int(z)], program=self.hash)
+        grid = [int(x), int(y), int(z)]
+        self._check_grid(grid)
+        self._note(grid=grid, program=self.hash)
         if values := sys.modules.get(f"{__package__}.values"):
             tensors = [getattr(each, "base", each) for each in _flattened(rest[6:]) if _is_array(each)]
             written = self._written if len(self._written) == len(tensors) else [True] * len(tensors)
@@ -117,6 +126,15 @@ class Kernel:
         """While a file is imported nothing is raised, so that a fault is that of the cases which launch the kernel."""
         if recording.running is not None:
             self._raise_fault()
+
+    def _check_grid(self, grid: list[int]) -> None:
+        """Triton does not pass an empty grid on to the card."""
+        if recording.running is None or 0 in grid or _current_target().backend != "cuda":
+            return
+        for (axis, most), blocks in zip(_LARGEST_GRID.items(), grid, strict=True):
+            if blocks > most and not guesses.steers_launch():
+                reason = f"its grid has {blocks:,} blocks along {axis}, and the limit is {most:,}"
+                self._fail(RuntimeError("Triton Error [CUDA]: invalid argument"), "does_not_fit", reason, None)
 
     def _raise_fault(self) -> None:
         if not self.hash:
@@ -140,8 +158,9 @@ class Kernel:
         return self._figures["spill_bytes"] // 4
 
     @property
-    def metadata(self) -> SimpleNamespace:
-        return SimpleNamespace(**self._options | {"name": self.name, "shared": self._figures["shared_memory"]})
+    def metadata(self) -> recording.Answers:
+        known = {"name": self.name, "shared": self._figures["shared_memory"], "target": _current_target()}
+        return recording.Answers(**self._options | known)
 
     @property
     def asm(self) -> Any:
@@ -168,7 +187,8 @@ class Kernel:
         verb = "does not fit" if code == "does_not_fit" else "does not compile"
         fault = [code, f"{self.name} {verb}: {reason}" + (f" (at {file}:{line})" if file else "")]
         self._note(file=file, line=line, fault=fault, program=self.hash or None)
-        setattr(error, recording.FAULT, fault)
+        guesses.note_launch()
+        setattr(error, recording.FAULT, None if guesses.steers_launch() else fault)
         raise error
 
 
@@ -203,6 +223,10 @@ def _try_every_config(kind: Any) -> None:
     hooks.before(
         kind, "run", lambda tuner, *_: vars(tuner).update(cache={}, cache_results=False, do_bench=triton_timers.bench)
     )
+
+
+def _current_target() -> Any:
+    return triton.runtime.driver.active.get_current_target()
 
 
 def _flattened(arguments: Any) -> Iterator[Any]:

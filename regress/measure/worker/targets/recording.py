@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NoReturn
 
 from ...wire import Launched, Recorded, Refusal
@@ -14,14 +16,20 @@ from ..suites.api import Incorrect, Refuse
 from ..suites.kind import Declared, Program, Quantity, Subject
 from . import guesses
 
-#: The attribute of an exception that has the code and the message of a kernel's fault.
+#: The attribute of an exception that has the code and the message of a kernel's fault, unless a guess led to it.
 FAULT = "regress_fault"
+#: What a build of torch without CUDA says where the stand-in has no answer.
+_NEEDS_CUDA = re.compile(r"(?i)not (compiled|linked) with .*cuda|have NCCL built in|no attribute '_cuda_")
 
 
 @dataclass
 class _Case:
     launches: dict[str, Launched] = field(default_factory=dict)  #: Each distinct launch once.
     declined: str | None = None
+
+
+class Answers(SimpleNamespace):
+    """The attributes that the stand-in knows. A case that ends for want of another is declined."""
 
 
 #: None while a file is imported.
@@ -51,15 +59,25 @@ def record(declared: Declared, root: Path, describe: Callable[[BaseException, Pa
         error = raised
     recorded = Recorded(launches=list(case.launches.values()), refusal=None, caveats=[], modules={})
     fault = next((getattr(each, FAULT) for each in _chain(error) if hasattr(each, FAULT)), None)
+    lack = next(filter(_is_lack, _chain(error)), None)
     if case.declined:
         recorded["refusal"] = ["declined", case.declined]
-    elif place := guesses.decision():
-        recorded["refusal"] = ["declined", f"its path depends on values that only a GPU would compute (at {place})"]
     elif fault:
         recorded["refusal"] = fault
+    elif place := guesses.decision():
+        recorded["refusal"] = ["declined", f"its path depends on values that only a GPU would compute (at {place})"]
+    elif lack:
+        recorded["refusal"] = ["declined", f"it asks for what the stand-in for a GPU lacks: {lack}"]
     elif error is not None:
         _note_error(recorded, error, describe(error, root))
     return recorded
+
+
+def _is_lack(error: BaseException) -> bool:
+    """Whether the stand-in is to blame, and not the project."""
+    kinds = type(error.obj).__mro__ if isinstance(error, AttributeError) else ()
+    is_own = any(kind.__module__.startswith(f"{__package__}.") for kind in kinds)
+    return is_own or any(isinstance(each, str) and _NEEDS_CUDA.search(each) for each in error.args)
 
 
 def _note_error(recorded: Recorded, error: BaseException, refusal: Refusal) -> None:

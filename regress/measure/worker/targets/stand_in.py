@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...wire import Target
 from ..compilers.hooks import AfterImport
+from . import assertions
 
 #: For each library's module, the module here whose `install` takes it over.
 _INSTALLERS = {
@@ -31,6 +32,7 @@ _VARIABLES = {
 def install(target: Target, root: Path, scratch: Path) -> None:
     os.environ.update(_VARIABLES)
     gc.set_threshold(50_000)  # Nothing is timed here, and frequent collections slow the import of a large library.
+    assertions.soften(root)
 
     def take_over(library: str) -> None:
         importlib.import_module(f".{_INSTALLERS[library]}", __package__).install(target, root, scratch)

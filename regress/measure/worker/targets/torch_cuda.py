@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -15,14 +15,20 @@ import torch
 from ...wire import Target
 from ..compilers import hooks
 from ..suites.kind import NOMINAL_MS
-from . import guesses, placement, recording
+from . import assertions, guesses, placement, recording
 
 _IDLE = (
     "init", "synchronize", "set_device", "set_stream", "empty_cache", "ipc_collect", "manual_seed", "manual_seed_all",
     "seed", "seed_all", "set_rng_state", "set_rng_state_all", "reset_peak_memory_stats", "reset_max_memory_allocated",
     "reset_accumulated_memory_stats", "set_per_process_memory_fraction", "set_sync_debug_mode", "graph_pool_handle",
 )  # fmt: skip
-_ZERO = ("current_device", "memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved")
+_NOMINAL_BYTES = 1 << 20
+_MEMORY = {
+    **dict.fromkeys(
+        ("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"), _NOMINAL_BYTES
+    ),
+    "memory_stats": defaultdict(lambda: _NOMINAL_BYTES),
+}
 
 
 class Idle(contextlib.nullcontext[Any]):
@@ -46,15 +52,23 @@ class Idle(contextlib.nullcontext[Any]):
     def query(self) -> bool:
         return True
 
+    def is_capturing(self) -> bool:
+        return False
+
     def elapsed_time(self, end: object) -> float:
+        guesses.note_figure()
         return NOMINAL_MS
 
 
 def install(target: Target, root: Path, scratch: Path) -> None:
     card, is_amd = _properties(target), target["backend"] == "hip"
+    for name in ("Stream", "ExternalStream", "Event", "CUDAGraph", "graph", "stream", "device", "device_of"):
+        setattr(torch.cuda, name, type(name, (Idle,), {}))
     answers = {
         **dict.fromkeys(_IDLE),
-        **dict.fromkeys(_ZERO, 0),
+        **_MEMORY,
+        "current_device": 0,
+        "initial_seed": 0,
         "is_available": True,
         "device_count": 1,
         "get_device_properties": card,
@@ -66,16 +80,14 @@ def install(target: Target, root: Path, scratch: Path) -> None:
         "mem_get_info": (card.total_memory, card.total_memory),
         "get_rng_state": torch.get_rng_state(),
         "get_rng_state_all": [torch.get_rng_state()],
-        "current_stream": Idle(),
-        "default_stream": Idle(),
+        **dict.fromkeys(("current_stream", "default_stream"), torch.cuda.Stream()),
     }
     _answer(torch.cuda, answers)
     _answer(torch.cuda.nvtx, dict.fromkeys(("range_push", "range_pop", "mark")))
+    _answer(torch._C, {"_set_sdp_use_math": None})  # The host lacks the card's other kinds of attention.
     if accelerator := getattr(torch, "accelerator", None):
         shared = {name: answers[name] for name in answers.keys() & vars(accelerator).keys()}
         _answer(accelerator, {**shared, "current_accelerator": torch.device("cuda"), "current_device_index": 0})
-    for name in ("Stream", "ExternalStream", "Event", "CUDAGraph", "graph", "stream", "device", "device_of"):
-        setattr(torch.cuda, name, type(name, (Idle,), {}))
     vars(torch.cuda)["_lazy_init"] = lambda: recording.decline("it uses CUDA in a way that needs a real GPU")
     vars(torch.version).update({"cuda": None, "hip": "7.0.0"} if is_amd else {"cuda": "13.0", "hip": None})
     vars(torch).update(compile=_compile, Generator=_host_generator())
@@ -90,11 +102,13 @@ def _answer(module: Any, answers: dict[str, Any]) -> None:
 
     for name, value in answers.items():
         setattr(module, name, constant(value))
+        if name in _MEMORY:
+            hooks.before(module, name, lambda *_: guesses.note_figure())
 
 
-def _properties(target: Target) -> SimpleNamespace:
+def _properties(target: Target) -> recording.Answers:
     major, minor = target["capability"]
-    return SimpleNamespace(
+    return recording.Answers(
         name=target["product"],
         major=major,
         minor=minor,
@@ -147,17 +161,11 @@ def _share_autocast() -> None:
 
 
 def _pass_comparisons() -> None:
-    """A test goes on after a comparison with what a kernel would have computed, since it may launch more."""
-
-    def skip_after_guess(module: Any, names: tuple[str, ...]) -> None:
-        for name in names:
-            setattr(module, name, guesses.forgiving(getattr(module, name)))
-
     def patch_numpy(_: str) -> None:
         names = ("assert_allclose", "assert_array_equal", "assert_almost_equal", "assert_array_almost_equal")
-        skip_after_guess(sys.modules["numpy.testing"], names)
+        assertions.forgive(sys.modules["numpy.testing"], names)
 
-    skip_after_guess(torch.testing, ("assert_close",))
+    assertions.forgive(torch.testing, ("assert_close",))
     sys.meta_path.insert(0, hooks.AfterImport(["numpy.testing"], patch_numpy))
     if "numpy.testing" in sys.modules:
         patch_numpy("")
