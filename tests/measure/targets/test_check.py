@@ -23,6 +23,7 @@ EDITS = {
         "import torch\n": "# Every kernel moves down.\n\n\nimport torch\n",
         "at = tl.program_id(0) * BLOCK": "# A comment.\n    at = tl.program_id(0) * BLOCK",
         "ROW = 256": "ROW = 16384",
+        "ROWS = 65_535": "ROWS = 65_536",
         "TILE = 32": "TILE = 1024",
         "out, length, BLOCK": "out, length: tl.constexpr, BLOCK",
         "value + 1.0": "value + ROW",
@@ -108,10 +109,22 @@ def test_a_kernel_that_only_moved_is_the_same_in_every_kind_of_suite(check, case
 
 
 @both_targets
-def test_backward_is_reached_and_a_constant_of_another_module_changes_its_kernel(check, target):
-    found = [(each["name"], each["status"]) for each in check.kernels("test_checks_do_not_end_the_test", target)]
-    assert found == [("double_kernel", "same"), ("halve_kernel", "changed")]
-    assert check.result("test_checks_do_not_end_the_test", target)["verdict"] == "unchanged"
+@pytest.mark.parametrize(
+    "case",
+    [
+        "test_checks_do_not_end_the_test",
+        "test_reports",
+        "test_assertions_of_other_modules",
+        "test_training",
+        "test_invented_figures",
+        "test_other_answers",
+    ],
+)
+def test_backward_is_reached_and_a_constant_of_another_module_changes_its_kernel(check, case, target):
+    result = check.result(case, target)
+    assert result["verdict"] == "unchanged" and not result["caveats"]
+    found = {(each["name"], each["status"]) for each in check.kernels(case, target)}
+    assert found == {("double_kernel", "same"), ("halve_kernel", "changed")}
 
 
 def test_launches_have_their_real_arguments_and_the_targets_answers(check):
@@ -146,6 +159,17 @@ def test_a_compile_error_has_the_message_and_the_line(check, target):
     assert "global variable ROW" in refusal["message"] and f"ops/kernels.py:{line}" in refusal["message"]
 
 
+def test_a_fault_that_no_guess_led_to_outranks_a_decline(check):
+    assert check.result("test_fault_beside_a_guess")["refusal"]["code"] == "does_not_compile"
+
+
+def test_a_grid_that_nvidia_rejects_does_not_fit(check):
+    result = check.result("test_grid")
+    assert (result["verdict"], result["refusal"]["code"]) == ("regressed", "does_not_fit")
+    assert "65,536 blocks along y" in result["refusal"]["message"]
+    assert check.result("test_grid", "gfx942")["verdict"] == "unchanged"
+
+
 def test_an_autotuner_compiles_every_config_and_skips_those_that_cannot_run(check):
     assert [each["status"] for each in check.kernels("test_tuned", "gfx942")] == ["same", "same", "new", "new"]
     assert check.result("test_tuned", "gfx942")["verdict"] == "unchanged"
@@ -161,6 +185,14 @@ def test_a_new_constant_that_varies_with_the_shape_is_named(check):
     ("case", "reason"),
     [
         ("test_decides_by_output", "path depends"),
+        ("test_branch_not_taken", "path depends"),
+        ("test_loop_not_entered", "path depends"),
+        ("test_early_return", "path depends"),
+        ("test_stored_size", "path depends"),
+        ("test_fault_by_a_guess", "path depends"),
+        ("test_grid_by_a_guess", "path depends"),
+        ("test_lacking_attribute", "no attribute 'priority'"),
+        ("test_lacking_build", "the stand-in for a GPU lacks"),
         ("test_compiled", "torch.compile"),
         ("test_no_kernel", "no Triton"),
         ("test_processes", "other processes"),

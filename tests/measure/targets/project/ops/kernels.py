@@ -8,6 +8,7 @@ from ops import sizes
 
 ROW = 256
 TILE = 32
+ROWS = 65_535
 
 
 @triton.jit
@@ -113,3 +114,13 @@ def double_while_small(x):
     if out.sum().item() > 0:
         out = double(out, warps=2)
     return out
+
+
+def validated(weights):
+    assert weights.min() > 0
+    assert weights.dim() == 2
+    return weights
+
+
+def double_rows(x, rows):
+    double_kernel[(1, rows)](x, x, 16, BLOCK=128)
