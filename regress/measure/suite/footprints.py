@@ -20,7 +20,7 @@ from regress.measure.shared import backups
 from regress.measure.shared.descendants import Descendants
 from regress.measure.trees.prepare import Trees
 from regress.measure.trees.products import TICK_NS
-from regress.measure.trees.usage import Usage
+from regress.measure.trees.usage import FileTimes, Usage
 from regress.measure.trees.watch import Watch, folders_in
 from regress.measure.wire import BeginFootprints, NoteLoaded, Origins
 from regress.measure.workers.launcher import Launcher, new_seed
@@ -47,6 +47,7 @@ class Recorder:
         self._change, self._trees = change, trees
         self._log, self._log_place = self._tree.scratch / "log", 0
         self._since_ns = time.time_ns() - TICK_NS
+        self._times = FileTimes(self._since_ns)
         self._common = Usage()  #: What the worker itself has used, which every later case inherits.
         self._common_footprint = Footprint()
         self._earlier = Usage()  #: What all cases so far have used.
@@ -175,6 +176,7 @@ class Recorder:
             self._common_footprint = _joined(self._common_footprint, self._footprint(workers))
         if opened is None:
             return _UNWATCHED
+        own.found = self._times.before(opened, [own, workers]) | own.found
         own.add_opened(opened)
         return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -33,6 +33,10 @@ class Usage:
     modules: dict[str, str] = field(default_factory=dict)
     libraries: set[str] = field(default_factory=set)
     opened: dict[str, int] = field(default_factory=dict)  #: With the file's time as it was opened, or else zero.
+    #: For a file that the kernel saw opened: the latest time that it can have had before. See `FileTimes`.
+    found: dict[Path, int] = field(default_factory=dict)
+    emptied: set[str] = field(default_factory=set)  #: Files that were written from their start, and not read before.
+    appended: set[str] = field(default_factory=set)
     watched: set[str] = field(default_factory=set)
     entered: set[tuple[str, str]] = field(default_factory=set)
     looked: set[str] = field(default_factory=set)
@@ -47,6 +51,8 @@ class Usage:
             self.opened.setdefault(_source_of(details[0]), details[1] * (not details[0].endswith(".pyc")))
         elif kind == "entered":
             self.entered.add((details[0], details[1]))
+        elif kind == "emptied":
+            self.emptied.update({details[0]} - self.opened.keys())
         elif details:
             getattr(self, "libraries" if kind == "library" else kind).add(details[0])
         else:
@@ -66,10 +72,11 @@ class Usage:
         return Origins(modules=self.modules, libraries=sorted(self.libraries), opened=list(self.opened))
 
     def product_times(self, tree: Tree, provenance: Provenance) -> dict[Path, int]:
-        """When each product that it used was written."""
+        """When each product that it used had last been written, as it found it."""
         when_opened = {real(file): ns for file, ns in self.opened.items()}
         products = (file for file in files_of(self.origins()) if provenance.made(file, tree) and file.is_file())
-        return {file: when_opened.get(file) or file.stat().st_mtime_ns for file in products}
+        times = {file: when_opened.get(file) or file.stat().st_mtime_ns for file in products}
+        return {file: min(ns, self.found.get(file, ns)) for file, ns in times.items()}
 
     def footprint(self, tree: Tree, provenance: Provenance, since_ns: int) -> Footprint:
         """A file that was written `since_ns` is no product: how it was made has been seen."""
@@ -98,6 +105,28 @@ class Usage:
             reads_a_cache=any(provenance.made(file, tree) == Made.AT_RUN_TIME for file in products),
             has_hidden_work="hidden" in self.facts,
         )
+
+
+class FileTimes:
+    """The kernel tells of an opening only afterwards, when the file's time may be that of the opener's own write."""
+
+    def __init__(self, since_ns: int) -> None:
+        self._old_ns = since_ns - 1
+        self._made: dict[Path, int] = {}  #: The files whose creation has been seen, with their latest times.
+
+    def before(self, opened: Opened, usages: Collection[Usage]) -> dict[Path, int]:
+        """The times that the opened files had before one step, whose events are in `usages`.
+
+        A file counts as older than the recording unless its creation was seen. What the step only wrote is left out.
+        """
+        new = opened.created.union(*(map(real, each.emptied) for each in usages))
+        read = {real(file) for each in usages for file in each.opened}
+        logs = {real(file) for each in usages for file in each.appended} - read
+        times = {file: self._made.get(file, self._old_ns) for file in opened.files - new - logs}
+        for file in new | (opened.files & self._made.keys()):
+            with suppress(OSError):
+                self._made[file] = file.stat().st_mtime_ns
+        return times
 
 
 def _source_of(file: str) -> str:

@@ -20,6 +20,7 @@ _EVENT: Final = struct.Struct("iIII")
 class Opened(NamedTuple):
     files: set[Path]
     folders: set[Path]
+    created: set[Path]  #: Files that came to be before anything opened them.
 
 
 class Watch:
@@ -38,7 +39,7 @@ class Watch:
 
     def take(self) -> Opened | None:
         """What was opened since the last call. None if that is not fully known."""
-        opened, overflowed = Opened(set(), set()), False
+        opened, overflowed = Opened(set(), set(), set()), False
         for descriptor, mask, name in list(self._events()):
             overflowed |= bool(mask & _OVERFLOW)
             if descriptor not in self._folders:
@@ -47,7 +48,10 @@ class Watch:
             if mask & _OPEN:
                 (opened.folders if mask & _IS_FOLDER else opened.files).add(path)
             elif mask & _IS_FOLDER:
-                self._add(folders_in(path))
+                self._add(folders := list(folders_in(path)))
+                opened.created.update(file for folder in folders for file in folder.glob("*"))
+            elif path not in opened.files:
+                opened.created.add(path)
         return opened if self._is_whole and not overflowed else None
 
     def close(self) -> None:

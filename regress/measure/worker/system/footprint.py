@@ -57,6 +57,7 @@ class Recording:
             _ENTERED: self._on_enter,
             "object.__getattr__": self._on_attribute,
             "open": self._on_open,
+            "sqlite3.connect": lambda path: self._on_open(path, None, os.O_RDWR),
             "os.listdir": self._on_list,
             "os.scandir": self._on_list,
             "subprocess.Popen": self._on_child,
@@ -122,7 +123,9 @@ class Recording:
             return
         if flags & (os.O_WRONLY | os.O_RDWR) and ".pyc" not in file and not file.startswith("/dev/"):
             self._tell("wrote")
-        if not flags & (os.O_WRONLY | os.O_TRUNC):
+        if flags & (os.O_WRONLY | os.O_TRUNC):
+            self._tell("emptied" if flags & os.O_TRUNC else "appended", file)
+        else:
             with suppress(OSError):
                 self._tell("opened", file, os.stat(file).st_mtime_ns)  # noqa: PTH116
 
