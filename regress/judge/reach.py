@@ -25,7 +25,7 @@ _UNSEEN: Final = Reach(DOUBT, "possibly any change, since what it uses could not
 def needs_base(change: Change, head: Footprint) -> bool:
     """Whether base's footprint can tell something that head's cannot."""
     lacks = any(edit.is_removed or edit.is_folder for edit in change.edits.values())
-    may_be_remade = bool(head.products) and (head.reads_a_cache or not change.is_peripheral)
+    may_be_remade = bool(head.products) and (head.has_old_product or bool(head.watched) or not change.is_peripheral)
     return lacks or may_be_remade or change.beyond_the_tree is not None
 
 
@@ -68,6 +68,8 @@ def unaffected_results(run: Run, settings: Settings) -> list[Result]:
 def _between(change: Change, base: Footprint, head: Footprint) -> Iterator[Reach]:
     for digest in base.products.keys() ^ head.products.keys():
         yield Reach(BUILD, f"the build of {head.products.get(digest) or base.products[digest]}")
+    for name in base.tracked ^ head.tracked:
+        yield Reach(BUILD, f"{name}, which only one side uses")
     for name, _ in base.packages.items() ^ head.packages.items():
         yield Reach(BUILD, f"another release of {name}")
     if change.beyond_the_tree and (base.has_hidden_work or head.has_hidden_work):

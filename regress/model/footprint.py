@@ -44,11 +44,13 @@ class Footprint:
     watched: frozenset[str] = frozenset()
     entered: frozenset[Function] = frozenset()  #: Changed functions that ran, or whose bytecode was read.
     opened: frozenset[str] = frozenset()  #: Files that any process opened in another way.
+    tracked: frozenset[str] = frozenset()  #: Those of `watched` and `opened` that git tracks.
     looked_for: frozenset[str] = frozenset()  #: Files and folders of which it was asked whether they exist.
     listed: frozenset[str] = frozenset()  #: Folders.
     products: Mapping[str, str] = field(default_factory=dict)  #: Files made from the sources, by their digests.
     packages: Mapping[str, str] = field(default_factory=dict)  #: The digest of each, and of the interpreter.
-    reads_a_cache: bool = False  #: One of the products was made by an earlier run, from files that are unknown.
+    #: One of the products may have been made by an earlier run or `setup`, from files that are unknown.
+    has_old_product: bool = False
     has_hidden_work: bool = False  #: Another process worked for it, and what that used outside the tree is unknown.
     doubt: str | None = None  #: Why all this may not be the whole.
 

@@ -6,7 +6,7 @@ import ast
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Final, NamedTuple
@@ -14,6 +14,7 @@ from typing import Final, NamedTuple
 from regress.git import Git
 from regress.measure.shared.functions import Definition, body_start, outer_functions
 from regress.measure.trees.names import is_about_the_project, is_test_or_example
+from regress.measure.trees.products import written_ns
 from regress.measure.trees.watch import Watch
 from regress.model.errors import RegressError
 from regress.model.footprint import Change, Edit
@@ -38,8 +39,11 @@ class WorkspaceDiff:
         self._read_by_setup: str | None = None
 
     @contextmanager
-    def watching_setup(self) -> Iterator[None]:
-        """Head's build must happen within this block. If it opens nothing that changed, base's would be the same."""
+    def watching_setup(self, earlier: Iterable[Path]) -> Iterator[None]:
+        """Head's build must happen within this block. If it opens nothing that changed, base's would be the same.
+
+        That does not hold if it builds on one of the `earlier` files, which may have been made from the change.
+        """
         root = self._git.root
         names = sorted(self._entries()) if self._has_setup else []
         if not names or not all(map(_is_peripheral, names)):
@@ -47,11 +51,16 @@ class WorkspaceDiff:
             return
         folders = {root / folder for name in names for folder in PurePosixPath(name).parents}
         one_sided = self._one_sided(self._entries())
-        with closing(Watch([root, root / ".git", *folders])) as watch:
+        times = {file: written_ns(file) for file in earlier}
+        with closing(Watch([root, root / ".git", *folders, *{file.parent for file in times}])) as watch:
             yield
             opened = watch.take()
-        # Through git, a build can read any file without opening it.
-        if opened is None or any(file.is_relative_to(root / ".git") for file in opened.files):
+
+        def hides_inputs(file: Path) -> bool:
+            """Through git too, a build can read any file without opening it."""
+            return file.is_relative_to(root / ".git") or times.get(file) == written_ns(file)
+
+        if opened is None or any(map(hides_inputs, opened.files)):
             self._read_by_setup = names[0]
             return
         read = [name for name in names if root / name in opened.files]

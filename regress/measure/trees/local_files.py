@@ -70,6 +70,13 @@ class LocalFiles:
         for helper in self._helpers:
             helper.communicate()
 
+    def files(self) -> Iterator[Path]:
+        """The inputs and the build products, but for tools' settings and notes."""
+        named = set(worth_naming({each.top for each in self._inputs}))
+        yield from (self._root / each.path for each in self._inputs if each.top in named)
+        for path in self.products:
+            yield from _files(self._root / path, frozenset())
+
     def forget_rewritten(self) -> None:
         """What head's setup wrote is head's own."""
         self._inputs = [each for each in self._inputs if each.changed_ns == self._changed_ns(each)]

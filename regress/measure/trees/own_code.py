@@ -45,7 +45,7 @@ class Provenance:
     def __init__(self, scratch: Path, *, has_setup: bool, failed_copies: Path | None = None) -> None:
         """`scratch` is the job's folder. `failed_copies` is `large_copies`' log."""
         self.products = Products(scratch)
-        self._has_setup, self._failed_copies = has_setup, failed_copies
+        self.has_setup, self._failed_copies = has_setup, failed_copies
         #: Says why, if a side has used a release of a package that its commit does not ask for.
         self.wrong_version: Callable[[Tree, Iterable[Path]], str | None] = lambda tree, files: None
         self._sources: dict[Path, Sources] = {}
@@ -157,7 +157,7 @@ class Provenance:
                 continue
             if self.made(file, head) != Made.BEFORE_THE_JOB:
                 continue
-            may_be_new = self._has_setup and any(map(may_be_built_from, new.differing(old)))
+            may_be_new = self.has_setup and any(map(may_be_built_from, new.differing(old)))
             if not may_be_new:
                 raise WrongCode(f"Head loads {place}, a build product that base lacks. {BUILD_ADVICE}")
 

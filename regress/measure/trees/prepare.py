@@ -101,7 +101,7 @@ class Trees:
         local = self._local if self._git else None  # Listed before the build adds to them.
         if self._isolate and options.setup and options.python is None:
             tree = build.in_new_environment(tree)
-        with self._diff.watching_setup() if self._diff else nullcontext():
+        with self._diff.watching_setup(local.files()) if self._diff and local else nullcontext():
             self._set_up(tree, HEAD)
         tree = self._in_project_environment(tree)  # The setup may have made it.
         if local:

@@ -56,7 +56,7 @@ class Products:
             self._setups.append(range(start_ns, time.time_ns()))
 
     def is_old(self, file: Path) -> bool:
-        return _written_ns(file) <= self._start_ns
+        return written_ns(file) <= self._start_ns
 
     def made(self, file: Path, sources: Sources, roots: Collection[Path]) -> Made | None:
         """None for a source, and for a file that is not the project's. `file` is a real path, `roots` are all trees."""
@@ -65,13 +65,13 @@ class Products:
         if info := distribution_of(file):
             is_own = is_install_of(info, sources, frozenset(roots))
             return (Made.BEFORE_THE_JOB if self.is_old(info) else Made.BY_SETUP) if is_own else None
-        written_ns = _written_ns(file)
-        if _is_packaged(file, written_ns) and written_ns <= self._start_ns:
+        time_ns = written_ns(file)
+        if _is_packaged(file, time_ns) and time_ns <= self._start_ns:
             return None
-        if any(written_ns in setup for setup in self._setups):
-            return None if _is_packaged(file, written_ns) else Made.BY_SETUP
+        if any(time_ns in setup for setup in self._setups):
+            return None if _is_packaged(file, time_ns) else Made.BY_SETUP
         place = sources.place_of(file)
-        if written_ns > self._start_ns or (not site_of(file) and _is_cache(Path(place or file))):
+        if time_ns > self._start_ns or (not site_of(file) and _is_cache(Path(place or file))):
             return Made.AT_RUN_TIME
         return Made.BEFORE_THE_JOB if place or _may_be_an_earlier_build(file, sources) else None
 
@@ -87,20 +87,20 @@ def is_safe_to_share(entry: Path, packages: Collection[str]) -> bool:
     return bool(_HASH.search(str(entry))) or any(part.lstrip(".") in packages for part in entry.parent.parts)
 
 
-def _written_ns(file: Path) -> int:
+def written_ns(file: Path) -> int:
     with suppress(OSError):
         return file.stat().st_mtime_ns
     return time.time_ns()
 
 
-def _is_packaged(file: Path, written_ns: int) -> bool:
+def _is_packaged(file: Path, time_ns: int) -> bool:
     """It lies among the files of conda or of the system, and was not put there after their last installation."""
     if prefix := next((folder for folder in file.parents if _is_conda(folder)), None):
-        return written_ns <= _written_ns(prefix / "conda-meta") and not site_of(file)
+        return time_ns <= written_ns(prefix / "conda-meta") and not site_of(file)
     if not _SYSTEM.match(str(file)):
         return False
     with suppress(OSError):  # A container's GPU driver is mounted from the host, and may be newer.
-        return written_ns <= _DPKG.stat().st_mtime_ns or file.stat().st_dev != _DPKG.stat().st_dev
+        return time_ns <= _DPKG.stat().st_mtime_ns or file.stat().st_dev != _DPKG.stat().st_dev
     return True
 
 

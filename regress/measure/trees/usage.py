@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -15,6 +15,7 @@ from typing import Any, Final
 from regress.measure.shared.packages import distribution_of, recorded_files
 from regress.measure.trees.own_code import Provenance, files_of, real
 from regress.measure.trees.products import Made, is_of_conda
+from regress.measure.trees.sources import Sources
 from regress.measure.trees.tree import Tree
 from regress.measure.trees.watch import Opened
 from regress.measure.wire import Origins
@@ -94,17 +95,31 @@ class Usage:
                 opened.add(tree.root / source)
         times = self.product_times(tree, provenance)
         products = [file for file, written_ns in times.items() if written_ns < since_ns]
+        links = dict(self._links(sources))
+        made = {provenance.made(file, tree) for file in products}
+        # A setup that finds its product up to date opens none of the inputs.
+        may_be_up_to_date = provenance.has_setup and (Made.BEFORE_THE_JOB in made or bool(links))
         return Footprint(
             watched=names(watched),
             entered=frozenset(Function(os.path.relpath(file, tree.root), name) for file, name in self.entered),
             opened=names(opened),
+            tracked=names(opened | watched) & sources.names,
             looked_for=names(map(real, self.looked)),
             listed=names(map(real, self.listed)),
-            products={_digest(file): next(iter(names([file])), file.name) for file in sorted(products)},
+            products={_digest(file): next(iter(names([file])), file.name) for file in sorted(products)} | links,
             packages=dict(filter(None, map(_package_of, files - times.keys()))),
-            reads_a_cache=any(provenance.made(file, tree) == Made.AT_RUN_TIME for file in products),
+            has_old_product=Made.AT_RUN_TIME in made or may_be_up_to_date,
             has_hidden_work="hidden" in self.facts,
         )
+
+    def _links(self, sources: Sources) -> Iterator[tuple[str, str]]:
+        """An untracked link within the tree is a product too. In place of a digest it has where it leads."""
+        for file in {*self.modules.values(), *self.opened, *self.looked}:
+            if not file.startswith(f"{sources.root}/") or (path := Path(file)) == real(file):
+                continue
+            name, target = sources.place_of(path), sources.place_of(real(file))
+            if name and target and not any(map(sources.tracks, (path, *path.parents))):
+                yield f"{name} -> {target}", name
 
 
 class FileTimes:
