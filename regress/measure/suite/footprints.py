@@ -79,6 +79,7 @@ class Recorder:
                 if common.doubt and is_new:
                     return dict.fromkeys(cases, common) | found
                 progress.advance()
+        self._trees.name_lent({name for each in found.values() for name in each.products.values()})
         return found
 
     def origins(self, case: CaseId) -> Origins | None:

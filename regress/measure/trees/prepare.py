@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -27,7 +27,7 @@ from regress.measure.trees.dependencies.sides import Dependencies
 from regress.measure.trees.diff import WorkspaceDiff
 from regress.measure.trees.local_files import LocalFiles, worth_naming
 from regress.measure.trees.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Provenance
-from regress.measure.trees.products import is_install_of
+from regress.measure.trees.products import Made, is_install_of
 from regress.measure.trees.tree import Tree, counterpart
 from regress.model.errors import RegressError
 from regress.model.notes import Note
@@ -77,6 +77,8 @@ class Trees:
         self._pairs = 0
         self._base_commit: str | None = None
         self._diff: WorkspaceDiff | None = None
+        self._checkouts: list[Tree] = []  #: The trees in which base may have run beside the workspace.
+        self._lent: set[str] = set()  #: The outermost untracked files and folders that another tree was given.
         self._unbuilt: list[Path] = []  #: The workspace's build products that another tree lacks.
         self.reaper = Reaper(options.budget)
         self._failed_copies = self.reaper.scratch / "failed-copies"
@@ -93,6 +95,9 @@ class Trees:
         if "_local" in vars(self):
             self._local.close()
         backups.restore(self.root, self.reaper.scratch / HEAD)
+        if self._checkouts and not self._options.command:  # A command's files may be its results.
+            with suppress(OSError, RegressError):
+                self._local.remove_leftovers(self._made_by_base)
         self.reaper.close()
 
     @cached_property
@@ -131,6 +136,7 @@ class Trees:
         if not self._options.base_python and (declared := self._declared(commit, WORKSPACE)):
             tree = self.dependencies.provide(self.dependencies.align(tree, self.head, declared), declared, BASE)
         self.sides[BASE], self._base_commit = tree, commit
+        self._checkouts.append(tree)
         return tree
 
     @property
@@ -190,7 +196,14 @@ class Trees:
         self.provenance.add(Git(root, tree.environ))
         # The first tree counts as foreign, so that an editable install of it leads into the second.
         cwd = counterpart(tree.cwd, tree.root, root)
-        return replace(tree, root=root, cwd=cwd, scratch=scratch, other_root=tree.root)
+        second = replace(tree, root=root, cwd=cwd, scratch=scratch, other_root=tree.root)
+        self._checkouts += [second] if tree in self._checkouts else []
+        return second
+
+    def name_lent(self, used: Iterable[str]) -> None:
+        """Whatever its name, say so if base was lent one of these files, which a case has used."""
+        places = {str(place) for name in used for place in (Path(name), *Path(name).parents)}
+        self._note_shared(sorted(top for top in self._lent - {*worth_naming(self._lent)} if top.rstrip("/") in places))
 
     def with_advice(self, reason: str) -> str:
         """Why base failed, with the next step where the checkout is the likely cause."""
@@ -313,12 +326,8 @@ class Trees:
             if not shared:
                 raise
             self._set_up(tree, f"{tree.name} again, with the workspace's ignored files")
-        if names := worth_naming(sorted({*shared, *local.share(tree.root)})):
-            advice = "" if self._options.setup else " If one is generated from the sources, let --setup make it."
-            message = (
-                f"Both sides use the workspace's {_first_few(names)}, which git ignores or does not track.{advice}"
-            )
-            self._note("untracked_shared", message)
+        self._lent = {*shared, *local.share(tree.root)}
+        self._note_shared(worth_naming(sorted(self._lent)))
         if local.too_many:
             message = f"Only the workspace has {_first_few(sorted(set(local.too_many)))}, with too many files to copy."
             self._note("untracked_left_out", f"{message} {OUTSIDE_ADVICE}.")
@@ -331,6 +340,18 @@ class Trees:
             if unseen := [path for path in files if tree.name != BASE or ".so" not in path.suffixes]:
                 self._note("not_built", f"Only the workspace has the build of {_first_few(unseen)}. {BUILD_ADVICE}.")
         return tree
+
+    def _made_by_base(self, path: Path) -> Path | None:
+        def is_made(tree: Tree) -> bool:
+            return (tree.root / path).is_file() and self.provenance.made(tree.root / path, tree) == Made.AT_RUN_TIME
+
+        return next((tree.root / path for tree in self._checkouts if is_made(tree) and is_made(self.head)), None)
+
+    def _note_shared(self, names: Sequence[str]) -> None:
+        if names:
+            message = f"Both sides use the workspace's {_first_few(names)}, which git ignores or does not track."
+            advice = "If one is generated from the sources, it hides their change: delete it, or let --setup make it."
+            self._note("untracked_shared", f"{message} {advice}")
 
     def _note(self, code: str, message: str) -> None:
         if (note := Note(code, message)) not in self.caveats:
