@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
+
 from regress.measure.lockstep import passes, rare_calls
-from regress.measure.lockstep.blocks import block_plan
+from regress.measure.lockstep.blocks import FEWEST_ROUNDS, block_plan
 from regress.measure.lockstep.trial import Trial
 from regress.measure.wire import (
     BeforeTiming,
@@ -20,8 +22,11 @@ from regress.measure.wire import (
 from regress.model.footprint import Change
 
 
-def exercise(trial: Trial, programs: list[Origins], change: Change | None) -> None:
-    """Make a trial's calls as far as they can tell more about the `change`. A program adds to `programs`."""
+def exercise(trial: Trial, programs: list[Origins], change: Change | None, patience_s: float) -> None:
+    """Make a trial's calls as far as they can tell more about the `change`. A program adds to `programs`.
+
+    A noisy trial gets extra rounds. So while a changed function is loaded and not entered, calls go on for `patience_s`.
+    """
     [side] = trial.sides
     passes.begin(trial)
     if trial.subject == "program":
@@ -36,7 +41,12 @@ def exercise(trial: Trial, programs: list[Origins], change: Change | None) -> No
         trial.ask(side, BeforeTiming())
         call_s = trial.ask(side, WarmUp(reference=False))["call_s"]
         if change and _may_tell_more(change, trial.ask(side, UseOfChange())):
+            deadline, plan = time.monotonic() + patience_s, block_plan(call_s)
             trial.ask(side, TimeBlock(calls=_longest_trial(call_s), lead_in=0, reference=False))
+            while time.monotonic() < deadline and trial.ask(side, UseOfChange()) == "loaded":
+                trial.ask(
+                    side, TimeBlock(calls=FEWEST_ROUNDS * (plan.calls + plan.lead_in), lead_in=0, reference=False)
+                )
     trial.ask(side, NoteLoaded())
 
 

@@ -18,6 +18,7 @@ from regress.measure.process import Failure
 from regress.measure.record import CaseRecord
 from regress.measure.shared import backups
 from regress.measure.shared.descendants import Descendants
+from regress.measure.suite.session import PATIENCE_S
 from regress.measure.trees.prepare import Trees
 from regress.measure.trees.products import TICK_NS
 from regress.measure.trees.usage import FileTimes, Usage
@@ -34,6 +35,9 @@ _UNWATCHED: Final = "the files that it opens could not be watched"
 _NO_TIME: Final = "the budget left no time to see what it uses"
 #: The share of the remaining budget that footprints leave alone, unless they may show that a side runs the wrong code.
 _LEFT_FOR_TRIALS: Final = 2 / 3
+#: The cases share this much time for a trial's extra rounds. In a large suite each gets only the least that a trial
+#: allows, since the most would cost a third of timing them all.
+_PATIENCE_OF_ALL_S: Final = 12.0
 
 
 class Recorder:
@@ -52,6 +56,8 @@ class Recorder:
         self._common_footprint = Footprint()
         self._earlier = Usage()  #: What all cases so far have used.
         self._first_case_ns = 0
+        least_s, most_s = PATIENCE_S  # For two sides.
+        self._patience_s = min(most_s, max(least_s, _PATIENCE_OF_ALL_S / max(1, len(listed.cases)))) / 2
         self._has_helpers = False  #: The suite's import has left processes running, which may serve its cases.
         self._own: dict[CaseId, tuple[Usage, Usage]] = {}
 
@@ -144,7 +150,9 @@ class Recorder:
         side, root, programs, doubt = self._side, self._tree.root, list[Origins](), None
         for folder in self._tree.scratch.glob("*-bytecode"):  # With these, a child would not open its sources.
             shutil.rmtree(folder / root.relative_to(root.anchor), ignore_errors=True)
-        plan = TrialPlan((partial(exercise, programs=programs, change=change),), explains=True)
+        plan = TrialPlan(
+            (partial(exercise, programs=programs, change=change, patience_s=self._patience_s),), explains=True
+        )
         record = CaseRecord(case, side.cases[case].info["metric"])
         watch.take()
         try:
