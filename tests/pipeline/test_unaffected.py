@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.suites import QUICK, suite, verdicts
+from tests.suites import QUICK, kernel_suite, suite, verdicts
 
 pytestmark = pytest.mark.skips_unaffected
 
@@ -103,6 +103,15 @@ def test_a_rare_call_is_looked_for_in_a_loaded_example(cli, repo):
     repo.commit()
     edit(repo, "examples/kernel.py", "1.0", "1.5")
     assert check(cli)[1]["case"]["reached_by"] == "flush in examples/kernel.py"
+
+
+@pytest.mark.slow
+def test_a_function_that_only_a_trial_s_extra_rounds_enter_is_seen(cli, project):
+    text = "import itertools, lib\ncalls = itertools.count()\n@regress.benchmark\n"
+    suite(project, text + "def case(): return costing(lambda: lib.cost() if next(calls) > 20 else 1.0)")
+    project.commit()
+    edit(project, "lib.py", "1.0", "1.5")
+    assert check(cli)[1]["case"]["reached_by"] == "cost in lib.py"
 
 
 @pytest.mark.slow
@@ -319,6 +328,125 @@ def test_native_code_is_reached_through_a_build_that_is_already_up_to_date(cli, 
     rows = check(cli, "--setup", "make")[1]
     assert verdicts(rows) == {"native": "regressed", "plain": "unaffected"}
     assert rows["native"]["reached_by"] == "the build of build/libwork.so"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "kernel.py: tests/cost.py\n\tcp $< $@",
+        "all: made\n\tcp made kernel.py\nmade: tests/cost.py\n\tcp $< $@",
+        "kernel.py: tests/cost.py\n\tln -sf cost$$(tail -c 1 $<).py $@",
+    ],
+)
+def test_a_module_is_reached_through_a_setup_that_has_run_before(cli, repo, rules):
+    kernel_suite(repo)
+    repo.write(".gitignore", "kernel.py\nmade")
+    repo.write("Makefile", rules)
+    for name, cost in {"tests/cost.py": 1, "cost1.py": 1, "cost2.py": 2}.items():
+        repo.write(name, f"COST = {cost}")
+    repo.commit()
+    edit(repo, "tests/cost.py", "1", "2")
+    subprocess.run(["make", "-s"], check=True)
+    (repo.root / "cost2.py").touch()  # make goes by the time of a link's target.
+    assert verdicts(check(cli, "--setup", "make")[1]) == {"case": "regressed"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("setup", "imports"),
+    [("ln -sf one/kernel.py .", "one.kernel, two.kernel"), ("echo one >$TMPDIR/$(pwd | cksum | tr -d ' ')", "os")],
+)
+def test_a_setup_may_choose_between_files_that_have_not_changed(cli, repo, tmp_path, setup, imports):
+    text = f"""
+        import subprocess, {imports}
+        if not os.path.exists("kernel.py"):
+            sys.path.append(subprocess.getoutput("cat {tmp_path}/$(pwd | cksum | tr -d ' ')"))
+        import kernel
+        @regress.benchmark
+        def case(): return costing(kernel.COST)
+    """
+    suite(repo, text)
+    repo.write(".gitignore", "/kernel.py")
+    repo.write("one/kernel.py", "COST = 1")
+    repo.write("two/kernel.py", "COST = 2")
+    repo.write("configure", setup.replace("$TMPDIR", str(tmp_path)))
+    repo.commit()
+    edit(repo, "configure", "one", "two")
+    row = check(cli, "--setup", "sh configure")[1]["case"]
+    assert (row["verdict"], "possibly" in row["reached_by"]) == ("regressed", False)
+
+
+#: `stored` writes to its file before it reads it, and both only through native code.
+STORE = """
+import ctypes, lib
+libc = ctypes.CDLL(None)
+def stored():
+    if not os.path.exists("store"):
+        libc.write(libc.creat(b"store", 0o600), b"%.1f" % lib.cost(), 3)
+    file, text = libc.open(b"store", os.O_RDWR), ctypes.create_string_buffer(4)
+    libc.pwrite(file, b"!", 1, ctypes.c_long(3))
+    libc.read(file, text, 3)
+    return float(text.value)
+@regress.benchmark(n=[1, 2])
+def case(n): return costing(stored())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("at_import", ["", "stored()"])
+def test_to_write_to_a_file_does_not_hide_what_made_it(cli, project, at_import):
+    suite(project, STORE + at_import)
+    project.write(".gitignore", "store")
+    project.commit()
+    edit(project, "lib.py", "1.0", "1.5")
+    assert list(verdicts(check(cli)[1]).values()) == ["regressed"] * 2
+
+
+@pytest.mark.slow
+def test_a_suite_s_logs_and_scratch_files_do_not_call_for_base(cli, project):
+    suite(project, TWO_CASES + "open('notes', 'a').write('1')\nopen('work', 'w').write('1')\nopen('work').read()")
+    project.write(".gitignore", "notes\nwork")
+    project.commit()
+    project.write("README.md", "more words")
+    _, rows, err = check(cli)
+    assert ({*verdicts(rows).values()}, "Checking out" in err) == ({"unaffected"}, False)
+
+
+CACHING = """
+import lib, pathlib
+@regress.benchmark
+def case():
+    pathlib.Path("download").write_text("alike")
+    pathlib.Path("run.log").write_text(os.getcwd())
+    if not (folder := pathlib.Path(".kept")).exists():
+        folder.mkdir()
+        (folder / "cost").write_text(str(lib.cost()))
+        (folder / "index").write_text("cost")
+    return costing(float((folder / "cost").read_text()))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--all"]])
+def test_a_check_leaves_no_cache_that_would_hide_the_change_from_the_next(cli, project, flags):
+    suite(project, CACHING)
+    project.write(".gitignore", ".kept\ndownload\nrun.log")
+    project.commit()
+    edit(project, "lib.py", "1.0", "1.5")
+    assert verdicts(check(cli, *flags)[1]) == {"case": "regressed"}
+    assert [(project.root / name).exists() for name in (".kept", "download", "run.log")] == [False, True, True]
+
+
+@pytest.mark.slow
+def test_an_older_cache_is_kept_and_named(cli, project):
+    suite(project, CACHING)
+    project.write(".gitignore", ".kept\ndownload\nrun.log")
+    project.commit()
+    cache = project.write(".kept/cost", "1.0")
+    edit(project, "lib.py", "1.0", "1.5")
+    assert "Both sides use the workspace's .kept/" in cli("check", *QUICK).out
+    assert cache.exists()
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ from regress.model.footprint import Change
 def exercise(trial: Trial, programs: list[Origins], change: Change | None, patience_s: float) -> None:
     """Make a trial's calls as far as they can tell more about the `change`. A program adds to `programs`.
 
-    A noisy trial gets extra rounds. So while a changed function is loaded and not entered, calls go on for `patience_s`.
+    A noisy trial gets extra rounds, so calls go on for `patience_s` while a changed function is loaded and not entered.
     """
     [side] = trial.sides
     passes.begin(trial)

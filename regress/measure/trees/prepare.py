@@ -197,7 +197,7 @@ class Trees:
         # The first tree counts as foreign, so that an editable install of it leads into the second.
         cwd = counterpart(tree.cwd, tree.root, root)
         second = replace(tree, root=root, cwd=cwd, scratch=scratch, other_root=tree.root)
-        self._checkouts += [second] if tree in self._checkouts else []
+        self._checkouts += [second] if any(each.root == tree.root for each in self._checkouts) else []
         return second
 
     def name_lent(self, used: Iterable[str]) -> None:
