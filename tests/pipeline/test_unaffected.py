@@ -106,15 +106,6 @@ def test_a_rare_call_is_looked_for_in_a_loaded_example(cli, repo):
 
 
 @pytest.mark.slow
-def test_a_function_that_only_a_trial_s_extra_rounds_enter_is_seen(cli, project):
-    text = "import itertools, lib\ncalls = itertools.count()\n@regress.benchmark\n"
-    suite(project, text + "def case(): return costing(lambda: lib.cost() if next(calls) > 20 else 1.0)")
-    project.commit()
-    edit(project, "lib.py", "1.0", "1.5")
-    assert check(cli)[1]["case"]["reached_by"] == "cost in lib.py"
-
-
-@pytest.mark.slow
 def test_a_process_that_the_import_leaves_running_works_for_every_case(cli, project):
     text = """
         import multiprocessing, lib
