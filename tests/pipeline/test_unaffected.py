@@ -419,17 +419,6 @@ def case():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", [[], ["--all"]])
-def test_a_check_leaves_no_cache_that_would_hide_the_change_from_the_next(cli, project, flags):
-    suite(project, CACHING)
-    project.write(".gitignore", ".kept\ndownload\nrun.log")
-    project.commit()
-    edit(project, "lib.py", "1.0", "1.5")
-    assert verdicts(check(cli, *flags)[1]) == {"case": "regressed"}
-    assert [(project.root / name).exists() for name in (".kept", "download", "run.log")] == [False, True, True]
-
-
-@pytest.mark.slow
 def test_an_older_cache_is_kept_and_named(cli, project):
     suite(project, CACHING)
     project.write(".gitignore", ".kept\ndownload\nrun.log")

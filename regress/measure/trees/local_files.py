@@ -20,7 +20,6 @@ from regress.git import Git
 from regress.measure.shared.packages import is_environment
 from regress.measure.trees import large_copies
 from regress.measure.trees.products import NATIVE_STARTS
-from regress.measure.trees.sources import same
 
 #: This much is copied at once, smallest files first. The rest is left to `large_copies`.
 COPY_BYTES: Final = 128 << 20
@@ -36,10 +35,9 @@ _BUILD_FOLDER: Final = re.compile(r"_?build([-_.].*)?|_skbuild|cmake-build.*|baz
 _BUILD_MARKS: Final = ("CMakeCache.txt", "build.ninja", ".rustc_info.json")
 _BUILD_FILE: Final = re.compile(r".*\.(so(\.\d+)*|o|a|dylib|dll|pyd|rlib|cubin|ptx|fatbin|hsaco|whl)")
 _SOURCE: Final = re.compile(r"\.(py|pyx|pxd|pxi|[ch](pp|xx)?|cc|hh|inl|cuh?|hip|f|f90|mm|rs|S|zig)")
-_FOR_READERS: Final = re.compile(r".*\.(log|md|html|svg|prof)")
 #: Shared, but not worth a line in the report.
 _UNREMARKABLE: Final = re.compile(
-    rf"\.(?!.*cache).*|{_FOR_READERS.pattern}|.*\.(egg-info|dist-info|lock)|regress\.toml|tags"
+    r"\.(?!.*cache).*|.*\.(egg-info|dist-info|log|md|html|svg|prof|lock)|regress\.toml|tags"
 )
 _OWN_OUTPUT: Final = re.compile(rb'"kind": ?"regress\.|"benchmark_values"')
 
@@ -55,7 +53,7 @@ class LocalFiles:
     def __init__(self, git: Git, left_out: Collection[Path], log: Path, check_time: Callable[[], None]) -> None:
         """`log` gets a line for each copy that fails. `check_time` is called before each file, and may raise."""
         self._check_time = check_time
-        self._git, self._root, self._environ, self._log = git, git.root, git.environ, log
+        self._root, self._environ, self._log = git.root, git.environ, log
         self._left_out = left_out
         self._inputs: list[_Input] = []
         self._links: dict[Path, Path] = {}  #: Links within the workspace, and their targets.
@@ -69,7 +67,6 @@ class LocalFiles:
                 self.too_many.append(name)
             else:
                 self._inputs += [_Input(f.relative_to(self._root), name, s.st_mtime_ns, is_ignored) for f, s in found]
-        self._listed = {*(each.path for each in self._inputs), *self.products}
 
     def close(self) -> None:
         for helper in self._helpers:
@@ -126,25 +123,6 @@ class LocalFiles:
                 (root / link).parent.mkdir(parents=True, exist_ok=True)
                 (root / link).symlink_to(root / target)
         return sorted({each.top for each in shared.values()})
-
-    def remove_leftovers(self, made_by_base: Callable[[Path], Path | None]) -> None:
-        """Remove the new files that both sides' suites have made, and made differently.
-
-        The next job would lend them to base, and so hide the change that they came from. What both made alike, such
-        as a download, stays, unless it lies with such a file: a cache's index is of no use without its entries.
-        `made_by_base` gives base's counterpart of a path from the root, if both were written as the suite ran.
-        """
-        groups: dict[Path, dict[Path, Path]] = {}
-        for each in LocalFiles(self._git, self._left_out, self._log, lambda: None)._inputs:
-            is_new = each.path not in self._listed and each.top not in self.too_many
-            if is_new and not _FOR_READERS.fullmatch(each.path.name) and (twin := made_by_base(each.path)):
-                folder = Path(each.top) if each.top.endswith("/") else each.path.parent
-                groups.setdefault(folder, {})[self._root / each.path] = twin
-        for twins in groups.values():
-            for file in () if all(map(same, twins, twins.values())) else twins:
-                file.unlink()
-                with suppress(OSError):  # The suite may take an empty folder for a full cache.
-                    os.removedirs(file.parent)
 
     def lacking(self, root: Path) -> list[Path]:
         """The build products that the tree at `root` does not have."""

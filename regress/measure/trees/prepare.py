@@ -27,7 +27,7 @@ from regress.measure.trees.dependencies.sides import Dependencies
 from regress.measure.trees.diff import WorkspaceDiff
 from regress.measure.trees.local_files import LocalFiles, worth_naming
 from regress.measure.trees.own_code import BUILD_ADVICE, OUTSIDE_ADVICE, Provenance
-from regress.measure.trees.products import Made, is_install_of
+from regress.measure.trees.products import is_install_of
 from regress.measure.trees.tree import Tree, counterpart
 from regress.model.errors import RegressError
 from regress.model.notes import Note
@@ -77,7 +77,6 @@ class Trees:
         self._pairs = 0
         self._base_commit: str | None = None
         self._diff: WorkspaceDiff | None = None
-        self._checkouts: list[Tree] = []  #: The trees in which base may have run beside the workspace.
         self._lent: set[str] = set()  #: The outermost untracked files and folders that another tree was given.
         self._unbuilt: list[Path] = []  #: The workspace's build products that another tree lacks.
         self.reaper = Reaper(options.budget)
@@ -95,9 +94,6 @@ class Trees:
         if "_local" in vars(self):
             self._local.close()
         backups.restore(self.root, self.reaper.scratch / HEAD)
-        if self._checkouts and not self._options.command:  # A command's files may be its results.
-            with suppress(OSError, RegressError):
-                self._local.remove_leftovers(self._made_by_base)
         self.reaper.close()
 
     @cached_property
@@ -136,7 +132,6 @@ class Trees:
         if not self._options.base_python and (declared := self._declared(commit, WORKSPACE)):
             tree = self.dependencies.provide(self.dependencies.align(tree, self.head, declared), declared, BASE)
         self.sides[BASE], self._base_commit = tree, commit
-        self._checkouts.append(tree)
         return tree
 
     @property
@@ -196,9 +191,7 @@ class Trees:
         self.provenance.add(Git(root, tree.environ))
         # The first tree counts as foreign, so that an editable install of it leads into the second.
         cwd = counterpart(tree.cwd, tree.root, root)
-        second = replace(tree, root=root, cwd=cwd, scratch=scratch, other_root=tree.root)
-        self._checkouts += [second] if any(each.root == tree.root for each in self._checkouts) else []
-        return second
+        return replace(tree, root=root, cwd=cwd, scratch=scratch, other_root=tree.root)
 
     def name_lent(self, used: Iterable[str]) -> None:
         """Whatever its name, say so if base was lent one of these files, which a case has used."""
@@ -340,12 +333,6 @@ class Trees:
             if unseen := [path for path in files if tree.name != BASE or ".so" not in path.suffixes]:
                 self._note("not_built", f"Only the workspace has the build of {_first_few(unseen)}. {BUILD_ADVICE}.")
         return tree
-
-    def _made_by_base(self, path: Path) -> Path | None:
-        def is_made(tree: Tree) -> bool:
-            return (tree.root / path).is_file() and self.provenance.made(tree.root / path, tree) == Made.AT_RUN_TIME
-
-        return next((tree.root / path for tree in self._checkouts if is_made(tree) and is_made(self.head)), None)
 
     def _note_shared(self, names: Sequence[str]) -> None:
         if names:
