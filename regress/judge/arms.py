@@ -9,6 +9,7 @@ A comparison of one choice of suite is called an arm. There are three:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -32,6 +33,8 @@ from regress.model.suite_diff import SuiteDiff
 
 #: With these refusals a case does not run on a commit's code at all. A timeout or a wrong output is a result.
 _CANNOT_RUN: Final = ("crashed", "declined")
+#: Where the author gives no version, asv takes a hash of the benchmark's source. That declares no change of workload.
+_AUTOMATIC_VERSION: Final = re.compile(r"[0-9a-f]{64}")
 _NOT_TRIED: Final = Note("too_few_trials", "Head removes this case, and base's suite was not run on head's code.")
 _ONLY_IN_BASE: Final = Note(ONLY_IN_BASE, "Head removes this case, so base's suite ran on both commits' code.")
 _ADDED_SHAPES: Final = Note(
@@ -65,9 +68,7 @@ class Arms:
         renamed = {new: old for new, old in diff.similar.items() if new in unmeasured and old not in running}
         former = self._kernels_in_suite(self.base_suite.base if self.base_suite else {})
         renamed |= {
-            new: old
-            for new, old in diff.similar.items()
-            if self._own_kernels.get(new, set()) & former.get(old, set()) and _test_id(new) == _test_id(old)
+            new: old for new, old in diff.similar.items() if self._own_kernels.get(new, set()) & former.get(old, set())
         }
         return {**{case: diff.moved.get(case, case) for case in cases}, **renamed}
 
@@ -113,6 +114,8 @@ class Arms:
         shared, gates = self.head_suite.base.get(row.key), self.diff.edited.get(row.key.case, False)
         old, new = self.own_suites.base.get(row.key), self.own_suites.head.get(row.key)
         gates = gates or row.key.case in self._own_kernels
+        if old and why_unmeasured and _AUTOMATIC_VERSION.fullmatch(row.workload.version or ""):
+            old = replace(old, workload=replace(old.workload, version=row.workload.version))
         if old and old.refusal and old.refusal.code == "declined" and launches_of(old) is not None:
             is_own = row.key.case in self._own_kernels or (gates and launches_of(old))
             return (old if is_own or not launches_of(shared) else shared), row  # Its launches so far are still judged.
@@ -164,11 +167,6 @@ def former_name(case: CaseId, former: CaseId) -> Note:
     return Note(
         RENAMED, f"This case is taken for base's {former.id} under a new name. If it is not, accept what it shows."
     )
-
-
-def _test_id(case: CaseId) -> str:
-    """pytest has the parameters in the name."""
-    return case.benchmark.partition("[")[2]
 
 
 def _with_caveat(row: Row, note: Note) -> Row:

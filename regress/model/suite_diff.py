@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
@@ -62,7 +63,7 @@ def similar_cases(
     groups: dict[Hashable, tuple[list[CaseId], list[CaseId]]] = {}
     for index, cases in enumerate((added, removed)):
         for case in cases:
-            groups.setdefault((file(case), case.params), ([], []))[index].append(case)
+            groups.setdefault((file(case), case.params, _parameters_in_name(case)), ([], []))[index].append(case)
     return {
         new: old
         for news, olds in groups.values()
@@ -74,6 +75,11 @@ def similar_cases(
 def likeness(one: CaseId, other: CaseId) -> float:
     """The share that two benchmarks' names have in common."""
     return SequenceMatcher(a=one.benchmark, b=other.benchmark).ratio()
+
+
+def _parameters_in_name(case: CaseId) -> str:
+    """pytest has them in brackets, and asv, whose cases have no suite, in parentheses."""
+    return case.benchmark.partition("[" if case.suite else "(")[2]
 
 
 def _closest(case: CaseId, others: Collection[CaseId]) -> CaseId | None:

@@ -180,6 +180,57 @@ def test_project_code_beside_a_pytest_file_is_gated_and_a_larger_workload_is_not
     assert checked(cli, "perf", *PAIRED)[0] == code
 
 
+ASV = """
+    import lib, pathlib
+    class Suite:
+        timer = staticmethod(lambda: lib.now[0])
+        params = [{size}]
+        def time_work(self, n):
+            for file in pathlib.Path(__file__).parent.glob("*.txt"):
+                lib.{function}(n)
+"""
+
+
+def asv_project(repo, function="work", cost=1, size=1, data="old.txt"):
+    repo.write("asv.conf.json", '{"version": 1, "benchmark_dir": "benchmarks"}')
+    repo.write("lib.py", f"now = [0.0]\ndef {function}(n): now[0] += {cost} * n")
+    repo.write("benchmarks/cases.py", ASV.format(function=function, size=size))
+    (repo.root / "benchmarks/old.txt").unlink(missing_ok=True)
+    repo.write(f"benchmarks/{data}", data)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({"function": "compute"}, 0),
+        ({"function": "compute", "cost": 2}, 1),
+        ({"function": "compute", "cost": 2, "size": 0.1}, 3),
+        ({"data": "new.txt", "cost": 2}, 1),
+    ],
+    ids=["renamed call", "and slower", "and other parameters", "replaced data"],
+)
+def test_an_edit_of_an_asv_suite_hides_no_slowdown(cli, repo, change, code):
+    asv_project(repo)
+    repo.commit()
+    asv_project(repo, **change)
+    found, rows, _ = checked(cli, *PAIRED)
+    assert found == code, rows
+
+
+@pytest.mark.slow
+def test_pytests_settings_may_move_to_another_file(cli, repo):
+    repo.write("perf/ops.py", "now = [0.0]\ndef work(n): now[0] += n")
+    repo.write("perf/conftest.py", "def pytest_addoption(parser): parser.addini('rows', '', default='1')")
+    test = TIMED.format(module="ops", arguments="int(pytestconfig.getini('rows'))")
+    repo.write("perf/test_speed.py", test.replace("(benchmark)", "(benchmark, pytestconfig)"))
+    repo.write("pytest.ini", "[pytest]\nrows = 3")
+    repo.commit()
+    (repo.root / "pytest.ini").unlink()
+    repo.write("pyproject.toml", "[tool.pytest.ini_options]\nrows = '3'")
+    assert verdicts(checked(cli, "perf", *PAIRED)[1]) == {"test_work": "unchanged"}
+
+
 @pytest.mark.parametrize("edited", [False, True])
 def test_a_base_that_does_not_import_is_lost_evidence(cli, project, edited):
     project.write("kernel.py", "raise RuntimeError('broken')")

@@ -1,6 +1,8 @@
 """Each side runs its own tree, or the row is `wrong_code`."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -84,6 +86,47 @@ def test_setup_builds_each_side_into_an_environment_of_its_own(cli, repo, enviro
     built_project(repo)
     assert verdicts(checked(cli, *PAIRED, "--python", python, "--setup", INSTALL)[1]) == {"case": "regressed"}
     assert (site / "built.py").read_text() == "COST = 1.5"
+
+
+#: Installs the packages of `src` as pip would, with no build back end.
+COPY_PACKAGES = """
+import json, pathlib, shutil, site
+target, here = pathlib.Path(site.getsitepackages()[0]), pathlib.Path.cwd()
+shutil.copytree("src", target, dirs_exist_ok=True)
+(info := target / "shop-1.dist-info").mkdir()
+(info / "RECORD").write_text("".join(f"{file.relative_to('src')},,\\n" for file in pathlib.Path("src").rglob("*.py")))
+(info / "direct_url.json").write_text(json.dumps({"url": here.as_uri(), "dir_info": {}}))
+"""
+
+
+@pytest.mark.slow
+def test_base_does_not_find_a_renamed_package_in_heads_install(cli, repo, environment):
+    repo.write("install.py", COPY_PACKAGES)
+    kernel_suite(repo, "old")
+    repo.write("src/old/__init__.py", "COST = 1.0")
+    repo.commit()
+    shutil.rmtree(repo.root / "src")
+    kernel_suite(repo, "renamed")
+    repo.write("src/renamed/__init__.py", "COST = 1.5")
+    rows = checked(cli, *PAIRED, "--python", environment[0], "--setup", "python install.py")[1]
+    assert (verdicts(rows), "own_suites_only" in str(rows)) == ({"case": "regressed"}, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_rebuilt", "verdict"), [(False, "wrong_code"), (True, "regressed")])
+def test_a_build_of_head_that_is_older_than_its_source_is_wrong_code(cli, repo, is_rebuilt, verdict):
+    build = "cc -shared -fPIC cost.c -o libcost.so"
+    repo.write(".gitignore", "*.so")
+    repo.write("cost.c", "int cost(void) { return 2; }")
+    repo.write("kernel.py", "import ctypes\nCOST = ctypes.CDLL('./libcost.so').cost()")
+    kernel_suite(repo)
+    repo.commit()
+    subprocess.run(build.split(), cwd=repo.root, check=True)
+    os.utime(repo.root / "libcost.so", (0, 0))
+    repo.write("cost.c", "int cost(void) { return 3; }")
+    if is_rebuilt:
+        subprocess.run(build.split(), cwd=repo.root, check=True)
+    assert verdicts(checked(cli, *PAIRED, "--setup", f"test -e libcost.so || {build}")[1]) == {"case": verdict}
 
 
 def test_base_may_have_another_interpreter(cli, repo, environment, tmp_path):

@@ -408,12 +408,9 @@ CACHING = """
 import lib, pathlib
 @regress.benchmark
 def case():
-    pathlib.Path("download").write_text("alike")
-    pathlib.Path("run.log").write_text(os.getcwd())
     if not (folder := pathlib.Path(".kept")).exists():
         folder.mkdir()
         (folder / "cost").write_text(str(lib.cost()))
-        (folder / "index").write_text("cost")
     return costing(float((folder / "cost").read_text()))
 """
 
@@ -421,7 +418,7 @@ def case():
 @pytest.mark.slow
 def test_an_older_cache_is_kept_and_named(cli, project):
     suite(project, CACHING)
-    project.write(".gitignore", ".kept\ndownload\nrun.log")
+    project.write(".gitignore", ".kept")
     project.commit()
     cache = project.write(".kept/cost", "1.0")
     edit(project, "lib.py", "1.0", "1.5")

@@ -91,10 +91,16 @@ class SuiteFiles:
         """What `target` needs to run this suite: the declaring files that differ, and new files in the suite's folders.
 
         A file that was only renamed is not new. With it, `target` would run this tree's code in place of its own.
+        Data that a new file may have replaced is taken away, or a suite that lists its folder would read both.
         """
-        lacking = [name for name in self._in_folders() if not os.path.lexists(target.root / name)]
-        new = set(lacking) - renamed_files(lacking, self._root, target).keys()
-        return sorted(name for name in self._all_declaring | new if _differs(name, self._root, target.root))
+        tracked = set(map(Path, Git(target.root, target.environ).files()))
+        added = [name for name in self._in_folders() if name not in tracked]
+        renamed = renamed_files(added, self._root, target)
+        new = {name for name in added if name not in renamed and not os.path.lexists(target.root / name)}
+        kinds = {(name.parent, name.suffix) for name in added if name not in renamed and name.suffix != ".py"}
+        alike = (name for name in tracked - {*renamed.values()} if (name.parent, name.suffix) in kinds)
+        replaced = {name for name in alike if not (self._root / name).exists()}
+        return sorted(name for name in self._all_declaring | new | replaced if _differs(name, self._root, target.root))
 
     def affected_files(self, edits: Collection[Path]) -> dict[Path, bool]:
         """The declaring files that `edits` concern, each with whether the code under test may have changed in them.

@@ -1,7 +1,8 @@
-"""Whether a product that both sides share could have been made from a file that differs between them."""
+"""Whether a product could have been made from a file that differs between them."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Final
 
 from regress.measure.trees.names import is_about_the_project, is_test_or_example, may_be_built_from
-from regress.measure.trees.products import Made, is_native
+from regress.measure.trees.products import Made, is_native, written_ns
 from regress.measure.trees.sources import Sources
 
 #: A generated file names its source within this many bytes, if at all.
@@ -39,6 +40,16 @@ class Suspects:
             (name for name in unused if (is_open and self._is_for_a_build(name)) or self._is_linked(name, product)),
             None,
         )
+
+    def newer_input_of(self, library: Path) -> str | None:
+        """A changed file that is younger than head's library, or gone, and that names it or is named in it."""
+        changed = (name for name in self.head.differing(self.base) if name not in self.used)
+        newer = [name for name in changed if written_ns(self.head.root / name) > written_ns(library)]
+        if not (inputs := list(filter(self._is_for_a_build, newer))):
+            return None
+        stem, content = library.name.partition(".")[0], library.read_bytes()
+        recipes = {*self.base.recipes(stem), *self.head.recipes(stem)}
+        return next((name for name in inputs if name in recipes or os.fsencode(Path(name).name) in content), None)
 
     def _is_for_a_build(self, name: str) -> bool:
         is_module = name.endswith(".py") and (self.head.is_imported(name) or self.base.is_imported(name))

@@ -28,6 +28,7 @@ BUILD_ADVICE: Final = "A build is never shared. Give --setup the command that ma
 OUTSIDE_ADVICE: Final = "If benchmarks read it, keep it outside the project, and open it by its absolute path"
 _GENERATED_ADVICE: Final = "Give --setup the command that generates it, so that each side has its own"
 _PREFIX_ADVICE: Final = "Let --setup build into a folder inside the tree, so that each side has its own"
+_STALE_ADVICE: Final = "Build it again, or let --setup do so, as 'uv sync --reinstall-package NAME' does"
 _CACHE_ADVICE: Final = (
     "Give each side a cache of its own: keep it under TMPDIR, or point the variable that places it at an empty "
     "folder inside the project, as in XDG_CACHE_HOME=$PWD/.cache"
@@ -86,6 +87,7 @@ class Provenance:
         if len(origins) > 1:
             self._check_shared(origins[BASE], origins[HEAD], trees[BASE], trees[HEAD])
             self._check_unbuilt(origins[BASE], origins[HEAD], trees[BASE], trees[HEAD])
+            self._check_up_to_date(origins[HEAD], trees[BASE], trees[HEAD])
 
     def _check_foreign(self, used: Origins, tree: Tree, roots: Sequence[Path]) -> None:
         """Data may be read from another tree, as long as this one has the same."""
@@ -160,6 +162,17 @@ class Provenance:
             may_be_new = self.has_setup and any(map(may_be_built_from, new.differing(old)))
             if not may_be_new:
                 raise WrongCode(f"Head loads {place}, a build product that base lacks. {BUILD_ADVICE}")
+
+    def _check_up_to_date(self, in_head: Origins, base: Tree, head: Tree) -> None:
+        """A setup may leave an earlier build as it is. Head would then run base's code."""
+        old, new = self.sources(base.root), self.sources(head.root)
+        for file in sorted(map(real, in_head["libraries"])):
+            if self.made(file, head) != Made.BEFORE_THE_JOB or not file.is_file():
+                continue
+            used = {str(each.relative_to(new.root)) for each in files_of(in_head) if new.tracks(each)}
+            if changed := Suspects(old, new, used, has_own_builds=False).newer_input_of(file):
+                place = new.place_of(file) or file
+                raise WrongCode(f"Head loads {place}, which was built before {changed} changed. {_STALE_ADVICE}")
 
 
 def files_of(used: Origins) -> set[Path]:

@@ -269,7 +269,10 @@ class Trees:
             tree = replace(like, name=name, root=root, cwd=cwd, scratch=scratch, environ=environ)
             tree = replace(tree, other_root=self.root)
             built = self._build(self._with_python(tree, python))
-            return built if python else self._in_own_environment(tree, like) or built
+            if python:
+                return built
+            own = self._in_own_environment(tree, like)
+            return own or (self.dependencies.without_other_installs(built) if self._options.setup else built)
         except (OSError, RegressError) as error:
             shutil.rmtree(self.reaper.scratch / folder, ignore_errors=True)  # Head may need the room.
             if isinstance(error, RegressError):

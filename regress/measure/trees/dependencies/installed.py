@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import os
+import re
 import subprocess
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -85,6 +86,12 @@ class Package:
             files = {path for name in names for path in (Path(name, "__init__.py"), Path(f"{name}.py"))}
         whole = {Path(self.info.name), *(file.parent for file in files if file.name == "__init__.py")} - {Path()}
         return {next((folder for folder in reversed(file.parents) if folder in whole), file) for file in files}
+
+    @property
+    def modules(self) -> list[Path]:
+        """Those of its `parts` that code can import by name. An editable install has none."""
+        named = (part for part in self.parts if re.fullmatch(r"(?!__)\w+(\.py|\..*so)?", part.parts[0]))
+        return [part for part in named if "editable" not in part.name]
 
     @cached_property
     def _origin(self) -> dict[str, Any]:

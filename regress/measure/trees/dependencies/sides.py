@@ -66,6 +66,22 @@ class Dependencies:
         ]
         return Layer(provided, self._reaper, hidden).tree if hidden else provided
 
+    def without_other_installs(self, tree: Tree) -> Tree:
+        """`tree`, whose setup has run in a layer, without the modules that only another commit's install has below.
+
+        After a package was renamed, the new name would import that commit's code.
+        """
+        installed = Installed(tree)
+        own = {package.name for package in installed.every if package.site == installed.site}
+        below = (package for package in installed.every if package.site != installed.site and package.is_from_folder)
+        hidden = [
+            package
+            for package in below
+            if (package.name in own or not self._is_old(package)) and self._is_own(package.info)
+            if not all((installed.site / module).exists() for module in package.modules)
+        ]
+        return Layer(tree, self._reaper, hidden).tree if hidden else tree
+
     def _with_pins(self, tree: Tree, declared: Declared, side: str, installed: Installed) -> Tree:
         required = declared.required_only_by(side, installed)
         own, theirs = (

@@ -41,8 +41,7 @@ def _is_wanted(package: Package, side: str, declared: Declared) -> bool:
     named = (PurePosixPath(file) for file, _ in declared.files_with(side, [package.name]))
     if any(file.name == "setup.py" or file.suffix not in (".py", *_PROSE) for file in named):
         return True
-    modules = {name for part in package.parts if (name := part.parts[0].partition(".")[0]).isidentifier()}
-    modules.discard("__pycache__")
+    modules = {part.parts[0].partition(".")[0] for part in package.modules}
     files = (found for each in {side, HEAD} if modules for found in declared.files_with(each, modules))
     return any(modules.intersection(_sure_imports(source)) for file, source in files if file.endswith(".py"))
 

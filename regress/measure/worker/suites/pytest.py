@@ -73,7 +73,10 @@ class Pytest(SuiteKind):
         return self._sessions[home].cases(file)
 
     def companions(self, file: Path, root: Path) -> list[Path]:
-        return [folder / name for folder in _upwards(file.parent, root) for name in ("conftest.py", "pytest.ini")]
+        """A side keeps a `pytest.ini` that this one lacks, since its settings may have moved to `pyproject.toml`."""
+        folders = _upwards(file.parent, root)
+        settings = (folder / "pytest.ini" for folder in folders)
+        return [*(folder / "conftest.py" for folder in folders), *filter(Path.is_file, settings)]
 
 
 def has_plain_tests(candidate: Candidate) -> bool:
