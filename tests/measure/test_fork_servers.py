@@ -93,6 +93,7 @@ def test_cases_that_import_a_library_under_different_variables_do_not_share_it(c
     assert cli("run", *QUICK, "-o", "run.json").code == 0
 
 
+@pytest.mark.slow
 def test_a_library_that_imports_the_project_is_not_shared(cli, repo, imports, tmp_path, monkeypatch):
     (tmp_path / "libraries/heavy.py").write_text("import time\ntime.sleep(0.35)\nfrom kernel import COST")
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path / 'libraries'}:{repo.root}")
@@ -102,6 +103,7 @@ def test_a_library_that_imports_the_project_is_not_shared(cli, repo, imports, tm
     assert checked(cli, *PAIRED, "--trials", 3)[1]["case"]["change"] == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pinned", "change", "count"), [("helper", 0, 4), ("heavy", 1, 8)])
 def test_sides_with_their_own_environments_share_only_the_same_files(cli, repo, tmp_path, pinned, change, count):
     log = tmp_path / "imports"

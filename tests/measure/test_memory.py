@@ -32,6 +32,7 @@ def memory(cli, *flags):
     return code, {row["id"]: row for row in json.loads(out)["results"] if row["metric"] == "peak_memory"}
 
 
+@pytest.mark.slow
 def test_a_temporary_is_red_and_a_few_hundred_bytes_are_not(repo, cli):
     reset = "\n    @regress.benchmark\n    def reset(): return calling(kernel.same, reset=kernel.large)\n"
     declare(repo, "large", "tiny", "same", more=reset)
@@ -47,6 +48,7 @@ def test_a_temporary_is_red_and_a_few_hundred_bytes_are_not(repo, cli):
     assert (rows["large"]["base"], rows["large"]["head"]) == pytest.approx((MIB, 513 * MIB), abs=4096)
 
 
+@pytest.mark.slow
 def test_a_rule_turns_it_on_and_its_stored_rows_are_missed_only_then(repo, cli):
     declare(repo, "work")
     repo.write("kernel.py", f"def work(): return bytes({MIB})\n")

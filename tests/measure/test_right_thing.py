@@ -40,6 +40,7 @@ def test_a_change_must_hold_over_independent_tunings(cli, repo, tmp_path, cost, 
 LOCK = "import fcntl; held = open({!r}, 'w'); fcntl.flock(held, fcntl.LOCK_EX{})"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("at_import", "waits"), [(False, False), (True, False), (False, True), (True, True)])
 def test_sides_that_need_one_lock_take_turns_as_whole_processes(cli, repo, tmp_path, at_import, waits):
     lock = LOCK.format(str(tmp_path / "lock"), "" if waits else " | fcntl.LOCK_NB")

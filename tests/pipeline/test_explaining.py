@@ -56,6 +56,7 @@ def test_the_causes_are_those_of_the_comparison_that_gave_the_verdict(cli, repo)
     assert (cause["name"], cause["base_calls"], cause["head_calls"]) == ("step", 4, 6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("work", ["for _ in range(200_000): pass", "[0] * 2_000_000"], ids=["loop", "library"])
 def test_work_that_dwarfs_the_rest_is_found_at_its_line_and_a_reset_is_not(cli, repo, monkeypatch, work):
     monkeypatch.setattr(profile, "SECONDS", dict.fromkeys(profile.SECONDS, 0.4))

@@ -176,6 +176,7 @@ def test_shards_merge_into_one_verdict_and_an_absent_one_is_lost(cli, repo):
     assert checked(cli, "--results", "1.json")[0] == 3
 
 
+@pytest.mark.slow
 def test_calibrate_shows_a_bias_between_two_checkouts(cli, repo):
     suite(
         repo,
@@ -254,6 +255,7 @@ def test_a_budget_that_ends_the_search_does_not_say_that_there_is_no_case(cli, r
     assert (done.code, "ended before its cases were listed" in done.out, "looked for" in done.out) == (3, True, False)
 
 
+@pytest.mark.slow
 def test_a_compile_that_head_introduces_is_compared_with_base_s_first_call(cli, repo):
     text = """
         import kernel

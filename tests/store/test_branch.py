@@ -53,6 +53,7 @@ def test_the_branch_is_created_on_first_use_and_the_checkout_is_untouched(repo, 
     assert snapshot(repo.root) == before
 
 
+@pytest.mark.slow
 def test_twelve_writers_at_once_leave_twelve_runs(repo, origin):
     origin.git("config", "receive.denyNonFastForwards", "true")
     together = Barrier(12)

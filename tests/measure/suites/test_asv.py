@@ -81,6 +81,7 @@ def test_set_ups_run_from_the_module_inward_before_every_call_with_the_collector
     assert lines == once * (len(lines) // len(once))
 
 
+@pytest.mark.slow
 def test_setup_cache_runs_once_a_side_in_its_own_process_and_again_for_bases_own_suite(cli, repo):
     text = """
         class Suite:

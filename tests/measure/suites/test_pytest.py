@@ -123,6 +123,7 @@ def test_every_form_is_found_and_timed_whatever_addopts_says_and_the_tree_stays_
     assert_every_form_is_timed(cli, repo)
 
 
+@pytest.mark.slow
 def test_cases_can_follow_each_other_in_one_worker(cli, repo):
     repo.write(
         "conftest.py", "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n"

@@ -85,6 +85,7 @@ def test_a_spent_budget_is_no_answer(repo, cli):
     assert (code, found["conclusion"], found["problems"][-1]["code"]) == (3, "undecided", "budget_spent")
 
 
+@pytest.mark.slow
 def test_a_shallow_clone_is_deepened(repo, cli, tmp_path, monkeypatch):
     kernel_suite(repo)
     made = history(repo, 1.0, 1.2)
