@@ -29,7 +29,6 @@ from regress.progress import Progress
 from regress.publish.github import pulls
 from regress.publish.github.client import GitHubError
 from regress.report.terminal import bisection as bisection_text
-from regress.store.ancestry import lineage
 from regress.store.file_names import Entry, key_hash
 from regress.store.store import Store
 
@@ -60,6 +59,11 @@ class Past:
     def commits(self, base: str) -> list[str]:
         """From `base` to head, by first parents."""
         later = self._git.run("rev-list", "--first-parent", "--reverse", f"{base}..{self._checkout.head}", "--")
+        return [base, *later.split()]
+
+    def span(self, base: str) -> list[str]:
+        """`base` and all that head has beyond it, oldest first."""
+        later = self._git.run("rev-list", "--topo-order", "--reverse", f"{base}..{self._checkout.head}", "--")
         return [base, *later.split()]
 
     def accepted_since(self, base: str, report: Report) -> Grant:
@@ -101,18 +105,20 @@ class Past:
         return (run for run in self._runs_from(base) if run.origin.commit != base)
 
     def _runs_from(self, base: str) -> Iterator[Run]:
-        commits = set(self.commits(base))
+        commits = set(self.span(base))
         return self._load([entry for entry in self._entries if entry.commit in commits])
 
     @cached_property
     def _entries(self) -> list[Entry]:
-        ancestors = lineage(self._store, self._checkout.git, self._checkout.head).ancestors
-        return [entry for entry in ancestors if entry.key == key_hash(self._key)]
+        """Oldest first. A `git pull` that is pushed leaves the branch's earlier commits behind a second parent."""
+        entries = (each for each in self._store.entries() if each.key == key_hash(self._key))
+        ancestors = (each for each in entries if each.commit in self._behind)
+        return sorted(ancestors, key=lambda entry: (-self._behind[entry.commit], entry))
 
     @cached_property
     def _behind(self) -> dict[str | None, int]:
-        line = self._git.run("rev-list", "--first-parent", self._checkout.head, "--").split()
-        return {commit: age for age, commit in enumerate(line)}
+        ancestors = self._git.run("rev-list", "--topo-order", self._checkout.head, "--").split()
+        return {commit: age for age, commit in enumerate(ancestors)}
 
     def _load(self, entries: Sequence[Entry]) -> Iterator[Run]:
         for start in range(0, len(entries), _BATCH):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
@@ -48,8 +49,9 @@ class Workspace:
         if event.kind == "again":
             return self.head
         if event.kind == "main":
-            before = event.commit("before")  # After a force push it is no ancestor.
-            return before if before == parent or (before and self._descends_from(before)) else parent
+            before = event.commit("before")
+            shared = self._shared_with(before) if before and before != parent else None
+            return parent if shared in (None, self.head) else shared
         default = f"refs/heads/{self._default}"
         fork_point = self._fork_point(default) if self._default else None
         on_branch = self._ref.startswith("refs/heads/") and self._ref != default
@@ -75,9 +77,13 @@ class Workspace:
             self._ancestry_of(commit)
         return self._history
 
-    def _descends_from(self, commit: str) -> bool:
-        git = self.history(self.head) or self.git
-        return commit in git.run("rev-list", "--first-parent", f"--max-count={_DEPTH}", self.head, "--").split()[1:]
+    def _shared_with(self, before: str) -> str | None:
+        """The newest commit that the branch had both before a push and after it."""
+        if shared := (self.history(self.head) or self.git).answer("merge-base", before, self.head):
+            return shared
+        with suppress(RegressError):  # After a force push the server may have dropped the commit.
+            return self._fork_point(before)
+        return None
 
     def _fork_point(self, ref: str) -> str | None:
         if not self.git.is_shallow() and (known := self.git.resolve(ref.replace("heads/", "remotes/origin/", 1))):

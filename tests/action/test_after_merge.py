@@ -138,6 +138,28 @@ def test_a_missing_permission_is_a_warning_and_a_later_night_tells(github, main,
     assert (night(lockstep(main, kernel=1.2)).code, github.issues) == (1, [issue])
 
 
+def test_a_pushed_git_pull_is_judged_against_what_the_branch_had(forge, github, action, main, push, night):
+    night(lockstep(main, kernel=1))
+    forge.commit({"local.txt": "work"}, "local")
+    checkpoint = forge.commit()
+    night(lockstep(main, kernel=1))
+    push(pull=github.open_pull("a" * 40, main, labels=[LABEL]), kernel=1.5)
+    before = forge.author.git("rev-parse", "HEAD")
+    for words in ("switch -q local", "merge -q --no-edit main", "switch -qC main", f"push -q {forge.url} main"):
+        forge.author.git(*words.split())
+    job = action(forge.push(forge.author.git("rev-parse", "HEAD"), before), results(kernel=1.5))
+    assert job.report["base"]["commit"] == before
+    assert night(lockstep(checkpoint, kernel=1.5)).verdicts == {"kernel": "accepted"}
+
+
+def test_a_force_push_is_judged_against_the_last_commit_that_it_kept(forge, action, main):
+    dropped = forge.commit({"dropped.txt": "work"})
+    forge.author.git("reset", "-q", "--hard", main)
+    forge.commit()
+    job = action(forge.push(forge.commit(), dropped), results(kernel=1, other=1))
+    assert (job.report["base"]["commit"], job.report["base"]["commits_behind"]) == (main, 0)
+
+
 def test_a_night_bisects_stays_red_and_passes_once_the_culprit_has_the_label(forge, github, night):
     inputs = {"k": "work[size=2]", **QUICK}
     good = forge.commit({"benchmarks/bench.py": SUITE, "kernels.py": "COST = {}", ".gitignore": "__pycache__"})
