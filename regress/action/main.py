@@ -18,6 +18,7 @@ from regress.action.runtime.step import Step
 from regress.pipeline.origin import run_url
 
 _NO_VERDICT: Final = {"regressions": "0", "report": "", "hud-dir": ""}
+_NOTHING_TO_JUDGE: Final = {"deletion": "The push deleted a branch or a tag", "closed": "The pull request is closed"}
 
 
 def run(workspace: Path, environ: Mapping[str, str], stream: TextIO, host: Host) -> StepResult:
@@ -39,8 +40,8 @@ def run(workspace: Path, environ: Mapping[str, str], stream: TextIO, host: Host)
 
 
 def _dispatch(step: Step, host: Host) -> StepResult:
-    if step.event.kind == "deletion":
-        step.runner.say("The push deleted a branch or a tag, so there is nothing to judge.")
+    if reason := _NOTHING_TO_JUDGE.get(step.event.kind):
+        step.runner.say(f"{reason}, so there is nothing to judge.")
         step.runner.stage({"outcome": "skipped"})
     elif step.event.kind == "workflow_run":
         report = relay(step)

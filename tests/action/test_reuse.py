@@ -67,3 +67,11 @@ def test_a_large_report_keeps_its_verdicts_in_the_record():
     kept = records.loads(records.dumps(records.Record(report=report))).report
     assert [each.verdict for each in kept.results] == [each.verdict for each in report.results]
     assert (kept.gate, kept.results[7], kept.results[8].head) == ("fail", report.results[7], None)
+
+
+def test_a_label_on_a_merged_pull_request_leaves_its_comment_alone(github, action, main, propose, label):
+    action(propose(), SAME)
+    body = github.comments[0]["body"]
+    github.pulls[1].update(state="closed", merged_at="2026-01-31T11:00:00Z")
+    job = action(label("released"), SLOWER)
+    assert (job.code, job.outputs["outcome"], github.comments[0]["body"]) == (0, "skipped", body)

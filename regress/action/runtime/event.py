@@ -14,7 +14,7 @@ from regress.publish.github.comment import Stamp
 from regress.publish.github.pulls import PullRequest
 
 #: `main` is a push to the default branch, `again` a new measurement of its tip, and `other` any other ref or event.
-Kind = Literal["pull_request", "merge_group", "main", "again", "other", "workflow_run", "deletion"]
+Kind = Literal["pull_request", "merge_group", "main", "again", "other", "workflow_run", "deletion", "closed"]
 
 _NAMED_AFTER_EVENTS: Final[tuple[Kind, ...]] = ("pull_request", "merge_group", "workflow_run")
 _COMMIT: Final = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -75,6 +75,8 @@ def _kind(name: str, payload: Mapping[str, Any], ref: object) -> Kind:
         if payload.get("deleted") or set(_text(payload, "after")) == {"0"}:
             return "deletion"
         return "main" if on_default else "other"
+    if name == "pull_request" and _text(payload, "pull_request", "state") == "closed":
+        return "closed"
     if name == "schedule" or (name == "workflow_dispatch" and on_default):  # Schedules run on the default branch alone.
         return "again"
     return next((kind for kind in _NAMED_AFTER_EVENTS if kind == name), "other")
