@@ -107,7 +107,8 @@ def _deliver(step: Step, host: Host, plan: _Plan, files: Files, judged: Report, 
         outputs.attempt(lambda: dashboard.publish(step, plan.store, plan.checkout, plan.settings))
     if "hud-dir" in written and not is_trial:  # Otherwise the folder may hold an earlier job's records.
         outputs.attempt(lambda: send(step, files.hud, report.head.origin))
-    if outputs.complete and not record.shared:  # Reusing the verdict of a step that failed would turn its check green.
+    # Reusing the verdict of a step that failed would turn its check green, and one that lacks trials would keep it red.
+    if outputs.complete and not judged.problems and not record.shared:
         record = replace(record, report=judged, commits=plan.fingerprint.commits, job=plan.fingerprint.job)
     if (pull := step.event.pull) and step.inputs.comment:
         outputs.attempt(lambda: comment.post(step, pull.number, step.stamp, report, record))

@@ -59,6 +59,7 @@ def test_shards_measure_nothing_for_a_verdict_that_is_reused(action, main, propo
     assert action(label("docs"), results=file).verdicts["kernel"] == "accepted"
     other = action(label("gpu"), results=file, threshold="3%")
     assert (other.code, "Re-run all jobs" in other.summary) == (3, True)
+    assert action(label("cpu"), SAME, threshold="3%").code == 0
 
 
 def test_a_large_report_keeps_its_verdicts_in_the_record():
