@@ -14,6 +14,7 @@ from regress.action.runtime.step import Step
 from regress.action.workspace import Workspace
 from regress.judge import follow_up
 from regress.judge.acceptance import Grant, apply_grants, findings, is_accepted
+from regress.judge.history.moves import Places
 from regress.judge.standing import is_news
 from regress.model.bisection import Culprit
 from regress.model.errors import RegressError
@@ -49,12 +50,12 @@ class Past:
             return commit
         runs = self._load(self._entries[::-1])
         sound = (run.origin.commit for run in runs if not run.follow_up.regressed and not run.origin.dirty)
-        return next((commit for commit in sound if commit in self._behind), None) or self._checkout.head
+        return next((commit for commit in sound if commit in self._places), None) or self._checkout.head
 
     @cached_property
     def last_scheduled(self) -> FollowUp:
         found = (run.follow_up for run in self._load(self._entries[::-1]))
-        return next((each for each in found if each.checkpoint in self._behind), FollowUp())
+        return next((each for each in found if each.checkpoint in self._places), FollowUp())
 
     def commits(self, base: str) -> list[str]:
         """From `base` to head, by first parents."""
@@ -66,8 +67,8 @@ class Past:
         later = self._git.run("rev-list", "--topo-order", "--reverse", f"{base}..{self._checkout.head}", "--")
         return [base, *later.split()]
 
-    def accepted_since(self, base: str, report: Report) -> Grant:
-        return follow_up.accepted_since(self._runs_from(base), self._behind, base, report)
+    def accepted_since(self, base: str, report: Report, settings: Settings) -> Grant:
+        return follow_up.accepted_since(list(self._runs_from(base)), self._places, base, report, settings)
 
     def regressed_since(self, base: str) -> dict[str, float]:
         """The regressions of the last scheduled run, and of all runs after `base`, with their sizes."""
@@ -91,7 +92,7 @@ class Past:
         left = list(culprits)
         for run in self._runs_from(base) if culprits else ():
             if run.accepted and not run.follow_up.checkpoint:
-                bases = [row.ratio.base for row in run.rows if row.ratio and row.ratio.base in self._behind]
+                bases = [row.ratio.base for row in run.rows if row.ratio and row.ratio.base in self._places]
                 start = next(iter([*bases, *self._git.parents(run.origin.commit or "")]), base)
                 brought = self._git.run("rev-list", f"{start}..{run.origin.commit}", "--").split()
                 left = [_without(each, Patterns(run.accepted)) if each.commit in brought else each for each in left]
@@ -112,13 +113,13 @@ class Past:
     def _entries(self) -> list[Entry]:
         """Oldest first. A `git pull` that is pushed leaves the branch's earlier commits behind a second parent."""
         entries = (each for each in self._store.entries() if each.key == key_hash(self._key))
-        ancestors = (each for each in entries if each.commit in self._behind)
-        return sorted(ancestors, key=lambda entry: (-self._behind[entry.commit], entry))
+        ancestors = (each for each in entries if each.commit in self._places)
+        return sorted(ancestors, key=lambda entry: (self._places[entry.commit], entry))
 
     @cached_property
-    def _behind(self) -> dict[str | None, int]:
-        ancestors = self._git.run("rev-list", "--topo-order", self._checkout.head, "--").split()
-        return {commit: age for age, commit in enumerate(ancestors)}
+    def _places(self) -> Places:
+        ancestors = self._git.run("rev-list", "--topo-order", "--reverse", self._checkout.head, "--").split()
+        return {commit: place for place, commit in enumerate(ancestors)}
 
     def _load(self, entries: Sequence[Entry]) -> Iterator[Run]:
         for start in range(0, len(entries), _BATCH):
@@ -146,7 +147,7 @@ def review(step: Step, request: CheckRequest, past: Past, base: str, report: Rep
         return Reviewed(replace(report, caveats=(*notes, *report.caveats)), culprits)
     if not request.options.base_ref:
         report = follow_up.hold_open(report, past.regressed_since(base), settings)
-    grants = [past.accepted_since(base, report)] if report.outcome in ("regressed", "lost") else []
+    grants = [past.accepted_since(base, report, settings)] if report.outcome in ("regressed", "lost") else []
     found, notes = _find_culprits(step, request, commits, apply_grants(report, grants, settings))
     labelled = [_accept_by_labels(step, each, settings) for each in past.without_accepted(base, found)]
     report = apply_grants(report, [*grants, *(grant for _, grant in labelled)], settings)

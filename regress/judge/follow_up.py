@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from math import log, log1p
+from math import hypot, log1p
 from typing import Final
 
 from regress.judge.acceptance import Finding, Grant, findings, is_accepted
+from regress.judge.history.moves import Move, Places, moves_of, size_of, without_repeats
 from regress.judge.outcome import conclude
-from regress.judge.publishability import samples, value_of
 from regress.model.key import Key, Patterns
 from regress.model.notes import FAILURE_CODES, Note
 from regress.model.report import Report, Result
-from regress.model.run import FollowUp, Row, Run
+from regress.model.run import FollowUp, Run
 from regress.model.settings import Acceptance, Settings
 
 _STILL_OPEN: Final = Note(
@@ -30,39 +30,25 @@ def regressions(report: Report) -> list[Result]:
     return [result for result in report.results if result.gated and result.verdict == "regressed"]
 
 
-def accepted_since(runs: Iterable[Run], behind: Mapping[str | None, int], base: str, report: Report) -> Grant:
-    """What was accepted after `base`, at the size that it had then.
-
-    `runs` are oldest first, and begin with those of base. `behind` tells how far each commit lies behind head.
-    """
-    sizes: dict[Key, list[tuple[int, Finding]]] = {}
-    excused: set[str] = set()
-    before: dict[Key, Row] = {}
-    for run in runs:
-        age, patterns = behind.get(run.origin.commit, 0), Patterns(run.accepted, run.by_key())
-        is_news = run.origin.commit != base
-        for row in run.rows if is_news and run.accepted else ():
-            if patterns.match(row.key) and (finding := _as_finding(row, before.get(row.key))):
-                # A run that spans earlier acceptances has their sizes in its own.
-                start = behind.get(row.ratio.base, max(behind.values()) + 1) if row.ratio else age
-                sizes[row.key] = [*(each for each in sizes.get(row.key, ()) if each[0] >= start), (age, finding)]
-        excused.update(run.follow_up.excused if is_news else ())
-        if not run.follow_up.regressed:
-            before |= run.by_key()
+def accepted_since(runs: Sequence[Run], places: Places, base: str, report: Report, settings: Settings) -> Grant:
+    """What was accepted after `base`, at the size that is left of it. `runs` are as for `moves_of`."""
+    sizes = [_allowance(key, moves) for key, moves in moves_of(runs, places, base, settings).items()]
+    excused = {name for run in runs if run.origin.commit != base for name in run.follow_up.excused}
     losses = [each for each in findings(report) if not each.size and row_id(each.key) in excused]
-    return Grant([_EARLIER], [*(finding for each in sizes.values() for _, finding in each), *losses])
+    return Grant([_EARLIER], [*filter(None, sizes), *losses])
 
 
-def _as_finding(row: Row, before: Row | None) -> Finding | None:
-    if row.ratio:
-        change, margin = row.ratio.log_ratio, 2 * row.ratio.error
-    elif before and samples(before) and samples(row) and min(value_of(before), value_of(row)) > 0:
-        change, margin = log(value_of(row) / value_of(before)), 0.0
-    elif before and samples(before) and samples(row):  # As `findings` sizes a change from or to zero.
-        return Finding(row.key, "regressed", log(1 + abs(value_of(row) - value_of(before))), 0.0)
-    else:
-        return None
-    return Finding(row.key, "regressed", max(0.0, -change if row.better == "higher" else change), margin)
+def _allowance(key: Key, moves: Iterable[Move]) -> Finding | None:
+    """A gain first mends what nobody accepted. The rest of it takes back what was accepted before it."""
+    allowed = margin = unaccepted = 0.0
+    for move in without_repeats(moves):
+        if move.accepted:
+            allowed, margin = max(0.0, allowed + move.size), hypot(margin, move.margin)
+            continue
+        unaccepted += move.size
+        if move.is_clear and move.size < 0 and unaccepted < 0:
+            allowed, unaccepted = max(0.0, allowed + unaccepted), 0.0
+    return Finding(key, "regressed", allowed, margin) if allowed else None
 
 
 def regressed_in(runs: Iterable[Run]) -> dict[str, float]:
@@ -72,8 +58,8 @@ def regressed_in(runs: Iterable[Run]) -> dict[str, float]:
         names = set(run.follow_up.regressed)
         for row in run.rows if names else ():
             if (name := row_id(row.key)) in names:
-                finding = _as_finding(row, None)
-                sizes[name] = max(sizes.get(name, 0.0), finding.size if finding else 0.0)
+                size, _ = size_of(row, None) or (0.0, 0.0)
+                sizes[name] = max(sizes.get(name, 0.0), size)
     return sizes
 
 
