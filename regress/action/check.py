@@ -21,6 +21,7 @@ from regress.action.workspace import Workspace
 from regress.config.lapsing import without_lapsed
 from regress.judge.acceptance import new_levels, unspent
 from regress.judge.follow_up import follow_up
+from regress.judge.history.identity import without_false_ratios
 from regress.model.bisection import Culprit
 from regress.model.context import Origin
 from regress.model.notes import UPGRADED, Note
@@ -98,7 +99,8 @@ def _deliver(step: Step, host: Host, plan: _Plan, files: Files, judged: Report, 
     step.runner.stage(written)
     is_trial = any(note.code == UPGRADED for note in report.caveats)  # Its values are not this commit's.
     if run is not None and not is_trial:
-        stored = replace(run, accepted=new_levels(report, grants), unspent=unspent(report, plan.settings))
+        stored = without_false_ratios(run, report)
+        stored = replace(stored, accepted=new_levels(report, grants), unspent=unspent(report, plan.settings))
         if plan.options.upgrade:  # Its ratios are not those of two commits.
             stored = replace(stored, base=None)
         if step.event.stores:

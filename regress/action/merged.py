@@ -14,6 +14,7 @@ from regress.action.runtime.step import Step
 from regress.action.workspace import Workspace
 from regress.judge import follow_up
 from regress.judge.acceptance import Grant, apply_grants, findings, is_accepted
+from regress.judge.history.identity import Identities, identities, without_false_pairs
 from regress.judge.history.moves import Places
 from regress.judge.standing import is_news
 from regress.model.bisection import Culprit
@@ -43,6 +44,7 @@ class Past:
     def __init__(self, store: Store, checkout: Workspace, key: str | None) -> None:
         self._store, self._checkout, self._key = store, checkout, key
         self._git = store.history or checkout.git
+        self._runs: dict[str, list[Run]] = {}
 
     def checkpoint(self) -> str:
         """The commit of the last scheduled run that passed. Before any, the newest stored one without a regression."""
@@ -67,8 +69,11 @@ class Past:
         later = self._git.run("rev-list", "--topo-order", "--reverse", f"{base}..{self._checkout.head}", "--")
         return [base, *later.split()]
 
+    def identities(self, base: str, report: Report) -> Identities:
+        return identities(self._runs_from(base), report)
+
     def accepted_since(self, base: str, report: Report, settings: Settings) -> Grant:
-        return follow_up.accepted_since(list(self._runs_from(base)), self._places, base, report, settings)
+        return follow_up.accepted_since(self._runs_from(base), self._places, base, report, settings)
 
     def regressed_since(self, base: str) -> dict[str, float]:
         """The regressions of the last scheduled run, and of all runs after `base`, with their sizes."""
@@ -105,9 +110,11 @@ class Past:
     def _runs_after(self, base: str) -> Iterator[Run]:
         return (run for run in self._runs_from(base) if run.origin.commit != base)
 
-    def _runs_from(self, base: str) -> Iterator[Run]:
-        commits = set(self.span(base))
-        return self._load([entry for entry in self._entries if entry.commit in commits])
+    def _runs_from(self, base: str) -> list[Run]:
+        if base not in self._runs:
+            commits = set(self.span(base))
+            self._runs[base] = list(self._load([entry for entry in self._entries if entry.commit in commits]))
+        return self._runs[base]
 
     @cached_property
     def _entries(self) -> list[Entry]:
@@ -145,6 +152,7 @@ def review(step: Step, request: CheckRequest, past: Past, base: str, report: Rep
     if step.event.kind == "main":
         culprits, notes = _find_culprits(step, request, commits, report) if step.inputs.notify else ([], [])
         return Reviewed(replace(report, caveats=(*notes, *report.caveats)), culprits)
+    report = without_false_pairs(report, past.identities(base, report), settings)
     if not request.options.base_ref:
         report = follow_up.hold_open(report, past.regressed_since(base), settings)
     grants = [past.accepted_since(base, report, settings)] if report.outcome in ("regressed", "lost") else []

@@ -7,7 +7,9 @@ import pytest
 
 from regress.judge.compare import compare
 from regress.judge.follow_up import accepted_since
-from regress.model.run import Ratio
+from regress.judge.history.identity import identities, without_false_pairs, without_false_ratios
+from regress.judge.history.ratios import with_ratios
+from regress.model.run import Pairs, Ratio
 from regress.model.settings import Settings
 from tests.support import row, run
 
@@ -45,3 +47,34 @@ def test_a_count_has_no_ratio_and_its_revert_takes_the_acceptance_back_too():
     counts = [run(row(values=[n], unit="count"), commit=str(place)) for place, n in enumerate((4, 8, 4))]
     counts[1] = replace(counts[1], accepted=("kernel",))
     assert [allowance(counts[:2]), allowance(counts)] == pytest.approx([2, 1])
+
+
+def suites(*names):
+    return [run(*map(row, each.split()), commit=str(place)) for place, each in enumerate(names)]
+
+
+@pytest.mark.parametrize(
+    ("between", "verdict"),
+    [
+        (["a old", "a", "a new"], "new"),
+        (["a old", "a"], "new"),
+        (["a old", "a old new", "a new"], "new"),
+        (["a old", "a", "a draft"], "new"),
+        (["a old", "a new"], "regressed"),
+        (["a old"], "regressed"),
+        ([], "regressed"),
+    ],
+)
+def test_a_case_is_taken_for_a_removed_one_only_if_both_changed_in_one_step(between, verdict):
+    (base,), head = suites("a old"), run(row("a"), row("new", [5, 5.01, 4.99, 5, 5]))
+    report = compare([base], head, SETTINGS, stored=True, base_commit="0")
+    report = without_false_pairs(report, identities(suites(*between), report), SETTINGS)
+    assert (report.results[1].verdict, report.gate) == (verdict, "pass" if verdict == "new" else "fail")
+    lockstep = run(row("new", pairs=Pairs((5.0,) * 5, (log(5),) * 5)), commit="3", base=base)
+    assert (with_ratios(without_false_ratios(lockstep, report)).rows[0].ratio is None) == (verdict == "new")
+
+
+def test_a_case_that_an_earlier_merge_removed_is_not_lost_when_another_is_new():
+    runs = suites("a old", "a")
+    report = compare(runs[:1], run(row("a"), row("new", params={"n": 1})), SETTINGS, stored=True, base_commit="0")
+    assert (report.gate, without_false_pairs(report, identities(runs, report), SETTINGS).gate) == ("lost", "pass")
