@@ -126,9 +126,7 @@ def _follow_up(step: Step, plan: _Plan, outputs: Outputs, checked: Checked, culp
     else:
         found = follow_up(report, run, (), None)
     told: list[str] = []
-    outputs.attempt(
-        lambda: told.extend(notify(step, report, culprits, past.commits(base), partial(past.told_since, base)))
-    )
+    outputs.attempt(lambda: told.extend(notify(step, report, culprits, past, base)))
     return replace(found, told=tuple(told))
 
 

@@ -16,7 +16,7 @@ from regress.judge import follow_up
 from regress.judge.acceptance import Grant, apply_grants, findings, is_accepted
 from regress.judge.history.identity import Identities, identities, without_false_pairs
 from regress.judge.history.moves import Places
-from regress.judge.standing import is_news
+from regress.judge.standing import Change, is_news
 from regress.model.bisection import Culprit
 from regress.model.errors import RegressError
 from regress.model.key import Patterns
@@ -36,6 +36,7 @@ from regress.store.store import Store
 
 _BATCH: Final = 20
 _MOST_COMMITS: Final = 20  #: Each costs a request.
+_MOST_RUNS: Final = 100  #: Read again by each run while an issue is open.
 
 
 class Past:
@@ -73,11 +74,12 @@ class Past:
         return identities(self._runs_from(base), report)
 
     def accepted_since(self, base: str, report: Report, settings: Settings) -> Grant:
-        return follow_up.accepted_since(self._runs_from(base), self._places, base, report, settings)
+        return follow_up.accepted_since(self._named_runs(base, report), self._places, base, report, settings)
 
-    def regressed_since(self, base: str) -> dict[str, float]:
+    def regressed_since(self, base: str, report: Report) -> dict[str, float]:
         """The regressions of the last scheduled run, and of all runs after `base`, with their sizes."""
-        return dict.fromkeys(self.last_scheduled.regressed, 0.0) | follow_up.regressed_in(self._runs_after(base))
+        runs = (run for run in self._named_runs(base, report) if run.origin.commit != base)
+        return dict.fromkeys(self.last_scheduled.regressed, 0.0) | follow_up.regressed_in(runs)
 
     def without_spent(self, base: str, settings: Settings, left_at: Callable[[str], Settings]) -> Settings:
         """Without the `accept` entries that a run after `base` used up. They would excuse later regressions too.
@@ -85,17 +87,17 @@ class Past:
         `left_at` gives the settings without what has lapsed at a commit.
         """
         spent: list[Acceptance] = []
-        for run in self._runs_after(base) if settings.accept else ():
-            if run.origin.commit and (used := follow_up.used_entries(run, settings)):
+        for run in self._runs_from(base) if settings.accept else ():
+            if run.origin.commit and run.origin.commit != base and (used := follow_up.used_entries(run, settings)):
                 self._checkout.obtain(run.origin.commit)
                 left = left_at(run.origin.commit).accept
                 spent += [entry for entry in used if entry not in left]
         return replace(settings, accept=tuple(entry for entry in settings.accept if entry not in spent))
 
-    def without_accepted(self, base: str, culprits: Sequence[Culprit]) -> list[Culprit]:
+    def without_accepted(self, base: str, report: Report, culprits: Sequence[Culprit]) -> list[Culprit]:
         """Without the rows that were accepted by the run which first measured the culprit's commit."""
         left = list(culprits)
-        for run in self._runs_from(base) if culprits else ():
+        for run in self._named_runs(base, report) if culprits else ():
             if run.accepted and not run.follow_up.checkpoint:
                 bases = [row.ratio.base for row in run.rows if row.ratio and row.ratio.base in self._places]
                 start = next(iter([*bases, *self._git.parents(run.origin.commit or "")]), base)
@@ -103,12 +105,25 @@ class Past:
                 left = [_without(each, Patterns(run.accepted)) if each.commit in brought else each for each in left]
         return [each for each in left if each.report.results]
 
-    def told_since(self, base: str) -> set[str]:
+    def told_since(self, base: str, report: Report) -> set[str]:
         """The rows of which a run after `base` has told somebody."""
-        return {row for run in self._runs_after(base) for row in run.follow_up.told}
+        runs = self._named_runs(base, report)
+        return {row for run in runs if run.origin.commit != base for row in run.follow_up.told}
 
-    def _runs_after(self, base: str) -> Iterator[Run]:
-        return (run for run in self._runs_from(base) if run.origin.commit != base)
+    def with_head_names(self, changes: Sequence[Change], base: str, report: Report) -> list[Change]:
+        found = self.identities(self._start(changes, base), report) if changes else Identities()
+        return [change._replace(key=found.key(change.key)) for change in changes]
+
+    def _start(self, changes: Sequence[Change], base: str) -> str:
+        """The commit from which the stored runs bear on `changes`, and on a run against `base`."""
+        places = self._places
+        limit = places[self._entries[-_MOST_RUNS].commit] if len(self._entries) > _MOST_RUNS else 0
+        goods = (change.good for change in changes if places.get(change.good, -1) >= limit)
+        return min([base, *goods], key=lambda commit: places.get(commit, -1))
+
+    def _named_runs(self, base: str, report: Report) -> list[Run]:
+        found = self.identities(base, report)
+        return [follow_up.with_head_names(run, found) for run in self._runs_from(base)]
 
     def _runs_from(self, base: str) -> list[Run]:
         if base not in self._runs:
@@ -154,10 +169,10 @@ def review(step: Step, request: CheckRequest, past: Past, base: str, report: Rep
         return Reviewed(replace(report, caveats=(*notes, *report.caveats)), culprits)
     report = without_false_pairs(report, past.identities(base, report), settings)
     if not request.options.base_ref:
-        report = follow_up.hold_open(report, past.regressed_since(base), settings)
+        report = follow_up.hold_open(report, past.regressed_since(base, report), settings)
     grants = [past.accepted_since(base, report, settings)] if report.outcome in ("regressed", "lost") else []
     found, notes = _find_culprits(step, request, commits, apply_grants(report, grants, settings))
-    labelled = [_accept_by_labels(step, each, settings) for each in past.without_accepted(base, found)]
+    labelled = [_accept_by_labels(step, each, settings) for each in past.without_accepted(base, report, found)]
     report = apply_grants(report, [*grants, *(grant for _, grant in labelled)], settings)
     if report.outcome == "regressed" and len(commits) > 1:
         rerun = "" if found else " and re-run the job of its merge"  # Only a culprit's pull request is looked up.

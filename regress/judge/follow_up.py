@@ -8,10 +8,12 @@ from math import hypot, log1p
 from typing import Final
 
 from regress.judge.acceptance import Finding, Grant, findings, is_accepted
+from regress.judge.history.identity import Identities
 from regress.judge.history.moves import Move, Places, moves_of, size_of, without_repeats
 from regress.judge.outcome import conclude
 from regress.model.key import Key, Patterns
 from regress.model.notes import FAILURE_CODES, Note
+from regress.model.renames import rename_rows
 from regress.model.report import Report, Result
 from regress.model.run import FollowUp, Run
 from regress.model.settings import Acceptance, Settings
@@ -28,6 +30,16 @@ def row_id(key: Key) -> str:
 
 def regressions(report: Report) -> list[Result]:
     return [result for result in report.results if result.gated and result.verdict == "regressed"]
+
+
+def with_head_names(run: Run, found: Identities) -> Run:
+    """An earlier run, as if its cases had always had the names that head gives them."""
+    keys = {row.key: found.key(row.key) for row in run.rows if row.key.case in found.renamed}
+    if not keys or not run.by_key().keys().isdisjoint(keys.values()):
+        return run
+    ids, old = {row_id(former): row_id(key) for former, key in keys.items()}, run.follow_up
+    lists = (tuple(ids.get(name, name) for name in names) for names in (old.regressed, old.excused, old.told))
+    return replace(rename_rows(run, keys), follow_up=FollowUp(old.checkpoint, *lists))
 
 
 def accepted_since(runs: Sequence[Run], places: Places, base: str, report: Report, settings: Settings) -> Grant:

@@ -160,6 +160,15 @@ def test_a_force_push_is_judged_against_the_last_commit_that_it_kept(forge, acti
     assert (job.report["base"]["commit"], job.report["base"]["commits_behind"]) == (main, 0)
 
 
+def test_a_renamed_case_keeps_its_acceptance_and_its_issue(github, main, push, night):
+    night(lockstep(main, kernel=1, other=1))
+    push(pull=github.open_pull("a" * 40, main, labels=[LABEL]), kernel=1.5, other=1)
+    push(kernel=1, other=2)
+    push(kernel_fwd=1, other_fwd=0.5)
+    assert night(lockstep(main, kernel_fwd=1.5, other_fwd=1)).verdicts["kernel_fwd"] == "accepted"
+    assert ([issue["state"] for issue in github.issues], github.comments) == (["closed"], [])
+
+
 def test_a_night_bisects_stays_red_and_passes_once_the_culprit_has_the_label(forge, github, night):
     inputs = {"k": "work[size=2]", **QUICK}
     good = forge.commit({"benchmarks/bench.py": SUITE, "kernels.py": "COST = {}", ".gitignore": "__pycache__"})

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Final
 
+from regress.action.merged import Past
 from regress.action.runtime.step import Step
 from regress.judge.follow_up import regressions, row_id
 from regress.judge.standing import Change, is_news, is_within, still_standing, worsening
@@ -26,14 +27,12 @@ _RECORD: Final = re.compile(r"<!-- (standing|mended) ([A-Za-z0-9+/=]+) -->\n")
 _MOST_CHANGES: Final = 300  #: So that the record fits in an issue.
 
 
-def notify(
-    step: Step, report: Report, culprits: Sequence[Culprit], commits: Sequence[str], told: Callable[[], set[str]]
-) -> tuple[str, ...]:
-    """Returns the rows that somebody now knows of. `told` gives those of earlier runs over `commits`."""
+def notify(step: Step, report: Report, culprits: Sequence[Culprit], past: Past, base: str) -> tuple[str, ...]:
+    """Returns the rows that somebody now knows of."""
     open_rows = {result.key: result for result in regressions(report)}
     if step.github is None or not step.inputs.notify:
         return ()
-    changes, commented = [], set[Key]()
+    changes, commented, commits = [], set[Key](), past.commits(base)
     try:
         for number, own in _by_pull(step.github, culprits, open_rows).items():
             if number and _comment(step, step.github, number, own, report):
@@ -42,12 +41,12 @@ def notify(
                 changes += [_change(result, each.parent, each.commit) for each in own for result in each.report.results]
         placed = {result.key for culprit in culprits for result in regressions(culprit.report)}
         unplaced = [each for each in open_rows.values() if each.key not in placed and is_news(each)]
-        known = told() if unplaced else set()
+        known = past.told_since(base, report) if unplaced else set()
         author = step.event.text("head_commit", "author", "username") if changes and len(commits) == 2 else ""
         good = (report.base.commits_behind and report.base.origin.commit) or commits[0]
         changes += [_change(each, good, commits[-1]) for each in unplaced if row_id(each.key) not in known]
         issue = Issue(step.github, step.inputs.comment_key, step.inputs.comment_author or None)
-        _follow(step, issue, changes, report, commits, author)
+        _follow(step, issue, changes, report, past, base, author)
     except GitHubError as error:
         if changes or (open_rows and not commented and not isinstance(error, Forbidden)):
             advice = "Give the job `issues: write`, or set `notify: false`. " if isinstance(error, Forbidden) else ""
@@ -87,12 +86,12 @@ def _change(result: Result, good: str, bad: str) -> Change:
 
 
 def _follow(
-    step: Step, issue: Issue, fresh: Sequence[Change], report: Report, commits: Sequence[str], author: str
+    step: Step, issue: Issue, fresh: Sequence[Change], report: Report, past: Past, base: str, author: str
 ) -> None:
     """Open, update or close the issue. `author` is given only where head's own commit is known to be the cause."""
-    found = issue.find("open")
+    found, commits = issue.find("open"), past.span(base)
     before, _ = _read(found.text if found else "")
-    standing = still_standing(before, report, commits)
+    standing = still_standing(past.with_head_names(before, base, report), report, commits)
     if fresh and not found and (closed := issue.find("closed")):
         # Somebody closed it by hand, or this is an old job run again.
         seen, was_mended = _read(closed.text)

@@ -45,18 +45,21 @@ class Identities:
 
 def identities(runs: Iterable[Run], report: Report) -> Identities:
     """`runs` are oldest first, and lead up to the report's head. A run says nothing of a case that it left out."""
-    found, known = Identities(), set[CaseId]()
+    found, known, covered = Identities(), set[CaseId](), list[Selection]()
+
+    def new_among(cases: set[CaseId]) -> set[CaseId]:
+        return {case for case in cases - known if any(each.match(case.key()) for each in covered)}
+
     for run in runs:
         keys = [*run.by_key(), *run.unaffected]
         cases, selection = {key.case for key in keys}, Selection(run.selection, run.excluded, keys)
         gone = set() if run.problems else {case for case in known - cases if selection.match(case.key())}
-        if known and cases != known:
-            compared = {row.key.case for row in run.rows if row.ratio or row.refusal or _was_paired(row)}
-            found.record(cases - known, gone, cases - compared if any(row.ratio for row in run.rows) else ())
+        compared = {row.key.case for row in run.rows if row.ratio or row.refusal or _was_paired(row)}
+        found.record(new_among(cases), gone, cases - compared if any(row.ratio for row in run.rows) else ())
         known = (known | cases) - gone
+        covered += [] if run.problems else [selection]
     cases = {each.key.case for each in report.results if not _is_removed(each)}
-    if known:
-        found.record(cases - known, known - cases)
+    found.record(new_among(cases), known - cases)
     return found
 
 
