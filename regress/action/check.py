@@ -126,7 +126,7 @@ def _follow_up(step: Step, plan: _Plan, outputs: Outputs, checked: Checked, culp
     else:
         found = follow_up(report, run, (), None)
     told: list[str] = []
-    outputs.attempt(lambda: told.extend(notify(step, report, culprits, past, base)))
+    outputs.attempt(lambda: told.extend(notify(step, report, culprits, past, base, plan.settings)))
     return replace(found, told=tuple(told))
 
 

@@ -15,8 +15,8 @@ from regress.action.workspace import Workspace
 from regress.judge import follow_up
 from regress.judge.acceptance import Grant, apply_grants, findings, is_accepted
 from regress.judge.history.identity import Identities, identities, without_false_pairs
-from regress.judge.history.moves import Places
-from regress.judge.standing import Change, is_news
+from regress.judge.history.moves import Places, moves_of
+from regress.judge.standing import Change, is_news, is_within, still_standing
 from regress.model.bisection import Culprit
 from regress.model.errors import RegressError
 from regress.model.key import Patterns
@@ -110,9 +110,30 @@ class Past:
         runs = self._named_runs(base, report)
         return {row for run in runs if run.origin.commit != base for row in run.follow_up.told}
 
-    def with_head_names(self, changes: Sequence[Change], base: str, report: Report) -> list[Change]:
-        found = self.identities(self._start(changes, base), report) if changes else Identities()
-        return [change._replace(key=found.key(change.key)) for change in changes]
+    def still_standing(
+        self, known: Sequence[Change], fresh: Sequence[Change], base: str, report: Report, settings: Settings
+    ) -> list[Change]:
+        """What is left of the changes that an issue knows and of this run's, under head's names."""
+        if not known and not fresh:
+            return []
+        start, commits = self._start(known, base), self.span(base)
+        found, replaced = self.identities(start, report), {change.key for change in fresh}
+        known = [change._replace(key=found.key(change.key)) for change in known]
+        changes = [*(each for each in known if each.key not in replaced or not is_within(each, commits)), *fresh]
+        later = self._later_runs()
+        places = {**self._places, **{run.origin.commit: len(self._places) + n for n, run in enumerate(later)}}
+        moves = moves_of([*self._named_runs(start, report), *later], places, start, settings)
+        return still_standing(changes, report, commits, moves, places)
+
+    def _later_runs(self) -> list[Run]:
+        """Those of the pushes that followed head, and whose jobs ended before this one."""
+        runs = self._load([each for each in self._stored() if each.commit not in self._places][-_BATCH:])
+        after = {row.ratio.base: run for run in runs if not run.follow_up.checkpoint for row in run.rows if row.ratio}
+        later, commit = [], self._checkout.head
+        while run := after.pop(commit, None):
+            later.append(run)
+            commit = run.origin.commit or ""
+        return later
 
     def _start(self, changes: Sequence[Change], base: str) -> str:
         """The commit from which the stored runs bear on `changes`, and on a run against `base`."""
@@ -131,17 +152,29 @@ class Past:
             self._runs[base] = list(self._load([entry for entry in self._entries if entry.commit in commits]))
         return self._runs[base]
 
+    def _stored(self) -> list[Entry]:
+        return [entry for entry in self._store.entries() if entry.key == key_hash(self._key)]
+
     @cached_property
     def _entries(self) -> list[Entry]:
         """Oldest first. A `git pull` that is pushed leaves the branch's earlier commits behind a second parent."""
-        entries = (each for each in self._store.entries() if each.key == key_hash(self._key))
-        ancestors = (each for each in entries if each.commit in self._places)
+        ancestors = (each for each in self._stored() if each.commit in self._places)
         return sorted(ancestors, key=lambda entry: (self._places[entry.commit], entry))
 
     @cached_property
     def _places(self) -> Places:
-        ancestors = self._git.run("rev-list", "--topo-order", "--reverse", self._checkout.head, "--").split()
-        return {commit: place for place, commit in enumerate(ancestors)}
+        """In the order in which commits reached the branch. Of a merge's parents, it had the one with a run first."""
+        listing = self._git.run("rev-list", "--parents", self._checkout.head, "--").splitlines()
+        parents = {commit: others for commit, *others in map(str.split, listing)}
+        stored = {entry.commit for entry in self._stored()}
+        places: dict[str | None, int] = {}
+        path = [self._checkout.head]
+        while path:
+            if waiting := [each for each in parents[path[-1]] if each not in places]:
+                path.append(max(waiting, key=stored.__contains__))
+            else:
+                places[path.pop()] = len(places)
+        return places
 
     def _load(self, entries: Sequence[Entry]) -> Iterator[Run]:
         for start in range(0, len(entries), _BATCH):

@@ -169,6 +169,21 @@ def test_a_renamed_case_keeps_its_acceptance_and_its_issue(github, main, push, n
     assert ([issue["state"] for issue in github.issues], github.comments) == (["closed"], [])
 
 
+def test_a_revert_whose_job_ends_first_leaves_no_issue(forge, github, action, main):
+    slow, revert = forge.commit(), forge.commit()
+    action(forge.push(revert, slow), lockstep(slow, kernel=1 / 1.5))
+    assert (action(forge.push(slow, main), lockstep(main, kernel=1.5)).code, github.issues) == (1, [])
+
+
+def test_an_earlier_gain_mends_nothing_when_its_job_ends_last_nor_at_night(forge, github, action, main, night):
+    night(lockstep(main, kernel=1))
+    gain, slow = forge.commit(), forge.commit()
+    action(forge.push(slow, gain), lockstep(gain, kernel=1.9))
+    action(forge.push(gain, main), lockstep(main, kernel=0.5))
+    night(lockstep(main, kernel=0.95))
+    assert [issue["state"] for issue in github.issues] == ["open"]
+
+
 def test_a_night_bisects_stays_red_and_passes_once_the_culprit_has_the_label(forge, github, night):
     inputs = {"k": "work[size=2]", **QUICK}
     good = forge.commit({"benchmarks/bench.py": SUITE, "kernels.py": "COST = {}", ".gitignore": "__pycache__"})

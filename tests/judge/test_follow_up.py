@@ -8,7 +8,9 @@ import pytest
 from regress.judge.compare import compare
 from regress.judge.follow_up import accepted_since
 from regress.judge.history.identity import identities, without_false_pairs, without_false_ratios
+from regress.judge.history.moves import moves_of
 from regress.judge.history.ratios import with_ratios
+from regress.judge.standing import Change, still_standing
 from regress.model.run import Pairs, Ratio
 from regress.model.settings import Settings
 from tests.support import row, run
@@ -78,3 +80,24 @@ def test_a_case_that_an_earlier_merge_removed_is_not_lost_when_another_is_new():
     runs = suites("a old", "a")
     report = compare(runs[:1], run(row("a"), row("new", params={"n": 1})), SETTINGS, stored=True, base_commit="0")
     assert (report.gate, without_false_pairs(report, identities(runs, report), SETTINGS).gate) == ("lost", "pass")
+
+
+@pytest.mark.parametrize(
+    ("runs", "base", "factor", "stands"),
+    [
+        ([stored(1, 0.5), stored(2, 1.9)], 0, 0.95, True),
+        ([stored(1, 0.5), stored(2, 1.9)], 0, 0.5, False),
+        ([stored(2, 1.9)], 0, 1, False),
+        ([stored(2, 1.9), stored(3, 1 / 1.9)], 3, 1, False),
+        ([stored(2, 1.9), stored(3, 1.5)], 3, 1 / 1.5, True),
+        ([stored(2, 1.9), stored(3, 0.7), stored(3, 0.7)], 3, 1, True),
+    ],
+    ids=["hidden by a gain", "gain and mend", "mended unseen", "stored revert", "another's revert", "re-run"],
+)
+def test_only_what_came_after_a_regression_mends_it(runs, base, factor, stands):
+    changes = [Change(row().key, "1", "2", log(1.9))]
+    head = run(
+        row(pairs=Pairs((factor,) * 5, tuple(log(factor) + n / 1000 for n in (-1, 1, 0, -1, 1)))), base=run(row())
+    )
+    commits, moves = [str(place) for place in range(base, 5)], moves_of(runs, PLACES, "0", SETTINGS)
+    assert bool(still_standing(changes, compare([], head, SETTINGS), commits, moves, PLACES)) == stands

@@ -8,15 +8,17 @@ import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Final
 
 from regress.action.merged import Past
 from regress.action.runtime.step import Step
 from regress.judge.follow_up import regressions, row_id
-from regress.judge.standing import Change, is_news, is_within, still_standing, worsening
+from regress.judge.standing import Change, is_news, is_within, worsening
 from regress.model.bisection import Culprit
 from regress.model.key import Key
 from regress.model.report import Report, Result
+from regress.model.settings import Settings
 from regress.publish.github import pulls
 from regress.publish.github.client import Forbidden, GitHub, GitHubError
 from regress.publish.github.comment import Comment
@@ -26,8 +28,13 @@ from regress.report.comment import after_merge
 _RECORD: Final = re.compile(r"<!-- (standing|mended) ([A-Za-z0-9+/=]+) -->\n")
 _MOST_CHANGES: Final = 300  #: So that the record fits in an issue.
 
+#: What still stands of an issue's changes and of this run's.
+_Left = Callable[[Sequence[Change], Sequence[Change]], list[Change]]
 
-def notify(step: Step, report: Report, culprits: Sequence[Culprit], past: Past, base: str) -> tuple[str, ...]:
+
+def notify(
+    step: Step, report: Report, culprits: Sequence[Culprit], past: Past, base: str, settings: Settings
+) -> tuple[str, ...]:
     """Returns the rows that somebody now knows of."""
     open_rows = {result.key: result for result in regressions(report)}
     if step.github is None or not step.inputs.notify:
@@ -46,7 +53,8 @@ def notify(step: Step, report: Report, culprits: Sequence[Culprit], past: Past, 
         good = (report.base.commits_behind and report.base.origin.commit) or commits[0]
         changes += [_change(each, good, commits[-1]) for each in unplaced if row_id(each.key) not in known]
         issue = Issue(step.github, step.inputs.comment_key, step.inputs.comment_author or None)
-        _follow(step, issue, changes, report, past, base, author)
+        left = partial(past.still_standing, base=base, report=report, settings=settings)
+        _follow(step, issue, changes, report, past.span(base), author, left)
     except GitHubError as error:
         if changes or (open_rows and not commented and not isinstance(error, Forbidden)):
             advice = "Give the job `issues: write`, or set `notify: false`. " if isinstance(error, Forbidden) else ""
@@ -86,20 +94,18 @@ def _change(result: Result, good: str, bad: str) -> Change:
 
 
 def _follow(
-    step: Step, issue: Issue, fresh: Sequence[Change], report: Report, past: Past, base: str, author: str
+    step: Step, issue: Issue, fresh: Sequence[Change], report: Report, commits: Sequence[str], author: str, left: _Left
 ) -> None:
     """Open, update or close the issue. `author` is given only where head's own commit is known to be the cause."""
-    found, commits = issue.find("open"), past.span(base)
+    found = issue.find("open")
     before, _ = _read(found.text if found else "")
-    standing = still_standing(past.with_head_names(before, base, report), report, commits)
     if fresh and not found and (closed := issue.find("closed")):
         # Somebody closed it by hand, or this is an old job run again.
         seen, was_mended = _read(closed.text)
         known = {each[:3] for each in seen}
         dismissed = {each.key for each in seen if not was_mended and is_within(each, commits)}
         fresh = [each for each in fresh if each[:3] not in known and each.key not in dismissed]
-    replaced = {change.key for change in fresh}
-    changes = [*(each for each in standing if each.key not in replaced or not is_within(each, commits)), *fresh]
+    changes = left(before, fresh)
     if found and before and not changes:
         text = _RECORD.sub("", found.text, count=1)
         _closing(
@@ -109,7 +115,7 @@ def _follow(
     if changes == before:
         return
     title = after_merge.issue_title(changes, step.inputs.comment_key)
-    text = _record("standing", changes) + after_merge.issue(changes, report, author if fresh else "")
+    text = _record("standing", changes) + after_merge.issue(changes, report, author if {*fresh} & {*changes} else "")
     if found:
         issue.edit(found.number, title, text)
     else:
