@@ -127,6 +127,7 @@ class Past:
 
     def _later_runs(self) -> list[Run]:
         """Those of the pushes that followed head, and whose jobs ended before this one."""
+        self._store.refresh()
         runs = self._load([each for each in self._stored() if each.commit not in self._places][-_BATCH:])
         after = {row.ratio.base: run for run in runs if not run.follow_up.checkpoint for row in run.rows if row.ratio}
         later, commit = [], self._checkout.head

@@ -34,6 +34,10 @@ class Branch:
     def paths(self) -> list[str]:
         return list(self._listing())
 
+    def forget(self) -> None:
+        """The next listing has what other writers have stored meanwhile."""
+        self._blobs = None
+
     def place(self, path: str) -> str:
         return f"{self._prefix}/{path} on branch {self._branch}"
 

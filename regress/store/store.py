@@ -14,6 +14,7 @@ from regress.git import Git
 from regress.model import timestamps
 from regress.model.run import Run
 from regress.store import file_names
+from regress.store.branch import Branch
 from regress.store.file_names import Entry
 
 #: Runs kept for each key and set of suites on each kind of machine.
@@ -54,6 +55,11 @@ class Store:
         """Every run once, oldest first."""
         found = [file_names.parse(path) or self._entry_by_content(path) for path in self.files.paths() if _is_run(path)]
         return sorted({entry.digest: entry for entry in sorted(found, reverse=True)}.values())
+
+    def refresh(self) -> None:
+        """A branch is listed once, and other jobs may have stored runs since."""
+        if isinstance(self.files, Branch):
+            self.files.forget()
 
     def load(self, entries: Sequence[Entry]) -> list[Run]:
         return [masked(run, self.secrets) for run in self._load([entry.path for entry in entries])]
