@@ -46,6 +46,16 @@ def test_only_a_promising_row_goes_beyond_41_trials(spread, more):
     assert [batch.trials for batch in batches(head)] == more
 
 
+@pytest.mark.parametrize(
+    ("ratios", "verdict"),
+    [([1 / 1.08] * 4 + [1.08] * 9 + [1.08, 1] * 14, "inconclusive"), ([5, *around(1.04, n=11)], "regressed")],
+    ids=["two speeds", "one wild trial"],
+)
+def test_trimming_hides_a_wild_trial_but_not_the_other_speed(ratios, verdict):
+    others = (paired(around(1), name=f"k{index}") for index in range(1, 100))
+    assert judge([], lockstep(seeded(ratios, range(len(ratios))), *others)).results[0].verdict == verdict
+
+
 def test_trials_that_share_a_seed_count_once_where_the_seed_matters():
     result = only([], lockstep(seeded([1.06, *[1.04, 1.12] * 9], [0, *[1, 2] * 9])))
     assert result.verdict == "inconclusive"

@@ -7,7 +7,7 @@ from typing import Final
 
 from regress.judge.baseline.window import Window
 from regress.judge.methods.rare_slow_calls import with_totals
-from regress.judge.methods.sequential import shift_of, with_confirmation
+from regress.judge.methods.sequential import shift_of, untrimmed_p, with_confirmation
 from regress.judge.methods.welch import stored_finding
 from regress.judge.publishability import samples
 from regress.judge.row_settings import RowSettings
@@ -28,7 +28,10 @@ def paired_test(pairs: Pairs, limits: RowSettings) -> TestResult:
         # Untrimmed: a slow call that only some trials meet is what this looks for.
         test = with_totals(test, over_seeds(mean_of(totals), totals, pairs.seeds), limits)
     # Whichever series gave the p-value must confirm it.
-    return with_confirmation(test, changes if test.p == shift.p_value() else totals, pairs.seeds, limits)
+    if test.p != shift.p_value():
+        return with_confirmation(test, totals, pairs.seeds, limits)
+    test = test._replace(p_guard=max(test.p_guard, untrimmed_p(changes, pairs.seeds)))
+    return with_confirmation(test, changes, pairs.seeds, limits)
 
 
 def unpaired_test(base: Row, head: Row, limits: RowSettings) -> TestResult:

@@ -16,7 +16,7 @@ from typing import Final
 from regress.judge.row_settings import RowSettings
 from regress.judge.verdict import GROSS, TestResult
 from regress.model.run import REQUIRED_N
-from regress.stats.estimates import Estimate, SequentialEstimate, by_seed, over_seeds, trimmed_mean_of
+from regress.stats.estimates import Estimate, SequentialEstimate, by_seed, mean_of, over_seeds, trimmed_mean_of
 
 #: How many interim analyses the trials may get. Each has an equal share of the significance level.
 ANALYSES: Final = 8
@@ -43,6 +43,17 @@ def analysis_sizes(first: int) -> tuple[int, ...]:
 def shift_of(changes: Sequence[float], seeds: Sequence[int]) -> Estimate:
     """The mean of the trials' changes. More trimming would hide how much fast and slow processes differ."""
     return over_seeds(trimmed_mean_of(changes, _TRIM), changes, seeds)
+
+
+def untrimmed_p(changes: Sequence[float], seeds: Sequence[int]) -> float:
+    """The p-value with all trials. Where processes have two speeds, trimming may cut off all that point the other way.
+
+    Only a wild trial is drawn in, to as far from the others as they are spread.
+    """
+    ordered, cut = sorted(changes), int(_TRIM * len(changes))
+    low, high = ordered[cut], ordered[-cut - 1]
+    drawn_in = [min(max(change, 2 * low - high), 2 * high - low) for change in changes]
+    return over_seeds(mean_of(drawn_in), drawn_in, seeds).p_value()
 
 
 def with_confirmation(
